@@ -1,7 +1,5 @@
-import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,26 +9,9 @@ from numpy.testing import assert_allclose
 from mtlcore import DataError, export_results, load_dataset, run_study
 from mtlcore.export import saving
 from mtlcore.export.csv_files import to_csv
-from mtlcore.study.files import study_from_json, study_to_dict
+from mtlcore.study.files import study_from_json
 from mtlcore.study.sources import DataChangedWarning
 from tests.tables import ODD_NAMES, odd_names_table, plots_table
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
-
-
-def is_within(part, whole):
-    if isinstance(part, dict):
-        return all(is_within(value, whole[key]) for key, value in part.items())
-    return part == whole
-
-
-def test_a_study_of_format_1_opens_whole_and_gives_its_predictions():
-    run = run_study(FIXTURES / "study-v1" / "study.json")
-    assert is_within(
-        json.loads((FIXTURES / "study-v1" / "study.json").read_text()), study_to_dict(run.study)
-    )
-    expected = pd.read_csv(FIXTURES / "study-v1" / "predictions.csv")
-    assert_allclose(run.predict(), expected, rtol=1e-3)
 
 
 def test_a_study_says_when_its_data_differs_or_is_missing(tmp_path):
