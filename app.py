@@ -5,8 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from mtlcore.ui.components import plotly_route
-from mtlcore.ui.frame import run_page
-from mtlcore.ui.server import lifespan
+from mtlcore.ui.frame import lifespan, run_page
 
 PAGES = ("dependence", "clusters", "covariance", "compare", "data", "export", "learn")
 

@@ -3,69 +3,41 @@
 import streamlit as st
 
 from mtlcore.plots import eigenvalue_figure
-from mtlcore.study.findings import check_refinement, fetr_findings, judge_fetr, judge_scores
-from mtlcore.study.recovery import describe_cluster_recovery
-from mtlcore.ui import panels, text
-from mtlcore.ui.clusters import cluster_members, planted_members, stability
+from mtlcore.study.findings import check_fit, describe_cluster_recovery
+from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
-from mtlcore.ui.details import choose_task, task_details
-from mtlcore.ui.frame import sidebar
-from mtlcore.ui.running import current_views
-from mtlcore.ui.widgets import (
-    FETR_MORE,
-    FSIC_MORE,
-    FSIC_SLIDERS,
-    control,
-    controls,
-    more_controls,
-    page_heading,
-)
+from mtlcore.ui.details import choose_task, cluster_members, planted_members, task_details
+from mtlcore.ui.frame import current_run, current_views, revision, sidebar
+from mtlcore.ui.widgets import absolute_values, control, more_controls, page_heading, sliders
 
 with sidebar():
     source = control("source")
     control("n_clusters")
-    if source == "fetr":
-        absolute_values = panels.fetr_sliders()
-        more_controls(*FETR_MORE)
-    else:
-        controls(*FSIC_SLIDERS)
-        more_controls(*FSIC_MORE)
+    sliders(method := "fetr" if source == "fetr" else "fsic")
+    if method == "fetr":
+        below_sliders = st.container(height=48, border=False)
+    more_controls(method)
     control("test")
 
 dimensions = page_heading(
     "Which tasks belong together: similar ones lie close. Click one for its details.", "dimensions"
 )
 
-views = current_views()
-run, revision = views.run, panels.revision(views)
-names, graph = run.dataset.task_names, run.clusters.graph(dimensions)
-if source == "fetr":
-    absolute_values.caption(panels.absolute_values(run))
-    scores, rows = run.covariance.scores(views.part), views.fetr_rows("task")
-    findings = fetr_findings(run.covariance, matrices=False)
-else:
-    scores, rows = run.dependence.scores(views.part), views.fsic_rows()
-    findings = check_refinement(run.dependence.refiner())
+views = current_views(run := current_run(), method)
+names, graph, zoom = run.dataset.task_names, views.graph(dimensions), revision(views)
+if method == "fetr":
+    below_sliders.caption(absolute_values(views))
 
 left, right = st.columns([2, 1])
 with left:
-    chart(
-        views.embedding(dimensions),
-        "embedding",
-        "The tasks' Laplacian embedding",
-        revision,
-        choose_task,
-    )
+    figure = views.embedding(dimensions)
+    chart(figure, "embedding", "The tasks' Laplacian embedding", zoom, choose_task)
 with right:
-    chart(views.gains(scores, rows), "gains", "Each task's gain", revision)
-task_details(views, graph, scores)
-truth = run.exploring.truth()
+    chart(views.gain_bars(), "gains", "Each task's gain", zoom)
+task_details(views)
+truth = run.truth()
 recovery = None if truth is None else describe_cluster_recovery(graph.clusters, truth.clusters)
-text.notices(
-    judge_fetr(run.covariance, views.part) if source == "fetr" else judge_scores(scores),
-    *findings,
-    recovery,
-)
+actions.gain_notices(views, *check_fit(views.fit, matrices=False), recovery)
 
 left, right = st.columns([2, 1])
 with left:
@@ -76,14 +48,13 @@ with left:
     note += views.skill_note() if source.startswith("fsic") else ""
     if source == "fsic_after":
         note += "Refinement sharpens clusters by design, so compare them with those of Φ before. "
-    text.caption(
-        note + (f"They are shown for {len(rows)} tasks." if len(rows) < len(names) else "")
-    )
+    n_shown = len(views.task_rows())
+    text.caption(note + f"They are shown for {n_shown} tasks." * (n_shown < len(names)))
 with right:
     figure = eigenvalue_figure(graph.eigenvalues, graph.n_clusters)
-    chart(figure, "eigenvalues", "The Laplacian's eigenvalues", revision)
+    chart(figure, "eigenvalues", "The Laplacian's eigenvalues", zoom)
 
-stability(views, rows, graph.clusters)
+actions.stability(views)
 
 with st.expander("How to read this page"):
     st.markdown(

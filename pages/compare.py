@@ -1,26 +1,21 @@
 """Methods side by side over repeated splits, with a verdict."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from mtlcore.evaluation.comparison import Comparison, run_comparison
-from mtlcore.evaluation.methods import METHODS, default_methods
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.export.comparison import comparison_files
+from mtlcore.evaluation.comparison import Comparison, Protocol, run_comparison
+from mtlcore.evaluation.methods import METHODS, TITLES, default_methods
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.export.saving import comparison_files
 from mtlcore.plots.comparison import methods_figure, task_gains_figure
-from mtlcore.study.findings import Finding
 from mtlcore.ui import text
-from mtlcore.ui.actions import cancellable, recall, remember
+from mtlcore.ui.actions import on_request
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import sidebar
-from mtlcore.ui.running import current_run
+from mtlcore.ui.frame import current_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, controls
-
-guest, titles = visitor(), {name: method.title for name, method in METHODS.items()}
 
 with sidebar():
     controls("repeats", "holdout", "refit")
@@ -31,50 +26,46 @@ st.markdown(
     "Does learning these tasks together help, which method should you use, and which tasks lose?"
 )
 
-run = current_run()
-grouped, split, values = run.dataset.layout == "grouped", run.study.split, guest.values
+run, values = current_run(), visitor().values
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    usual = ", ".join(titles[name] for name in default_methods(grouped))
+    usual = ", ".join(TITLES[name] for name in default_methods(run.dataset))
     methods = control("methods", placeholder=f"The usual: {usual}")
     pressed = st.button(
         "Compare", type="primary", help="The usual methods take about a minute on foods."
     )
 
-protocol = Protocol(
-    values["repeats"],
-    split.labels_per_task,
-    split.rows,
-    values["holdout"],
-    values["refit"],
-    values["compared_learners"],
-    split.seed,
-    run.dataset.roles.time is not None,
-)
-key = run.study.data, run.study.tasks, methods, protocol
-if pressed:
-    work = partial(run_comparison, run.dataset, methods, protocol, progress=run.progress)
-    remember("comparison", key, cancellable(work))
-
-comparison: Comparison | None = recall("comparison", key)
+protocol, tasks = Protocol.of(run.study.split, values), run.study.tasks
+work = partial(run_comparison, run.whole_dataset, tasks, methods, protocol, run.work.progress)
+key = run.dataset.key, methods, protocol
+comparison: Comparison | None = on_request("comparison", key, pressed, work)
 if comparison is None:
-    text.caption(f"Press Compare to run {protocol.describe()} This reports test scores.")
+    text.caption(
+        f"Press Compare to run {protocol.plan(run.dataset).description} This reports test scores."
+    )
 else:
     verdict, results = comparison.verdict, comparison.results
     failures = [
-        Finding(f"{titles[name]} has no result. {why}", "warning")
+        Finding(f"{TITLES[name]} has no result. {why}", "warning")
         for name, why in comparison.failures.items()
     ]
-    text.notices(Finding(verdict.text, "good" if verdict.sharing_helps else "neutral"), *failures)
+    text.notices(Finding(verdict.text, verdict.tone), *failures)
 
 if comparison is not None and verdict.winner is not None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"Best on validation: **{titles[verdict.winner]}**", width="content")
+        st.markdown(
+            f"Winner: **{TITLES[verdict.winner]}**",
+            width="content",
+            help="The simplest method that no other clearly beats, on labels that no tuning saw.",
+        )
         if st.button(
             "Send it to Export", help="It is tuned again there, and fitted on all labels."
         ):
-            guest.open_study(
-                replace(guest.study, method=verdict.winner, tuned=True, learners=protocol.learners)
+            differ = (
+                "learners" in METHODS[verdict.winner].reads
+                and protocol.learners != run.study.learners
             )
+            learners = protocol.learners if differ else "same"
+            values.update(method=verdict.winner, tuned=True, export_learners=learners)
             st.switch_page(Path(__file__).with_name("export.py"))
 
     left, right = st.columns(2)
@@ -88,9 +79,10 @@ if comparison is not None and verdict.winner is not None:
     st.markdown(
         "**Test scores:** mean ± standard deviation over the splits. ★ marks each task's best."
     )
-    st.dataframe(comparison.table().rename(columns=titles))
-    summary = comparison.summary().rename(index=titles).replace({"unshared": titles})
-    st.dataframe(summary.round(2).rename(columns=lambda name: name.replace("_", " ")))
+    st.dataframe(comparison.table().rename(columns=TITLES))
+    summary = comparison.summary().rename(index=TITLES).replace({"unshared": TITLES})
+    summary = summary.drop(columns="validation_gain").round(2)
+    st.dataframe(summary.rename(columns=lambda name: name.replace("_", " ")))
     text.caption(" ".join(comparison.notes[: len(comparison.notes) - len(failures)]))
     with st.container(horizontal=True):
         for name, content in comparison_files(comparison).items():

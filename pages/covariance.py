@@ -3,78 +3,67 @@
 import streamlit as st
 
 from mtlcore.plots import convergence_figure
+from mtlcore.study import findings
 from mtlcore.study.covariance import SIDES
-from mtlcore.study.findings import (
-    describe_fit,
-    describe_labels,
-    fetr_findings,
-    judge_fetr,
-)
-from mtlcore.study.recovery import describe_matrix_recovery
-from mtlcore.ui import panels, text
+from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import end_page, sidebar
-from mtlcore.ui.network import network_is_ready
-from mtlcore.ui.running import current_views
+from mtlcore.ui.frame import current_run, current_views, end_page, revision, sidebar
 from mtlcore.ui.state import visitor
-from mtlcore.ui.tuning import tune_button, tuning_map
-from mtlcore.ui.watch import watch
-from mtlcore.ui.widgets import FETR_MORE, control, more_controls, page_heading
+from mtlcore.ui.widgets import absolute_values, control, more_controls, page_heading, sliders
 
+is_linear = visitor().values["model"] == "linear"
 with sidebar():
-    absolute_values = panels.fetr_sliders()
-    tuning = visitor().values["model"] == "linear" and tune_button("fetr")
+    sliders("fetr")
+    below_sliders = st.container(height=48, border=False)
+    tuning = is_linear and actions.tune_button("fetr")
     view = control("matrix")
-    more_controls(*FETR_MORE)
+    more_controls("fetr")
     control("test")
 
 mode = page_heading(
     "FETR learns the weights with how tasks, and features, vary together.", "fetr_view"
 )
 
-views = current_views()
-run, revision = views.run, panels.revision(views)
-if mode == "explore" and run.covariance.is_network and not network_is_ready(run.covariance):
+run = current_run()
+if not is_linear and mode != "explore":
+    st.info("These views follow the linear model. Choose it under More settings.")
     end_page()
+if not is_linear and not actions.network_is_ready(run):
+    end_page()
+views = current_views(run, "fetr")
+below_sliders.caption(absolute_values(views))
 if mode != "explore":
-    if not run.covariance.is_network:
-        absolute_values.caption(panels.absolute_values(run))
-    watch(views, "fetr", mode)
-    tuning_map(run, "fetr", tuning)
+    actions.watch(views, mode)
+    actions.gain_map(run, "fetr", tuning)
     end_page()
-model = run.covariance.model()
-absolute_values.caption(panels.absolute_values(run))
 
+model, zoom = views.covariances.model, revision(views)
 for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
     with column:
-        chart(views.relations(side, view), f"{side}_matrix", f"The {side} matrix", revision)
-text.notices(judge_fetr(run.covariance, views.part), *fetr_findings(run.covariance))
-text.caption(views.fetr_rows_note() + describe_labels(run.experiment()))
+        chart(views.relations(side, view), f"{side}_matrix", f"The {side} matrix", zoom)
+actions.gain_notices(views, *findings.check_fit(views.fit))
+text.caption(views.fetr_rows_note() + findings.describe_labels(views.fit.experiment))
 with st.container():
     truths = {side: true for side in SIDES if (true := views.true_correlation(side)) is not None}
     for side, column in zip(truths, st.columns([3, 2]) if truths else (), strict=True):
         with column:
-            chart(
-                views.true_relations(side, truths[side]),
-                f"true_{side}",
-                f"The true {side} correlation",
-                revision,
-            )
+            figure = views.true_relations(side, truths[side])
+            chart(figure, f"true_{side}", f"The true {side} correlation", zoom)
     learned = {
-        f"{side}s": (run.covariance.relations(side).matrix("correlation"), truths[side])
+        f"{side}s": (views.covariances.relations(side).matrix("correlation"), truths[side])
         for side in truths
     }
-    text.notices(describe_matrix_recovery(learned))
-if not run.covariance.is_network:
-    tuning_map(run, "fetr", tuning)
+    text.notices(findings.describe_matrix_recovery(learned))
+if is_linear:
+    actions.gain_map(run, "fetr", tuning)
 
-chart(views.weights(), "weights", "The weights of each feature in each task", revision)
+chart(views.weights(), "weights", "The weights of each feature in each task", zoom)
 left, right = st.columns([2, 3])
 with left:
-    chart(views.bounds(), "bounds", "The precisions' eigenvalues between their bounds", revision)
+    chart(views.bounds(), "bounds", "The precisions' eigenvalues between their bounds", zoom)
 with right:
-    chart(convergence_figure(model.history_), "fetr_history", "FETR's history", revision)
-text.caption(describe_fit(model))
+    chart(convergence_figure(model.history_), "fetr_history", "FETR's history", zoom)
+text.caption(findings.describe_solver(model))
 
 with st.expander("How to read this page"):
     st.markdown(
@@ -89,7 +78,7 @@ $$\lVert Y - XW\rVert^2 + \eta\lVert W\rVert^2
   tend to use them together.
 - **An eigenvalue at $u$ is a direction that FETR has given up** and shrinks hardest. The few
   below it are what the tasks share.
-- **Only the held-out gain is evidence** that the structure is real. Its ± is a 95% interval
-  over the held-out rows.
+- **Only the held-out gain is evidence** that the structure is real. It is over the same η with
+  ρ = 0 and, for groups, without their pooled model. **Does it hold?** tries other draws of labels.
 """
     )

@@ -6,13 +6,13 @@ import streamlit as st
 from mtlcore.data.public import PUBLIC, is_local
 from mtlcore.data.samples import SAMPLES
 from mtlcore.evaluation.gains import METRIC_NAMES
-from mtlcore.export.inspection import describe_columns
-from mtlcore.study.findings import Finding, describe_labels
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.export.tables import describe_columns
+from mtlcore.study.findings import describe_labels
 from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
 from mtlcore.ui.controls import GENERATOR
-from mtlcore.ui.frame import sidebar
-from mtlcore.ui.running import current_run
+from mtlcore.ui.frame import current_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.upload import study_form, upload_form
 from mtlcore.ui.widgets import control, controls
@@ -76,9 +76,8 @@ text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}"
 text.notices(*map(Finding, dataset.notes))
 
 left, right = st.columns([3, 2])
-columns = run.cache.get(
-    ("columns", dataset.sha256, dataset.roles),
-    lambda: describe_columns(dataset.table, dataset.roles),
+columns = run.work.cache.get(
+    ("columns", dataset.key), lambda: describe_columns(dataset.table, dataset.roles)
 )
 left.dataframe(columns, hide_index=True, height=320)
 counts = {

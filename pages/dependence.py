@@ -5,77 +5,56 @@ from functools import partial
 import streamlit as st
 
 from mtlcore.plots import convergence_figure
-from mtlcore.study.findings import (
-    check_refinement,
-    describe_disagreements,
-    describe_labels,
-    describe_learners,
-    judge_scores,
-)
-from mtlcore.study.recovery import describe_matrix_recovery
-from mtlcore.ui import panels, text
+from mtlcore.study import findings
+from mtlcore.study.dependence import disagreements, measured
+from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
 from mtlcore.ui.details import choose_pair, pair_details
-from mtlcore.ui.frame import end_page, sidebar
-from mtlcore.ui.running import current_views
-from mtlcore.ui.tuning import tune_button, tuning_map
-from mtlcore.ui.watch import watch
-from mtlcore.ui.widgets import (
-    FSIC_MORE,
-    FSIC_SLIDERS,
-    controls,
-    more_controls,
-    page_heading,
-)
+from mtlcore.ui.frame import current_run, current_views, end_page, revision, sidebar
+from mtlcore.ui.widgets import controls, more_controls, page_heading, sliders
 
 with sidebar():
-    controls(*FSIC_SLIDERS)
-    tuning = tune_button("fsic")
+    sliders("fsic")
+    tuning = actions.tune_button("fsic")
     with st.expander("What to show"):
         controls("measure", "of", "no_sparsity", "test")
-    more_controls(*FSIC_MORE)
+    more_controls("fsic")
 
 mode = page_heading(
     "How strongly tasks' predictions depend on each other (Φ), before and after refinement.", "view"
 )
 
-views = current_views()
-run, revision = views.run, panels.revision(views)
+run = current_run()
+views = current_views(run, "fsic")
 if mode != "explore":
-    watch(views, "fsic", mode)
-    tuning_map(run, "fsic", tuning)
+    actions.watch(views, mode)
+    actions.gain_map(run, "fsic", tuning)
     end_page()
 
-names, refiner = run.dataset.task_names, run.dependence.refiner()
-on_click = partial(choose_pair, views.fsic_rows())
-chart(
-    views.dependence(), "fsic", "Dependence between tasks, and each task's gain", revision, on_click
-)
-true = run.exploring.true_fsic()
-recovery = (
-    None
-    if true is None
-    else describe_matrix_recovery(
-        {"Φ before": (refiner.initial_fsic_, true), "Φ after": (refiner.fsic_, true)}
+fit, zoom, on_click = views.fit, revision(views), partial(choose_pair, views.fsic_rows())
+chart(views.dependence(), "fsic", "Dependence between tasks, and each task's gain", zoom, on_click)
+recovery = None
+if (true := views.true_fsic()) is not None:
+    recovery = findings.describe_matrix_recovery(
+        {"Φ before": (measured(fit, "before"), true), "Φ after": (measured(fit, "after"), true)}
     )
-)
-text.notices(judge_scores(run.dependence.scores(views.part)), *check_refinement(refiner), recovery)
+actions.gain_notices(views, *findings.check_fit(fit), recovery)
 pair_details(views)
 text.caption(
     f"Click a cell to see that pair. {views.fsic_rows_note()}{views.skill_note()}"
-    + describe_labels(run.experiment())
+    + findings.describe_labels(fit.experiment)
 )
-tuning_map(run, "fsic", tuning)
-disagreements = run.exploring.disagreements("labels" if views.of_labels else "before")
-text.caption(describe_disagreements(disagreements, names))
+actions.gain_map(run, "fsic", tuning)
+found = disagreements(fit.unrefined(), "labels" if views.of_labels else "before")
+text.caption(findings.describe_disagreements(found, run.dataset.task_names))
 
-chart(convergence_figure(refiner.history_), "admm", "ADMM's history", revision)
+assert fit.refiner is not None
+chart(convergence_figure(fit.refiner.history_), "admm", "ADMM's history", zoom)
 text.caption(
-    f"ADMM {refiner.report_.describe()} on {len(run.dependence.sample()):,} rows. Its ρ changes "
-    "this path and, unless it is held fixed, hardly the answer."
+    f"ADMM {fit.refiner.report_.describe()} on {len(fit.unrefined().sample()):,} rows. Its ρ "
+    "changes this path and, unless it is held fixed, hardly the answer."
 )
-if run.dataset.layout != "predictions":
-    text.caption(describe_learners(names, run.dependence.learners().chosen_.tolist()))
+text.caption(findings.describe_learners(fit))
 
 with st.expander("How to read this page"):
     st.markdown(
@@ -89,7 +68,7 @@ $$\frac{\lVert F - S\rVert^2}{N}
 - **The mark on the colour bar** is λ2 / (2 λ1). Pairs above it are pulled together, and pairs
   below it are pushed apart.
 - **A brighter Φ after is no evidence.** The objective asks for it. Only the held-out gain says
-  whether it was a good idea; its ± is a 95% interval over the held-out rows.
+  whether it was a good idea, and **Does it hold?** whether other draws of the labels agree.
 - **A dark cell is no proof of independence.** The paper's paired locations miss many curved
   relationships. Try the grid at width 0.5.
 - **Predictions can depend on each other when the labels do not,** since all are made from the

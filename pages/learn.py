@@ -2,13 +2,11 @@
 
 import streamlit as st
 
+from mtlcore.evaluation.verdict import Finding
 from mtlcore.lessons import LESSONS
-from mtlcore.lessons.lesson import Classroom
-from mtlcore.study.findings import Finding
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import sidebar
-from mtlcore.ui.running import SHARED_CACHE
+from mtlcore.ui.frame import current_work, sidebar
 from mtlcore.ui.widgets import control
 
 with sidebar():
@@ -22,7 +20,7 @@ for knob, column in zip(lesson.knobs, st.columns(2, gap="large"), strict=False):
     with column:
         values.append(control(knob.key))
 
-scene = lesson.scene(Classroom(SHARED_CACHE, st.session_state["progress_bar"]), *values)
+scene = lesson.scene(current_work(shared=True), *values)
 for number, column in enumerate(st.columns([width for _, width in scene.figures])):
     with column:
         chart(scene.figures[number][0], f"{lesson.slug}_{number}", lesson.title)

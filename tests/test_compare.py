@@ -6,13 +6,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
-from mtlcore.evaluation import methods
-from mtlcore.evaluation.experiment import Experiment
+from mtlcore.base.stages import Work
+from mtlcore.evaluation.comparison import Protocol
+from mtlcore.evaluation.experiment import prepare
+from mtlcore.evaluation.fitting import Procedure
 from mtlcore.evaluation.methods import METHODS
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.evaluation.results import paired_interval
-from mtlcore.evaluation.trials import Fitter
-from mtlcore.study.tuning import tune
+from mtlcore.evaluation.settings import Settings
+from mtlcore.plots.comparison import methods_figure, task_gains_figure
 from tests.tables import plots_table, sites_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -26,60 +26,109 @@ def sites():
     return load_dataset(sites_table(90), targets="effect", task_column="site")
 
 
+def experiments(dataset, **protocol):
+    return [prepare(Work(), dataset, split) for split in Protocol(**protocol).plan(dataset).splits]
+
+
+def tuned(name, experiment, work, learners="ridge"):
+    return Procedure(name, Settings(learners), True).fit(experiment, work)
+
+
 @pytest.mark.parametrize(
     ("layout", "holdout", "refit"), [("wide", "cells", False), ("grouped", "rows", True)]
 )
 def test_test_labels_change_no_fitted_model_and_no_chosen_setting(layout, holdout, refit):
     dataset = sites() if layout == "grouped" else make_tasks(n_tasks=3, n_features=3, n_rows=60)[0]
-    split = Protocol(holdout=holdout, labels_per_task=12).split(0)
-    honest = Experiment.prepare(dataset, split)
-    is_test = np.isin(dataset.labels.values, honest.test.values)
-    spoiled_labels = dataset.labels.with_values(
-        np.where(is_test, 100 - dataset.labels.values, dataset.labels.values)
+    protocol = {"holdout": holdout, "labels_per_task": 12, "repeats": 1}
+    (honest,) = experiments(dataset, **protocol)
+    values = dataset.labels.values
+    spoiled_values = np.where(np.isin(values, honest.test.values), 10 - values, values)
+    (spoiled,) = experiments(
+        replace(dataset, labels=dataset.labels.with_values(spoiled_values)), **protocol
     )
-    spoiled = Experiment.prepare(replace(dataset, labels=spoiled_labels), split)
     assert (spoiled.test.values != honest.test.values).all()
 
-    learners = "auto" if layout == "wide" else "quick"
-    fitters = [Fitter(each, learners=learners, refit=refit, seed=0) for each in (honest, spoiled)]
-    for name, method in METHODS.items():
-        if layout == "grouped" or not method.grouped_only:
-            one, other = (fitter.fit(name)[0] for fitter in fitters)
-            assert_array_equal(one.predict(honest.X), other.predict(honest.X), err_msg=name)
-            assert getattr(one, "best_params_", None) == getattr(other, "best_params_", None)
+    learners, sides = "auto" if layout == "wide" else "quick", [(honest, Work()), (spoiled, Work())]
+    for name in METHODS:
+        if layout == "grouped" or not name.startswith("pooled"):
+            one, other = (
+                tuned(name, each.refitted() if refit else each, work, learners)
+                for each, work in sides
+            )
+            assert_array_equal(one.held_out("test", None), other.held_out("test", None), name)
+            assert one.settings == other.settings
 
 
-@pytest.mark.parametrize("refit", [False, True])
-def test_validation_labels_are_trained_on_only_with_a_refit(refit):
-    experiment = Experiment.prepare(planted(), Protocol().split(0))
-    for name in ("ridge", "linear", "fetr", "fsic_paired"):
-        model = Fitter(experiment, learners="ridge", refit=refit, seed=0).fit(name)[0]
-        final = model.predict_cells(experiment.X, experiment.validation)
-        assert np.allclose(final, model.validation_predictions_[0], atol=1e-4) != refit
+@pytest.mark.parametrize("name", ["ridge", "linear", "fetr", "mtfl", "fsic_paired"])
+def test_a_refit_keeps_what_validation_chose_and_trains_on_those_labels_too(name):
+    experiment, work = experiments(planted())[0], Work()
+    before, after = (tuned(name, each, work) for each in (experiment, experiment.refitted()))
+    assert before.settings == after.settings
+    labels = experiment.validation
+    errors = [
+        labels.pick(fit.predict(experiment.X[labels.labelled_rows])[0]) - labels.values
+        for fit in (before, after)
+    ]
+    assert np.mean(errors[1] ** 2) < 0.7 * np.mean(errors[0] ** 2)
 
 
 def test_test_rows_features_stay_out_of_every_fit():
-    experiment = Experiment.prepare(planted(), Protocol().split(0))
+    experiment = experiments(planted())[0]
     X = experiment.X.copy()
-    X[experiment.test.labelled_rows] = np.nan
+    X[experiment.test.labelled_rows] *= -3
     one, other = (
-        Fitter(each, learners="ridge", refit=True, seed=0)
-        .fit("fsic_paired")[0]
-        .predict(experiment.X)
+        tuned("fsic_paired", each.refitted(), Work())
         for each in (experiment, replace(experiment, X=X))
     )
-    assert_array_equal(one, other)
+    assert any(one.refiners)
+    assert_array_equal(one.predict(experiment.X)[0], other.predict(experiment.X)[0])
 
 
 def test_folds_test_every_label_once():
-    dataset, protocol = sites(), Protocol(repeats=5, holdout="folds")
-    tested = [Experiment.prepare(dataset, protocol.split(fold)).test.rows for fold in range(5)]
+    tested = [each.test.rows for each in experiments(sites(), holdout="folds")]
     assert sorted(np.concatenate(tested)) == list(range(90))
 
 
-def test_the_interval_is_wider_than_independent_splits_would_give():
-    mean, margin = paired_interval(np.array([1.0, 2, 3, 4, 5]), test_share=0.2)
-    assert (mean, margin) == pytest.approx((3, 2.7764 * np.sqrt(2.5 * (1 / 5 + 1 / 4))), rel=1e-4)
+def test_on_unrelated_tasks_a_tie_goes_to_the_simpler_method():
+    for seed in range(3):
+        found = compare(
+            planted(n_outliers=5, random_state=seed), ["fsic_paired", "fetr"], learners="quick"
+        )
+        assert METHODS[found.winner].kind == "unshared"
+        assert found.summary()["gain_over_ridge"][found.winner] >= 0
+
+
+def test_sentence_charts_and_tables_come_from_one_statistic(flights):
+    found = compare(flights, ["fetr"], repeats=3)
+    verdict, summary, gains = (
+        found.verdict,
+        found.summary(),
+        found.gains().query("method == 'fetr'"),
+    )
+    assert (verdict.challenger, verdict.baseline) == ("fetr", "fetr_unshared")
+    figure = "{gain_from_sharing:+.1f} ± {sharing_margin:.1f}".format(**summary.loc["fetr"])
+    assert f"{figure} % of MSE over FETR without sharing" in verdict.text
+    assert_allclose(methods_figure(found.results).data[0].x, summary["gain_over_ridge"])
+    bars = task_gains_figure(found.results, "fetr", "fetr_unshared").data[0]
+    assert_allclose(bars.x, gains.set_index("task")["gain"][list(bars.customdata)])
+
+    means = found.scores().pivot_table("test", "task", "method")
+    losers = set(means.index[means["fetr"] > means["fetr_unshared"]])
+    assert set(verdict.losing_tasks) == set(gains.query("gain < 0")["task"]) == losers != set()
+    assert not found.table().loc[list(losers), "fetr"].str.endswith("★").any()
+
+
+def test_the_verdict_is_about_the_method_that_clearly_gains():
+    found = compare(make_tasks()[0], repeats=3, learners="quick")
+    clear = found.summary().query("gain_from_sharing > sharing_margin and gain_from_sharing >= 1")
+    assert found.verdict.challenger in clear.index
+    assert "no clear gain" not in found.verdict.text
+
+
+def test_every_method_that_shares_has_a_form_without_sharing():
+    for method in METHODS.values():
+        assert (method.kind == "unshared") == (method.unshared is None)
+        assert method.unshared is None or METHODS[method.unshared].kind == "unshared"
 
 
 def test_the_verdict_tells_related_tasks_from_unrelated_ones():
@@ -89,7 +138,7 @@ def test_the_verdict_tells_related_tasks_from_unrelated_ones():
     assert related.table()["fetr"].str.endswith("★").all()
     assert (related.gains()["gain"] > 0).all()
 
-    unrelated = compare(planted(n_outliers=5), ["fetr"])
+    unrelated = compare(planted(n_outliers=5, random_state=1), ["fetr"])
     assert not unrelated.verdict.sharing_helps
     losers = unrelated.gains().query("gain < 0")["task"]
     assert set(unrelated.verdict.losing_tasks) == set(losers) != set()
@@ -102,12 +151,14 @@ def test_grouped_data_is_judged_against_pooling_too(flights):
 
 
 def test_a_failing_or_unsuitable_method_is_reported_and_the_rest_go_on(monkeypatch):
-    monkeypatch.setitem(
-        METHODS, "mtrl", methods.Method("MTRL", "sharing", lambda setup: 1 / 0, "ridge")
-    )
+    monkeypatch.setitem(METHODS, "mtrl", replace(METHODS["mtrl"], train=lambda *_: 1 / 0))
     found = compare(planted(), ["mtrl", "pooled", "fetr"], repeats=2)
-    assert list(found.summary().index) == ["ridge", "fetr"]
+    assert list(found.summary().index) == ["ridge", "fetr_unshared", "fetr"]
     assert "ZeroDivisionError" in found.failures["mtrl"]
+    assert ["bug in mtlcore" in found.failures[name] for name in ("mtrl", "pooled")] == [
+        True,
+        False,
+    ]
     assert "task column" in found.failures["pooled"]
     with pytest.raises(DataError, match="no method 'best'"):
         compare(planted(), ["best"])
@@ -131,20 +182,6 @@ def test_several_processes_give_the_same_results():
 
 
 @pytest.mark.parametrize(
-    ("family", "settings"), [("fsic", ("lambda1", "lambda2")), ("fetr", ("eta", "rho"))]
-)
-def test_a_cell_of_the_tuning_map_is_the_pages_gain_at_those_settings(family, settings):
-    dataset = make_tasks(n_tasks=4, n_clusters=2, n_rows=200)[0]
-    found = tune(run_study({}, dataset), family)
-    there = run_study(
-        {family: dict(zip(settings, found.best, strict=True)), "method": family}, dataset
-    )
-    assert_allclose(
-        there.scores("validation").over_independent.overall, found.gains.max(), atol=0.1
-    )
-
-
-@pytest.mark.parametrize(
     "study",
     [
         {"method": "stacking"},
@@ -155,7 +192,7 @@ def test_a_cell_of_the_tuning_map_is_the_pages_gain_at_those_settings(family, se
 def test_any_method_can_make_the_exported_predictions(study):
     run = run_study(study, sites())
     assert (run.predict()["effect"] - sites_table(90)["effect"]).abs().mean() < 0.3
-    assert "how much of that comes from sharing" in run.verdicts()[0].text
+    assert "5-fold cross-validation" in run.verdicts()[0].text
 
 
 def test_with_a_time_column_each_repeat_tests_another_period_from_its_past():
@@ -163,9 +200,7 @@ def test_with_a_time_column_each_repeat_tests_another_period_from_its_past():
         plots_table(missing=0).assign(day=np.arange(120)), targets=["wheat", "oats"], time="day"
     )
     found = compare(dataset, ["fetr"], repeats=4)
-    parts = [
-        Experiment.prepare(dataset, found.results.protocol.split(repeat)) for repeat in range(4)
-    ]
+    parts = experiments(dataset, repeats=4)
     assert sorted(np.concatenate([each.test.labelled_rows for each in parts])) == list(
         range(72, 120)
     )

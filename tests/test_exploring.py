@@ -6,8 +6,9 @@ from mtlcore import DataError, fsic_matrix, load_dataset, make_tasks, run_study
 from mtlcore.fsic.measures import dependence
 from mtlcore.plots.views import Views
 from mtlcore.study import paths
-from mtlcore.study.recovery import matrix_recovery
-from mtlcore.study.stability import togetherness
+from mtlcore.study.dependence import disagreements
+from mtlcore.study.findings import matrix_recovery
+from mtlcore.study.paths import togetherness
 from tests.tables import plots_table, predictions_table, sites_table
 
 
@@ -25,19 +26,19 @@ def test_labels_with_gaps_are_measured_a_pair_at_a_time():
 
 def test_a_squared_task_is_pointed_out_as_missed_by_correlation():
     run = run_study(generated(n_tasks=2, n_clusters=1, link="nonlinear", noise=0.1, relatedness=1))
-    (found,) = run.exploring.disagreements("labels")
+    (found,) = disagreements(run.fit("fsic"), "labels")
     assert (found.tasks, found.seen_by, found.missed_by) == ((0, 1), "grid", "correlation")
-    assert run_study(generated(n_tasks=2, n_clusters=1)).exploring.disagreements("labels") == []
+    assert disagreements(run_study(generated(n_tasks=2, n_clusters=1)).fit("fsic"), "labels") == []
 
 
 def test_a_task_with_no_skill_is_marked():
     table = plots_table().assign(oats=lambda t: np.where(t.oats.isna(), np.nan, 7.0))
-    assert Views(run_study({}, table)).names() == ["wheat", "barley", "oats†"]
+    assert Views.of(run_study({}, table), "fsic").names() == ["wheat", "barley", "oats†"]
 
 
 def test_planted_clusters_survive_refits_and_chance_ones_do_not():
     run = run_study(generated(labels_per_task=100))
-    planted = run.exploring.truth().clusters
+    planted = run.truth().clusters
     assert_array_equal(togetherness(run, 4), np.equal.outer(planted, planted))
     chance = togetherness(run_study(generated(n_clusters=1, n_outliers=11, labels_per_task=10)), 8)
     assert ((chance > 0) & (chance < 1)).mean() > 0.2
@@ -45,10 +46,10 @@ def test_planted_clusters_survive_refits_and_chance_ones_do_not():
 
 def test_learned_matrices_are_scored_against_the_truth():
     run = run_study(generated())
-    learned = run.covariance.relations("task").matrix("correlation")
-    assert matrix_recovery(learned, Views(run).true_correlation("task")) > 0.9
-    assert matrix_recovery(run.dependence.refiner().fsic_, run.exploring.true_fsic()) > 0.9
-    assert run_study({}).exploring.truth() is None
+    learned = Views.of(run, "fetr").covariances.relations("task").matrix("correlation")
+    assert matrix_recovery(learned, Views.of(run, "fetr").true_correlation("task")) > 0.9
+    assert matrix_recovery(run.fit("fsic").refiner.fsic_, Views.of(run, "fsic").true_fsic()) > 0.9
+    assert run_study({}).truth() is None
 
 
 def test_one_clusters_tasks_give_what_a_table_of_only_those_would():
@@ -57,7 +58,7 @@ def test_one_clusters_tasks_give_what_a_table_of_only_those_would():
     alone = run_study(
         {}, load_dataset(whole.table, targets=["t5", "t6", "t8"], features=whole.roles.features)
     )
-    assert_allclose(some.dependence.refiner().fsic_, alone.dependence.refiner().fsic_)
+    assert_allclose(some.fit("fsic").refiner.fsic_, alone.fit("fsic").refiner.fsic_)
     assert run_study(some.study, whole).dataset.task_names == ["t5", "t6", "t8"]
     with pytest.raises(DataError, match="not among these 12"):
         run_study({"tasks": [12]}, whole)
@@ -72,27 +73,27 @@ def test_the_other_layouts_can_be_narrowed_too():
     grouped = run_study(
         {"tasks": [1, 3]}, load_dataset(sites_table(), targets="effect", task_column="site")
     )
-    assert grouped.covariance.model().coef_.shape == (2, 1)
+    assert grouped.fit("fetr").model.coef_.shape == (2, 1)
 
 
 def test_replays_end_at_the_fitted_result():
     run, rows = run_study(generated()), np.array([3, 0, 5])
     admm = paths.admm_replay(run, rows)
-    assert len(admm) == run.dependence.refiner().n_iter_ + 1
+    assert len(admm) == run.fit("fsic").refiner.n_iter_ + 1
     assert_allclose(
-        admm[-1].matrices["fsic"], run.dependence.refiner().fsic_[np.ix_(rows, rows)], atol=1e-3
+        admm[-1].matrices["fsic"], run.fit("fsic").refiner.fsic_[np.ix_(rows, rows)], atol=1e-3
     )
     slow = run_study({**generated(), "fetr": {"solver": "cg"}})
     fetr = paths.fetr_replay(slow, rows, rows)
-    assert fetr[-1].number == slow.covariance.model().n_iter_ > len(fetr)
-    assert_allclose(fetr[-1].matrices["W"], slow.covariance.model().weights_[np.ix_(rows, rows)])
+    assert fetr[-1].number == slow.fit("fetr").model.n_iter_ > len(fetr)
+    assert_allclose(fetr[-1].matrices["W"], slow.fit("fetr").model.weights_[np.ix_(rows, rows)])
 
 
 def test_a_sweeps_points_are_what_the_slider_gives():
-    point = paths.sweep(run_study(generated()), "fsic", "lambda2", [0.0, 0.5])[1]
+    point = paths.sweep(run_study(generated()), "lambda2", (0.0, 0.5))[1]
     there = run_study({**generated(), "fsic": {"lambda2": 0.5}})
-    assert_array_equal(point.matrix, there.dependence.refiner().fsic_)
-    assert point.gain == there.scores("validation").over_independent.overall
+    assert_array_equal(point.matrix, there.fit("fsic").refiner.fsic_)
+    assert point.gain == there.fit("fsic").gains("validation").overall.mean
 
 
 def test_the_race_runs_all_four_solvers_or_says_why_not():

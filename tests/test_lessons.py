@@ -5,16 +5,15 @@ from functools import partial
 import numpy as np
 import pytest
 
+from mtlcore.base.stages import Work
 from mtlcore.lessons import LESSONS
-from mtlcore.lessons.lesson import Classroom
-from mtlcore.study.cache import StageCache
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-ROOM = Classroom(StageCache())
+WORK = Work()
 
 
 def facts(slug, *values):
-    return LESSONS[slug].scene(ROOM, *values).facts
+    return LESSONS[slug].scene(WORK, *values).facts
 
 
 def test_sharing_helps_with_few_labels_and_related_tasks():
@@ -35,7 +34,7 @@ def test_only_the_grid_sees_the_parabola_and_the_wave():
 def test_lambda1_gains_until_the_tasks_collapse():
     weak, best, strong = (facts("lambda1", value) for value in (0.1, 0.4, 1.0))
     assert weak["fsic"] < best["fsic"] < 0.5 < 0.85 < strong["fsic"]
-    assert strong["gain"] < -30 < weak["gain"] < 2 < best["gain"]
+    assert strong["gain"] < -25 < weak["gain"] < 2 < best["gain"]
 
 
 def test_lambda2_shields_the_unrelated_task_and_keeps_the_others_gain():

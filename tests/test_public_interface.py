@@ -12,12 +12,11 @@ import pytest
 
 import mtlcore
 import mtlcore.plots
+from mtlcore.base.settings import to_text
 from mtlcore.cli import main
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.lessons import LESSONS
-from mtlcore.study.files import study_to_dict
-from mtlcore.study.settings import Study
-from mtlcore.ui.control import to_text
+from mtlcore.study.settings import Study, study_to_dict
 from mtlcore.ui.controls import CONTROLS
 
 ROOT = Path(__file__).parents[1]

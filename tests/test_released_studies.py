@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, export_results, run_study
-from mtlcore.study.files import study_to_dict
+from mtlcore.study.settings import study_to_dict
 
 STUDIES = Path(__file__).parent / "fixtures" / "study-v1"
 FILES = json.loads((STUDIES / "files.json").read_text())

@@ -14,8 +14,8 @@ from mtlcore import (
     make_tasks,
     masked_scorer,
 )
-from mtlcore.baselines.networks import NetworkPerTask
 from mtlcore.baselines.stacking import Stacking
+from mtlcore.baselines.unshared import Unshared
 from mtlcore.learners.quick import QuickLearners
 from mtlcore.learners.selection import TaskLearners
 
@@ -32,7 +32,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
         QuickLearners(),
         Stacking("ridge", cv=2),
         TaskLearners("quick", cv=2),
-        NetworkPerTask(epochs=15),
+        Unshared(FETRNetwork(rho=0, epochs=15)),
     ]
 )
 def test_estimator_checks(estimator, check):

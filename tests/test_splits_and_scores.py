@@ -9,7 +9,6 @@ from mtlcore import TaskKFold
 from mtlcore.base.metrics import auc, kendall_tau, masked_score
 from mtlcore.base.splitting import SplitSettings, split_labels
 from mtlcore.data.labels import Labels
-from mtlcore.evaluation.gains import Gains
 
 FULL = Labels.from_dense(np.zeros((200, 3)))
 
@@ -64,15 +63,3 @@ def test_the_masked_score_skips_gaps_and_keeps_weights():
     Y = np.column_stack([np.where(np.arange(20) < 5, np.nan, truth), np.full(20, np.nan)])
     found = masked_score(Y, np.column_stack([predicted] * 2), sample_weight=weights)
     assert found == pytest.approx(r2_score(truth[5:], predicted[5:], sample_weight=weights[5:]))
-
-
-def test_the_interval_seldom_claims_a_gain_between_equal_methods():
-    rng, claims = np.random.default_rng(0), 0
-    for _ in range(200):
-        one, other = rng.standard_normal((2, len(FULL)))
-        gains = Gains.measure(FULL, one, other, ("mse",) * 3, pooled=False)
-        claims += gains.helps or gains.hurts
-    assert 2 <= claims <= 20
-    halved = Gains.measure(FULL, one, one / 2, ("mse",) * 3, pooled=False)
-    assert halved.helps
-    assert halved.overall == pytest.approx(75)

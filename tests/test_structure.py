@@ -4,22 +4,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import block_diag, eigh
 from scipy.spatial.distance import pdist, squareform
 
-from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks
+from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks, run_study
 from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order
-from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import ClusterSettings, Study
+from mtlcore.study.dependence import task_graph
+from mtlcore.study.settings import ClusterSettings
 
 
 @pytest.mark.parametrize("source", ["fsic_after", "fsic_before", "fetr", "labels"])
 @pytest.mark.parametrize("n_clusters", [1, 2, 3, 5])
 def test_planted_clusters_are_recovered_with_their_number(n_clusters, source):
     dataset, truth = make_tasks(n_tasks=15, n_clusters=n_clusters)
-    graph = StudyRun(Study(clusters=ClusterSettings(source)), dataset).clusters.graph(2)
+    fit = run_study({}, dataset).fit("fetr" if source == "fetr" else "fsic")
+    graph = task_graph(fit, ClusterSettings(source))
     assert_array_equal(graph.clusters, truth.clusters)
 
 
 def test_the_three_fats_form_a_cluster(foods):
-    clusters = StudyRun(Study(), foods).clusters.graph(2).clusters
+    clusters = task_graph(run_study({}, foods).fit("fsic"), ClusterSettings()).clusters
     members = [name for name, c in zip(foods.task_names, clusters, strict=True) if c == clusters[0]]
     assert members == ["saturated_fat_g", "monounsaturated_fat_g", "polyunsaturated_fat_g"]
 

@@ -1,27 +1,86 @@
+import gc
+import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from mtlcore import load_dataset, make_tasks
+from mtlcore import load_dataset, make_tasks, run_study
+from mtlcore.base.stages import StageCache, Work, stage
+from mtlcore.cli import main
 from mtlcore.data.building import build_dataset
-from mtlcore.study.cache import StageCache
-from mtlcore.study.findings import check_refinement, fetr_findings, judge_scores
-from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import FETRSettings, FSICSettings, Study
+from mtlcore.data.labels import Labels
+from mtlcore.fetr.problem import RidgeStart
+from mtlcore.export.tables import scores
+from mtlcore.plots.views import Views
+from mtlcore.study import paths
+from mtlcore.study.dependence import task_graph
+from mtlcore.study.findings import check_fit
+from mtlcore.study.run import open_study
+from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+SMALL = {
+    "data": {"name": "generated", "generator": {"n_tasks": 4, "n_clusters": 2, "n_features": 4}},
+}
+OTHER_VALUES = {
+    "data": "voters", "tasks": (0, 1, 3), "lower": 20.0, "upper": 50.0, "solver": "cg",
+    "labels": 20, "learners": "kernel_ridge", "method": "fetr", "source": "labels", "n_clusters": 3,
+    "gen_clusters": 1, "gen_labels": 20, "gen_tasks": 3, "gen_features": 3,
+}  # fmt: skip
+
+
+def everything(run):
+    """The numbers of every page, and of an export."""
+    numbers = [run.predict().to_numpy(), run.results("validation").scores(run.study.method)]
+    for method in ("fsic", "fetr"):
+        views = Views.of(run, method)
+        graph = task_graph(views.fit, run.study.clusters)
+        numbers += [views.gains.per_task, graph.embedding, graph.clusters, views.task_rows()]
+    return np.concatenate([np.ravel(each) for each in numbers])
+
+
+@pytest.fixture(scope="module")
+def warm():
+    run = run_study(SMALL)
+    return run.work, everything(run)
+
+
+@pytest.mark.filterwarnings("ignore:Rows with")
+@pytest.mark.parametrize("key", CONTROLS)
+def test_a_warm_cache_gives_what_a_cold_one_does_for_every_setting(warm, key):
+    control, (work, at_start) = CONTROLS[key], warm
+    start = study_from_dict(SMALL)
+    other = next(each for each in control.options if each != control.read(start))
+    study = start.with_values({key: OTHER_VALUES.get(key, other)})
+    found, cold = (everything(open_study(study, None, each).run) for each in (work, Work()))
+    assert_array_equal(found, cold)
+    assert not np.array_equal(found, at_start)
+
+
+def test_a_setting_has_its_flag_and_its_field_from_one_declaration():
+    flags = {option.name for option in main.commands["fit"].params}
+    for key, control in CONTROLS.items():
+        assert key in flags or control.path.startswith("data.") or key == "tasks"
+        stored = study_to_dict(study_from_dict({}))
+        for name in control.path.split("."):
+            stored = stored[name]
 
 
 def test_a_slider_repeats_no_step_that_it_does_not_affect(foods):
-    cache = StageCache()
-    first = StudyRun(Study(), foods, cache)
-    second = StudyRun(Study(fsic=FSICSettings(lambda1=0.2), fetr=FETRSettings(eta=2)), foods, cache)
-    assert first.dependence.learners() is second.dependence.learners()
-    assert first.covariance.problem() is second.covariance.problem()
-    assert first.dependence.refiner() is not second.dependence.refiner()
-    assert first.covariance.model().eta_ == second.covariance.model().eta_ / 2
+    first = run_study({}, foods)
+    second = first.at({"lambda1": 0.2, "eta": 2.0})
+    assert first.fit("fsic").model is second.fit("fsic").model
+    assert first.fit("fsic").refiner is not second.fit("fsic").refiner
+    assert first.fit("fsic").refiner is first.at({"eta": 2.0}).fit("fsic").refiner
+    one, other = (Views.of(run, "fetr").covariances for run in (first, second))
+    assert one.problem is other.problem
+    assert one.model.eta_ == other.model.eta_ / 2
 
 
 def test_the_cache_drops_what_was_used_longest_ago():
@@ -32,47 +91,87 @@ def test_the_cache_drops_what_was_used_longest_ago():
     assert isinstance(cache.get(29, lambda: "again"), np.ndarray)
 
 
-def test_held_out_rows_change_no_fitted_model(foods):
-    run = StudyRun(Study(), foods)
-    table = foods.table.copy()
-    numeric = [*foods.roles.targets, *foods.roles.features]
+@pytest.mark.parametrize("megabytes", [3, 16])
+def test_the_cache_holds_no_more_than_its_limit(megabytes):
+    cache = StageCache(megabytes=8)
+    held = [weakref.ref(cache.get(key, lambda: np.zeros(megabytes * 2**17))) for key in range(8)]
+    gc.collect()
+    assert sum(each().nbytes for each in held if each() is not None) <= 8 * 2**20
+
+
+def test_a_result_too_large_for_the_cache_lasts_as_long_as_its_work():
+    large = stage(lambda work: np.zeros(2**18))
+    work = Work(StageCache(megabytes=1))
+    assert large(work) is large(work) is not large(Work(work.cache))
+
+
+def test_fetr_with_gaps_holds_one_ridge_path_at_a_time():
+    rng = np.random.default_rng(0)
+    X, Y = rng.standard_normal((600, 200)), rng.standard_normal((600, 60))
+    Y[rng.random(Y.shape) < 0.5] = np.nan
+    tracemalloc.start()
+    RidgeStart.fit(X, Labels.from_dense(Y))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    every_path = 60 * (200 + 300) * 200 * 8
+    assert peak < every_path / 3
+
+
+def test_held_out_rows_change_no_fitted_model():
+    dataset = make_tasks()[0]
+    run, table = run_study({}, dataset), dataset.table.copy()
     held_out = np.setdiff1d(np.arange(len(table)), run.experiment().training_rows)
-    table.loc[held_out, numeric] = table.loc[held_out, numeric] * 3 + 1
-    changed = StudyRun(Study(), build_dataset("foods", table, foods.roles, foods.labels_per_task))
-    assert_array_equal(changed.dependence.refiner().fsic_, run.dependence.refiner().fsic_)
-    assert_array_equal(changed.covariance.model().coef_, run.covariance.model().coef_)
+    table.loc[held_out] = table.loc[held_out] * 3 + 1
+    changed = run_study({}, build_dataset("changed", table, dataset.roles, dataset.labels_per_task))
+    assert_array_equal(changed.fit("fsic").refiner.fsic_, run.fit("fsic").refiner.fsic_)
+    assert_array_equal(changed.fit("fetr").model.coef_, run.fit("fetr").model.coef_)
 
 
-def test_the_verdict_follows_the_held_out_gain(foods, flights):
-    assert judge_scores(StudyRun(Study(), foods).dependence.scores("validation")).tone == "good"
-    collapsed = StudyRun(Study(fsic=FSICSettings(lambda1=2)), foods).dependence
-    assert "hurts" in judge_scores(collapsed.scores("validation")).text
-    assert "collapsed" in check_refinement(collapsed.refiner())[0].text
-    grouped = StudyRun(Study(), flights).covariance.scores("validation")
-    assert "no more than simple pooling" in judge_scores(grouped).text
+@pytest.mark.parametrize("name", ["foods", "flights"])
+def test_choosing_tasks_keeps_their_labels_and_their_split(name, request):
+    whole = run_study({}, request.getfixturevalue(name))
+    some = whole.with_settings(tasks=(0, 1, 2))
+    for part in ("train", "validation", "test"):
+        kept, all_tasks = (getattr(run.experiment(), part) for run in (some, whole))
+        assert_array_equal(kept.to_dense(), all_tasks.to_dense()[:, :3])
+    errors = [run.fit("fsic").gains("validation").before[:3] for run in (some, whole)]
+    assert_allclose(*errors, rtol=0.15 if name == "flights" else 0.03)
+
+
+@pytest.mark.parametrize(("method", "cell"), [("fsic", (8, 5)), ("fetr", (0, 6))])
+def test_a_cell_of_tunes_map_is_the_pages_gain_at_those_settings(method, cell):
+    study = {**SMALL, "fsic": {"rho": 100, "adaptive_rho": False}, "fetr": {"upper": 50}}
+    found = paths.gain_map(run_study(study), method)
+    for each in (cell, found.best):
+        page = Views.of(run_study(study).at(found.values_at(each)), method)
+        assert page.gains.overall.mean == found.gains[each]
+
+
+def test_tuning_returns_settings_that_an_ordinary_run_can_take():
+    tuned = run_study({**SMALL, "method": "fetr", "tuned": True, "fetr": {"eta": 7}})
+    ordinary = run_study(replace(tuned.exported_study(), tuned=False))
+    assert ordinary.study.fetr.eta != 7
+    assert_array_equal(ordinary.predict(), tuned.predict())
+    assert list(scores(tuned)["labels"]) == [1000] * 4
 
 
 @pytest.mark.parametrize("name", ["foods", "flights", "voters"])
 def test_no_sample_opens_on_a_blank_matrix(name):
-    stages = StudyRun(Study(), load_dataset(name)).covariance
-    assert not any(stages.relations(side).is_blank for side in ("task", "feature"))
+    found = Views.of(run_study({}, name), "fetr").covariances
+    assert not any(found.relations(side).is_blank for side in ("task", "feature"))
 
 
-def test_a_matrix_at_its_bound_says_what_to_move():
-    study = Study(fetr=replace(FETRSettings(), lower=1e-3, upper=1e3))
-    stages = StudyRun(study, make_tasks()[0]).covariance
-    assert "Raise l" in fetr_findings(stages)[0].text
+def test_trouble_with_a_fit_is_pointed_out(foods, flights):
+    def findings(dataset, method, **values):
+        return " ".join(
+            each.text for each in check_fit(run_study({}, dataset).at(values).fit(method))
+        )
 
-
-def test_noisy_relations_and_squared_loss_on_ranks_are_pointed_out(flights):
-    def findings(dataset):
-        stages = StudyRun(Study(), dataset).covariance
-        found = fetr_findings(stages)
-        return " ".join(finding.text for finding in found)
-
-    assert "mostly noise" in findings(flights)
-    assert "squared loss" in findings(load_dataset("voters"))
-    assert findings(make_tasks()[0]) == ""
+    assert "collapsed" in findings(foods, "fsic", lambda1=2.0)
+    assert "Raise l" in findings(make_tasks()[0], "fetr", lower=1e-3, upper=1e3)
+    assert "mostly noise" in findings(flights, "fetr")
+    assert "squared loss" in findings(load_dataset("voters"), "fetr")
+    assert findings(make_tasks()[0], "fetr") == ""
 
 
 def test_threads_that_want_one_result_compute_it_once():

@@ -7,8 +7,9 @@ from benchmarks.results.reporting import methods_table, spread
 from mtlcore import FETR, compare, load_dataset
 from mtlcore.base.scaling import Scaling
 from mtlcore.base.splitting import SplitSettings
+from mtlcore.base.stages import Work
 from mtlcore.baselines.pooled import PooledRidge
-from mtlcore.evaluation.experiment import Experiment
+from mtlcore.evaluation.experiment import prepare
 from mtlcore.learners.quick import QuickLearners
 
 SCHOOL = {
@@ -63,7 +64,7 @@ def school_with_few_labels() -> str:
     }
     errors = {name: [] for name in models}
     for seed in range(10):
-        split = Experiment.prepare(dataset, SplitSettings("all", validation=0, test=0.8, seed=seed))
+        split = prepare(Work(), dataset, SplitSettings("all", validation=0, test=0.8, seed=seed))
         for name, model in models.items():
             predicted = model.fit(split.X, split.train).predict_cells(split.X, split.test)
             errors[name].append(

@@ -7,7 +7,6 @@ import numpy as np
 from benchmarks.pages import table
 from mtlcore import Comparison
 from mtlcore.data.arrays import Floats
-from mtlcore.evaluation.gains import gain_unit
 from mtlcore.evaluation.methods import METHODS
 
 
@@ -25,10 +24,10 @@ def methods_table(
     """A row a method. `figures` turns scores (splits × tasks) into splits × columns."""
     results, rows = comparison.results, []
     for name in results.methods:
-        unshared = METHODS[name].counterpart
+        unshared = METHODS[name].unshared
         cells = [spread(column, digits) for column in figures(results.scores(name)).T]
         gain = f"{results.gain(name, unshared)} over `{unshared}`" if unshared else "unshared"
         rows.append((f"`{name}`", *cells, paper.get(name, ""), gain))
-    header = ["Method", *columns, "Paper", f"Gain from sharing ({gain_unit(results.metrics)})"]
+    header = ["Method", *columns, "Paper", f"Gain from sharing ({results.scoring.unit})"]
     notes = [note for note in comparison.notes if not note.startswith("Gains are")]
     return f"{' '.join(notes)}\n\n{table(header, rows)}\nVerdict: {comparison.verdict}\n"

@@ -7,6 +7,7 @@ import numpy as np
 
 from mtlcore.base.parameters import check_choice
 from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.errors import DataError
 
 LossName = Literal["squared", "rank"]
 Loss = LossName | Sequence[LossName]
@@ -15,7 +16,7 @@ Loss = LossName | Sequence[LossName]
 def loss_of_each_task(loss: Loss, n_tasks: int) -> tuple[LossName, ...]:
     losses = (loss,) * n_tasks if isinstance(loss, str) else tuple(loss)
     if len(losses) != n_tasks:
-        raise ValueError(
+        raise DataError(
             f"loss has {len(losses)} values for {n_tasks} tasks. Give one, or one each."
         )
     for name in losses:

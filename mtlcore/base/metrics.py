@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from mtlcore.base.parameters import check_choice
 from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.errors import DataError
 
 Metric = Literal["mse", "tau", "auc"]
 
@@ -77,7 +78,7 @@ def masked_score(
 ) -> float:
     """The mean over tasks of `metric` on each task's labelled rows."""
     if sample_weight is not None and metric in ("tau", "auc"):
-        raise ValueError(f"{metric!r} takes no sample weights. Use 'r2', 'mse' or 'rmse'.")
+        raise DataError(f"{metric!r} takes no sample weights. Use 'r2', 'mse' or 'rmse'.")
     truths, predictions = as_columns(Y), as_columns(predicted)
     scores = []
     for truth, prediction in zip(truths.T, predictions.T, strict=True):

@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
+from mtlcore.data.errors import DataError
+
 
 def check_number(name: str, value: object, *, positive: bool = False, auto: bool = False) -> None:
     """Require a finite number that is at least zero, or above it if `positive`."""
@@ -13,14 +15,14 @@ def check_number(name: str, value: object, *, positive: bool = False, auto: bool
     if not math.isfinite(number) or number < 0 or (positive and number == 0):
         allowed = "a number above 0" if positive else "a number of 0 or more"
         alternative = " or 'auto'" if auto else ""
-        raise ValueError(f"{name} must be {allowed}{alternative}, not {value!r}.")
+        raise DataError(f"{name} must be {allowed}{alternative}, not {value!r}.")
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:
     if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+        raise DataError(f"{name} must be a whole number of {least} or more, not {value!r}.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

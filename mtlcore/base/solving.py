@@ -21,6 +21,11 @@ def no_progress(stage: str, done: float) -> None:
     """The `Progress` that reports nowhere."""
 
 
+def part_of(progress: Progress, stage: str, number: int, n_parts: int) -> Progress:
+    """The `Progress` of one of several equal parts of a longer work."""
+    return lambda _, done: progress(stage, (number + min(done, 1)) / n_parts)
+
+
 @dataclass(frozen=True)
 class Iteration:
     """What a callback is given after each iteration. Number 0 is the starting point.

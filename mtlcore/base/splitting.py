@@ -9,15 +9,19 @@ from sklearn.model_selection import BaseCrossValidator
 
 from mtlcore.base.metrics import as_columns
 from mtlcore.base.parameters import check_choice, check_count
+from mtlcore.base.settings import SEEDS, Checked, setting
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels
+from mtlcore.data.patterns import has_many_repeats
 
 _TRAIN, _VALIDATION, _TEST = range(3)
 
+LABEL_COUNTS = (5, 10, 15, 20, 30, 40, 60, 100, 150, 200, 500, 1000)
+
 
 @dataclass(frozen=True)
-class SplitSettings:
+class SplitSettings(Checked):
     """How labels are divided.
 
     Attributes
@@ -35,24 +39,50 @@ class SplitSettings:
         or an earlier test period.
     """
 
-    labels_per_task: int | Literal["auto", "all"] = "auto"
-    rows: Literal["own", "same"] = "own"
+    labels_per_task: int | Literal["auto", "all"] = setting(
+        "auto", "labels", "Labels per task",
+        "Training labels for each task; the rest are hidden. Sharing matters most when they are "
+        "few. 'auto' is a sample's own default, and all labels for your data.",
+        ("auto", *LABEL_COUNTS, "all"),
+    )  # fmt: skip
+    rows: Literal["own", "same"] = setting(
+        "own", "rows", "Training rows",
+        "When labels are hidden: whether each task keeps its own random rows, or all keep the "
+        "same. With their own rows, tasks have more to tell each other.",
+        {"own": "Each its own", "same": "The same"},
+    )  # fmt: skip
     validation: float = 0.2
     test: float = 0.2
-    seed: int = 0
+    seed: int = setting(
+        0, "seed", "Seed",
+        "Draws another split. What changes with the seed is chance, not structure.",
+        SEEDS, "number",
+    )  # fmt: skip
     limit_validation: bool = False
     holdout: Literal["rows", "cells"] = "rows"
     rotation: float = 0.0
     resample: int = 0
 
     def __post_init__(self) -> None:
-        if self.labels_per_task not in ("auto", "all"):
-            check_count("labels_per_task", self.labels_per_task)
-        check_choice("rows", self.rows, ("own", "same"))
+        super().__post_init__()
         check_choice("holdout", self.holdout, ("rows", "cells"))
-        check_count("seed", self.seed, least=0)
         if min(self.validation, self.test) < 0 or not self.validation + self.test < 1:
-            raise ValueError("validation and test must be shares of 0 or more that sum below 1.")
+            raise DataError("validation and test must be shares of 0 or more that sum below 1.")
+
+
+def repeated_splits(
+    split: SplitSettings, n_splits: int, tested_time: float | None = None
+) -> tuple[SplitSettings, ...]:
+    """The split at successive seeds.
+
+    In time, another seed would hold out the same rows, so each tests an earlier period of the
+    last `tested_time` of them.
+    """
+    share = 0.0 if tested_time is None else tested_time / n_splits
+    return tuple(
+        replace(split, seed=split.seed + number, test=share or split.test, rotation=number * share)
+        for number in range(n_splits)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +111,27 @@ def split_labels(
     *,
     groups: Indices | None = None,
     times: Floats | None = None,
+    originals: Indices | None = None,
 ) -> Split:
     """Split by where the labels are; their values are never read.
 
     With `groups`, each group's rows stay together. With `times`, test rows are the latest and
-    validation rows come before them.
+    validation rows come before them. With `originals`, a repeated row goes where its original
+    does. Where repeats are many, or cells are split, they belong to no part.
     """
+    if originals is not None and (
+        settings.holdout == "cells" or has_many_repeats(originals, labels)
+    ):
+        is_first = originals == np.arange(len(originals))
+        rows = np.flatnonzero(is_first)
+        groups = None if groups is None else groups[rows]
+        times = None if times is None else times[rows]
+        split = split_labels(
+            labels.on_rows(rows), settings, default_limit, groups=groups, times=times
+        )
+        parts = np.zeros((3, len(labels)), dtype=bool)
+        parts[:, is_first[labels.rows]] = split.train, split.validation, split.test
+        return Split(parts[0], parts[1], parts[2], rows[split.training_rows])
     rng = np.random.default_rng(settings.seed)
     limits: dict[int | str, int | None] = {"auto": default_limit, "all": None}
     limit = limits.get(settings.labels_per_task, settings.labels_per_task)
@@ -102,6 +147,8 @@ def split_labels(
         position = _positions_in_order(np.nan_to_num(times, nan=-np.inf), labels)
     else:
         position = _stratified_positions(labels, rng)
+    if originals is not None:
+        position = position[originals]
     # The nudge keeps a position that falls on a boundary in one fold only.
     position = np.where(position < 0, 0, position + settings.rotation + 1e-10)
     ends = [1 - settings.validation - settings.test, 1 - settings.test, 1]
@@ -180,12 +227,12 @@ class TaskKFold(BaseCrossValidator):
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
         if y is None:
-            raise ValueError("TaskKFold needs Y to see which rows each task has. Call split(X, Y).")
+            raise DataError("TaskKFold needs Y to see which rows each task has. Call split(X, Y).")
         if not isinstance(y, Labels):
             y = Labels.from_dense(as_columns(y))
         n_rows = y.shape[0]
         if n_rows < self.n_splits:
-            raise ValueError(f"{n_rows} rows cannot fill {self.n_splits} folds. Use fewer folds.")
+            raise DataError(f"{n_rows} rows cannot fill {self.n_splits} folds. Use fewer folds.")
         order = np.lexsort(
             (np.random.default_rng(self.random_state).random(n_rows), _row_strata(y))
         )

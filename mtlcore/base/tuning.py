@@ -1,25 +1,24 @@
-"""Estimators that choose their own settings on held-out labels."""
+"""Choosing settings on held-out labels: reading `cv`, and scoring a setting."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from copy import deepcopy
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
-from sklearn.model_selection import ParameterGrid
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.model_selection import check_cv
 
-from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.losses import Loss, LossName, loss_of_each_task
+from mtlcore.base.losses import LossName
 from mtlcore.base.metrics import kendall_tau, mean_of_known
-from mtlcore.base.scaling import Scaling
-from mtlcore.base.solving import Progress, no_progress
+from mtlcore.base.parameters import check_count
 from mtlcore.base.splitting import TaskKFold
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.labels import Labels
+from mtlcore.data.errors import DataError
+from mtlcore.data.labels import Labels, RowRule
 
-Settings = dict[str, Any]
+_SCIKIT_LEARN_FOLDS = 5
 
 
 class Fold(NamedTuple):
@@ -27,31 +26,84 @@ class Fold(NamedTuple):
     validation: Labels
 
 
-def make_folds(cv: Any, X: Floats, labels: Labels, random_state: int | None) -> list[Fold]:
-    """Read `cv`: a number of folds, a splitter of rows, or masks of (training, validation) cells.
+def with_groups(labels: Labels, groups: ArrayLike | None, random_state: int | None) -> Labels:
+    """The labels, under the rule that each group's rows stay together."""
+    if groups is None:
+        return labels
+    if np.shape(groups) != labels.shape[:1]:
+        raise DataError(f"groups must have one value for each of the {labels.shape[0]:,} rows.")
+    codes, names = pd.factorize(np.asarray(groups), use_na_sentinel=False)
+    return replace(
+        labels, rule=RowRule(np.random.default_rng(random_state).random(len(names))[codes])
+    )
 
-    The masks are rows × tasks like Y, or have one entry for each of the `Labels`.
+
+def make_folds(
+    cv: Any, X: Floats, labels: Labels, random_state: int | None, groups: ArrayLike | None = None
+) -> list[Fold]:
+    """Read `cv` as scikit-learn does, or as one pair of (training, validation) masks.
+
+    A side of a split is rows, as positions or a mask; or cells, as a mask shaped like Y or with
+    an entry for each of the `Labels`.
     """
-    if isinstance(cv, tuple) and len(cv) == 2 and np.asarray(cv[0]).dtype == bool:
-        masks = (np.asarray(mask).reshape(len(mask), -1) for mask in cv)
-        train, validation = (
-            mask[labels.rows, labels.tasks] if mask.shape == labels.shape else mask[:, 0]
-            for mask in masks
-        )
-        if len(train) != len(labels) or (train & validation).any() or not train.any():
-            raise ValueError("cv's masks must be shaped like Y, share no cell, and train on some.")
-        return [Fold(labels.select(train), labels.select(validation))]
-    if isinstance(cv, int):
-        if len(labels.labelled_rows) < 2:
-            return [Fold(labels, labels.select(np.zeros(len(labels), dtype=bool)))]
-        cv = TaskKFold(min(cv, len(labels.labelled_rows)), random_state=random_state)
-    splits = (
-        cv.split(X, labels if isinstance(cv, TaskKFold) else None) if hasattr(cv, "split") else cv
-    )
-    folds = (
-        Fold(*(labels.select(np.isin(labels.rows, rows)) for rows in split)) for split in splits
-    )
+    if cv is None or isinstance(cv, Integral):
+        return count_folds(labels, _SCIKIT_LEARN_FOLDS if cv is None else int(cv), random_state)
+    if isinstance(cv, tuple | list) and len(cv) == 2 and all(_is_mask(s, labels) for s in cv):
+        cv = [cv]
+    if isinstance(cv, list) and cv and all(isinstance(fold, Fold) for fold in cv):
+        return cv
+    Y = labels if isinstance(cv, TaskKFold) else labels.to_dense()
+    if not isinstance(Y, Labels) and labels.n_tasks == 1:
+        Y = Y[:, 0]
+    folds = [_fold(labels, split) for split in check_cv(cv).split(X, Y, groups)]
+    if not (folds := [fold for fold in folds if len(fold.train)]):
+        raise DataError("No split of cv trains on any label. Give it training rows with labels.")
+    return folds
+
+
+def count_folds(
+    labels: Labels, n_folds: int, random_state: int | None, originals: Indices | None = None
+) -> list[Fold]:
+    """Folds by the labels' rule, or else at random with each row beside its original."""
+    check_count("cv", n_folds, least=2)
+    rows = labels.labelled_rows
+    if len(rows) < 2:
+        return [Fold(labels, labels.select(np.zeros(len(labels), dtype=bool)))]
+    if labels.rule and (splits := labels.rule.take(rows).splits(n_folds)):
+        return [_fold(labels, (rows[train], rows[held_out])) for train, held_out in splits]
+    folds = []
+    for _, held_out in TaskKFold(min(n_folds, len(rows)), random_state=random_state).split(
+        None, labels
+    ):
+        cells = np.isin(labels.rows if originals is None else originals[labels.rows], held_out)
+        folds.append(Fold(labels.select(~cells), labels.select(cells)))
     return [fold for fold in folds if len(fold.train)]
+
+
+def _is_mask(side: Any, labels: Labels) -> bool:
+    if isinstance(side, tuple):
+        return False
+    is_pair = isinstance(side, list) and len(side) == 2 and labels.shape[0] != 2
+    return not is_pair and np.asarray(side).dtype == bool
+
+
+def _fold(labels: Labels, split: Sequence[Any]) -> Fold:
+    train, validation = (_cells(labels, np.asarray(side)) for side in split)
+    if np.asarray(split[0]).dtype == bool and (train & validation).any():
+        raise DataError("cv's masks must share no cell. Hold each label out or train on it.")
+    return Fold(labels.select(train), labels.select(validation))
+
+
+def _cells(labels: Labels, side: Any) -> Any:
+    if side.dtype != bool:
+        return np.isin(labels.rows, np.arange(labels.shape[0])[side.astype(np.intp)])
+    if side.shape == labels.shape:
+        return side[labels.rows, labels.tasks]
+    if side.shape == labels.shape[:1]:
+        return side[labels.rows]
+    if side.shape == (len(labels),):
+        return side
+    raise DataError("cv's masks must be shaped like Y, or have an entry for each row.")
 
 
 def merit(truth: Floats, predicted: Floats, loss: LossName) -> float:
@@ -61,123 +113,24 @@ def merit(truth: Floats, predicted: Floats, loss: LossName) -> float:
     return -float(np.mean((truth - predicted) ** 2)) if len(truth) else np.nan
 
 
-class SelfTuning(MultiTaskRegressor):
-    """An estimator with `cv` and `refit`.
+def joint_merit(
+    labels: Labels, predicted: Floats, losses: Sequence[LossName], scales: Floats | None
+) -> float:
+    """All tasks' score, in which each counts by its τ or by its error over its scale.
 
-    With `refit=False` and one fold, the model that was validated is the one that predicts.
-
-    Attributes
-    ----------
-    validation_predictions_ : for each fold, the chosen setting's prediction of each validation
-        label, from a model that did not train on it.
+    Without `scales` the tasks measure one quantity, and each label counts alike.
     """
-
-    cv: Any
-    refit: bool
-    random_state: int | None
-    validation_predictions_: list[Floats]
-
-    def fit(self, X: ArrayLike, Y: Any, *, progress: Progress = no_progress) -> Self:
-        raise NotImplementedError
-
-    def _folds(self, X: Floats, labels: Labels) -> list[Fold]:
-        folds = make_folds(self.cv, X, labels, self.random_state)
-        if not self.refit and len(folds) != 1:
-            raise ValueError("refit=False needs one fold. Give cv as (training, validation) masks.")
-        return folds
+    if scales is None and "rank" not in losses:
+        return merit(labels.values, predicted, "squared")
+    scales = np.ones(labels.n_tasks) if scales is None else scales
+    merits = [
+        merit(labels.values[cells] / scale, predicted[cells] / scale, loss)
+        for cells, scale, loss in zip(labels.task_slices(), scales, losses, strict=True)
+    ]
+    return mean_of_known(np.array(merits))
 
 
-class Tuned(SelfTuning):
-    """Any multi-task estimator, at the point of `grid` that is best over all tasks.
-
-    Each task counts by its τ, or by its error over its variance. With `pooled`, the tasks
-    measure one quantity and each label counts alike.
-
-    Attributes
-    ----------
-    best_params_, best_estimator_ : as in scikit-learn's searches.
-    """
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        grid: Mapping[str, Sequence[Any]] | None = None,
-        *,
-        loss: Loss = "squared",
-        pooled: bool = False,
-        cv: Any = 3,
-        refit: bool = True,
-        random_state: int | None = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.grid = grid
-        self.loss = loss
-        self.pooled = pooled
-        self.cv = cv
-        self.refit = refit
-        self.random_state = random_state
-
-    def fit(self, X: ArrayLike, Y: Any, *, progress: Progress = no_progress) -> Self:
-        features, labels = self._validate_training(X, Y)
-        folds, points = self._folds(features, labels), list(ParameterGrid(dict(self.grid or {})))
-        scales = Scaling.of_tasks(labels).scale
-        merits = np.zeros((len(folds), len(points)))
-        predictions: list[list[Floats]] = [[] for _ in points]
-        for number, (train, validation) in enumerate(folds):
-            done = FitCounter(progress, number * len(points), merits.size + self.refit)
-            for point, model in enumerate(self._fit_each(features, train, points, done)):
-                predictions[point].append(model.predict_cells(features, validation))
-                merits[number, point] = self._merit(validation, predictions[point][-1], scales)
-                if not self.refit and _best(merits[:, : point + 1]) == point:
-                    self.best_estimator_ = deepcopy(model)
-                done.count += 1
-        self.best_params_ = points[_best(merits)]
-        self.validation_predictions_ = predictions[_best(merits)]
-        if self.refit:
-            self.best_estimator_ = next(self._fit_each(features, labels, [self.best_params_], done))
-        return self
-
-    def _fit_each(
-        self, X: Floats, labels: Labels, points: list[Settings], done: "FitCounter"
-    ) -> Iterator[MultiTaskRegressor]:
-        """One estimator serves every point, so that `warm_start` can go on from the last."""
-        model = clone(self.estimator)
-        hooks = {name: done for name in ("callback", "progress") if has_fit_parameter(model, name)}
-        for point in points:
-            done()
-            yield model.set_params(**point).fit(X, labels, **hooks)
-
-    def _merit(self, labels: Labels, predicted: Floats, scales: Floats) -> float:
-        losses = loss_of_each_task(self.loss, labels.n_tasks)
-        if self.pooled and "rank" not in losses:
-            return merit(labels.values, predicted, "squared")
-        merits = [
-            merit(labels.values[cells] / scale, predicted[cells] / scale, loss)
-            for cells, scale, loss in zip(labels.task_slices(), scales, losses, strict=True)
-        ]
-        return mean_of_known(np.array(merits))
-
-    def _predict(self, X: Floats) -> Floats:
-        return self.best_estimator_._predict(X)
-
-    def _predict_own(self, X: Floats, tasks: Indices) -> Floats:
-        return self.best_estimator_._predict_own(X, tasks)
-
-    def _predict_unseen(self, X: Floats) -> Floats:
-        return self.best_estimator_._predict_unseen(X)
-
-
-class FitCounter:
-    """Reports how many fits are done whenever it is called, as a callback or as progress."""
-
-    def __init__(self, progress: Progress, count: int, total: int) -> None:
-        self._progress, self.count, self._total = progress, count, total
-
-    def __call__(self, *_: object) -> None:
-        self._progress("Tuning", self.count / self._total)
-
-
-def _best(merits: Floats) -> int:
-    """The best point over the folds; the first if none can be scored."""
-    means = np.array([mean_of_known(column) for column in merits.T])
+def best_point(merits: Iterable[Sequence[float]]) -> int:
+    """The best point, given each fold's merit at every point; the first if none is scored."""
+    means = [mean_of_known(column) for column in np.array(list(merits)).T]
     return int(np.nan_to_num(means, nan=-np.inf).argmax())

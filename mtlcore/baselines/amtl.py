@@ -19,7 +19,10 @@ _STEPS_A_ROUND = 10
 
 
 class AMTL(LinearRival):
-    """Σ_t (1 + μ Σ_s B_ts) L_t + λ ‖W − WB‖² + λ `ridge_share` ‖W‖², with B ≥ 0 and B_tt = 0.
+    """Σ_t (1 + μ Σ_s B_ts n̄ / n_t) L_t + λ ‖W − WB‖² + λ `ridge_share` ‖W‖².
+
+    B ≥ 0 and B_tt = 0. L_t is a sum over n_t labels, so a task's price for teaching follows its
+    mean loss, and one with many labels pays no more for them.
 
     λ is `strength` times leave-one-out ridge's penalty. μ is set so that a typical task starts
     to teach another when the cosine of their weights passes `selectivity`. The objective is
@@ -61,12 +64,13 @@ class AMTL(LinearRival):
         # A task with no loss could otherwise take any weights and teach them for free.
         allowed = np.outer(losses.varying, losses.varying) & (identity == 0)
         step = losses.total().step
+        per_label = losses.counts.mean() / np.maximum(losses.counts, 1)
 
         def weight_step(W: Floats, B: Floats, mu: float, max_iter: int) -> Floats:
             nonlocal step
             form = coupling * (identity - B) @ (identity - B).T + ridge * identity
             parts, step, _ = proximal_descent(
-                replace(losses.total(1 + mu * B.sum(axis=1)), step=step),
+                replace(losses.total(1 + mu * per_label * B.sum(axis=1)), step=step),
                 on_parts(quadratic_form(form)),
                 W[None],
                 max_iter=max_iter,
@@ -76,20 +80,20 @@ class AMTL(LinearRival):
 
         def record(W: Floats, B: Floats, errors: Floats) -> float:
             penalty = coupling * np.sum((W - W @ B) ** 2) + ridge * np.sum(W**2)
-            objective = float((1 + mu * B.sum(axis=1)) @ errors + penalty)
+            objective = float((1 + mu * per_label * B.sum(axis=1)) @ errors + penalty)
             monitor.record(lambda: {"W": W, "B": B}, objective=objective)
             return objective
 
         B = np.zeros_like(identity)
         W = weight_step(losses.problem.ridge_weights, B, 0, 4 * _STEPS_A_ROUND)
         errors = losses.values(W)
-        # B_st leaves zero when 2λ w_s·w_t > μ L_s.
-        mu = self.selectivity * 2 * coupling * float(np.sum(W**2) / max(errors.sum(), 1e-6))
+        # B_st leaves zero when 2λ w_s·w_t > μ L_s n̄ / n_s.
+        mu = self.selectivity * 2 * coupling * float(np.sum(W**2) / max(per_label @ errors, 1e-6))
         self.penalties_ = {"coupling": coupling, "ridge": ridge, "mu": mu}
         objective = record(W, B, errors)
         stop_reason: StopReason = "max_iter"
         for _ in range(self.max_iter):
-            B = _transfer_step(coupling * W.T @ W, mu * errors, B, allowed)
+            B = _transfer_step(coupling * W.T @ W, mu * per_label * errors, B, allowed)
             W = weight_step(W, B, mu, _STEPS_A_ROUND)
             errors = losses.values(W)
             previous, objective = objective, record(W, B, errors)

@@ -1,6 +1,7 @@
 """One model for all tasks: the rival to beat on grouped rows."""
 
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,16 +21,18 @@ class PooledRidge(LinearMultiTaskRegressor):
     """Ridge on the labels of all tasks together.
 
     With `task_intercepts`, each task also gets its own intercept, shrunk towards the common
-    one by a penalty that leave-one-out error chooses.
+    one by a penalty that leave-one-out error chooses. Without `shared_scale`, the tasks are
+    different quantities, and their z-scores are pooled.
     """
 
-    def __init__(self, task_intercepts: bool = True) -> None:
+    def __init__(self, task_intercepts: bool = True, shared_scale: bool = True) -> None:
         self.task_intercepts = task_intercepts
+        self.shared_scale = shared_scale
 
     def fit(self, X: ArrayLike, Y: Any) -> Self:
         X, labels = self._validate_training(X, Y)
         features = Scaling.of_columns(X[labels.labelled_rows])
-        targets = Scaling.of_pooled_tasks(labels)
+        targets = (Scaling.of_pooled_tasks if self.shared_scale else Scaling.of_tasks)(labels)
         X, labels = features.apply(X), targets.apply_to_labels(labels)
         if self.task_intercepts:
             weights, intercepts = _ridge_with_task_intercepts(X[labels.rows], labels)
@@ -42,16 +45,42 @@ class PooledRidge(LinearMultiTaskRegressor):
 
 
 def _ridge_with_task_intercepts(X: Floats, labels: Labels) -> tuple[Floats, Floats]:
-    """Minimise ‖y − Xw − b_task‖² + α‖w‖² + β‖b‖², with α and β by exact leave-one-out error.
+    """The weights and intercepts at the α and β of least held-out error. X has a row a label."""
+    rule = labels.rule_for(labels.rows)
+    solutions = list(_solutions(X, labels))
+    errors = np.array([each.loo_errors for each in solutions])
+    if rule and (splits := rule.splits()):
+        errors[:] = 0
+        for train, held_out in splits:
+            known = labels.select(np.isin(np.arange(len(X)), train))
+            rows = held_out[sample_rows(len(held_out), _MOST_SCORED_ROWS)]
+            for total, (weights, intercepts, _) in zip(
+                errors, _solutions(X[train], known), strict=True
+            ):
+                predicted = weights @ X[rows].T + intercepts[:, labels.tasks[rows]]
+                total += np.sum((predicted - labels.values[rows]) ** 2, axis=1)
+    beta, alpha = np.unravel_index(errors.argmin(), errors.shape)
+    return solutions[beta].weights[alpha], solutions[beta].intercepts[alpha]
 
-    X has a row for each label. Eliminating b takes (the task's sum) / (its count + β) from
-    every row and label, which leaves plain ridge and adds 1 / (count + β) to each leverage.
+
+class _Solutions(NamedTuple):
+    """A row for each α, at one β."""
+
+    weights: Floats
+    intercepts: Floats
+    loo_errors: Floats
+
+
+def _solutions(X: Floats, labels: Labels) -> Iterator[_Solutions]:
+    """Minimise ‖y − Xw − b_task‖² + α‖w‖² + β‖b‖² at every α and β.
+
+    Eliminating b takes (the task's sum) / (its count + β) from every row and label, which
+    leaves plain ridge and adds 1 / (count + β) to each leverage.
     """
     y, scored = labels.values, sample_rows(len(X), _MOST_SCORED_ROWS)
     x_sums = np.array([X[cells].sum(axis=0) for cells in labels.task_slices()])
     y_sums = np.bincount(labels.tasks, weights=y, minlength=labels.n_tasks)
     gram, cross, tasks = X.T @ X, X.T @ y, labels.tasks[scored]
-    candidates = []
     for beta in _INTERCEPT_PENALTIES:
         shares = 1 / (labels.counts + beta)
         x_offsets, y_offsets = x_sums * shares[:, None], y_sums * shares
@@ -61,7 +90,5 @@ def _ridge_with_task_intercepts(X: Floats, labels: Labels) -> tuple[Floats, Floa
         Z = (X[scored] - x_offsets[tasks]) @ basis
         residuals = y[scored] - y_offsets[tasks] - rotated_weights @ Z.T
         slack = np.maximum(1 - shares[tasks] - shrinkage @ (Z**2).T, 1e-12)
-        errors = np.mean((residuals / slack) ** 2, axis=1)
-        weights = basis @ rotated_weights[errors.argmin()]
-        candidates.append((errors.min(), weights, y_offsets - x_offsets @ weights))
-    return min(candidates, key=lambda candidate: candidate[0])[1:]
+        weights, errors = rotated_weights @ basis.T, np.mean((residuals / slack) ** 2, axis=1)
+        yield _Solutions(weights, y_offsets - weights @ x_offsets.T, errors)

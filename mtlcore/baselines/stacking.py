@@ -5,7 +5,7 @@ import numpy as np
 from mtlcore.base.scaling import Scaling
 from mtlcore.base.solving import Progress
 from mtlcore.data.arrays import Floats
-from mtlcore.data.labels import Labels
+from mtlcore.data.labels import Labels, RowRule
 from mtlcore.learners.ridge import PENALTIES, RidgePath, best_penalties
 from mtlcore.learners.selection import OnLearners
 
@@ -33,7 +33,8 @@ class Stacking(OnLearners):
             Z = self._scaling.apply(S[stacked.rows[cells]])
             residuals = stacked.values[cells] - corrected[cells]
             if len(Z) >= _FEWEST_LABELS:
-                self._weights[:, task], self._intercepts[task] = _ridge(Z, residuals)
+                rule = stacked.rule_for(stacked.rows[cells])
+                self._weights[:, task], self._intercepts[task] = _ridge(Z, residuals, rule)
                 corrected[cells] += _cross_fitted(Z, residuals)
         fold_of_cell = np.searchsorted(
             np.cumsum(list(map(len, in_folds))), stacked.rows, side="right"
@@ -45,8 +46,8 @@ class Stacking(OnLearners):
         return S + self._scaling.apply(S) @ self._weights + self._intercepts
 
 
-def _ridge(Z: Floats, y: Floats) -> tuple[Floats, float]:
-    path = RidgePath(Z, y[:, None])
+def _ridge(Z: Floats, y: Floats, rule: RowRule | None = None) -> tuple[Floats, float]:
+    path = RidgePath(Z, y[:, None], rule=rule)
     weights, intercepts = path.solve(best_penalties(path.loo_errors(_PENALTIES), _PENALTIES)[0])
     return weights[:, 0], intercepts[0]
 

@@ -22,7 +22,7 @@ class TaskLosses:
 
     def __init__(self, X: Floats, labels: Labels, losses: tuple[LossName, ...]) -> None:
         self.problem = problem = Problem.prepare(X, labels)
-        self.varying = varying_tasks(labels)
+        self.varying, self.counts = varying_tasks(labels), labels.counts
         self._X, self._labels = X, labels
         self._is_ranked = (np.array(losses) == "rank") & self.varying
         self._is_squared = ~self._is_ranked

@@ -4,6 +4,7 @@ import click
 
 from mtlcore.cli.app import app
 from mtlcore.cli.compare import compare
+from mtlcore.cli.console import tolerate_narrow_consoles
 from mtlcore.cli.fit import fit
 from mtlcore.cli.inspect import inspect
 
@@ -20,5 +21,6 @@ def main(context: click.Context) -> None:
 
     With no command, open the dashboard.
     """
+    tolerate_narrow_consoles()
     if context.invoked_subcommand is None:
         context.invoke(app)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mtlcore.cli.console import console
-from mtlcore.cli.opening import open_data, study_flag
+from mtlcore.cli.opening import open_file, study_flag
 from mtlcore.cli.options import data_flags
 from mtlcore.ui.launcher import Start, launch, streamlit_arguments
 
@@ -38,10 +38,9 @@ def app(
     """
     start = None
     if file or study_path:
-        with console():
-            opened = open_data(file, study_path, values)
-        content = Path(opened.source).read_bytes() if opened.dataset.origin.file else None
-        start = Start(opened.study, opened.dataset, content)
+        with console() as progress:
+            run, path, _ = open_file(file, study_path, values, progress)
+        start = Start(run.study, run.whole_dataset, path.read_bytes() if path else None)
     arguments = streamlit_arguments(
         host=host, allowed_hosts=allow_host, port=port, base_path=base_path, browser=not no_browser
     )

@@ -5,15 +5,14 @@ from typing import Any
 
 import click
 
+from mtlcore.base.settings import controls_of
 from mtlcore.cli.console import console, printable
-from mtlcore.cli.opening import open_data, study_flag
-from mtlcore.cli.options import data_flags
-from mtlcore.cli.settings import split_flags, with_flags
-from mtlcore.evaluation import comparison
+from mtlcore.cli.opening import open_file, study_flag
+from mtlcore.cli.options import data_flags, given, setting_flags
+from mtlcore.evaluation.comparison import Protocol, run_comparison
 from mtlcore.evaluation.methods import METHODS
-from mtlcore.export.comparison import COMPARISON_FILES, comparison_files
-from mtlcore.export.saving import refuse_to_overwrite, write_files
-from mtlcore.study.run import StudyRun
+from mtlcore.export.saving import COMPARISON_FILES, check_folder, comparison_files, write_files
+from mtlcore.study.settings import CONTROLS
 
 
 @click.command()
@@ -22,22 +21,7 @@ from mtlcore.study.run import StudyRun
 @click.option(
     "--methods", metavar="NAMES", help=f"Separated by commas, or 'all': {', '.join(METHODS)}."
 )
-@click.option(
-    "--repeats", type=click.IntRange(1), default=5, show_default=True, help="Splits, or folds."
-)
-@click.option(
-    "--holdout",
-    type=click.Choice(["rows", "folds", "cells"]),
-    default="rows",
-    show_default=True,
-    help="Test on new rows, by cross-validation, or on the rest of each task's own rows.",
-)
-@click.option(
-    "--refit/--no-refit", default=True, help="Whether all methods refit on validation labels too."
-)
-@click.option(
-    "--learners", default="auto", show_default=True, help="The learners of FSIC and stacking."
-)
+@setting_flags(controls_of(Protocol()).values())
 @click.option(
     "--jobs", type=int, default=1, show_default=True, help="Processes; -1 for one a core."
 )
@@ -47,13 +31,13 @@ from mtlcore.study.run import StudyRun
 )
 @click.option("--overwrite", is_flag=True, help="Replace files that the folder already holds.")
 @data_flags
-@split_flags
+@setting_flags(each for each in CONTROLS.values() if each.path.startswith("split."))
 def compare(
     file: str | None,
     study_path: Path | None,
     methods: str | None,
-    learners: str,
     jobs: int,
+    scheduler: str | None,
     out: Path | None,
     overwrite: bool,
     **values: Any,
@@ -62,32 +46,16 @@ def compare(
 
     FILE is a data file, a data set's name, or a study file.
     """
-    names = (
-        list(METHODS)
-        if methods == "all"
-        else methods.replace(",", " ").split()
-        if methods
-        else None
-    )
+    names = list(METHODS) if methods == "all" else (methods or "").replace(",", " ").split()
     with console() as progress:
-        if out is not None and not overwrite:
-            refuse_to_overwrite(out, COMPARISON_FILES)
-        opened = open_data(file, study_path, values)
-        split = with_flags(opened.study, values).split
-        found = comparison.compare(
-            StudyRun(opened.study, opened.dataset).dataset,
-            names,
-            labels_per_task=split.labels_per_task,
-            rows=split.rows,
-            seed=split.seed,
-            learners=learners,
-            n_jobs=jobs,
-            progress=progress,
-            **{name: values[name] for name in ("repeats", "holdout", "refit", "scheduler")},
-        )
+        run = open_file(file, study_path, values, progress).run.at(given(values))
+        if out is not None:
+            check_folder(out, COMPARISON_FILES, [run.dataset.origin.sha256], overwrite=overwrite)
+        protocol, tasks = Protocol.of(run.study.split, given(values)), run.study.tasks
+        found = run_comparison(run.whole_dataset, tasks, names, protocol, progress, jobs, scheduler)
+        if out is not None:
+            write_files(comparison_files(found), out)
         click.echo(found.table().rename(index=printable).to_string(max_rows=60, min_rows=60) + "\n")
         click.echo("\n".join(map(printable, str(found).splitlines())))
-        if out is not None:
-            write_files(comparison_files(found), out, overwrite=overwrite)
     if not found.results.methods:
         raise click.ClickException("Every method failed, for the reasons above.")

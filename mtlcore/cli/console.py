@@ -1,5 +1,8 @@
 """Progress, warnings and errors on a terminal."""
 
+import codecs
+import io
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +11,24 @@ import click
 from tqdm import tqdm
 
 from mtlcore.base.solving import Progress
+from mtlcore.data.errors import BUG_NOTE, DataError
+
+_PLAIN = {"−": "-", "±": "+/-", "★": "*", "²": "2", "×": "x", "τ": "tau", "λ": "lambda", "η": "eta"}
+_PLAIN |= {"ρ": "rho", "α": "alpha", "σ": "sigma", "Φ": "Phi"}
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    signs = error.object[error.start : error.end]
+    return "".join(_PLAIN.get(sign, ascii(sign)[1:-1]) for sign in signs), error.end
+
+
+def tolerate_narrow_consoles() -> None:
+    """Spell out the signs that a console's code page, such as cp1252, lacks."""
+    codecs.register_error("mtlcore", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="mtlcore")
 
 
 def printable(text: object) -> str:
@@ -33,7 +54,10 @@ class _Stages:
 
 @contextmanager
 def console() -> Iterator[Progress]:
-    """Show progress, and turn warnings and users' errors into single lines."""
+    """Show progress, and turn warnings and users' errors into single lines.
+
+    Any other error is a bug, and keeps its traceback.
+    """
     stages, shown = _Stages(), set[str]()
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
@@ -46,11 +70,16 @@ def console() -> Iterator[Progress]:
         warnings.showwarning = show
         try:
             yield stages
-        except ValueError as error:
+        except DataError as error:
             raise click.ClickException(printable(error)) from error
         except MemoryError as error:
             raise click.ClickException(
                 "Out of memory. Use fewer rows, features or tasks."
             ) from error
+        except (click.ClickException, BrokenPipeError):
+            raise
+        except Exception as error:
+            error.add_note(BUG_NOTE)
+            raise
         finally:
             stages.bar.close()

@@ -1,27 +1,24 @@
 """`mtlcore fit`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mtlcore.cli.console import console, printable
-from mtlcore.cli.opening import open_data, study_flag
-from mtlcore.cli.options import data_flags
-from mtlcore.cli.settings import setting_flags, with_flags
-from mtlcore.evaluation.methods import METHODS
+from mtlcore.cli.opening import open_file, study_flag
+from mtlcore.cli.options import data_flags, given, setting_flags
 from mtlcore.export.saving import export_results
-from mtlcore.study.run import StudyRun
+from mtlcore.export.tables import readable_scores
+from mtlcore.study.findings import describe_settings
+from mtlcore.study.settings import CONTROLS
+
+_MOST_TASKS = 30
 
 
 @click.command()
 @click.argument("file", required=False)
 @study_flag
-@click.option("--method", type=click.Choice(list(METHODS)), help="By default fsic.")
-@click.option(
-    "--tune", is_flag=True, help="Let fsic or fetr choose its own settings, as the others do."
-)
 @click.option("--predict", type=click.Path(path_type=Path), help="A file of new rows to predict.")
 @click.option(
     "--out",
@@ -31,13 +28,12 @@ from mtlcore.study.run import StudyRun
     show_default=True,
     help="The folder to write.",
 )
-@click.option("--overwrite", is_flag=True, help="Replace files that the folder already holds.")
+@click.option("--overwrite", is_flag=True, help="Replace the files of an earlier run.")
 @data_flags
-@setting_flags
+@setting_flags(each for each in CONTROLS.values() if not each.path.startswith("data."))
 def fit(
     file: str | None,
     study_path: Path | None,
-    method: str | None,
     predict: Path | None,
     out: Path,
     overwrite: bool,
@@ -48,22 +44,24 @@ def fit(
     FILE is a data file, a data set's name, or a study file.
     """
     with console() as progress:
-        opened = open_data(file, study_path, values)
-        study = opened.study
-        if method is not None:
-            clusters = replace(study.clusters, source="fetr" if method == "fetr" else "fsic_after")
-            study = replace(study, method=method, clusters=clusters)
-        run = StudyRun(with_flags(study, values), opened.dataset, progress=progress)
+        if values["method"] and not values["source"]:
+            values["source"] = "fetr" if values["method"] == "fetr" else "fsic_after"
+        run = open_file(file, study_path, values, progress).run.at(given(values))
         paths = export_results(run, out, new_rows=predict, overwrite=overwrite)
-        verdicts = [finding.text for finding in run.verdicts()]
-    targets = (
-        f"Tasks: {', '.join(run.dataset.task_names[:8])}{', ...' * (len(run.dataset.tasks) > 8)}"
-    )
-    for line in (
-        f"{run.dataset.name}: {run.dataset.summary}.",
-        targets,
-        *run.dataset.notes,
-        *verdicts,
-    ):
-        click.echo(printable(line))
+        dataset, scores = run.dataset, readable_scores(run)
+        lines = [
+            f"{dataset.name}: {dataset.summary}.",
+            *dataset.notes,
+            describe_settings(
+                run.exported, run.procedure.tuned, by_task=len(scores) <= _MOST_TASKS
+            ),
+            *(finding.text for finding in run.verdicts()),
+        ]
+    click.echo("\n".join(map(printable, lines)))
+    if len(dataset.labels):
+        table = scores.assign(task=scores["task"].map(printable))
+        shown = table.to_string(
+            index=False, na_rep="", float_format="{:.4g}".format, max_rows=_MOST_TASKS
+        )
+        click.echo(f"\n{shown}\n")
     click.echo(f"Wrote {', '.join(path.name for path in paths)} to {printable(out)}")

@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from mtlcore.cli.console import console, printable
-from mtlcore.cli.opening import read
-from mtlcore.cli.options import data_flags, role_choices
+from mtlcore.cli.options import data_flags, given_read_options, role_choices
 from mtlcore.data.errors import DataError, quote_names
-from mtlcore.export.inspection import describe_columns
-from mtlcore.study.settings import Study
+from mtlcore.data.loading import open_table
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.export.tables import describe_columns
 
 _MOST_COLUMNS = 60
 
@@ -21,7 +21,7 @@ _MOST_COLUMNS = 60
 def inspect(file: str, all_columns: bool, **values: Any) -> None:
     """Print how FILE is read, and the roles that its columns would get."""
     with console():
-        opened = read(file, values, Study())
+        opened = open_table(file, ReadOptions(**given_read_options(values)))
         reading, table = opened.reading, opened.reading.table
         choices = role_choices(values, table)
         try:

@@ -1,14 +1,15 @@
-"""The flags that several commands share: how to read a file, and its columns' roles."""
+"""The flags that several commands share: how to read a file, its roles, and settings."""
 
 import csv
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar, cast
 
 import click
 import pandas as pd
 
+from mtlcore.base.settings import Control
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.suggestions import RoleChoices
 
@@ -55,13 +56,39 @@ data_flags = flags(
 )
 
 
+def setting_flags(controls: Iterable[Control]) -> Callable[[Command], Command]:
+    """A flag for each control, whose value arrives under its key, or None if it is not given."""
+    return flags(*(_flag(control) for control in controls if control.flag != ""))
+
+
+def _flag(control: Control) -> Callable[[Any], Any]:
+    name = "--" + (control.flag or control.key.replace("_", "-"))
+    if control.kind == "toggle":
+        name += f"/--no-{name[2:]}" * control.default
+        return click.option(
+            name, control.key, is_flag=True, default=None, help=f"{control.label}. {control.help}"
+        )
+    help = f"{control.help} Default: {control.default}."
+    if isinstance(control.options, Mapping):
+        return click.option(name, control.key, type=click.Choice(list(control.options)), help=help)
+    number = int if any(isinstance(option, int) for option in control.options) else float
+
+    def number_or_word(text: str) -> int | float | str:
+        try:
+            return number(text)
+        except ValueError:
+            return text
+
+    return click.option(name, control.key, type=number_or_word, metavar="VALUE", help=help)
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
 def given_read_options(values: dict[str, Any]) -> dict[str, Any]:
-    given = {
-        f.name: values[f.name] for f in fields(ReadOptions) if values[f.name] not in (None, ())
-    }
-    if given.get("separator") in ("tab", "\\t"):
-        given["separator"] = "\t"
-    return given
+    names = (each.name for each in fields(ReadOptions))
+    return {name: values[name] for name in names if values[name] not in (None, ())}
 
 
 def role_choices(values: dict[str, Any], table: pd.DataFrame) -> RoleChoices:

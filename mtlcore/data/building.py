@@ -34,7 +34,10 @@ def build_dataset(
     )
     if not dataset.encoder.names:
         raise DataError("The features hold no values. Choose columns with something in them.")
-    return replace(dataset, notes=(*dict.fromkeys(changes), *remarks(dataset)))
+    described = replace(dataset, notes=(*dict.fromkeys(changes), *remarks(dataset)))
+    # What the remarks worked out, such as the repeated rows, is costly to find again.
+    vars(described).update(vars(dataset) | vars(described))
+    return described
 
 
 def _check_values(table: pd.DataFrame, roles: Roles) -> None:

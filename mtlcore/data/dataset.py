@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.columns import finite_numbers, is_number
+from mtlcore.data.columns import finite_numbers, is_number, is_text
 from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels
+from mtlcore.data.patterns import different_quantities, find_originals, is_trend
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.reading import read_frame
 from mtlcore.data.roles import Layout, Roles
@@ -99,6 +100,24 @@ class Dataset:
         return finite_numbers(self.table[self.roles.time]) if self.roles.time else None
 
     @cached_property
+    def originals(self) -> Indices | None:
+        """For each row, the first row that it repeats, or itself; None if no row repeats."""
+        return find_originals(self.table, self.roles, self.labels)
+
+    @cached_property
+    def is_one_quantity(self) -> bool:
+        """Whether the tasks are groups that measure the same thing, and so may be pooled."""
+        if self.layout != "grouped":
+            return False
+        return self.tasks[0].binary or not different_quantities(self.labels, self.tasks[0].log)
+
+    @cached_property
+    def trends(self) -> frozenset[str]:
+        """The features that new rows may carry beyond their range, such as dates."""
+        times, columns = self.times, (self.table[name] for name in self.roles.features)
+        return frozenset(c.name for c in columns if not is_text(c) and is_trend(c, times))
+
+    @cached_property
     def X(self) -> pd.DataFrame:
         """Numeric features with no gaps. Evaluation refits the encoding on training rows."""
         return pd.DataFrame(self.encoder.encode(self.table), columns=self.encoder.names)
@@ -114,21 +133,14 @@ class Dataset:
             raise DataError(
                 f"The chosen tasks are not among these {len(self.tasks)}. Use all tasks again."
             )
-        kept = self.labels.select(np.isin(self.labels.tasks, positions))
-        labels = replace(
-            kept,
-            tasks=np.searchsorted(positions, kept.tasks),
-            shape=(len(self.table), len(positions)),
-        )
         roles = self.roles
         if roles.predictions:
             predictions, targets = (
                 tuple(names[i] for i in positions) for names in (roles.predictions, roles.targets)
             )
             roles = replace(roles, predictions=predictions, targets=targets)
-        return replace(
-            self, roles=roles, tasks=tuple(self.tasks[i] for i in positions), labels=labels
-        )
+        tasks = tuple(self.tasks[i] for i in positions)
+        return replace(self, roles=roles, tasks=tasks, labels=self.labels.of_tasks(positions))
 
     def encode(self, table: pd.DataFrame) -> pd.DataFrame:
         """Encode new rows as `X` is encoded, matching columns by name."""
@@ -148,6 +160,12 @@ class Dataset:
             else:
                 digest.update(repr(column.astype("str").tolist()).encode())
         return digest.hexdigest()
+
+    @cached_property
+    def key(self) -> str:
+        """What tells this data set from every other in a cache."""
+        facts = self.sha256, self.roles, self.tasks, self.labels_per_task
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     @cached_property
     def encoder(self) -> FeatureEncoder:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+BUG_NOTE = "This is a bug in mtlcore, and no mistake of yours. Please report it."
+
 
 class DataError(ValueError):
     """The data cannot be used as given. The message names the cause and the remedy."""

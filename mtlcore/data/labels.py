@@ -19,13 +19,41 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class RowRule:
+    """How rows may be held out: those with equal keys together, and the latest if `forward`."""
+
+    keys: Floats
+    forward: bool = False
+
+    def take(self, rows: Indices | Mask) -> "RowRule":
+        return replace(self, keys=self.keys[rows])
+
+    def splits(self, n_folds: int = 3) -> list[tuple[Indices, Indices]]:
+        """Each fold's training and held-out rows; fewer folds, or none, if the keys are few."""
+        ordered = np.sort(self.keys)
+        first, last = ordered.searchsorted(self.keys), ordered.searchsorted(self.keys, "right")
+        # In time, the first fold needs a past to learn from.
+        n_past = 2 * self.forward
+        blocks: Indices = (first + last) * (n_past + n_folds) // max(2 * len(ordered), 1)
+        masks = (
+            (blocks < block if self.forward else blocks != block, blocks == block)
+            for block in range(n_past, n_past + n_folds)
+        )
+        return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if a.any() and b.any()]
+
+
+@dataclass(frozen=True, eq=False)
 class Labels:
-    """The labelled cells of a rows × tasks table, sorted by task and then by row."""
+    """The labelled cells of a rows × tasks table, sorted by task and then by row.
+
+    `rule` travels with them, so that all tuning inside a fit respects groups and time.
+    """
 
     rows: Indices
     tasks: Indices
     values: Floats
     shape: tuple[int, int]
+    rule: RowRule | None = None
 
     @classmethod
     def from_dense(cls, Y: Floats) -> "Labels":
@@ -54,7 +82,10 @@ class Labels:
             np.concatenate([getattr(t, name) for t in tables]) for name in ("tasks", "values")
         )
         order = np.argsort(tasks, kind="stable")
-        return cls(rows[order], tasks[order], values[order], (int(starts[-1]), tables[0].n_tasks))
+        rules = [table.rule for table in tables if table.rule]
+        rule = replace(rules[0], keys=np.concatenate([r.keys for r in rules])) if rules else None
+        shape = int(starts[-1]), tables[0].n_tasks
+        return cls(rows[order], tasks[order], values[order], shape, rule)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -90,7 +121,24 @@ class Labels:
     def select(self, cells: Mask) -> "Labels":
         if cells.all():
             return self
-        return Labels(self.rows[cells], self.tasks[cells], self.values[cells], self.shape)
+        return replace(
+            self, rows=self.rows[cells], tasks=self.tasks[cells], values=self.values[cells]
+        )
+
+    def joined(self, other: "Labels") -> "Labels":
+        """These labels and those of other cells of the same table."""
+        rows, tasks = np.append(self.rows, other.rows), np.append(self.tasks, other.tasks)
+        order, values = np.lexsort((rows, tasks)), np.append(self.values, other.values)
+        return replace(self, rows=rows[order], tasks=tasks[order], values=values[order])
+
+    def rule_for(self, rows: Indices) -> RowRule | None:
+        return self.rule.take(rows) if self.rule else None
+
+    def of_tasks(self, tasks: Sequence[int]) -> "Labels":
+        """The labels of the table made of these tasks, which must be in ascending order."""
+        kept = self.select(np.isin(self.tasks, tasks))
+        positions = np.searchsorted(tasks, kept.tasks)
+        return replace(kept, tasks=positions, shape=(self.shape[0], len(tasks)))
 
     def with_values(self, values: Floats) -> "Labels":
         return replace(self, values=values)
@@ -102,7 +150,8 @@ class Labels:
         position = np.full(self.shape[0], -1, dtype=np.int32)
         position[rows] = np.arange(len(rows))
         kept = self.select(position[self.rows] >= 0)
-        return replace(kept, rows=position[kept.rows], shape=(len(rows), self.n_tasks))
+        shape = len(rows), self.n_tasks
+        return replace(kept, rows=position[kept.rows], shape=shape, rule=self.rule_for(rows))
 
     def blocks(self) -> Iterator[Block]:
         """Group the labelled tasks by their rows, so that work on the rows is done once."""

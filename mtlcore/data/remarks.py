@@ -9,6 +9,7 @@ from mtlcore.data.columns import finite_numbers, is_date, is_number
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import holds_categories
 from mtlcore.data.errors import quote_names
+from mtlcore.data.patterns import count_repeats, has_many_repeats
 
 _FEW_LABELS = 5
 # A value this many spans beyond a column's central 90% is more likely a slip than a measurement.
@@ -57,6 +58,17 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         yield f"Predictions are scored: {', '.join(pairs)}."
     if len(dataset.tasks) == 1:
         yield "There is one task, so there is nothing to share. Add targets, or a task column."
+    if (originals := dataset.originals) is not None:
+        once = ", and count once" if has_many_repeats(originals, dataset.labels) else ""
+        yield (
+            f"Rows that repeat an earlier row in every modelled column: "
+            f"{count_repeats(originals):,}. They stay on its side of every split{once}."
+        )
+    if dataset.layout == "grouped" and not dataset.is_one_quantity:
+        yield (
+            f"The values of {roles.targets[0]!r} differ so much between the tasks that they are "
+            "taken for different quantities, and each task gets its own scale."
+        )
     if len(features) > len(table):
         yield "There are more features than rows, so the models lean heavily on their penalties."
     modelled = (name for name in (*roles.inputs, *roles.targets) if name and name not in roles.log)

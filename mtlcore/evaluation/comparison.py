@@ -1,24 +1,113 @@
 """Comparing methods over repeated splits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
+from mtlcore.base.parameters import check_count
+from mtlcore.base.settings import Checked, controls_of, setting
 from mtlcore.base.solving import Progress, no_progress
+from mtlcore.base.splitting import SplitSettings, repeated_splits
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError
-from mtlcore.evaluation.experiment import metric_of
-from mtlcore.evaluation.gains import METRIC_NAMES, gain_unit
-from mtlcore.evaluation.jobs import run_jobs
-from mtlcore.evaluation.methods import METHODS, default_methods, with_counterparts
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.evaluation.results import Results
-from mtlcore.evaluation.trials import run_repeat
-from mtlcore.evaluation.verdict import Verdict, judge
+from mtlcore.evaluation.fitting import Procedure
+from mtlcore.evaluation.gains import METRIC_NAMES
+from mtlcore.evaluation.methods import METHODS, Kind, default_methods, with_companions
+from mtlcore.evaluation.settings import LEARNERS, Settings
+from mtlcore.evaluation.trials import Plan, Results, evaluate
+from mtlcore.evaluation.verdict import Tone, judge, losing_tasks
+
+
+@dataclass(frozen=True)
+class Protocol(Checked):
+    """The same for every method. `compare` describes the fields."""
+
+    repeats: int = setting(
+        5, "repeats", "Repeats", "Seeded splits, or folds. More of them narrow the intervals.",
+        (3, 5, 10, 20),
+    )  # fmt: skip
+    labels_per_task: int | Literal["auto", "all"] = "auto"
+    rows: Literal["own", "same"] = "own"
+    holdout: Literal["rows", "cells", "folds"] = setting(
+        "rows", "holdout", "Test on",
+        "New rows are unlabelled for every task. 'cells' tests each task on the rest of its rows, "
+        "which other tasks may train on: right for filling a table, but kinder than new rows.",
+        {"rows": "New rows", "folds": "New rows, by cross-validation",
+         "cells": "Gaps in labelled rows"},
+    )  # fmt: skip
+    refit: bool = setting(
+        True, "refit", "Refit on validation labels",
+        "All methods refit after tuning, or none does. The papers' tables use none.",
+    )  # fmt: skip
+    learners: str = setting(
+        "auto", "compared_learners", "Learners", "The single-task models under FSIC and stacking.",
+        LEARNERS, flag="learners",
+    )  # fmt: skip
+    seed: int = 0
+
+    @classmethod
+    def of(cls, split: SplitSettings, values: Mapping[str, Any]) -> "Protocol":
+        """With a study's labels and seed, and these controls' values by key."""
+        own = {each.path: values[key] for key, each in controls_of(cls()).items() if key in values}
+        return cls(labels_per_task=split.labels_per_task, rows=split.rows, seed=split.seed, **own)
+
+    def plan(self, dataset: Dataset) -> Plan:
+        n, follows_time = self.repeats, dataset.roles.time is not None and self.holdout != "cells"
+        # With few labels, as many validate as train, as in the FSIC paper.
+        split = SplitSettings(self.labels_per_task, self.rows, 0.3, 0.2, self.seed, True)
+        if follows_time:
+            splits = repeated_splits(replace(split, validation=0.2), n, tested_time=0.4)
+            text = f"{n} successive test periods, each predicted from earlier rows only."
+        elif self.holdout == "folds":
+            check_count("repeats", n, least=3)
+            fold = replace(split, validation=1 / n, test=1 / n)
+            splits = tuple(replace(fold, rotation=number / n) for number in range(n))
+            text = f"{n}-fold cross-validation."
+        else:
+            splits, text = (
+                repeated_splits(replace(split, holdout=self.holdout), n),
+                f"{n} seeded splits.",
+            )
+        test_rows = (
+            "Each task is tested on the rest of its rows, which other tasks may train on, and "
+            "their features are in FSIC's sample. That suits filling gaps, but overstates the "
+            "gain on new rows."
+            if self.holdout == "cells"
+            else "Test rows are unlabelled for every task, and their features are "
+            "not in FSIC's sample."
+        )
+        refit = "then refits on them as well" if self.refit else "and none refits on them"
+        text += f" {test_rows} Every method tunes on validation labels, {refit}."
+        return Plan(splits, text, refit=bool(self.refit))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether sharing helps, judged on labels that no method's tuning saw.
+
+    Attributes
+    ----------
+    sharing_helps : whether `challenger` clearly beats `baseline` and the best unshared method.
+    winner : the simplest method that no other clearly beats, whether or not it shares.
+    challenger, baseline : the method that the verdict is about, and its form without sharing.
+    losing_tasks : those that the challenger predicts worse than the baseline, on average.
+    tone : "good", "neutral" or "warning".
+    """
+
+    text: str
+    sharing_helps: bool
+    winner: str | None
+    challenger: str | None = None
+    baseline: str | None = None
+    losing_tasks: tuple[str, ...] = ()
+    tone: Tone = "neutral"
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,19 +115,68 @@ class Comparison:
     """What `compare` returns. Printing it gives the verdict and the summary."""
 
     results: Results
+    _dataset: Dataset
 
     def __repr__(self) -> str:
         summary = self.summary().to_string(float_format="{:.2f}".format, na_rep="")
-        return "\n\n".join([self.verdict.text, summary, *self.notes])
+        winner = [f"Use {self.winner!r}: no other method clearly beats it."] if self.winner else []
+        return "\n\n".join([self.verdict.text, *winner, summary, *self.notes])
+
+    @cached_property
+    def _ranked(self) -> list[str]:
+        """The methods by their gain over the first, the best first."""
+        methods = self.results.methods
+        gains = {name: self.results.gain(name, methods[0]).mean for name in methods}
+        return sorted(methods, key=lambda name: -np.nan_to_num(gains[name]))
+
+    def _beats(self, method: str, other: str) -> bool:
+        return self.results.gains(method, other).outcome == "better"
+
+    @cached_property
+    def winner(self) -> str | None:
+        """The name of the simplest method that no other clearly beats."""
+        ranked, methods = self._ranked, self.results.methods
+        if len(self.results.repeats) == 1 or not methods:
+            return next(iter(ranked), None)
+        as_good_as_ridge = ranked[: ranked.index(methods[0]) + 1]
+        simplest = sorted(methods, key=lambda name: get_args(Kind).index(METHODS[name].kind))
+        return next(
+            name
+            for name in simplest
+            if name in as_good_as_ridge
+            and not any(self._beats(better, name) for better in ranked[: ranked.index(name)])
+        )
 
     @cached_property
     def verdict(self) -> Verdict:
-        return judge(self.results)
+        def of_kind(kind: Kind) -> list[str]:
+            return [name for name in self._ranked if METHODS[name].kind == kind]
 
-    @property
-    def winner(self) -> str | None:
-        """The name of the best method on validation labels."""
-        return self.verdict.winner
+        # Without a refit, stacking alone trains on validation labels: no gain from sharing.
+        sharing = [
+            name
+            for name in (*of_kind("sharing"), *of_kind("simple"))
+            if METHODS[name].unshared in self._ranked
+            and (self.results.protocol.refit or name != "stacking")
+        ]
+        if not sharing:
+            text = "There is no verdict without results both with and without sharing."
+            return Verdict(text, False, self.winner)
+        helped = [name for name in sharing if self._beats(name, str(METHODS[name].unshared))]
+        best_unshared = of_kind("unshared")[0]
+        worthwhile = [name for name in helped if self._beats(name, best_unshared)]
+        method = (worthwhile or helped or sharing)[0]
+        if self.winner in worthwhile and METHODS[str(self.winner)].kind == METHODS[method].kind:
+            method = str(self.winner)
+        simpler = [
+            name for name in self._ranked if METHODS[name].kind != "sharing" and name != method
+        ]
+        rival, unshared = simpler[0] if worthwhile else best_unshared, str(METHODS[method].unshared)
+        found = judge(self.results, method, rival, self._dataset)
+        losing = losing_tasks(self.results.gains(method, unshared), self._dataset)
+        return Verdict(
+            found.text, bool(worthwhile), self.winner, method, unshared, losing, found.tone
+        )
 
     @property
     def failures(self) -> dict[str, str]:
@@ -47,13 +185,14 @@ class Comparison:
     @property
     def notes(self) -> list[str]:
         """The protocol, and whatever else is needed to read the figures."""
-        results, first = self.results, self.results.repeats[0]
-        sizes = np.median([first.n_train, first.n_validation, first.n_test], axis=1)
+        results = self.results
+        sizes = [np.median(results.counts(part)[0]) for part in ("train", "validation", "test")]
         notes = [
-            f"{results.protocol.describe()} The median task has {sizes[0]:,.0f} training, "
-            f"{sizes[1]:,.0f} validation and {sizes[2]:,.0f} test labels.",
-            f"Gains are in {gain_unit(results.metrics)}. Their ± is a 95% paired interval that "
-            "allows for the overlap between splits.",
+            f"{results.protocol.plan(self._dataset).description} The median task has "
+            "{:,.0f} training, {:,.0f} validation and {:,.0f} test labels.".format(*sizes),
+            f"Gains are in {results.scoring.unit}, between the mean test scores. Their ± is a 95% "
+            "paired interval that allows for the overlap between splits.",
+            *(f"In the first split: {note}" for note in results.repeats[0].notes),
         ]
         if "stacking" in results.methods:
             unequal = "" if results.protocol.refit else ", which no other method does here"
@@ -63,38 +202,29 @@ class Comparison:
         ]
 
     def summary(self) -> pd.DataFrame:
-        """A row a method: its test gains over ridge and its unshared counterpart, and its time."""
-        results, rows = self.results, {}
-        for name in results.methods:
-            counterpart = METHODS[name].counterpart
-            known = counterpart if counterpart in results.methods else None
-            rows[name] = (
-                *results.gain(name, results.methods[0]),
-                known or "",
-                *(results.gain(name, known) if known else (np.nan, np.nan)),
-                results.gain(name, results.methods[0], "validation").mean,
-                np.mean([repeat.trials[name].seconds for repeat in results.repeats]),
-            )
-        columns = [
-            "gain_over_ridge",
-            "margin",
-            "unshared",
-            "gain_from_sharing",
-            "sharing_margin",
-            "validation_gain",
-            "seconds",
-        ]
-        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="method"), columns)
+        """A row a method: its test gains over ridge and over its unshared form, and its time."""
+        results, methods, rows = self.results, self.results.methods, []
+        for name in methods:
+            unshared = str(METHODS[name].unshared) if METHODS[name].unshared in methods else ""
+            sharing = results.gain(name, unshared) if unshared else (np.nan, np.nan)
+            validation = results.gain(name, methods[0], "validation").mean
+            seconds = np.mean([repeat.trials[name].seconds for repeat in results.repeats])
+            rows.append((*results.gain(name, methods[0]), unshared, *sharing, validation, seconds))
+        columns = ["gain_over_ridge", "margin", "unshared", "gain_from_sharing", "sharing_margin"]
+        columns += ["validation_gain", "seconds"]
+        return pd.DataFrame(rows, pd.Index(methods, name="method"), columns)
 
     def scores(self) -> pd.DataFrame:
         """Every score: a row for each method, split and task."""
         results = self.results
-        metrics = [METRIC_NAMES[metric] for metric in results.metrics]
+        tasks = results.task_names, [METRIC_NAMES[metric] for metric in results.scoring.metrics]
         rows = [
             (name, number + 1, *cells)
             for name in results.methods
-            for number, trial in enumerate(repeat.trials[name] for repeat in results.repeats)
-            for cells in zip(results.task_names, metrics, trial.validation, trial.test, strict=True)
+            for number, scores in enumerate(
+                zip(results.scores(name, "validation"), results.scores(name), strict=True)
+            )
+            for cells in zip(*tasks, *scores, strict=True)
         ]
         return pd.DataFrame(
             rows, columns=["method", "split", "task", "metric", "validation", "test"]
@@ -102,31 +232,29 @@ class Comparison:
 
     def table(self) -> pd.DataFrame:
         """Test scores as "mean ± sd", tasks × methods, with each task's best starred."""
-        results = self.results
+        results, metrics = self.results, self.results.scoring.metrics
         scores = self.scores().groupby(["task", "method"])["test"].agg(["mean", "std"])
         means, spreads = (
-            scores[name].unstack().loc[results.task_names, results.methods] for name in scores
+            scores[name].unstack().reindex(index=results.task_names, columns=results.methods)
+            for name in scores
         )
-        signs = np.where(np.array(results.metrics) == "mse", -1, 1)[:, None]
+        signs = np.where(np.array(metrics) == "mse", -1, 1)[:, None]
         is_best = (means * signs).eq((means * signs).max(axis=1), axis=0)
         cells = means.map("{:.4g}".format) + spreads.map(
             lambda sd: "" if np.isnan(sd) else f" ± {sd:.2g}"
         )
         cells = cells.mask(is_best, cells + " ★").mask(means.isna(), "")
-        cells.insert(0, "metric", [METRIC_NAMES[metric] for metric in results.metrics])
+        cells.insert(0, "metric", [METRIC_NAMES[metric] for metric in metrics])
         return cells.rename_axis(columns=None)
 
     def gains(self) -> pd.DataFrame:
-        """Each sharing method's test gain over its unshared counterpart, a task at a time."""
-        results = self.results
-        rows = [
-            (name, counterpart, task, *gain)
-            for name in results.methods
-            if (counterpart := METHODS[name].counterpart) in results.methods
-            for task, gain in zip(
-                results.task_names, results.gains_by_task(name, str(counterpart)), strict=True
-            )
-        ]
+        """Each sharing method's test gain over its unshared form, a task at a time."""
+        results, rows = self.results, []
+        for name in results.methods:
+            if (unshared := METHODS[name].unshared) in results.methods:
+                gains = results.gains(name, str(unshared))
+                cells = zip(results.task_names, gains.per_task, gains.margins, strict=True)
+                rows += [(name, unshared, *each) for each in cells]
         return pd.DataFrame(rows, columns=["method", "unshared", "task", "gain", "margin"])
 
 
@@ -149,7 +277,7 @@ def compare(
 
     Parameters
     ----------
-    methods : names from `docs/comparing.md`. Ridge, each method's unshared counterpart and, on
+    methods : names from `docs/comparing.md`. Ridge, each method's form without sharing and, on
         grouped data, pooled ridge with task intercepts are always added.
     labels_per_task : training labels of each task, with as many again for validation; "all";
         or "auto" for the data set's default.
@@ -164,28 +292,34 @@ def compare(
     if not isinstance(dataset, Dataset):
         raise TypeError("compare needs a Dataset. Make one with mtlcore.load_dataset.")
     protocol = Protocol(repeats, labels_per_task, rows, holdout, refit, learners, seed)
-    return run_comparison(dataset, methods, protocol, n_jobs, scheduler, progress)
+    return run_comparison(dataset, (), methods, protocol, progress, n_jobs, scheduler)
 
 
 def run_comparison(
-    dataset: Dataset,
+    whole: Dataset,
+    tasks: tuple[int, ...],
     methods: Sequence[str] | None,
     protocol: Protocol,
+    progress: Progress = no_progress,
     n_jobs: int | None = 1,
     scheduler: str | None = None,
-    progress: Progress = no_progress,
 ) -> Comparison:
-    if dataset.layout == "predictions":
+    if whole.layout == "predictions":
         raise DataError(
             "Comparing methods needs features to train on, and this data holds only predictions. "
             "The Dependence page shows what refining them gains."
         )
-    grouped = dataset.layout == "grouped"
-    protocol = replace(protocol, follows_time=dataset.roles.time is not None)
-    chosen = (methods,) if isinstance(methods, str) else tuple(methods or default_methods(grouped))
-    job = partial(run_repeat, dataset, with_counterparts(chosen, grouped), protocol)
-    done = run_jobs(job, range(protocol.repeats), "Comparing", progress, n_jobs, scheduler)
-    metrics = tuple(map(metric_of, dataset.tasks))
-    return Comparison(
-        Results(dataset.task_names, metrics, grouped, len(dataset.labels), protocol, done)
-    )
+    if n_jobs == 0:
+        raise DataError("The number of processes cannot be 0. Use 1 or more, or -1 for one a core.")
+    dataset = whole.only_tasks(tasks) if tasks else whole
+    chosen = (methods,) if isinstance(methods, str) else tuple(methods or default_methods(dataset))
+    settings = Settings(protocol.learners)
+    procedures = [Procedure(name, settings, True) for name in with_companions(chosen, dataset)]
+    results = evaluate(whole, tasks, procedures, protocol.plan(whole), progress, n_jobs, scheduler)
+    if results is None:
+        raise DataError(
+            "There are too few labels to hold any out. Use more rows, or fewer labels per task."
+        )
+    # Every split counts alike, as in the table of scores.
+    scoring = replace(results.scoring, weights=np.ones_like(results.scoring.weights))
+    return Comparison(replace(results, scoring=scoring, protocol=protocol), dataset)

@@ -1,6 +1,8 @@
 """A data set, split and encoded so that nothing is learned from held-out rows."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,15 +12,23 @@ from mtlcore.base.chunks import sample_rows
 from mtlcore.base.losses import LossName
 from mtlcore.base.metrics import Metric
 from mtlcore.base.splitting import Split, SplitSettings, split_labels
-from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.base.stages import Work, stage
+from mtlcore.base.tuning import Fold, count_folds, with_groups
+from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.columns import finite_numbers
-from mtlcore.data.dataset import Dataset, Task
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import FeatureEncoder
-from mtlcore.data.labels import Labels
+from mtlcore.data.labels import Labels, RowRule
+from mtlcore.data.ranges import FeatureRanges, TargetRanges
 from mtlcore.data.roles import require_columns
 from mtlcore.data.transforms import LogTransform
 
 Part = Literal["validation", "test"]
+
+_INNER_FOLDS = 3
+# FSIC's sample: fewer rows as tasks grow, so that a slider stays quick.
+_SAMPLE_CELLS = 20_000
+_SAMPLE_ROWS = (400, 2000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,104 +39,170 @@ class Experiment:
     ----------
     training_rows : the rows that are not held out, with or without a training label.
     transforms : each task's log transform, if it has one.
+    notes : what was done to the features.
+    before_refit : if validation labels have joined the training ones, the experiment before that.
     """
 
+    key: Hashable
     dataset: Dataset
+    seed: int
     encoder: FeatureEncoder
+    ranges: FeatureRanges
     X: Floats
     train: Labels
     validation: Labels
     test: Labels
     training_rows: Indices
     transforms: tuple[LogTransform | None, ...]
-
-    @classmethod
-    def prepare(cls, dataset: Dataset, settings: SplitSettings) -> "Experiment":
-        labels = dataset.labels
-        split = _split(dataset, settings)
-        if settings.resample:
-            split = split.resampled(labels, settings.resample)
-        encoder = FeatureEncoder.fit(dataset.table, dataset.roles, split.training_rows)
-        transforms = _fit_transforms(dataset, labels.select(split.train))
-        values = labels.values.copy() if any(transforms) else labels.values
-        for cells, transform in zip(labels.task_slices(), transforms, strict=True):
-            if transform is not None:
-                values[cells] = transform.apply(values[cells])
-        labels = labels.with_values(values)
-        return cls(
-            dataset,
-            encoder,
-            _inputs(dataset, encoder, dataset.table),
-            labels.select(split.train),
-            labels.select(split.validation),
-            labels.select(split.test),
-            split.training_rows,
-            transforms,
-        )
-
-    @property
-    def is_grouped(self) -> bool:
-        return self.dataset.layout == "grouped"
+    notes: tuple[str, ...]
+    before_refit: "Experiment | None" = None
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        return tuple(metric_of(task) for task in self.dataset.tasks)
+        return metrics_of(self.dataset)
 
     @property
     def losses(self) -> tuple[LossName, ...]:
         return tuple("rank" if task.kind == "rank" else "squared" for task in self.dataset.tasks)
 
-    def known_labels(self) -> tuple[Labels, Mask]:
-        """Training and validation labels together, and which of them are for training."""
-        parts = self.train, self.validation
-        rows, tasks, values = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("rows", "tasks", "values")
-        )
-        order = np.lexsort((rows, tasks))
-        return Labels(rows[order], tasks[order], values[order], self.train.shape), order < len(
-            self.train
-        )
-
     @property
     def n_hidden(self) -> int:
-        """The labels that are neither trained on nor scored."""
-        return len(self.dataset.labels) - len(self.train) - len(self.validation) - len(self.test)
+        """The labels that a limit on each task's training labels leaves out."""
+        labels, rows = self.dataset.labels, np.zeros(len(self.X), dtype=bool)
+        rows[self.training_rows] = True
+        held_out = sum(int(rows[part.rows].sum()) for part in (self.validation, self.test))
+        return int(rows[labels.rows].sum()) - len(self.train) - held_out
 
-    def inputs(self, table: pd.DataFrame) -> Floats:
-        """New rows in the form of `X`: encoded features, or given predictions with their gaps."""
-        return _inputs(self.dataset, self.encoder, table)
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """What tuning uses: the validation labels, or else folds that follow the split's rule."""
+        if len(self.validation):
+            return [Fold(self.train, self.validation)]
+        return count_folds(self.train, _INNER_FOLDS, self.seed, self.dataset.originals)
 
-    def in_own_units(self, task: int, predictions: Floats) -> Floats:
-        """Undo a task's log transform, and keep yes/no scores and probabilities in range."""
-        if (transform := self.transforms[task]) is not None:
-            predictions = transform.invert(predictions)
+    def in_fold(self, number: int) -> "Experiment":
+        if len(self.validation):
+            return self
+        train, validation = self.folds[number]
+        return replace(self, key=(self.key, number), train=train, validation=validation)
+
+    def refitted(self) -> "Experiment":
+        """The validation labels train too. What they chose stays chosen."""
+        train = self.train.joined(self.validation)
+        none = train.select(np.zeros(len(train), dtype=bool))
+        return replace(
+            self, key=(self.key, "refit"), train=train, validation=none, before_refit=self
+        )
+
+    def sample(self) -> Floats:
+        """Some of the rows that are not held out, as FSIC's sample."""
+        rows = self.training_rows
         if self.dataset.layout == "predictions":
-            are_probabilities = np.nanmin(self.X[:, task]) >= 0 and np.nanmax(self.X[:, task]) <= 1
-            return np.clip(predictions, 0, 1) if are_probabilities else predictions
-        if self.dataset.tasks[task].binary:
-            labels = self.dataset.labels
-            known = labels.values if self.is_grouped else labels.values[labels.tasks == task]
-            predictions = np.clip(predictions, known.min(), known.max())
-        return predictions
+            rows = rows[~np.isnan(self.X[rows]).any(axis=1)]
+        most = int(np.clip(_SAMPLE_CELLS / len(self.dataset.tasks), *_SAMPLE_ROWS))
+        return self.X[rows[sample_rows(len(rows), most, self.seed)]]
 
-    def held_out(self, part: Part, most_rows: int) -> Labels:
+    def held_out(self, part: Part, most_rows: int | None = None) -> Labels:
         """The labels of one part, on a sample of its rows if it has more than `most_rows`."""
         labels = self.validation if part == "validation" else self.test
         rows = labels.labelled_rows
-        return labels.select(np.isin(labels.rows, rows[sample_rows(len(rows), most_rows)]))
+        return labels.select(
+            np.isin(labels.rows, rows[sample_rows(len(rows), most_rows or len(rows))])
+        )
+
+    def inputs(self, table: pd.DataFrame) -> tuple[Floats, list[str]]:
+        """New rows in the form of `X`, and a note on each kind of value that was replaced."""
+        X = _inputs(self.dataset, self.encoder, table)
+        if self.dataset.layout == "predictions":
+            return X, []
+        return X, self.encoder.fallbacks(table) + self.ranges.hold(X)
+
+    def plausible(self, predictions: Floats, X: Floats, rows: Indices, tasks: Indices) -> Floats:
+        """Hold the predictions for these rows and tasks, which broadcast, to what is plausible."""
+        if self.dataset.layout != "predictions":
+            forecasts = self.ranges.forecasts(X, rows.ravel()).reshape(rows.shape)
+            return self._target_ranges.hold(predictions, tasks, forecasts)
+        least, most = (ends[tasks] for ends in self._given_ends)
+        signed = np.where(predictions < 0, np.minimum(X[rows, tasks], least), predictions)
+        return np.select([least < 0, most <= 1], [predictions, predictions.clip(0, 1)], signed)
+
+    @cached_property
+    def _target_ranges(self) -> TargetRanges:
+        return TargetRanges.fit(self.dataset, self.train)
+
+    @cached_property
+    def _given_ends(self) -> tuple[Floats, Floats]:
+        return np.nanmin(self.X, axis=0), np.nanmax(self.X, axis=0)
+
+    def in_own_units(self, task: int, predictions: Floats) -> Floats:
+        """Undo a task's log transform, and keep yes/no scores between the two codes."""
+        if (transform := self.transforms[task]) is not None:
+            predictions = transform.invert(predictions)
+        if self.dataset.tasks[task].binary and self.dataset.layout != "predictions":
+            labels, is_pooled = self.dataset.labels, self.dataset.is_one_quantity
+            known = labels.values[slice(None) if is_pooled else labels.task_slices()[task]]
+            predictions = np.clip(predictions, known.min(), known.max())
+        return predictions
+
+
+@stage
+def narrowed(work: Work, dataset: Dataset, tasks: tuple[int, ...]) -> Dataset:
+    return dataset.only_tasks(tasks)
+
+
+@stage
+def prepare(
+    work: Work, whole: Dataset, settings: SplitSettings, tasks: tuple[int, ...] = ()
+) -> Experiment:
+    """Split all tasks' labels and then keep `tasks`, so that choosing them changes no split."""
+    work.progress("Splitting the labels", 0)
+    dataset, split = narrowed(work, whole, tasks) if tasks else whole, _split(whole, settings)
+    encoder = FeatureEncoder.fit(dataset.table, dataset.roles, split.training_rows)
+    X = _inputs(dataset, encoder, dataset.table)
+    ranges = FeatureRanges.fit(dataset, encoder, X, whole.labels.select(split.train).labelled_rows)
+
+    kept = np.isin(whole.labels.tasks, tasks) if tasks else slice(None)
+    labels = with_groups(dataset.labels, dataset.groups, settings.seed)
+    if (times := dataset.times) is not None:
+        labels = replace(labels, rule=RowRule(np.nan_to_num(times, nan=-np.inf), forward=True))
+    transforms = _fit_transforms(dataset, labels.select(split.train[kept]))
+    values = labels.values.copy() if any(transforms) else labels.values
+    for cells, transform in zip(labels.task_slices(), transforms, strict=True):
+        if transform is not None:
+            values[cells] = transform.apply(values[cells])
+    train, validation, test = (
+        labels.with_values(values).select(cells[kept])
+        for cells in (split.train, split.validation, split.test)
+    )
+    key, notes = (whole.key, settings, tasks), tuple(ranges.hold(X))
+    return Experiment(
+        key, dataset, settings.seed, encoder, ranges, X, train, validation, test,
+        split.training_rows, transforms, notes,
+    )  # fmt: skip
+
+
+def metrics_of(dataset: Dataset) -> tuple[Metric, ...]:
+    return tuple(
+        "mse" if task.kind == "numeric" else "auc" if task.binary else "tau"
+        for task in dataset.tasks
+    )
 
 
 def _split(dataset: Dataset, settings: SplitSettings) -> Split:
-    ordering: dict[str, Any] = {"groups": dataset.groups, "times": dataset.times}
+    labels = dataset.labels
+    rule: dict[str, Any] = {
+        name: getattr(dataset, name) for name in ("groups", "times", "originals")
+    }
     if dataset.layout != "predictions":
-        return split_labels(dataset.labels, settings, dataset.labels_per_task, **ordering)
-    # Nothing is trained, so half the true values validate and half test. Refinement reads no
-    # label, so it may see every row.
-    halves = split_labels(
-        dataset.labels, SplitSettings("all", "own", 0, 0.5, settings.seed), **ordering
-    )
-    return Split(halves.validation, halves.train, halves.test, np.arange(len(dataset.table)))
+        split = split_labels(labels, settings, dataset.labels_per_task, **rule)
+    else:
+        # Refinement reads no label, so it may see every row, and no label trains. Half of them
+        # validate, unless nothing is to be chosen.
+        halves = split_labels(labels, SplitSettings("all", "own", 0, 0.5, settings.seed), **rule)
+        validation = halves.train & (settings.validation > 0)
+        test = (halves.train | halves.test) & ~validation
+        split = Split(halves.validation, validation, test, np.arange(len(dataset.table)))
+    return split.resampled(labels, settings.resample) if settings.resample else split
 
 
 def _inputs(dataset: Dataset, encoder: FeatureEncoder, table: pd.DataFrame) -> Floats:
@@ -136,14 +212,8 @@ def _inputs(dataset: Dataset, encoder: FeatureEncoder, table: pd.DataFrame) -> F
     return np.column_stack([finite_numbers(table[name]) for name in dataset.roles.predictions])
 
 
-def metric_of(task: Task) -> Metric:
-    if task.kind == "numeric":
-        return "mse"
-    return "auc" if task.binary else "tau"
-
-
 def _fit_transforms(dataset: Dataset, train: Labels) -> tuple[LogTransform | None, ...]:
-    if dataset.layout == "grouped":
+    if dataset.is_one_quantity:
         shared = LogTransform.fit(train.values) if dataset.tasks[0].log else None
         return (shared,) * len(dataset.tasks)
     return tuple(

@@ -1,18 +1,27 @@
-"""How much better one set of held-out predictions is than another."""
+"""The one statistic behind every sentence, chart and table: a bounded gain with its interval."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.stats import t as student_t
 
-from mtlcore.base.metrics import METRICS, Metric, mean_of_known
-from mtlcore.data.arrays import Floats
+from mtlcore.base.metrics import METRICS, Metric
+from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.labels import Labels
+from mtlcore.evaluation.experiment import metrics_of
 
-_JACKKNIFE_GROUPS = 8
+Outcome = Literal["better", "worse", "negligible", "unclear"]
 
 METRIC_NAMES = {"mse": "MSE", "tau": "Kendall's τ", "auc": "AUC"}
+_UNITS = {"mse": "% of MSE", "tau": "points of τ", "auc": "points of AUC"}
+
+# Errors below these are as good as none: a share of the variance, and one of the pairs.
+_LEAST_MSE, _LEAST_MISORDERED = 1e-6, 0.01
+# How far the best and the worst task may stand from the next, in the overall gain.
+_MOST_APART = 10
 
 
 def task_scores(labels: Labels, predicted: Floats, metrics: Sequence[Metric]) -> Floats:
@@ -24,91 +33,133 @@ def task_scores(labels: Labels, predicted: Floats, metrics: Sequence[Metric]) ->
     return scores
 
 
-def task_gains(before: Floats, after: Floats, metrics: Sequence[Metric]) -> Floats:
-    """The percentage of MSE removed, or the points (hundredths) of τ or AUC added."""
-    is_error = np.array(metrics) == "mse"
-    relative = (before - after) / np.where(before > 0, before, np.nan)
-    return 100 * np.where(is_error, relative, after - before)
+def mean_over_splits(scores: Floats, weights: Floats) -> Floats:
+    """Each task's mean of its scores (splits × tasks) that are known."""
+    weights = np.where(np.isnan(scores), 0, weights)
+    totals = weights.sum(axis=0)
+    return np.nansum(scores * weights, axis=0) / np.where(totals > 0, totals, np.nan)
 
 
-def overall_gain(
-    before: Floats, after: Floats, metrics: Sequence[Metric], weights: Floats | None
-) -> float:
-    """The mean of the tasks' gains; with weights, the gain in their pooled score."""
-    if weights is None:
-        return mean_of_known(task_gains(before, after, metrics))
-    known = ~np.isnan(before + after)
-    if not known.any():
-        return np.nan
-    pooled = np.average([before[known], after[known]], axis=1, weights=weights[known])
-    return float(task_gains(pooled[:1], pooled[1:], metrics[:1])[0])
+class Interval(NamedTuple):
+    """A gain, and half its 95% interval."""
 
+    mean: float
+    margin: float
 
-def gain_unit(metrics: Sequence[Metric]) -> str:
-    units = {"mse": "% of MSE", "tau": "points of τ", "auc": "points of AUC"}
-    return " or ".join(unit for metric, unit in units.items() if metric in metrics)
+    @property
+    def is_gain(self) -> bool:
+        return self.mean > self.margin
+
+    @property
+    def is_loss(self) -> bool:
+        return self.mean < -self.margin
+
+    def __str__(self) -> str:
+        margin = f" ± {self.margin:.1f}" if np.isfinite(self.margin) else ""
+        return f"{round(self.mean, 1) + 0:+.1f}{margin}".replace("-", "−")
 
 
 @dataclass(frozen=True, eq=False)
 class Gains:
-    """Held-out scores of a baseline and of a method, a task at a time.
+    """Two methods' mean scores for each task, and the second one's gains over the first."""
+
+    unit: str
+    before: Floats
+    after: Floats
+    per_task: Floats
+    margins: Floats
+    overall: Interval
+
+    def __str__(self) -> str:
+        return f"{self.overall} {self.unit}"
+
+    @property
+    def least(self) -> float:
+        """The smallest gain that matters."""
+        return 1.0 if self.unit.startswith("%") else 0.5
+
+    @property
+    def outcome(self) -> Outcome:
+        mean, margin = self.overall
+        if abs(mean) > margin and abs(mean) >= self.least:
+            return "better" if mean > 0 else "worse"
+        return "negligible" if abs(mean) > margin or abs(mean) + margin < self.least else "unclear"
+
+
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """How scores (splits × tasks) become gains.
 
     Attributes
     ----------
-    margin : half the 95% interval of `overall`. It allows for which rows were held out, but
-        not for which were trained on.
+    pooled : whether the tasks measure one quantity, so that every label counts alike.
+    counts, weights : each score's number of labels, and its weight among the splits.
+    overlap : held-out labels over the rest. Splits of one table overlap, so the variance of a
+        mean over J of them is s² (1/J + overlap), after Nadeau and Bengio.
     """
 
     metrics: tuple[Metric, ...]
-    before: Floats
-    after: Floats
-    overall: float
-    margin: float
+    pooled: bool
+    counts: Indices
+    weights: Floats
+    variances: Floats
+    overlap: float
 
     @classmethod
-    def measure(
-        cls,
-        labels: Labels,
-        baseline: Floats,
-        predicted: Floats,
-        metrics: tuple[Metric, ...],
-        *,
-        pooled: bool,
-    ) -> "Gains":
-        """`pooled` weighs rows equally, for tasks that measure the same quantity."""
-
-        def score(labels: Labels, *predictions: Floats) -> tuple[Floats, Floats, float]:
-            before, after = (task_scores(labels, cells, metrics) for cells in predictions)
-            weights = labels.counts.astype(float) if pooled else None
-            return before, after, overall_gain(before, after, metrics, weights)
-
-        # Whole rows are left out in turn, since one row's errors are related across tasks.
-        groups = np.searchsorted(labels.labelled_rows, labels.rows) % _JACKKNIFE_GROUPS
-        replicates = [
-            score(labels.select(kept), baseline[kept], predicted[kept])[2]
-            for kept in (groups != group for group in np.unique(groups))
-        ]
-        return cls(metrics, *score(labels, baseline, predicted), _jackknife_margin(replicates))
-
-    @property
-    def per_task(self) -> Floats:
-        return task_gains(self.before, self.after, self.metrics)
+    def of(
+        cls, dataset: Dataset, counts: Indices, variances: Floats, overlap: float = 0
+    ) -> "Scoring":
+        pooled, weights = dataset.is_one_quantity, counts.astype(float)
+        return cls(metrics_of(dataset), pooled, counts, weights, np.nan_to_num(variances), overlap)
 
     @property
     def unit(self) -> str:
-        return gain_unit(self.metrics)
+        return _UNITS[self.metrics[0]] if len(set(self.metrics)) == 1 else "% of error"
 
-    @property
-    def helps(self) -> bool:
-        return self.overall > self.margin
+    def gains(self, before: Floats, after: Floats) -> Gains:
+        """Gains between the mean scores, with intervals from leaving out each split in turn."""
+        is_known = ~np.isnan(before + after)
+        before, after = (np.where(is_known, each, np.nan) for each in (before, after))
+        gains = self._on_splits(before, after, np.ones(len(before), dtype=bool))
+        scored = np.column_stack([is_known, is_known.any(axis=1)])
+        margins, n_splits = np.full(len(gains), np.inf), scored.sum(axis=0)
+        if (enough := n_splits > 1).any():
+            others = ~np.eye(len(before), dtype=bool)
+            without = np.array([self._on_splits(before, after, splits) for splits in others])
+            n = n_splits[enough]
+            variance = np.var(without[:, enough], axis=0, where=scored[:, enough]) * n * (n - 1)
+            margins[enough] = student_t.ppf(0.975, n - 1) * np.sqrt(
+                variance * (1 / n + self.overlap)
+            )
+        means = (mean_over_splits(each, self.weights) for each in (before, after))
+        overall = Interval(float(gains[-1]), float(margins[-1]))
+        return Gains(self.unit, next(means), next(means), gains[:-1], margins[:-1], overall)
 
-    @property
-    def hurts(self) -> bool:
-        return self.overall < -self.margin
+    def _on_splits(self, before: Floats, after: Floats, splits: Mask) -> Floats:
+        """Each task's gain, and then the overall one."""
+        means = np.array(
+            [mean_over_splits(s[splits], self.weights[splits]) for s in (before, after)]
+        )
+        gains = self._between(means, np.array(self.metrics), self.variances)
+        if not (known := ~np.isnan(gains)).any():
+            return np.append(gains, np.nan)
+        if self.pooled:
+            shares = self.counts[splits].sum(axis=0)[known]
+            pooled = np.average(means[:, known], axis=1, weights=shares, keepdims=True)
+            return np.append(
+                gains, self._between(pooled, np.array(self.metrics[:1]), self.variances.mean())
+            )
+        ordered = np.sort(gains[known])
+        if len(ordered) > 2:
+            ordered = ordered.clip(ordered[1] - _MOST_APART, ordered[-2] + _MOST_APART)
+        return np.append(gains, ordered.mean())
 
-
-def _jackknife_margin(replicates: list[float]) -> float:
-    freedom = len(replicates) - 1
-    if freedom < 1 or np.isnan(replicates).any():
-        return np.inf
-    return float(student_t.ppf(0.975, freedom) * np.sqrt(freedom * np.var(replicates)))
+    def _between(self, scores: Floats, metrics: Indices, variances: Floats) -> Floats:
+        """The points added, or the share of the larger error that the other avoids."""
+        if not self.unit.startswith("%"):
+            return 100 * (scores[1] - scores[0])
+        is_mse = metrics == "mse"
+        errors = np.where(is_mse, scores, (1 - scores) / np.where(metrics == "tau", 2, 1))
+        floors = np.where(is_mse, _LEAST_MSE * variances, _LEAST_MISORDERED)
+        larger = np.maximum(errors.max(axis=0), np.maximum(floors, 1e-300))
+        return 100 * (errors[0] - errors[1]) / larger

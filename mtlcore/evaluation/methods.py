@@ -1,49 +1,35 @@
 """The table of methods. The pages and the command line know methods only from here."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from mtlcore.base.losses import LossName
-from mtlcore.base.tuning import SelfTuning, Tuned
+from mtlcore.base.estimator import MultiTaskRegressor
+from mtlcore.base.stages import Work
 from mtlcore.baselines.amtl import AMTL
 from mtlcore.baselines.gaussian_process import MultiTaskGP
-from mtlcore.baselines.networks import MTFRLNetwork, NetworkPerTask
+from mtlcore.baselines.networks import MTFRLNetwork
 from mtlcore.baselines.pooled import PooledRidge
 from mtlcore.baselines.regularised import LRMTL, MTFL, RegMTL, RobustMTFL, TraceNorm
 from mtlcore.baselines.relationships import MTFRL, MTRL
 from mtlcore.baselines.spike_and_slab import SpikeAndSlab
-from mtlcore.baselines.stacking import Stacking
+from mtlcore.baselines.unshared import Unshared
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
-from mtlcore.fetr import tuned
-from mtlcore.fetr.estimator import FETR
+from mtlcore.evaluation import models
+from mtlcore.evaluation.experiment import Experiment
+from mtlcore.evaluation.settings import Settings
 from mtlcore.fetr.network import FETRNetwork
-from mtlcore.fsic.multitask import FSICMultiTask
+from mtlcore.fsic.kernels import Locations
 from mtlcore.learners.quick import QuickLearners
-from mtlcore.learners.selection import TaskLearners
 
-Kind = Literal["independent", "simple", "sharing"]
+Kind = Literal["unshared", "simple", "sharing"]
+Grid = Mapping[str, Sequence[Any]]
 
+_ON_LEARNERS = ("learners", "chosen")
 _NETWORK_ETAS = (0.1, 3.0)
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What every method is told: the tasks' losses, and the labels to tune on."""
-
-    losses: tuple[LossName, ...]
-    grouped: bool
-    learners: str
-    cv: Any
-    refit: bool
-    seed: int
-
-    @property
-    def tuning(self) -> dict[str, Any]:
-        return {"loss": self.losses, "cv": self.cv, "refit": self.refit, "random_state": self.seed}
-
-    def tuned(self, estimator: Any, grid: Any = None) -> Tuned:
-        return Tuned(estimator, grid, pooled=self.grouped, **self.tuning)
+# Multiples of α and σ². The defaults come first, and so win a tie.
+_FETR_GRID = {"eta": (1.0, 0.2, 0.05, 2.0), "rho": (0.1, 0.0, 0.02, 0.5, 2.0)}
 
 
 @dataclass(frozen=True)
@@ -52,124 +38,168 @@ class Method:
 
     Attributes
     ----------
-    kind : "independent" shares nothing, and "simple" shares in a way that any paper should beat.
-    counterpart : the same kind of model without sharing, which its figures stand beside.
+    kind : "simple" shares in a way that any paper should beat.
+    reads : the fields of `Settings` that it is given. It never sees the others.
+    unshared : the same method with only its sharing turned off.
+    beside : another method that a comparison sets it against, as the papers do.
+    grid, build : the points that tuning tries, and a rival's estimator.
+    locations : those that tuning tries, if the method refines its model's predictions.
+    has_sliders : whether it runs without tuning.
     """
 
     title: str
     kind: Kind
-    build: Callable[[Setup], SelfTuning]
-    counterpart: str | None = None
-    grouped_only: bool = False
+    train: Callable[[Work, Experiment, Settings], MultiTaskRegressor]
+    reads: tuple[str, ...] = ("chosen",)
+    unshared: str | None = None
+    beside: str | None = None
+    grid: Grid = field(default_factory=dict)
+    build: models.Build | None = None
+    locations: tuple[Locations, ...] = ()
+    has_sliders: bool = False
+
+    def own(self, settings: Settings) -> Settings:
+        return Settings(**{name: getattr(settings, name) for name in self.reads})
 
 
-def _fsic(title: str, locations: Any) -> Method:
-    def build(setup: Setup) -> SelfTuning:
-        return FSICMultiTask(setup.learners, locations=locations, **setup.tuning)
+def _rival(
+    title: str, kind: Kind, build: models.Build, grid: Grid, unshared: str | None = None
+) -> Method:
+    def train(work: Work, experiment: Experiment, settings: Settings) -> MultiTaskRegressor:
+        return models.rival(work, experiment, settings, build)
 
-    return Method(title, "sharing", build, "independent")
-
-
-def _fetr(setup: Setup) -> SelfTuning:
-    return tuned.TunedFETR(
-        FETR(shared_mean=setup.grouped), tuned.GRID, pooled=setup.grouped, **setup.tuning
-    )
+    return Method(title, kind, train, unshared=unshared, grid=grid, build=build)
 
 
-def _network(title: str, network: type[FETRNetwork], **settings: Any) -> Method:
-    def build(setup: Setup) -> SelfTuning:
-        estimator = network(shared_scale=setup.grouped, random_state=setup.seed, **settings)
-        return setup.tuned(estimator, {"eta": _NETWORK_ETAS})
+def _offering(estimator_class: Any, **fixed: Any) -> models.Build:
+    """Build an estimator with those facts about the experiment that it takes."""
 
-    return Method(title, "sharing", build, "network_per_task")
+    def build(experiment: Experiment) -> Any:
+        estimator = estimator_class(**fixed)
+        offered = {
+            "loss": experiment.losses,
+            "warm_start": True,
+            "random_state": experiment.seed,
+            "shared_scale": experiment.dataset.is_one_quantity,
+        }
+        taken = offered.keys() & estimator.get_params()
+        return estimator.set_params(**{name: offered[name] for name in taken})
+
+    return build
+
+
+def _paper(title: str, estimator_class: Any, unshared: str, beside: str | None = None) -> Method:
+    method = _rival(title, "sharing", _offering(estimator_class), estimator_class.GRID, unshared)
+    return replace(method, beside=beside)
+
+
+def _network(title: str, network: type[FETRNetwork], **fixed: Any) -> Method:
+    build = _offering(network, **fixed)
+    return _rival(title, "sharing", build, {"eta": _NETWORK_ETAS}, "network_per_task")
 
 
 def _pooled(title: str, task_intercepts: bool) -> Method:
-    return Method(
-        title, "simple", lambda s: s.tuned(PooledRidge(task_intercepts)), "ridge", grouped_only=True
-    )
+    def build(experiment: Experiment) -> PooledRidge:
+        if experiment.dataset.layout != "grouped":
+            raise DataError(
+                "Pooling needs one target and a task column, and this data has several targets."
+            )
+        return PooledRidge(task_intercepts, experiment.dataset.is_one_quantity)
+
+    return _rival(title, "simple", build, {}, "ridge")
 
 
-def _rival(title: str, estimator_class: Any, counterpart: str = "ridge") -> Method:
-    """A rival with a `GRID`, which gets the tasks' losses and a warm start if it takes them."""
-
-    def build(setup: Setup) -> SelfTuning:
-        estimator = estimator_class()
-        offered = {"loss": setup.losses, "warm_start": True, "random_state": setup.seed}
-        estimator.set_params(**{k: v for k, v in offered.items() if k in estimator.get_params()})
-        return setup.tuned(estimator, estimator_class.GRID)
-
-    return Method(title, "sharing", build, counterpart)
+def _family(title: str, name: str) -> Method:
+    return Method(title, "unshared", lambda work, on, _: models.task_learners(work, on, name))
 
 
+def _fsic(title: str, *locations: Locations, has_sliders: bool = False) -> Method:
+    method = Method(title, "sharing", models.learners, (*_ON_LEARNERS, "fsic"), "independent")
+    return replace(method, locations=locations, has_sliders=has_sliders)
+
+
+# Within a kind, the simpler come first: they win ties.
 METHODS: dict[str, Method] = {
-    "ridge": Method("Ridge per task", "independent", lambda s: s.tuned(QuickLearners("ridge"))),
-    "linear": Method(
-        "Linear model per task", "independent", lambda s: TaskLearners("linear", **s.tuning)
+    "ridge": _rival("Ridge per task", "unshared", lambda _: QuickLearners("ridge"), {}),
+    "linear": _family("Linear model per task", "linear"),
+    "fetr_unshared": Method(
+        "FETR without sharing", "unshared", models.fetr_unshared, ("fetr",),
+        grid={**_FETR_GRID, "rho": (0.0,)}, has_sliders=True,
     ),
-    "gaussian_process": Method(
-        "Gaussian process per task",
-        "independent",
-        lambda s: TaskLearners("gaussian_process", **s.tuning),
+    "linear_unshared": _rival(
+        "Linear models, one penalty", "unshared", _offering(RegMTL, coupling=0.0),
+        {"ridge": (6.0, 2.5, 1.0, 0.4, 0.1)},
+    ),
+    "gaussian_process": _family("Gaussian process per task", "gaussian_process"),
+    "gpmtl_unshared": _rival(
+        "GPMTL without sharing", "unshared", lambda _: Unshared(MultiTaskGP(rank=1)), {}
     ),
     "independent": Method(
-        "Best learner per task", "independent", lambda s: TaskLearners(s.learners, **s.tuning)
+        "Best learner per task", "unshared", models.learners, _ON_LEARNERS, has_sliders=True
     ),
-    "network_per_task": Method(
-        "Network per task",
-        "independent",
-        lambda s: s.tuned(NetworkPerTask(random_state=s.seed), {"eta": _NETWORK_ETAS}),
+    "network_per_task": _rival(
+        "Network per task", "unshared",
+        lambda on: Unshared(FETRNetwork(rho=0, random_state=on.seed)),
+        {"estimator__eta": _NETWORK_ETAS},
     ),
     "pooled": _pooled("Pooled ridge", task_intercepts=False),
     "pooled_intercepts": _pooled("Pooled ridge with task intercepts", task_intercepts=True),
-    "stacking": Method(
-        "Stacking", "simple", lambda s: Stacking(s.learners, **s.tuning), "independent"
+    "stacking": Method("Stacking", "simple", models.stacking, _ON_LEARNERS, "independent"),
+    "fetr": Method(
+        "FETR", "sharing", models.fetr, ("fetr",), "fetr_unshared",
+        grid=_FETR_GRID, has_sliders=True,
     ),
-    "fsic": _fsic("FSIC", "auto"),
+    "regmtl": _paper("regMTL", RegMTL, "linear_unshared", "linear"),
+    "mtfl": _paper("MTFL", MTFL, "linear_unshared", "linear"),
+    "lrmtl": _paper("LRMTL", LRMTL, "linear_unshared", "linear"),
+    "amtl": _paper("AMTL", AMTL, "linear_unshared", "linear"),
+    "robust_mtfl": _paper("Robust MTFL", RobustMTFL, "linear_unshared"),
+    "trace_norm": _paper("Trace norm", TraceNorm, "linear_unshared"),
+    "mtrl": _paper("MTRL", MTRL, "fetr_unshared"),
+    "mtfrl": _paper("MTFRL", MTFRL, "fetr_unshared"),
+    "fsic": _fsic("FSIC", "paired", "grid", has_sliders=True),
     "fsic_paired": _fsic("FSIC, paired", "paired"),
     "fsic_grid": _fsic("FSIC, grid", "grid"),
-    "fetr": Method("FETR", "sharing", _fetr, "ridge"),
+    "gpmtl": _paper(
+        "Multi-task Gaussian process", MultiTaskGP, "gpmtl_unshared", "gaussian_process"
+    ),
+    "spike_and_slab": _paper("Spike and slab", SpikeAndSlab, "gpmtl_unshared", "gaussian_process"),
     "fetr_network": _network("FETR network", FETRNetwork),
     "shared_network": _network("Shared network", FETRNetwork, rho=0.0),
     "mtfrl_network": _network("MTFRL network", MTFRLNetwork),
-    "regmtl": _rival("regMTL", RegMTL, "linear"),
-    "mtfl": _rival("MTFL", MTFL, "linear"),
-    "lrmtl": _rival("LRMTL", LRMTL, "linear"),
-    "amtl": _rival("AMTL", AMTL, "linear"),
-    "robust_mtfl": _rival("Robust MTFL", RobustMTFL),
-    "trace_norm": _rival("Trace norm", TraceNorm),
-    "mtrl": _rival("MTRL", MTRL),
-    "mtfrl": _rival("MTFRL", MTFRL),
-    "gpmtl": _rival("Multi-task Gaussian process", MultiTaskGP, "gaussian_process"),
-    "spike_and_slab": _rival("Spike and slab", SpikeAndSlab, "gaussian_process"),
-}
+}  # fmt: skip
+
+TITLES = {name: method.title for name, method in METHODS.items()}
 
 
-def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise DataError(
-            f"There is no method {name!r}. Choose among {quote_names(METHODS, most=99)}."
-        )
-    return METHODS[name]
+def in_sentence(name: str, dataset: Dataset) -> str:
+    if name == "independent" and dataset.layout == "predictions":
+        return "the given predictions"
+    title = METHODS[name].title
+    is_proper = not title[1:].partition(" ")[0].islower() or title.startswith("Gaussian")
+    return title if is_proper else title[0].lower() + title[1:]
 
 
-def build_method(name: str, setup: Setup) -> SelfTuning:
-    method = find_method(name)
-    if method.grouped_only and not setup.grouped:
-        raise DataError(
-            "Pooling needs one target and a task column, and this data has several targets."
-        )
-    return method.build(setup)
+def simple_rival(name: str, dataset: Dataset) -> str | None:
+    """What a method must also beat before its gain from sharing is worth having."""
+    if dataset.is_one_quantity:
+        return None if name.startswith("pooled") else "pooled_intercepts"
+    # A penalty that shares also shrinks, which is no gain over a ridge that is tuned well.
+    return None if "learners" in METHODS[name].reads or name.startswith("pooled") else "ridge"
 
 
-def default_methods(grouped: bool) -> tuple[str, ...]:
-    if grouped:
+def default_methods(dataset: Dataset) -> tuple[str, ...]:
+    if dataset.is_one_quantity:
         return "ridge", "pooled", "pooled_intercepts", "fetr", "regmtl"
     return "ridge", "independent", "stacking", "fsic", "fetr"
 
 
-def with_counterparts(names: tuple[str, ...], grouped: bool) -> tuple[str, ...]:
+def with_companions(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
     """The methods, with the unshared and pooled ones that a fair verdict needs, in table order."""
-    needed = {*names, "ridge", *(find_method(name).counterpart for name in names)}
-    needed |= {"pooled_intercepts"} if grouped else set()
+    if unknown := [name for name in names if name not in METHODS]:
+        raise DataError(
+            f"There is no method {unknown[0]!r}. Choose among {quote_names(METHODS, most=99)}."
+        )
+    needed = {*names, "ridge", "pooled_intercepts" if dataset.layout == "grouped" else None}
+    needed |= {each for name in names for each in (METHODS[name].unshared, METHODS[name].beside)}
     return tuple(name for name in METHODS if name in needed)

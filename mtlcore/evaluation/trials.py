@@ -1,148 +1,273 @@
-"""Running methods on one split. Test labels are read only to score finished predictions."""
+"""Repeating procedures over splits, here, in several processes, or on a Dask cluster."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed, parallel_config
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
-from mtlcore.base.solving import Progress, no_progress
-from mtlcore.base.tuning import SelfTuning
-from mtlcore.data.arrays import Floats
+from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.base.splitting import SplitSettings
+from mtlcore.base.stages import Work
+from mtlcore.baselines.stacking import Stacking
+from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError
-from mtlcore.data.labels import Labels
-from mtlcore.evaluation.experiment import Experiment
-from mtlcore.evaluation.gains import task_scores
-from mtlcore.evaluation.methods import METHODS, Setup, build_method
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.learners.selection import OnLearners, TaskLearners
+from mtlcore.data.errors import BUG_NOTE, DataError
+from mtlcore.data.labels import Labels, RowRule
+from mtlcore.evaluation.experiment import Experiment, Part, prepare
+from mtlcore.evaluation.fitting import Procedure, variances_of
+from mtlcore.evaluation.gains import Gains, Interval, Scoring, mean_over_splits, task_scores
+from mtlcore.evaluation.methods import METHODS
+from mtlcore.fsic.refiner import OutlierWarning
+
+_BLOCKS = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One method on one split: each task's scores, or why there are none."""
+@dataclass(frozen=True)
+class Plan:
+    """The splits on which procedures are repeated, and how.
+
+    Attributes
+    ----------
+    in_blocks : whether the only split's test rows are scored in blocks, for an interval.
+    refit : None to score the test only. Otherwise the validation labels are scored too, and then
+        trained on or not, and a method that fails costs the others nothing.
+    """
+
+    splits: tuple[SplitSettings, ...]
+    description: str
+    in_blocks: bool = False
+    most_rows: int | None = None
+    refit: bool | None = None
+
+
+class Trial(NamedTuple):
+    """One method on one split: scores (blocks × tasks), or why there are none."""
 
     validation: Floats
     test: Floats
+    squared_errors: Floats
     seconds: float
-    settings: dict[str, Any]
     failure: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Repeat:
-    """All methods on one split, with each task's number of labels in each part."""
+class Repeat(NamedTuple):
+    """All methods on one split. `moments` are the test labels' two, in their own units."""
 
     trials: dict[str, Trial]
-    n_train: Floats
-    n_validation: Floats
-    n_test: Floats
+    counts: dict[str, Indices]
+    variances: Floats
+    moments: Floats
+    notes: tuple[str, ...]
 
 
-class Fitter:
-    """Fits methods on an experiment's training and validation labels, and on nothing else."""
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Procedures' scores over splits, and the gains between them."""
 
-    def __init__(self, experiment: Experiment, *, learners: str, refit: bool, seed: int) -> None:
-        known, is_training = experiment.known_labels()
-        # Rows that only the test uses stay out, so that FSIC's sample cannot hold them.
-        test_only = np.setdiff1d(experiment.test.labelled_rows, known.labelled_rows)
-        rows = np.setdiff1d(
-            np.arange(len(experiment.X)), np.setdiff1d(test_only, experiment.training_rows)
+    task_names: list[str]
+    repeats: list[Repeat]
+    scoring: Scoring
+    protocol: Any = None
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each method without results has none. One failed split disqualifies a method."""
+        trials = (item for repeat in self.repeats for item in repeat.trials.items())
+        return {name: trial.failure for name, trial in trials if trial.failure}
+
+    @property
+    def methods(self) -> list[str]:
+        failures = self.failures
+        return [name for name in self.repeats[0].trials if name not in failures]
+
+    def counts(self, part: str) -> Indices:
+        return np.vstack([repeat.counts[part] for repeat in self.repeats])
+
+    def scores(self, method: str, part: str = "test") -> Floats:
+        """(splits, tasks)."""
+        return np.vstack([getattr(repeat.trials[method], part) for repeat in self.repeats])
+
+    def gains(self, method: str, baseline: str, part: Part = "test") -> Gains:
+        scoring = self.scoring
+        if part == "validation":
+            scoring = replace(scoring, counts=self.counts(part))
+        return scoring.gains(self.scores(baseline, part), self.scores(method, part))
+
+    def gain(self, method: str, baseline: str, part: Part = "test") -> Interval:
+        return self.gains(method, baseline, part).overall
+
+    def errors(self, method: str) -> tuple[Floats, Floats]:
+        """Each numeric task's RMSE in its own units, and its R²."""
+        counts = self.scoring.counts.astype(float)
+        mse = mean_over_splits(self.scores(method, "squared_errors"), counts)
+        mse[np.array(self.scoring.metrics) != "mse"] = np.nan
+        means, variances = np.concatenate([repeat.moments for repeat in self.repeats], axis=1)
+        variance = mean_over_splits(
+            variances + (means - mean_over_splits(means, counts)) ** 2, counts
         )
-        if experiment.dataset.roles.time is not None:
-            rows = np.union1d(experiment.training_rows, known.labelled_rows)
-        self._X = experiment.X if len(rows) == len(experiment.X) else experiment.X[rows]
-        self._labels: Labels = known.on_rows(rows)
-        cv = (is_training, ~is_training) if len(experiment.validation) else 3
-        self._setup = Setup(experiment.losses, experiment.is_grouped, learners, cv, refit, seed)
-        self._fitted: dict[str, tuple[SelfTuning, float]] = {}
-
-    def fit(self, name: str, progress: Progress = no_progress) -> tuple[SelfTuning, float]:
-        """The fitted method and its seconds, which include those of any learners it shares."""
-        if name not in self._fitted:
-            model, data = build_method(name, self._setup), (self._X, self._labels)
-            if isinstance(model, OnLearners):
-                learners, seconds = self.fit("independent", progress)
-                assert isinstance(learners, TaskLearners)
-                started = perf_counter() - seconds
-                model.fit_on(learners, *data, progress=progress)
-            else:
-                started = perf_counter()
-                model.fit(*data, progress=progress)
-            self._fitted[name] = model, perf_counter() - started
-        return self._fitted[name]
+        return np.sqrt(mse), 1 - mse / np.where(variance > 0, variance, np.nan)
 
 
-def run_repeat(
+def evaluate(
     dataset: Dataset,
-    methods: Sequence[str],
-    protocol: Protocol,
-    repeat: int,
+    tasks: tuple[int, ...],
+    procedures: Sequence[Procedure],
+    plan: Plan,
     progress: Progress = no_progress,
-) -> Repeat:
-    experiment = Experiment.prepare(dataset, protocol.split(repeat))
-    if not (len(experiment.validation) and len(experiment.test)):
-        raise DataError(
-            "There are too few labels to hold any out. Use more rows, or fewer labels per task."
-        )
-    fitter = Fitter(
-        experiment, learners=protocol.learners, refit=protocol.refit, seed=protocol.seed + repeat
+    n_jobs: int | None = 1,
+    scheduler: str | None = None,
+) -> Results | None:
+    """Each procedure on each split; None if no split has labels both to learn and to score."""
+    job, numbers = partial(_repeat, dataset, tasks, procedures, plan), range(len(plan.splits))
+    if scheduler is None and n_jobs in (None, 1):
+        done = [job(number, progress) for number in numbers]
+    else:
+        done = []
+        progress("Comparing", 0)
+        with _backend(scheduler):
+            parallel = Parallel(-1 if scheduler else n_jobs, batch_size=1, return_as="generator")
+            for repeat in parallel(map(delayed(job), numbers)):
+                done.append(repeat)
+                progress("Comparing", len(done) / len(numbers))
+    if not (repeats := [repeat for repeat in done if repeat is not None]):
+        return None
+    dataset = dataset.only_tasks(tasks) if tasks else dataset
+    counts = np.vstack([repeat.counts["test"] for repeat in repeats])
+    n_tested = counts.sum(axis=1).mean()
+    overlap = 0 if plan.in_blocks else n_tested / max(len(dataset.labels) - n_tested, 1)
+    variances = np.fmax.reduce([repeat.variances for repeat in repeats])
+    scoring = Scoring.of(dataset, counts, variances, overlap)
+    return Results(dataset.task_names, repeats, scoring)
+
+
+def _repeat(
+    dataset: Dataset,
+    tasks: tuple[int, ...],
+    procedures: Sequence[Procedure],
+    plan: Plan,
+    number: int,
+    progress: Progress = no_progress,
+) -> Repeat | None:
+    # The split's fits share a cache of their own, and push out nothing that a slider needs.
+    work, n_splits = Work(), len(plan.splits)
+    experiment = prepare(work, dataset, plan.splits[number], tasks)
+    cells = experiment.held_out("test", plan.most_rows)
+    can_learn = len(experiment.train.labelled_rows) > 1 or dataset.layout == "predictions"
+    if not (can_learn and len(cells) and (plan.refit is None or len(experiment.validation))):
+        return None
+    blocks = _blocks(experiment, cells) if plan.in_blocks else [np.ones(len(cells), dtype=bool)]
+    trials: dict[str, Trial] = {}
+    # More threads would oversubscribe the cores, and change sums from one setup to another.
+    with threadpool_limits(1), warnings.catch_warnings():
+        for category in (ConvergenceWarning, OutlierWarning):
+            warnings.simplefilter("ignore", category)
+        for position, procedure in enumerate(procedures):
+            name = f"Split {number + 1} of {n_splits}: {METHODS[procedure.method].title}"
+            report = part_of(
+                progress, name, number * len(procedures) + position, n_splits * len(procedures)
+            )
+            trial = _trial(procedure, experiment, plan, blocks, replace(work, progress=report))
+            if "learners" in METHODS[procedure.method].reads and "independent" in trials:
+                trial = trial._replace(seconds=trial.seconds + trials["independent"].seconds)
+            trials[procedure.method] = trial
+    own = cells.with_values(_in_own_units(experiment, cells, cells.values))
+    parts = [own.select(block) for block in blocks]
+    counts = {
+        "train": experiment.train.counts,
+        "validation": experiment.validation.counts,
+        "test": np.array([part.counts for part in parts]),
+    }
+    moments = [[part.task_means(part.values) for part in parts], list(map(variances_of, parts))]
+    return Repeat(trials, counts, variances_of(cells), np.array(moments), experiment.notes)
+
+
+def _blocks(experiment: Experiment, cells: Labels) -> list[Mask]:
+    """Whole rows, or whole groups or periods, since their errors are related."""
+    originals = experiment.dataset.originals
+    keys = (
+        np.random.default_rng(0).random(cells.shape[0]) if cells.rule is None else cells.rule.keys
     )
-    trials = {}
-    for number, name in enumerate(methods):
-
-        def report(stage: str, done: float, name: str = name, number: int = number) -> None:
-            share = (repeat + (number + done) / len(methods)) / protocol.repeats
-            progress(f"Split {repeat + 1} of {protocol.repeats}: {METHODS[name].title}", share)
-
-        trials[name] = _trial(experiment, fitter, name, report)
-    return Repeat(
-        trials, experiment.train.counts, experiment.validation.counts, experiment.test.counts
+    splits = RowRule(keys[cells.rows if originals is None else originals[cells.rows]]).splits(
+        _BLOCKS
     )
+    everything = np.arange(len(cells))
+    return [np.isin(everything, block) for _, block in splits or [(everything, everything)]]
 
 
-def _trial(experiment: Experiment, fitter: Fitter, name: str, progress: Progress) -> Trial:
-    cancellations = []
+def _trial(
+    procedure: Procedure, experiment: Experiment, plan: Plan, blocks: list[Mask], work: Work
+) -> Trial:
+    cancellations, started = [], perf_counter()
 
-    def watched(stage: str, done: float) -> None:
+    def watched(name: str, done: float) -> None:
         try:
-            progress(stage, done)
+            work.progress(name, done)
         except Exception as cancellation:
             cancellations.append(cancellation)
             raise
 
+    metrics, cells = experiment.metrics, experiment.held_out("test", plan.most_rows)
+    validation = unknown = np.full((1, cells.n_tasks), np.nan)
     try:
-        with warnings.catch_warnings():
-            # Poor corners of a grid may not converge; validation passes over them.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            model, seconds = fitter.fit(name, watched)
-        started = perf_counter()
-        predictions = model.predict_cells(experiment.X, experiment.test)
-        seconds += perf_counter() - started
-        if not np.isfinite(predictions).all():
+        watched("", 0)
+        fit_on = partial(procedure.fit, work=replace(work, progress=watched))
+        fitted = fit_on(experiment.refitted() if plan.refit else experiment)
+        predicted, seconds = fitted.held_out("test", plan.most_rows), perf_counter() - started
+        if not np.isfinite(predicted).all():
             raise DataError("Its predictions were not finite.")
+        if plan.refit is not None:
+            validated = fit_on(experiment) if plan.refit else fitted
+            # Stacking trains on these labels, so it keeps predictions that did not see them.
+            if isinstance(validated.model, Stacking):
+                found = validated.model.validation_predictions_[0]
+            else:
+                found = validated.held_out("validation", None)
+            validation = task_scores(experiment.validation, found, metrics)[None]
     except Exception as error:
-        if cancellations:
+        if cancellations or plan.refit is None:
             raise
-        # One method's failure, of whatever kind, must not cost the others their results.
-        unknown = np.full(len(experiment.dataset.tasks), np.nan)
-        reason = str(error) if isinstance(error, DataError) else f"{type(error).__name__}: {error}"
-        return Trial(unknown, unknown, np.nan, {}, reason)
+        bug = f"{type(error).__name__}: {error}. {BUG_NOTE}"
+        return Trial(
+            unknown, unknown, unknown, np.nan, str(error) if isinstance(error, DataError) else bug
+        )
+    truth, own = (_in_own_units(experiment, cells, each) for each in (cells.values, predicted))
     return Trial(
-        task_scores(experiment.validation, model.validation_predictions_[0], experiment.metrics),
-        task_scores(experiment.test, predictions, experiment.metrics),
+        validation,
+        np.array([task_scores(cells.select(each), predicted[each], metrics) for each in blocks]),
+        np.array([cells.select(each).task_means((truth - own)[each] ** 2) for each in blocks]),
         seconds,
-        _chosen_settings(model),
     )
 
 
-def _chosen_settings(model: SelfTuning) -> dict[str, Any]:
-    if hasattr(model, "choices_"):
-        return model.choices_.fillna(0).to_dict("list")
-    if hasattr(model, "chosen_"):
-        return {"learner": model.chosen_.tolist()}
-    return getattr(model, "best_params_", {})
+def _in_own_units(experiment: Experiment, cells: Labels, values: Floats) -> Floats:
+    slices = enumerate(cells.task_slices())
+    return np.concatenate([experiment.in_own_units(task, values[each]) for task, each in slices])
+
+
+@contextmanager
+def _backend(scheduler: str | None) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise DataError(
+            "A scheduler needs Dask. Install it: pip install 'mtlcore[dask]'."
+        ) from error
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise DataError(
+            f"No Dask scheduler answers at {scheduler!r}. Check its address."
+        ) from error
+    with client, parallel_config("dask"):
+        yield

@@ -1,96 +1,144 @@
-"""Whether learning the tasks together helps, in a sentence."""
+"""Whether learning the tasks together helps: the splits that decide it, and the sentence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
+import numpy as np
+
+from mtlcore.base.splitting import SplitSettings, repeated_splits
+from mtlcore.base.stages import Work, stage
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import quote_names
-from mtlcore.evaluation.gains import gain_unit
-from mtlcore.evaluation.methods import METHODS, Kind
-from mtlcore.evaluation.results import Results
+from mtlcore.evaluation.fitting import Procedure
+from mtlcore.evaluation.gains import Gains
+from mtlcore.evaluation.methods import METHODS, in_sentence, simple_rival
+from mtlcore.evaluation.trials import Plan, Results, evaluate
+
+Tone = Literal["good", "neutral", "warning", "error"]
+
+# Labelled rows from which five folds do, and then one held-out part; for quick and slow methods.
+_ROWS_FOR_FIVE_FOLDS = (2000, 0)
+_ROWS_FOR_ONE_PART = (20_000, 2500)
+_MOST_SCORED_ROWS = 20_000
+_OTHER_DRAWS = 10
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """Methods are picked on validation labels, and only then judged on test labels.
+class Finding:
+    """A result in words.
 
     Attributes
     ----------
-    winner : the best method on validation, whether or not it shares.
-    challenger, baseline : the sharing method that the verdict is about, and its unshared foil.
-    losing_tasks : those that the challenger predicts worse than the baseline, on average.
+    text : plain text, which may hold the user's own names.
+    tone : "good" only where sharing helps, "warning" where it hurts or the result needs care,
+        and otherwise "neutral".
     """
 
     text: str
-    sharing_helps: bool
-    winner: str | None
-    challenger: str | None = None
-    baseline: str | None = None
-    losing_tasks: tuple[str, ...] = ()
+    tone: Tone = "neutral"
 
     def __str__(self) -> str:
         return self.text
 
 
-def judge(results: Results) -> Verdict:
-    # Without a refit, stacking alone trains on validation labels, which is no gain from sharing.
-    fair = [name for name in results.methods if results.protocol.refit or name != "stacking"]
+def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
+    """Splits that leave a procedure nearly all the labels, as an export has."""
+    everything = SplitSettings("all", "own", 0, 0, seed)
+    if dataset.layout == "predictions":
+        return Plan((everything,), "all true values, which refinement never reads", in_blocks=True)
+    settings, n_rows = procedure.settings, len(dataset.labels.labelled_rows)
+    is_quick = settings.learners in ("quick", "ridge", "kernel_ridge", "linear")
+    is_slow = procedure.tuned or not is_quick or settings.fetr.model == "network"
+    if n_rows >= _ROWS_FOR_ONE_PART[is_slow]:
+        split = replace(everything, test=0.2)
+        return Plan((split,), "one held-out fifth of the rows", True, _MOST_SCORED_ROWS)
+    if dataset.roles.time is not None:
+        splits = repeated_splits(everything, 5, tested_time=0.3)
+        return Plan(splits, "5 successive periods, each predicted from earlier rows")
+    n = 5 if n_rows >= _ROWS_FOR_FIVE_FOLDS[is_slow] else 10
+    splits = tuple(replace(everything, test=1 / n, rotation=fold / n) for fold in range(n))
+    return Plan(splits, f"{n}-fold cross-validation")
 
-    def best(*kinds: Kind, among: list[str] = fair) -> str | None:
-        return results.best_on_validation([name for name in among if METHODS[name].kind in kinds])
 
-    winner, alone = results.best_on_validation(results.methods), best("independent")
-    challenger = best("sharing") or best("simple")
-    rival = best(
-        "independent", "simple", among=[name for name in results.methods if name != challenger]
+def other_draws(dataset: Dataset, split: SplitSettings) -> Plan:
+    """Splits like a page's, each with its own draw of training labels."""
+    if dataset.layout == "predictions":
+        return Plan((replace(split, validation=0),), "all true values", in_blocks=True)
+    split = replace(split, test=split.test or 0.2, validation=min(split.validation, 0.5))
+    tested_time = 0.3 if dataset.roles.time is not None else None
+    splits = repeated_splits(split, _OTHER_DRAWS, tested_time)
+    return Plan(splits, f"{_OTHER_DRAWS} splits like this one", most_rows=4000)
+
+
+@stage
+def try_out(
+    work: Work, dataset: Dataset, tasks: tuple[int, ...], procedure: Procedure, plan: Plan
+) -> Results | None:
+    """A procedure on a plan's splits, with its unshared form and its simple rival."""
+    kept, unshared = (
+        dataset.only_tasks(tasks) if tasks else dataset,
+        METHODS[procedure.method].unshared,
     )
-    if alone is None or challenger is None or rival is None:
-        return Verdict(
-            "There is no verdict without results both with and without sharing.", False, winner
-        )
-
-    def claim(method: str, baseline: str) -> str:
-        unit, gain = gain_unit(results.metrics), results.gain(method, baseline)
-        return f"{METHODS[method].title} gains {gain} {unit} over {_in_sentence(baseline)}"
-
-    def doubted_by(method: str) -> str | None:
-        """An unshared method that this one does not clearly beat, if there is one.
-
-        Validation can flatter the best unshared method, and a better learner is no gain from
-        sharing, so ridge and the method's own counterpart must be beaten as well.
-        """
-        unshared = (name for name in (alone, METHODS[method].counterpart, "ridge") if name in fair)
-        return next((name for name in unshared if not results.gain(method, name).is_gain), None)
-
-    helps, baseline = doubted_by(challenger) is None, doubted_by(challenger) or alone
-    over_alone, over_rival = results.gain(challenger, baseline), results.gain(challenger, rival)
-    against_rival = "" if rival == baseline else f", and {over_rival} over {_in_sentence(rival)}"
-    figures = f"{claim(challenger, baseline)}{against_rival}"
-    if helps and over_rival.is_gain:
-        text = f"Sharing helps: {figures}, the strongest simple rival."
-    elif helps:
-        how = "better" if over_rival.is_loss else "about as well"
-        text = f"Sharing helps, but a simple rival does {how}: {figures}."
-    elif rival in fair and rival != alone and doubted_by(rival) is None:
-        text = f"Simple sharing helps: {claim(rival, alone)}, while {claim(challenger, baseline)}."
-        challenger, baseline, helps = rival, alone, True
-    elif over_alone.is_loss:
-        text = f"Independent models do better here: {figures}."
-    else:
-        text = f"There is no clear gain from sharing: {figures}."
-
-    gains = dict(zip(results.task_names, results.gains_by_task(challenger, baseline), strict=True))
-    losing = tuple(
-        sorted((task for task in gains if gains[task].mean < 0), key=lambda task: gains[task].mean)
-    )
-    clearly = [task for task in losing if gains[task].is_loss]
-    text += (
-        f" Tasks that lose on average: {quote_names(losing)}"
-        if losing
-        else " No task loses on average"
-    )
-    text += f"; beyond chance: {quote_names(clearly) or 'none'}." if losing else "."
-    return Verdict(text, helps, winner, challenger, baseline, losing)
+    others = dict.fromkeys([unshared, simple_rival(procedure.method, kept)] if unshared else [])
+    procedures = [*(procedure.beside(name) for name in others if name), procedure]
+    return evaluate(dataset, tasks, procedures, plan, work.progress)
 
 
-def _in_sentence(method: str) -> str:
-    title = METHODS[method].title
-    return title if title.startswith("Gaussian") else title[0].lower() + title[1:]
+def judge_procedure(results: Results | None, method: str, dataset: Dataset, plan: Plan) -> Finding:
+    if METHODS[method].unshared is None:
+        unscored = "" if results is None else name_unscored(results.gains(method, method), dataset)
+        return Finding(f"{METHODS[method].title} shares nothing between the tasks.{unscored}")
+    if results is None:
+        return Finding("There are too few labels to tell whether sharing helps.", "warning")
+    verdict = judge(results, method, simple_rival(method, dataset), dataset)
+    n_labels = np.median(results.counts("train"))
+    labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
+    return replace(verdict, text=f"{verdict.text} Judged on {plan.description}{labels}.")
+
+
+def judge(results: Results, method: str, rival: str | None, dataset: Dataset) -> Finding:
+    """A method against itself without sharing and, if it gains, against a simpler rival."""
+    unshared, title = str(METHODS[method].unshared), in_sentence(method, dataset)
+    gains = results.gains(method, unshared)
+    figure, tasks = f"{gains} over {in_sentence(unshared, dataset)}", _name_tasks(gains, dataset)
+    if not np.isfinite(gains.overall).all():
+        known = "" if np.isnan(gains.overall.mean) else f" On the only one, it gains {figure}."
+        text = f"Too few splits have labels to tell whether sharing helps {title}.{known}"
+        return Finding(text + tasks, "warning")
+    if gains.outcome == "worse":
+        return Finding(f"Sharing hurts {title}: {figure}.{tasks}", "warning")
+    if gains.outcome == "negligible":
+        return Finding(f"What sharing changes for {title} is too small to matter: {figure}.{tasks}")
+    if gains.outcome == "unclear":
+        return Finding(f"There is no clear gain from sharing for {title}: {figure}.{tasks}")
+    if rival in (None, unshared):
+        return Finding(f"Sharing helps {title}: {figure}.{tasks}", "good")
+    against, other = results.gains(method, str(rival)), in_sentence(str(rival), dataset)
+    figures = f"{figure}, and {against.overall} over {other}.{tasks}"
+    if against.outcome == "better":
+        return Finding(f"Sharing helps {title}: {figures}", "good")
+    how = "better" if against.outcome == "worse" else "about as well"
+    text = f"{METHODS[method].title} gains from sharing, but {other} does {how}: {figures}"
+    return Finding(text, "warning" if against.outcome == "worse" else "neutral")
+
+
+def losing_tasks(gains: Gains, dataset: Dataset, *, clearly: bool = False) -> tuple[str, ...]:
+    """The tasks that lose, on average or beyond chance, the worst first."""
+    limits = -np.maximum(gains.margins, gains.least) if clearly else np.zeros(len(gains.margins))
+    order = np.argsort(gains.per_task).tolist()
+    return tuple(dataset.tasks[task].name for task in order if gains.per_task[task] < limits[task])
+
+
+def _name_tasks(gains: Gains, dataset: Dataset) -> str:
+    text = ""
+    if gains.outcome != "negligible" and (losing := losing_tasks(gains, dataset)):
+        text = f" Tasks that lose on average: {quote_names(losing)}."
+    if clearly := losing_tasks(gains, dataset, clearly=True):
+        text += f" Tasks that lose beyond chance: {quote_names(clearly)}."
+    return text + name_unscored(gains, dataset)
+
+
+def name_unscored(gains: Gains, dataset: Dataset) -> str:
+    names = [dataset.tasks[task].name for task in np.flatnonzero(np.isnan(gains.per_task))]
+    why = "their held-out labels are missing or all alike"
+    return f" Not scored, as {why}: {quote_names(names)}." if names else ""

@@ -1,11 +1,15 @@
-"""Gathering a run's files, and writing them whole or not at all."""
+"""Gathering a run's or a comparison's files, and writing them whole or not at all."""
 
+import hashlib
 import io
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from pprint import pformat
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -13,39 +17,118 @@ import pandas as pd
 
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import DataSource
-from mtlcore.export.csv_files import to_csv
-from mtlcore.export.script import script
-from mtlcore.export.tables import Tables, result_tables
-from mtlcore.study.files import study_to_json
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.evaluation.comparison import Comparison
+from mtlcore.export.tables import Tables, result_tables, to_csv
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
+from mtlcore.study.settings import FORMAT, study_to_dict, study_to_json
 
 Files = Mapping[str, Callable[[], bytes]]
 
+COMPARISON_FILES = ("summary.csv", "table.csv", "gains.csv", "all_scores.csv", "verdict.txt")
+_ALWAYS = (
+    "predictions.csv",
+    "clusters.csv",
+    "embedding.csv",
+    "report.html",
+    "reproduce.py",
+    "study.json",
+)
+_SOMETIMES = (
+    "filled.csv", "scores.csv", "weights.csv", "fsic_before.csv", "fsic_after.csv",
+    "task_covariance.csv", "task_precision.csv", "feature_covariance.csv", "feature_precision.csv",
+)  # fmt: skip
 
-def result_files(run: StudyRun, predictions: Predictions, *, new_rows: bool) -> Files:
-    """Each file's content, built on demand, by name."""
+# Users' text enters only through `pformat` and `repr`, which write it as string literals.
+_SCRIPT = '''"""Repeat an mtlcore run. Name its files unless they are in this folder."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import mtlcore
+
+STUDY = {study}
+NEW_ROWS = {new_rows!r}
+NEW_ROWS_OPTIONS = {options}
+
+
+def find(name, remedy):
+    here = Path(__file__).resolve().parent
+    for folder in (Path(), here, here.parent):
+        if (folder / name).is_file():
+            return folder / name
+    sys.exit(f"Error: {{name!r}} is missing. Give its path {{remedy}}.")
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", nargs="?", help="the data file")
+parser.add_argument("--predict", help="a file of new rows to predict")
+parser.add_argument("--out", default="reproduced", help="the folder to write")
+parser.add_argument("--overwrite", action="store_true", help="replace an earlier run's files")
+arguments = parser.parse_args()
+
+data_file = STUDY["data"]["origin"]["file"]
+data = arguments.data or (data_file and find(data_file, "as the first argument"))
+new_rows = arguments.predict or (NEW_ROWS and find(NEW_ROWS, "after --predict"))
+try:
+    if NEW_ROWS_OPTIONS:
+        new_rows = mtlcore.read_table(new_rows, **NEW_ROWS_OPTIONS)
+    run = mtlcore.run_study(STUDY, data)
+    paths = mtlcore.export_results(
+        run, arguments.out, new_rows=new_rows, overwrite=arguments.overwrite
+    )
+except mtlcore.DataError as error:
+    sys.exit(f"Error: {{error}}")
+sys.stdout.reconfigure(errors="backslashreplace")
+print(*paths, sep="\\n")
+'''
+
+
+def result_files(
+    run: StudyRun,
+    predictions: Predictions,
+    new_rows: str | None = None,
+    options: ReadOptions | None = None,
+) -> Files:
+    """Each file's content, built on demand, by name. `new_rows` names the predicted file."""
+    dataset, study = run.dataset, run.exported_study()
     tables: Tables = {"predictions": lambda: predictions.table}
-    n_cells = len(run.dataset.table) * len(predictions.values.columns)
-    if not new_rows and run.dataset.layout != "predictions" and len(run.dataset.labels) < n_cells:
-        tables["filled"] = run.final.filled
-    tables |= result_tables(run)
-    return {f"{name}.csv": partial(_csv, table) for name, table in tables.items()} | {
-        "report.html": partial(_report, run),
-        "reproduce.py": lambda: script(run.study).encode(),
-        "study.json": lambda: study_to_json(run.study).encode(),
+    n_cells = len(dataset.table) * len(predictions.values.columns)
+    if new_rows is None and dataset.layout != "predictions" and len(dataset.labels) < n_cells:
+        tables["filled"] = partial(predictions.filled, dataset)
+    script = _SCRIPT.format(
+        study=pformat(study_to_dict(study), width=92, compact=True, sort_dicts=False),
+        new_rows=new_rows,
+        options=options and asdict(options),
+    )
+    return _as_csv(tables | result_tables(run)) | {
+        "report.html": partial(_report, run, predictions.notes),
+        "reproduce.py": script.encode,
+        "study.json": study_to_json(study).encode,
     }
 
 
-def _csv(table: Callable[[], pd.DataFrame]) -> bytes:
-    return to_csv(table())
+def comparison_files(comparison: Comparison) -> Files:
+    tables: Tables = {
+        "summary": lambda: comparison.summary().reset_index(),
+        "table": lambda: comparison.table().reset_index(),
+        "gains": comparison.gains,
+        "all_scores": comparison.scores,
+    }
+    return _as_csv(tables) | {"verdict.txt": lambda: f"{comparison}\n".encode()}
 
 
-def _report(run: StudyRun) -> bytes:
+def _as_csv(tables: Tables) -> dict[str, Callable[[], bytes]]:
+    return {f"{name}.csv": partial(lambda t: to_csv(t()), table) for name, table in tables.items()}
+
+
+def _report(run: StudyRun, notes: Iterable[str]) -> bytes:
     # Imported here, so that `import mtlcore` does not wait for Plotly.
     from mtlcore.export.report import report
 
-    return report(run).encode()
+    return report(run, notes).encode()
 
 
 def zipped(files: Files) -> bytes:
@@ -56,30 +139,54 @@ def zipped(files: Files) -> bytes:
     return buffer.getvalue()
 
 
-def refuse_to_overwrite(folder: Path, names: Iterable[str]) -> None:
-    if existing := [name for name in names if (folder / name).exists()]:
+def check_folder(
+    folder: Path, names: Iterable[str], inputs: Collection[str | None], *, overwrite: bool
+) -> None:
+    """Refuse a folder where these files cannot be written. `inputs` are SHA-256s to spare."""
+    with _scratch(folder):
+        existing = [folder / name for name in names if (folder / name).exists()]
+        for path in existing:
+            if path.is_dir() or (any(inputs) and _sha256(path) in inputs):
+                what = "a folder" if path.is_dir() else "an input of this run"
+                raise DataError(
+                    f"{str(path)!r} is {what}, and would be lost. Choose another folder."
+                )
+    if existing and not overwrite:
+        held = quote_names((path.name for path in existing), most=3)
         raise DataError(
-            f"{str(folder)!r} already holds {quote_names(existing, most=3)}. "
-            "Choose another folder, or ask to overwrite."
+            f"{str(folder)!r} already holds {held}. Choose another folder, or ask to overwrite."
         )
 
 
-def write_files(files: Files, folder: Path, *, overwrite: bool) -> list[Path]:
+def write_files(files: Files, folder: Path, stale: Iterable[str] = ()) -> list[Path]:
     """Build every file aside, and move them into place only when all are complete."""
-    if not overwrite:
-        refuse_to_overwrite(folder, files)
+    with _scratch(folder) as scratch:
+        for name, content in files.items():
+            (scratch / name).write_bytes(content())
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in stale:
+            (folder / name).unlink(missing_ok=True)
+        return [(scratch / name).replace(folder / name) for name in files]
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
     try:
         # On the folder's own file system, so that the moves are atomic.
         nearest = next(each for each in (folder, *folder.resolve().parents) if each.exists())
         with TemporaryDirectory(dir=nearest, prefix=".mtlcore-") as scratch:
-            for name, content in files.items():
-                Path(scratch, name).write_bytes(content())
-            folder.mkdir(parents=True, exist_ok=True)
-            return [Path(scratch, name).replace(folder / name) for name in files]
+            yield Path(scratch)
     except OSError as error:
         raise DataError(
             f"Cannot write to {str(folder)!r}: {error.strerror}. Choose another folder."
         ) from error
+
+
+def _sha256(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def export_results(
@@ -89,15 +196,30 @@ def export_results(
     new_rows: DataSource | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write a run's predictions, tables, report, script and study file, and return their paths.
+    """Write a run's predictions, tables, report, script and study file, all from one fit.
 
-    Predictions are for `new_rows`, a DataFrame or a path, or else for the data's own rows.
-    Each fallback for an unseen or missing value gives a warning.
+    Parameters
+    ----------
+    new_rows : a DataFrame or a path to predict; by default the data's own rows. Each fallback
+        for an unseen, missing or implausible value gives a warning.
+    overwrite : whether to replace an earlier run's files. The data and the new rows never are.
+
+    Returns
+    -------
+    The paths of the files.
     """
-    if not overwrite:
-        refuse_to_overwrite(Path(folder), ["predictions.csv", "study.json"])
+    folder, inputs, name = Path(folder), {run.dataset.origin.sha256}, None
+    if new_rows is not None:
+        path = Path("new rows" if isinstance(new_rows, pd.DataFrame) else new_rows)
+        name = path.name if path.is_absolute() else path.as_posix()
+        inputs.add(_sha256(path))
+    study = folder / "study.json"
+    with _scratch(folder):
+        earlier = _SOMETIMES if study.is_file() and FORMAT.encode() in study.read_bytes() else ()
+    check_folder(folder, (*_ALWAYS, *earlier), inputs, overwrite=overwrite)
     predictions = run.predictions(new_rows)
     for note in predictions.notes:
         warnings.warn(note, stacklevel=2)
-    files = result_files(run, predictions, new_rows=new_rows is not None)
-    return write_files(files, Path(folder), overwrite=overwrite)
+    files = result_files(run, predictions, name)
+    check_folder(folder, files, inputs, overwrite=overwrite)
+    return write_files(files, folder, [each for each in earlier if each not in files])

@@ -1,4 +1,4 @@
-"""A run's results as tables."""
+"""Results as tables, and tables as CSV that a spreadsheet opens safely."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,87 +8,99 @@ import pandas as pd
 
 from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.data.arrays import Floats
+from mtlcore.data.columns import as_text, is_date, is_number
+from mtlcore.data.roles import Roles
 from mtlcore.data.transforms import LogTransform
+from mtlcore.evaluation.experiment import Experiment, metrics_of
 from mtlcore.evaluation.gains import METRIC_NAMES
-from mtlcore.study.covariance import SIDES, Side, View
+from mtlcore.evaluation.methods import METHODS
+from mtlcore.study.covariance import SIDES, Covariances, Relations, View
+from mtlcore.study.dependence import Subject, measured, task_graph
 from mtlcore.study.run import StudyRun
 
 Tables = dict[str, Callable[[], pd.DataFrame]]
 
+# A spreadsheet runs text that starts like this as a formula, unless it is just a number.
+_FORMULA = r"^(?:\s*[=@]|\s*[+-][0-9.]*[^0-9.]|[\t\r])"
+
 
 def result_tables(run: StudyRun) -> Tables:
-    """Every table but the predictions, by name, each built on demand.
-
-    Weights come from the refit on all labels. The rest is what the pages show, from the
-    training labels.
-    """
-    tables: Tables = {}
-    if len(run.dataset.labels):
-        tables["scores"] = partial(scores, run)
-    if isinstance(_final_model(run), LinearMultiTaskRegressor):
-        tables["weights"] = partial(_weights, run)
-    if run.study.method == "fetr":
+    """Every table of the exported fit but its predictions, by name, each built on demand."""
+    fit, names = run.exported, run.dataset.task_names
+    tables: Tables = {"scores": partial(scores, run)} if len(run.dataset.labels) else {}
+    if isinstance(fit.model, LinearMultiTaskRegressor):
+        tables["weights"] = partial(_weights, fit.model, fit.experiment)
+    if covariances := Covariances.of(fit):
         views: tuple[View, ...] = ("covariance", "precision")
-        tables |= {
-            f"{s}_{view}": partial(_relations, run, s, view) for s in SIDES for view in views
-        }
-    else:
-        names = run.dataset.task_names
-        tables["fsic_before"] = lambda: _labelled(
-            run.dependence.initial_fsic(), "task", names, names
-        )
-        tables["fsic_after"] = lambda: _labelled(
-            run.dependence.refiner().fsic_, "task", names, names
-        )
-    return tables | {"clusters": partial(clusters, run), "embedding": partial(_embedding, run)}
+        for each in map(covariances.relations, SIDES):
+            tables |= {f"{each.side}_{view}": partial(_matrix, each, view) for view in views}
+    if fit.method != "fetr":
+
+        def fsic(subject: Subject) -> pd.DataFrame:
+            return _labelled(measured(fit, subject), "task", names, names)
+
+        tables |= {"fsic_before": partial(fsic, "before"), "fsic_after": partial(fsic, "after")}
+    return tables | {
+        "clusters": partial(clusters, run),
+        "embedding": lambda: _labelled(
+            task_graph(fit, run.study.clusters, 3).embedding, "task", names, "xyz"
+        ),
+    }
 
 
 def scores(run: StudyRun) -> pd.DataFrame:
-    parts = []
+    """Each task's held-out scores, as the verdict saw them."""
+    dataset, method, parts = run.dataset, run.study.method, []
+    metrics = [
+        METRIC_NAMES[metric] + " of log" * (task.log and metric == "mse")
+        for task, metric in zip(dataset.tasks, metrics_of(dataset), strict=True)
+    ]
     for part in run.parts:
-        gains = run.scores(part).over_independent
-        columns = {
-            "task": run.dataset.task_names,
+        columns: dict[str, object] = {
+            "task": dataset.task_names,
             "rows": part,
-            "labels": run.dependence.scored_labels(part).counts,
-            "metric": [
-                METRIC_NAMES[metric] + " of log" * (task.log and metric == "mse")
-                for task, metric in zip(run.dataset.tasks, gains.metrics, strict=True)
-            ],
-            "baseline": gains.before,
+            "labels": 0,
+            "metric": metrics,
         }
-        if run.study.method != "independent" or run.study.tuned:
-            columns |= {run.study.method: gains.after, "gain": gains.per_task}
+        if (results := run.results(part)) is not None:
+            gains = results.gains(method, METHODS[method].unshared or method)
+            margins = np.where(np.isfinite(gains.margins), gains.margins, np.nan)
+            columns |= {"labels": results.counts("test").sum(axis=0), "baseline": gains.before}
+            columns |= {method: gains.after, "gain": gains.per_task, "margin": margins}
+            columns |= dict(zip(("rmse", "r2"), results.errors(method), strict=True))
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
 
 
-def clusters(run: StudyRun) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"task": run.dataset.task_names, "cluster": run.clusters.graph(2).clusters + 1}
+def readable_scores(run: StudyRun) -> pd.DataFrame:
+    """The scores under headings for people, without the columns that say nothing here."""
+    table, method = scores(run), run.study.method
+    if (results := run.results()) is None or method not in table:
+        return table[["task", "labels"]]
+    readable = table[["task", *["rows"] * run.study.test_scores, "labels"]].assign(
+        RMSE=table["rmse"], **{"R²": table["r2"]}
     )
+    for name in (METRIC_NAMES["tau"], METRIC_NAMES["auc"]):
+        readable[name] = table[method].where(table["metric"] == name)
+    if METHODS[method].unshared:
+        readable[f"gain from sharing ({results.scoring.unit})"] = table["gain"].round(1) + 0
+        readable["±"] = table["margin"].round(1)
+    return readable.dropna(axis=1, how="all")
 
 
-def _embedding(run: StudyRun) -> pd.DataFrame:
-    return _labelled(run.clusters.graph(3).embedding, "task", run.dataset.task_names, "xyz")
+def clusters(run: StudyRun) -> pd.DataFrame:
+    found = task_graph(run.exported, run.study.clusters).clusters
+    return pd.DataFrame({"task": run.dataset.task_names, "cluster": found + 1})
 
 
-def _relations(run: StudyRun, side: Side, view: View) -> pd.DataFrame:
-    relations = run.covariance.relations(side)
-    return _labelled(relations.matrix(view), side, relations.names, relations.names)
+def _matrix(relations: Relations, view: View) -> pd.DataFrame:
+    return _labelled(relations.matrix(view), relations.side, relations.names, relations.names)
 
 
-def _final_model(run: StudyRun) -> object:
-    model = run.final.estimator()
-    return getattr(model, "best_estimator_", model)
-
-
-def _weights(run: StudyRun) -> pd.DataFrame:
-    model, experiment = _final_model(run), run.final.experiment()
-    assert isinstance(model, LinearMultiTaskRegressor)
+def _weights(model: LinearMultiTaskRegressor, experiment: Experiment) -> pd.DataFrame:
     logs = {each.column: getattr(each, "log", None) for each in experiment.encoder.encodings}
     features = [_as_modelled(name, logs.get(name)) for name in experiment.encoder.names]
-    tasks = list(map(_as_modelled, run.dataset.task_names, experiment.transforms))
+    tasks = list(map(_as_modelled, experiment.dataset.task_names, experiment.transforms))
     weights = np.vstack([model.intercept_, model.coef_.T])
     return _labelled(weights, "feature", ["(intercept)", *features], tasks)
 
@@ -102,4 +114,48 @@ def _labelled(
 ) -> pd.DataFrame:
     return pd.concat(
         [pd.Series(rows, name=corner), pd.DataFrame(matrix, columns=list(columns))], axis=1
+    )
+
+
+def describe_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """A row for each column: its type, its role, its gaps and a glimpse of its values."""
+    words = roles.by_column()
+    rows = [
+        (name, *_type_and_values(column), int(column.isna().sum()), words.get(name, "left out"))
+        for name, column in table.items()
+    ]
+    described = pd.DataFrame(rows, columns=["column", "type", "values", "missing", "role"])
+    return described[["column", "role", "type", "missing", "values"]]
+
+
+def _type_and_values(column: pd.Series) -> tuple[str, str]:
+    if column.count() == 0:
+        return "empty", ""
+    if is_number(column):
+        return "number", f"{column.min():.10g} to {column.max():.10g}"
+    if is_date(column):
+        return "date", f"{column.min()} to {column.max()}".replace(" 00:00:00", "")
+    distinct = column.dropna().unique()
+    return "text", f"{len(distinct):,} distinct, such as {distinct[0][:30]!r}"
+
+
+def to_csv(table: pd.DataFrame) -> bytes:
+    """Every digit of the numbers, and text that stays text: formulas get an apostrophe."""
+    safe = pd.DataFrame(
+        {position: _safe(column) for position, (_, column) in enumerate(table.items())}
+    )
+    header = _safe(pd.Series(table.columns, dtype="str")).tolist()
+    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
+    return safe.to_csv(index=False, header=header, lineterminator="\r\n").encode("utf-8-sig")
+
+
+def _safe(column: pd.Series) -> pd.Series:
+    if is_date(column):
+        return column
+    if not is_number(column):
+        text = column.astype("str")
+        return text.mask(text.str.contains(_FORMULA), "'" + text)
+    # Identifiers are stored as floats, and 1001.0 would no longer match 1001 in a join.
+    return (
+        as_text(column) if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() else column
     )

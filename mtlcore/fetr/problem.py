@@ -1,6 +1,6 @@
 """Everything about a FETR fit that does not depend on η, ρ or the bounds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -73,16 +73,25 @@ class RidgeStart:
         # A free intercept is the same as centring each task's rows and labels.
         centred = fit_intercept and not shared_mean
         centres = np.zeros((X.shape[1], labels.n_tasks))
-        paths = []
-        for rows, tasks, values in labels.blocks():
-            progress("Preparing FETR", tasks[0] / labels.n_tasks)
-            path = RidgePath(take_rows(X, rows), values, fit_intercept=centred)
-            centres[:, tasks] = path.x_mean[:, None]
-            paths.append((tasks, path))
-        alpha, noise = common_penalty((path for _, path in paths), penalties)
-        ridge_weights = np.zeros_like(centres)
-        for tasks, path in paths:
-            ridge_weights[:, tasks] = path.solve(alpha)[0]
+        is_shared = len(labels) == len(X) * labels.n_tasks
+        # A path holds up to features² numbers, so each is dropped for its weights, which are few.
+        weights = np.zeros((0 if is_shared else len(penalties), *centres.shape))
+
+        def paths() -> Iterator[RidgePath]:
+            for rows, tasks, values in labels.blocks():
+                progress("Preparing FETR", tasks[0] / labels.n_tasks)
+                rule = labels.rule_for(rows)
+                path = RidgePath(take_rows(X, rows), values, fit_intercept=centred, rule=rule)
+                centres[:, tasks] = path.x_mean[:, None]
+                for at_penalty, penalty in zip(weights, penalties, strict=False):
+                    at_penalty[:, tasks] = path.solve(penalty)[0]
+                yield path
+
+        shared = list(paths()) if is_shared else []
+        alpha, noise = common_penalty(shared or paths(), penalties)
+        ridge_weights = (
+            shared[0].solve(alpha)[0] if shared else weights[abs(penalties - alpha).argmin()].copy()
+        )
         start = cls(
             alpha,
             noise,
@@ -94,8 +103,8 @@ class RidgeStart:
             pooled_intercept,
             centres,
         )
-        if len(labels) == len(X) * labels.n_tasks:
-            return start, partial(SharedGrams, paths[0][1], labels)
+        if shared:
+            return start, partial(SharedGrams, shared[0], labels)
         return start, partial(make_grams, X, labels, centres)
 
     @property

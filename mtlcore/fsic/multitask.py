@@ -1,11 +1,12 @@
 """The FSIC paper's whole method: learners, refinement, and prediction for new rows."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.chunks import sample_rows
 from mtlcore.base.losses import Loss
 from mtlcore.base.parameters import check_choice, check_number
 from mtlcore.base.solving import Progress
@@ -13,11 +14,15 @@ from mtlcore.data.arrays import Floats
 from mtlcore.data.labels import Labels
 from mtlcore.fsic.kernels import Locations
 from mtlcore.fsic.refiner import FSICRefiner
-from mtlcore.fsic.search import Auto, HeldOut, candidate_refiners, choose_refiners
+from mtlcore.fsic.search import (
+    Auto,
+    Refinement,
+    candidates,
+    choose_refinements,
+    out_of_fold_sample,
+    refine_each,
+)
 from mtlcore.learners.selection import OnLearners
-
-_SAMPLE_ROWS = 800
-_MOST_HELD_OUT_CELLS = 100_000
 
 
 class FSICMultiTask(OnLearners):
@@ -34,7 +39,8 @@ class FSICMultiTask(OnLearners):
         unrefined prediction unless held-out labels give evidence of a gain.
     locations : "paired" (at width 4), "grid" (at width 0.5), or "auto" to let each task pick.
         With both λ fixed, "auto" is paired. It leaves out a grid that would be too large.
-    cv : a number of folds, a splitter, or masks of (training, validation) cells.
+    cv : as in scikit-learn: a number of folds, None for five, a splitter, or pairs of training
+        and validation rows. Also one pair of masks shaped like Y, which split cells.
     refit : whether the learners end up trained on all labels.
 
     Attributes
@@ -85,45 +91,23 @@ class FSICMultiTask(OnLearners):
         tunes = "auto" in (self.lambda1, self.lambda2)
         kinds: tuple[Locations, ...] = ("paired", "grid") if tunes else ("paired",)
         kinds = kinds if self.locations == "auto" else (self.locations,)
-        candidates = candidate_refiners(self.lambda1, self.lambda2, kinds)
-        sample, folds = self._sample(X), self.learners_.folds_
-        in_folds, held_out = self.learners_.out_of_fold(X)
-
-        self.refiners_: list[FSICRefiner | None] = [None] * labels.n_tasks
-        if labels.n_tasks > 1 and len(sample) > 1 and not tunes:
-            self.refiners_ = [candidates[0].fit(sample)] * labels.n_tasks
-        elif labels.n_tasks > 1 and sum(map(len, in_folds)) > 1:
-            self.refiners_ = choose_refiners(
-                candidates, sample, self._held_out(np.vstack(in_folds), held_out), progress
-            )
+        points = candidates(kinds, self.lambda1, self.lambda2)
+        sample = out_of_fold_sample(self.learners_, X, np.arange(len(X)))
+        fit = cache(lambda point: point.fit(sample))
+        chosen: Sequence[Refinement | None] = [None] * labels.n_tasks
+        if tunes:
+            chosen = choose_refinements(points, fit, self.learners_, X, progress)
+        elif min(sample.shape) > 1:
+            chosen = points * labels.n_tasks
+        self.refiners_: list[FSICRefiner | None] = [
+            fit(point) if point else None for point in chosen
+        ]
         self.validation_predictions_ = [
-            cells.pick(self._refine(S)) for S, (_, cells) in zip(in_folds, folds, strict=True)
+            cells.pick(refine_each(self.refiners_, S))
+            for S, (_, cells) in zip(
+                self.learners_.out_of_fold(X)[0], self.learners_.folds_, strict=True
+            )
         ]
 
-    def _sample(self, X: Floats) -> Floats:
-        """Predictions on a sample of all rows, each by the fold that held it out, if one did."""
-        rows, folds = sample_rows(len(X), _SAMPLE_ROWS), self.learners_.folds_
-        fold_of_row = np.zeros(len(X), dtype=int)
-        for number, fold in enumerate(folds):
-            fold_of_row[fold.validation.labelled_rows] = number
-        return np.vstack(
-            [
-                self.learners_.predict_in_fold(X[rows[fold_of_row[rows] == number]], number)
-                for number in range(len(folds))
-            ]
-        )
-
-    def _held_out(self, S: Floats, labels: Labels) -> HeldOut:
-        rows = sample_rows(len(S), max(_MOST_HELD_OUT_CELLS // S.shape[1], 2000))
-        return HeldOut(S[rows], labels.on_rows(rows), self.learners_.losses_)
-
-    def _refine(self, S: Floats) -> Floats:
-        F = S.copy()
-        for refiner in dict.fromkeys(self.refiners_):
-            if refiner is not None and len(S):
-                tasks = [each is refiner for each in self.refiners_]
-                F[:, tasks] = refiner.transform(S)[:, tasks]
-        return F
-
     def _predict(self, X: Floats) -> Floats:
-        return self._refine(self.learners_._predict(X))
+        return refine_each(self.refiners_, self.learners_._predict(X))

@@ -103,6 +103,10 @@ class FSICRefiner(ReportsSolver, OneToOneFeatureMixin, TransformerMixin, BaseEst
 
     def transform(self, X: ArrayLike, *, progress: Progress = no_progress) -> Floats:
         """Refine the same models' predictions on new rows, each row on its own."""
+        return self.refine(X, progress)
+
+    def refine(self, X: ArrayLike, progress: Progress = no_progress) -> Floats:
+        """`transform`, but always as an array, whatever scikit-learn's `set_config` says."""
         check_is_fitted(self)
         S = validate_data(self, X, dtype=np.float64, reset=False)
         return self._refine_rows(S, np.ones(len(S), dtype=bool), progress)

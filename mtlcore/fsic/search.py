@@ -2,7 +2,8 @@
 
 import itertools
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,11 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mtlcore.base.chunks import sample_rows
 from mtlcore.base.losses import LossName
-from mtlcore.base.solving import Progress
-from mtlcore.data.arrays import Floats
+from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.labels import Labels
 from mtlcore.fsic.kernels import GridTooLargeError, Locations
 from mtlcore.fsic.refiner import FSICRefiner, OutlierWarning
+from mtlcore.learners.selection import TaskLearners
 
 Auto = float | Literal["auto"]
 
@@ -29,19 +31,59 @@ _LAMBDA2: dict[Locations, tuple[float, ...]] = {"paired": (0.02, 0.1, 0.3), "gri
 _EVIDENCE = 1.28
 _FEWEST_LABELS = 8
 _MOST_RANKED_LABELS = 1000
+_SAMPLE_ROWS = 800
+_MOST_HELD_OUT_CELLS = 100_000
 
 
-def candidate_refiners(
-    lambda1: Auto, lambda2: Auto, kinds: tuple[Locations, ...]
-) -> list[FSICRefiner]:
+@dataclass(frozen=True)
+class Refinement:
+    """A point of the search."""
+
+    lambda1: float
+    lambda2: float
+    locations: Locations
+
+    def fit(self, sample: Floats) -> FSICRefiner:
+        refiner = FSICRefiner(**asdict(self), width=WIDTHS[self.locations], solver="lbfgs")
+        return refiner.fit(sample)
+
+
+def candidates(
+    kinds: tuple[Locations, ...], lambda1: Auto = "auto", lambda2: Auto = "auto"
+) -> list[Refinement]:
     return [
-        FSICRefiner(first, second, width=WIDTHS[kind], locations=kind, solver="lbfgs")
+        Refinement(first, second, kind)
         for kind in kinds
         for first, second in itertools.product(
             _LAMBDA1[kind] if lambda1 == "auto" else [lambda1],
             _LAMBDA2[kind] if lambda2 == "auto" else [lambda2],
         )
     ]
+
+
+def out_of_fold_sample(learners: TaskLearners, X: Floats, rows: Indices) -> Floats:
+    """Predictions on a sample of these rows, each by the fold that held it out, if one did."""
+    rows, fold_of_row = rows[sample_rows(len(rows), _SAMPLE_ROWS)], np.zeros(len(X), dtype=int)
+    for number, fold in enumerate(learners.folds_):
+        fold_of_row[fold.validation.labelled_rows] = number
+    return np.vstack(
+        [
+            learners.predict_in_fold(X[rows[fold_of_row[rows] == number]], number)
+            for number in range(len(learners.folds_))
+        ]
+    )
+
+
+def refine_each(
+    refiners: Sequence[FSICRefiner | None], S: Floats, progress: Progress = no_progress
+) -> Floats:
+    """Give each task the result of its own refiner. A row with a gap stays as it is."""
+    F, complete = S.copy(), ~np.isnan(S).any(axis=1)
+    for refiner in dict.fromkeys(refiners):
+        if refiner is not None and complete.any():
+            tasks = np.array([each is refiner for each in refiners])
+            F[np.ix_(complete, tasks)] = refiner.refine(S[complete], progress)[:, tasks]
+    return F
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,30 +106,37 @@ class HeldOut:
         )
 
 
-def choose_refiners(
-    candidates: list[FSICRefiner], sample: Floats, held_out: HeldOut, progress: Progress
-) -> list[FSICRefiner | None]:
-    """Each task's best candidate, fitted to the sample; None where none shows a gain."""
-    chosen: list[FSICRefiner | None] = [None] * sample.shape[1]
-    best = np.zeros(len(chosen))
-    for number, refiner in enumerate(candidates):
-
-        def report(*_: object, done: float = number / len(candidates)) -> None:
-            progress("Choosing each task's refinement", done)
-
+def choose_refinements(
+    points: list[Refinement],
+    fit: Callable[[Refinement], FSICRefiner],
+    learners: TaskLearners,
+    X: Floats,
+    progress: Progress,
+) -> list[Refinement | None]:
+    """Each task's best point on the learners' held-out predictions; None where none gains."""
+    in_folds, labels = learners.out_of_fold(X)
+    S = np.vstack(in_folds)
+    chosen: list[Refinement | None] = [None] * labels.n_tasks
+    if min(S.shape) < 2:
+        return chosen
+    rows = sample_rows(len(S), max(_MOST_HELD_OUT_CELLS // S.shape[1], 2000))
+    held_out, best = HeldOut(S[rows], labels.on_rows(rows), learners.losses_), np.zeros(S.shape[1])
+    for number, point in enumerate(points):
+        report = part_of(progress, "Choosing each task's refinement", number, len(points))
+        report("", 0)
         try:
             with warnings.catch_warnings():
                 # A candidate is judged by its held-out gain, however its solver ended.
                 for category in (ConvergenceWarning, OutlierWarning):
                     warnings.simplefilter("ignore", category)
-                refiner.fit(sample, callback=report)
+                refiner = fit(point)
         except GridTooLargeError:
-            if candidates[0].locations == "grid":
+            if points[0].locations == "grid":
                 raise
             break
-        gains = held_out.assured_gains(refiner.transform(held_out.S, progress=report))
+        gains = held_out.assured_gains(refiner.refine(held_out.S, report))
         for task in np.flatnonzero(gains > best).tolist():
-            chosen[task], best[task] = refiner, gains[task]
+            chosen[task], best[task] = point, gains[task]
     return chosen
 
 

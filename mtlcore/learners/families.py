@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mtlcore.base.losses import LossName
 from mtlcore.base.scaling import Scaling
 from mtlcore.data.arrays import Floats
+from mtlcore.data.labels import RowRule
 from mtlcore.learners.gaussian_process import GaussianProcess
 from mtlcore.learners.kernel_ridge import GAMMAS, KernelRidgeFit
 from mtlcore.learners.rank_svm import RankSVM
@@ -36,13 +37,14 @@ class Standardised(RegressorMixin, BaseEstimator):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Floats, y: Floats) -> Self:
+    def fit(self, X: Floats, y: Floats, rule: RowRule | None = None) -> Self:
+        tuning = {"rule": rule} if isinstance(self.estimator, LeaveOneOutRidge) else {}
         self.features_, self.target_ = Scaling.of_columns(X), Scaling.of_columns(y[:, None])
         with warnings.catch_warnings():
             # The networks are stopped early on purpose, and validation judges the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
             self.estimator_ = clone(self.estimator).fit(
-                self.features_.apply(X), self.target_.apply(y)
+                self.features_.apply(X), self.target_.apply(y), **tuning
             )
         return self
 
@@ -54,10 +56,11 @@ class LeaveOneOutRidge(RegressorMixin, BaseEstimator):
     def __init__(self, kernel: bool = False) -> None:
         self.kernel = kernel
 
-    def fit(self, X: Floats, y: Floats) -> Self:
+    def fit(self, X: Floats, y: Floats, rule: RowRule | None = None) -> Self:
         Y = y[:, None]
-        fits = [KernelRidgeFit.fit(X, Y, gamma) for gamma in GAMMAS] if self.kernel else []
-        self.fit_ = min(fits, key=lambda fit: fit.loo_errors[0]) if fits else RidgeFit.fit(X, Y)
+        fits = [KernelRidgeFit.fit(X, Y, gamma, rule) for gamma in GAMMAS] if self.kernel else []
+        best = min(fits, key=lambda fit: fit.loo_errors[0], default=None)
+        self.fit_ = best or RidgeFit.fit(X, Y, rule=rule)
         return self
 
     def predict(self, X: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from mtlcore.base.chunks import row_chunks, sample_rows
 from mtlcore.data.arrays import Floats
+from mtlcore.data.labels import RowRule
 from mtlcore.learners.ridge import RidgeFit
 
 # Length scales as γ × the number of features, which are z-scored.
@@ -28,12 +29,15 @@ class KernelRidgeFit:
     loo_errors: Floats
 
     @classmethod
-    def fit(cls, X: Floats, Y: Floats, relative_gamma: float) -> "KernelRidgeFit":
+    def fit(
+        cls, X: Floats, Y: Floats, relative_gamma: float, rule: RowRule | None = None
+    ) -> "KernelRidgeFit":
         rows = sample_rows(len(X), _MOST_ROWS)
         X, Y = X[rows], Y[rows]
         gamma = relative_gamma / X.shape[1]
         landmarks, whitening = kernel_basis(X, gamma)
-        ridge = RidgeFit.fit(gaussian_kernel(X, landmarks, gamma) @ whitening, Y, _PENALTIES)
+        features = gaussian_kernel(X, landmarks, gamma) @ whitening
+        ridge = RidgeFit.fit(features, Y, _PENALTIES, rule and rule.take(rows))
         return cls(landmarks, gamma, whitening @ ridge.weights, ridge.intercepts, ridge.loo_errors)
 
     def predict(self, X: Floats) -> Floats:

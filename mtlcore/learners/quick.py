@@ -1,4 +1,4 @@
-"""Independent models that fit in a moment: FSIC's starting point and every gain's baseline."""
+"""Independent models that fit in a moment: FSIC's starting point."""
 
 from typing import Any, Literal, NamedTuple, Self, get_args
 
@@ -11,6 +11,7 @@ from mtlcore.base.parameters import check_choice
 from mtlcore.base.scaling import Scaling
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.labels import RowRule
 from mtlcore.learners.kernel_ridge import GAMMAS, KernelRidgeFit
 from mtlcore.learners.ridge import RidgeFit
 
@@ -49,7 +50,8 @@ class QuickLearners(MultiTaskRegressor):
         self.chosen_ = np.full(labels.n_tasks, "mean", dtype=object)
         for rows, tasks, values in self._targets.apply_to_labels(labels).blocks():
             progress("Fitting a model for each task", tasks[0] / labels.n_tasks)
-            fits = self._fit_candidates(self._features.apply(take_rows(features, rows)), values)
+            Z = self._features.apply(take_rows(features, rows))
+            fits = self._fit_candidates(Z, values, labels.rule_for(rows))
             best = np.argmin([fit.loo_errors for fit in fits], axis=0)
             for index in np.unique(best):
                 columns, fit = np.flatnonzero(best == index), fits[index]
@@ -59,12 +61,14 @@ class QuickLearners(MultiTaskRegressor):
                 )
         return self
 
-    def _fit_candidates(self, X: Floats, Y: Floats) -> list[RidgeFit | KernelRidgeFit]:
+    def _fit_candidates(
+        self, X: Floats, Y: Floats, rule: RowRule | None
+    ) -> list[RidgeFit | KernelRidgeFit]:
         fits: list[RidgeFit | KernelRidgeFit] = []
         if self.learners != "kernel_ridge":
-            fits.append(RidgeFit.fit(X, Y))
+            fits.append(RidgeFit.fit(X, Y, rule=rule))
         if self.learners != "ridge":
-            fits.extend(KernelRidgeFit.fit(X, Y, gamma) for gamma in GAMMAS)
+            fits.extend(KernelRidgeFit.fit(X, Y, gamma, rule) for gamma in GAMMAS)
         return fits
 
     def _predict(self, X: Floats) -> Floats:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtlcore.base.chunks import centred_products, sample_rows
-from mtlcore.data.arrays import Floats
-from mtlcore.data.labels import Labels
+from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.labels import Labels, RowRule
 
 # Penalties for features of unit variance, four to a decade.
 PENALTIES = np.logspace(-3, 5, 33)
@@ -22,10 +22,13 @@ class RidgePath:
 
     With XᵀX = V diag(λ) Vᵀ and Z = XV, the weights are V diag(1 / (λ + α)) ZᵀY. Leaving out
     row i divides its residual by 1 − h_i, where h_i = Σ_k Z_ik² / (λ_k + α), plus 1/n for an
-    intercept.
+    intercept. Under a `rule`, whole folds are left out instead, since a row's neighbours in its
+    group or in time would give its label away.
     """
 
-    def __init__(self, X: Floats, Y: Floats, *, fit_intercept: bool = True) -> None:
+    def __init__(
+        self, X: Floats, Y: Floats, *, fit_intercept: bool = True, rule: RowRule | None = None
+    ) -> None:
         self.n_rows = len(X)
         self._mean_leverage = fit_intercept / len(X)
         self.x_mean = X.mean(axis=0) * fit_intercept
@@ -38,11 +41,25 @@ class RidgePath:
             gram, cross = centred_products(X, self.x_mean, Y)
             self.eigenvalues, self.basis = _nonzero_spectrum(gram)
         self.projected = self.basis.T @ cross
-        scored = sample_rows(len(X), int(np.clip(_SCORED_CELLS // Y.shape[1], *_SCORED_ROWS)))
-        self._Z, self._Y = (X[scored] - self.x_mean) @ self.basis, Y[scored] - self._y_mean
+        n_scored = int(np.clip(_SCORED_CELLS // Y.shape[1], *_SCORED_ROWS))
+        self._Z, self._Y = self._centre(X, Y, sample_rows(len(X), n_scored))
+        self._folds = []
+        for train, held_out in rule.splits() if rule else ():
+            path = RidgePath(X[train], Y[train], fit_intercept=fit_intercept)
+            scored = held_out[sample_rows(len(held_out), n_scored)]
+            self._folds.append((path.eigenvalues, path.projected, *path._centre(X, Y, scored)))
+
+    def _centre(self, X: Floats, Y: Floats, rows: Indices) -> tuple[Floats, Floats]:
+        return (X[rows] - self.x_mean) @ self.basis, Y[rows] - self._y_mean
 
     def loo_errors(self, penalties: Floats) -> Floats:
         """Mean squared leave-one-out errors, (penalties, tasks); NaN if no row can be spared."""
+        if self._folds:
+            in_folds = [
+                Y - Z @ (projected / (eigenvalues + penalties[:, None])[:, :, None])
+                for eigenvalues, projected, Z, Y in self._folds
+            ]
+            return np.mean(np.concatenate(in_folds, axis=1) ** 2, axis=1)
         if self._mean_leverage == 1:
             return np.full((len(penalties), self._Y.shape[1]), np.nan)
         shrinkage = 1 / (self.eigenvalues + penalties[:, None])
@@ -94,7 +111,8 @@ def pooled_ridge(
     X: Floats, labels: Labels, penalties: Floats = PENALTIES, fit_intercept: bool = True
 ) -> tuple[Floats, float]:
     """One ridge model of all labels, whatever their task: its weights and its intercept."""
-    path = RidgePath(X[labels.rows], labels.values[:, None], fit_intercept=fit_intercept)
+    rule = labels.rule_for(labels.rows)
+    path = RidgePath(X[labels.rows], labels.values[:, None], fit_intercept=fit_intercept, rule=rule)
     weights, intercepts = path.solve(common_penalty([path], penalties)[0])
     return weights[:, 0], float(intercepts[0])
 
@@ -108,8 +126,10 @@ class RidgeFit:
     loo_errors: Floats
 
     @classmethod
-    def fit(cls, X: Floats, Y: Floats, penalties: Floats = PENALTIES) -> "RidgeFit":
-        path = RidgePath(X, Y)
+    def fit(
+        cls, X: Floats, Y: Floats, penalties: Floats = PENALTIES, rule: RowRule | None = None
+    ) -> "RidgeFit":
+        path = RidgePath(X, Y, rule=rule)
         best, errors = best_penalties(path.loo_errors(penalties), penalties)
         return cls(*path.solve(best), errors)
 

@@ -1,7 +1,9 @@
 """The best learner for each task, chosen on held-out labels."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -11,11 +13,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 
+from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.losses import Loss, LossName, loss_of_each_task
 from mtlcore.base.metrics import mean_of_known
 from mtlcore.base.parameters import check_choice
 from mtlcore.base.solving import Progress, no_progress
-from mtlcore.base.tuning import Fold, SelfTuning, merit
+from mtlcore.base.tuning import Fold, make_folds, merit, with_groups
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels
@@ -38,17 +41,17 @@ class _Trial(NamedTuple):
     predictions: list[Floats]
 
 
-@dataclass(frozen=True)
-class _TaskData:
-    """One task's part of a fold."""
+class _ChoosesLearners(MultiTaskRegressor):
+    """With `refit=False` and one fold, the model that was validated is the one that predicts.
 
-    train_rows: Indices
-    train_values: Floats
-    validation_rows: Indices
-    validation_values: Floats
+    Attributes
+    ----------
+    validation_predictions_ : for each fold, the chosen setting's prediction of each validation
+        label, from a model that did not train on it.
+    """
 
+    validation_predictions_: list[Floats]
 
-class _ChoosesLearners(SelfTuning):
     def __init__(
         self,
         learners: Any = "auto",
@@ -76,35 +79,38 @@ class TaskLearners(_ChoosesLearners):
     chosen_ : the name of each task's learner, with "+" between those that are averaged.
     """
 
-    def fit(self, X: ArrayLike, Y: Any, *, progress: Progress = no_progress) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        Y: Any,
+        *,
+        groups: ArrayLike | None = None,
+        progress: Progress = no_progress,
+    ) -> Self:
         features, labels = self._validate_training(X, Y)
-        self.folds_: list[Fold] = self._folds(features, labels)
+        labels = with_groups(labels, groups, self.random_state)
+        self.folds_ = make_folds(self.cv, features, labels, self.random_state, groups)
+        if not self.refit and len(self.folds_) != 1:
+            raise DataError("refit=False needs one fold. Give cv as (training, validation) masks.")
         self.losses_ = loss_of_each_task(self.loss, labels.n_tasks)
         self._overall_mean = float(self.folds_[0].train.values.mean())
         seed = int(np.random.default_rng(self.random_state).integers(2**31))
 
         self._winners: list[list[_Trial]] = []
-        self._models: list[list[Any]] = []
-        for task, cells in enumerate(labels.task_slices()):
+        for task in range(labels.n_tasks):
             report = partial(progress, "Choosing a learner for each task", task / labels.n_tasks)
-            parts = [_task_data(fold, task) for fold in self.folds_]
-            n_labels = max(len(part.train_rows) for part in parts)
+            parts = [
+                Fold(*(each.select(each.tasks == task) for each in fold)) for fold in self.folds_
+            ]
+            n_labels = max(len(part.train) for part in parts)
             shape = TaskShape(self.losses_[task], n_labels, features.shape[1], seed)
             trials = [
                 self._try(each, features, parts, report) for each in self._candidates(task, shape)
             ]
-            winners = _choose(trials, parts, self.losses_[task])
-            self._winners.append(winners)
-            self._models.append(
-                [
-                    self._fit_one(
-                        trial.candidate, features[labels.rows[cells]], labels.values[cells]
-                    )
-                    if self.refit
-                    else trial.models[0]
-                    for trial in winners
-                ]
-            )
+            self._winners.append(_choose(trials, parts, self.losses_[task]))
+        self._models = [[trial.models[0] for trial in winners] for winners in self._winners]
+        if self.refit:
+            self._models = self.refitted(features, labels, progress)._models
         self.chosen_ = np.array(
             [" + ".join(t.candidate.family for t in each) for each in self._winners]
         )
@@ -113,6 +119,16 @@ class TaskLearners(_ChoosesLearners):
             for fold in range(len(self.folds_))
         ]
         return self
+
+    def refitted(self, X: Floats, labels: Labels, progress: Progress = no_progress) -> Self:
+        """A copy whose chosen learners are trained again, on these labels."""
+        refitted = copy(self)
+        refitted._models = []
+        for task, winners in enumerate(self._winners):
+            progress("Refitting each task's learner", task / labels.n_tasks)
+            own = labels.select(labels.tasks == task)
+            refitted._models.append([self._fit_one(each.candidate, X, own) for each in winners])
+        return refitted
 
     def predict_in_fold(self, X: Floats, fold: int) -> Floats:
         """Every task's predictions by the models that trained on this fold's training labels."""
@@ -152,20 +168,24 @@ class TaskLearners(_ChoosesLearners):
         return candidates if shape.n_labels >= _FEWEST_LABELS else [_Candidate("mean", None)]
 
     def _try(
-        self, candidate: _Candidate, X: Floats, parts: list[_TaskData], report: Callable[[], None]
+        self, candidate: _Candidate, X: Floats, parts: list[Fold], report: Callable[[], None]
     ) -> _Trial:
         trial = _Trial(candidate, [], [])
         for part in parts:
             report()
-            trial.models.append(self._fit_one(candidate, X[part.train_rows], part.train_values))
-            trial.predictions.append(self._average(trial.models[-1:], X[part.validation_rows]))
+            trial.models.append(self._fit_one(candidate, X, part.train))
+            trial.predictions.append(self._average(trial.models[-1:], X[part.validation.rows]))
         return trial
 
-    def _fit_one(self, candidate: _Candidate, X: Floats, y: Floats) -> Any:
+    def _fit_one(self, candidate: _Candidate, X: Floats, labels: Labels) -> Any:
+        y = labels.values
         if candidate.estimator is None or len(y) < _FEWEST_LABELS:
             constant = y.mean() if len(y) else self._overall_mean
             return DummyRegressor().fit([[0]], [constant])
-        return clone(candidate.estimator).fit(self._as_given(candidate.estimator, X), y)
+        model = clone(candidate.estimator)
+        tuning = {"rule": labels.rule_for(labels.rows)} if isinstance(model, Standardised) else {}
+        with _interruptible():
+            return model.fit(self._as_given(model, X[labels.rows]), y, **tuning)
 
     def _average(self, models: list[Any], X: Floats) -> Floats:
         if len(X) == 0:
@@ -192,14 +212,26 @@ class TaskLearners(_ChoosesLearners):
 class OnLearners(_ChoosesLearners):
     """An estimator that builds on independent models' predictions."""
 
-    def fit(self, X: ArrayLike, Y: Any, *, progress: Progress = no_progress) -> Self:
-        """Fit to Y (rows × tasks, NaN for no label). Rows with no label at all are used too."""
+    def fit(
+        self,
+        X: ArrayLike,
+        Y: Any,
+        *,
+        groups: ArrayLike | None = None,
+        progress: Progress = no_progress,
+    ) -> Self:
+        """Fit to Y (rows × tasks, NaN for no label). Rows with no label at all are used too.
+
+        `groups` has a value for each row. It goes to the splitter in `cv`; a number of folds
+        then keeps each group's rows together.
+        """
         self._check_parameters()
         learners = TaskLearners(
             self.learners, self.loss, cv=self.cv, refit=self.refit, random_state=self.random_state
         )
         self._validate_training(X, Y)
-        return self.fit_on(learners.fit(X, Y, progress=progress), X, Y, progress=progress)
+        learners.fit(X, Y, groups=groups, progress=progress)
+        return self.fit_on(learners, X, Y, progress=progress)
 
     def fit_on(
         self, learners: TaskLearners, X: ArrayLike, Y: Any, *, progress: Progress = no_progress
@@ -216,19 +248,27 @@ class OnLearners(_ChoosesLearners):
         raise NotImplementedError
 
 
-def _task_data(fold: Fold, task: int) -> _TaskData:
-    train, validation = (labels.select(labels.tasks == task) for labels in fold)
-    return _TaskData(train.rows, train.values, validation.rows, validation.values)
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """scikit-learn's networks turn Ctrl-C into a warning, and carry on half trained."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Training interrupted by user")
+        try:
+            yield
+        except UserWarning as warning:
+            if isinstance(warning.__context__, KeyboardInterrupt):
+                raise warning.__context__ from None
+            raise
 
 
 def _mean_predictions(trials: list[_Trial], fold: int) -> Floats:
     return np.mean([trial.predictions[fold] for trial in trials], axis=0)
 
 
-def _choose(trials: list[_Trial], parts: list[_TaskData], loss: LossName) -> list[_Trial]:
+def _choose(trials: list[_Trial], parts: list[Fold], loss: LossName) -> list[_Trial]:
     def score(*averaged: _Trial) -> float:
         merits = [
-            merit(part.validation_values, _mean_predictions(list(averaged), fold), loss)
+            merit(part.validation.values, _mean_predictions(list(averaged), fold), loss)
             for fold, part in enumerate(parts)
         ]
         return float(np.nan_to_num(mean_of_known(np.array(merits)), nan=-np.inf))

@@ -6,16 +6,19 @@ from functools import partial
 import numpy as np
 
 from mtlcore.base.solving import Iteration
+from mtlcore.base.stages import Work, stage
 from mtlcore.data.arrays import Floats
+from mtlcore.evaluation.settings import FSICSettings
 from mtlcore.fsic.measures import MEASURE_NAMES, dependence
 from mtlcore.fsic.refiner import FSICRefiner
-from mtlcore.lessons.lesson import HEIGHT, Classroom, Knob, Lesson, Scene, generated
+from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, generated, knob, run_on
 from mtlcore.plots.lines import curves_figure
 from mtlcore.plots.pairs import pair_figure
 from mtlcore.plots.scores import gain_figure
 from mtlcore.plots.style import axis
 from mtlcore.plots.views import Views
-from mtlcore.study.settings import DataSettings, FSICSettings
+from mtlcore.study.dependence import measured
+from mtlcore.study.settings import DataSettings
 
 _SHAPES: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
     "line": ("y = x", np.positive),
@@ -26,7 +29,7 @@ _SHAPES: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
 }
 
 
-def _beyond_correlation(room: Classroom, shape: str, noise: float) -> Scene:
+def _beyond_correlation(work: Work, shape: str, noise: float) -> Scene:
     x, scatter = np.random.default_rng(0).standard_normal((2, 1000))
     pair = np.column_stack([x, _SHAPES[shape][1](x) + noise * scatter])
     values = {measure: dependence(pair, measure)[0, 1] for measure in MEASURE_NAMES}
@@ -53,14 +56,14 @@ BEYOND_CORRELATION = Lesson(
     "Dependence is more than correlation",
     "If y is a function of x, will every measure notice?",
     (
-        Knob(
+        knob(
             "shape",
             "Relationship",
             "How y depends on x.",
             {key: name for key, (name, _) in _SHAPES.items()},
             "parabola",
         ),
-        Knob(
+        knob(
             "shape_noise",
             "Noise",
             "The standard deviation added to y.",
@@ -76,15 +79,14 @@ BEYOND_CORRELATION = Lesson(
 )
 
 
-def _pull(room: Classroom, lambda1: float) -> Scene:
-    run = room.run(DataSettings("foods"), fsic=FSICSettings(lambda1))
-    fsic = run.dependence.refiner().fsic_
+def _pull(work: Work, lambda1: float) -> Scene:
+    run = run_on(work, DataSettings("foods"), fsic=FSICSettings(lambda1))
+    views = Views.of(run, "fsic", height=HEIGHT + 40)
+    fsic = measured(views.fit, "after")
     typical = np.median(fsic[np.triu_indices(len(fsic), 1)])
-    gain = run.dependence.scores("validation").over_independent.overall
+    gain = views.fit.gains("validation").overall.mean
     reading = f"The median Φ is {typical:.2f}, and the held-out gain is {gain:+.1f}%."
-    return Scene(
-        [(Views(run, height=HEIGHT + 40).dependence(), 1)], reading, {"fsic": typical, "gain": gain}
-    )
+    return Scene([(views.dependence(), 1)], reading, {"fsic": typical, "gain": gain})
 
 
 PULL = Lesson(
@@ -92,7 +94,7 @@ PULL = Lesson(
     "λ1 pulls tasks together",
     "Fourteen nutrients have 60 labels each. How hard should their predictions be pulled together?",
     (
-        Knob(
+        knob(
             "pull_lambda1",
             "λ1: pull tasks together",
             "The reward for dependence. λ2 stays at 0.1.",
@@ -107,16 +109,17 @@ PULL = Lesson(
 )
 
 
-def _shield(room: Classroom, lambda2: float) -> Scene:
+def _shield(work: Work, lambda2: float) -> Scene:
     data = generated(
         n_tasks=6, n_clusters=1, n_outliers=1, n_features=8, labels_per_task=15, random_state=2
     )
-    run = room.run(data, learners="ridge", fsic=FSICSettings(1.5, lambda2))
-    gains = run.dependence.scores("validation").over_independent.per_task
+    run = run_on(work, data, learners="ridge", fsic=FSICSettings(1.5, lambda2))
+    views = Views.of(run, "fsic", height=HEIGHT)
+    gains = views.fit.gains("validation").per_task
     related, outsider = gains[:-1].mean(), gains[-1]
     reading = f"The related tasks gain {related:+.0f}% on average, and t6 gains {outsider:+.0f}%."
     return Scene(
-        [(Views(run, height=HEIGHT).dependence(), 1)],
+        [(views.dependence(), 1)],
         reading,
         {"related": related, "outsider": outsider},
     )
@@ -127,7 +130,7 @@ SHIELD = Lesson(
     "λ2 shields an unrelated task",
     "Five tasks are related, and t6 is not. Can the five share without dragging it along?",
     (
-        Knob(
+        knob(
             "shield_lambda2",
             "λ2: keep it sparse",
             "The price of any dependence. λ1 stays at 1.5.",
@@ -142,25 +145,24 @@ SHIELD = Lesson(
 )
 
 
-def _admm_rho(room: Classroom, rho: float) -> Scene:
-    S = room.run(DataSettings("foods")).dependence.sample()[:500]
+@stage
+def _distances(work: Work, rho: float, adaptive: bool) -> Floats:
+    """ADMM's distance from the minimum at each iteration, in percent of the whole way."""
+    S = run_on(work, DataSettings("foods")).fit("independent").sample()[:500]
     S = (S - S.mean(axis=0)) / S.std(axis=0)
-    refiner = partial(FSICRefiner, 0.5, 0.3)
-    best = room.cache.get("lesson minimum", lambda: refiner(solver="lbfgs").fit_transform(S))
+    refiner, found = partial(FSICRefiner, 0.5, 0.3), []
+    best = refiner(solver="lbfgs").fit_transform(S)
 
-    def distances(adaptive: bool) -> Floats:
-        found = []
+    def keep(step: Iteration) -> None:
+        work.progress("Running ADMM", step.number / 50)
+        found.append(np.linalg.norm(step.variables()["F"] - best) / np.linalg.norm(S - best))
 
-        def keep(step: Iteration) -> None:
-            room.progress("Running ADMM", step.number / 50)
-            found.append(np.linalg.norm(step.variables()["F"] - best) / np.linalg.norm(S - best))
+    refiner(rho=rho, adaptive_rho=adaptive).fit(S, callback=keep)
+    return 100 * np.array(found)
 
-        refiner(rho=rho, adaptive_rho=adaptive).fit(S, callback=keep)
-        return 100 * np.array(found)
 
-    fixed, adapted = room.cache.get(
-        ("lesson paths", rho), lambda: (distances(False), distances(True))
-    )
+def _admm_rho(work: Work, rho: float) -> Scene:
+    fixed, adapted = _distances(work, rho, False), _distances(work, rho, True)
     figure = curves_figure(
         {
             "ρ held fixed": (np.arange(len(fixed)), fixed),
@@ -183,7 +185,7 @@ ADMM_RHO = Lesson(
     "ADMM's ρ",
     "ρ does not appear in the objective. Why does it matter?",
     (
-        Knob(
+        knob(
             "lesson_rho",
             "ADMM's ρ: solver penalty",
             "The fixed value, and where the adapted one starts.",

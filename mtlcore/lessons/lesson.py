@@ -1,29 +1,23 @@
 """What a lesson is made of."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
-from mtlcore.base.solving import Progress, no_progress
-from mtlcore.study.cache import StageCache
-from mtlcore.study.run import StudyRun
+from mtlcore.base.settings import Control, Kind
+from mtlcore.base.stages import Work
+from mtlcore.study.run import StudyRun, open_study
 from mtlcore.study.settings import GENERATED, DataSettings, GeneratorSettings, Study
-from mtlcore.study.sources import load_named
 
 HEIGHT = 370
 
 
-@dataclass(frozen=True)
-class Knob:
-    """A lesson's control. `key` is its name in the URL."""
-
-    key: str
-    label: str
-    help: str
-    options: tuple[Any, ...] | Mapping[Any, str]
-    default: Any
+def knob(key: str, label: str, help: str, options: Any, default: Any) -> Control:
+    """A lesson's control, which allows only its own options."""
+    widget: Kind = "select" if isinstance(options, dict) else "slider"
+    return Control(default, key, label, help, options, widget, exact=True)
 
 
 class Scene(NamedTuple):
@@ -34,16 +28,8 @@ class Scene(NamedTuple):
     facts: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Classroom:
-    """Runs lessons' studies through a cache, which all visitors may share."""
-
-    cache: StageCache
-    progress: Progress = no_progress
-
-    def run(self, data: DataSettings, **settings: Any) -> StudyRun:
-        dataset = self.cache.get(data, lambda: load_named(data))
-        return StudyRun(Study(data, **settings), dataset, self.cache, self.progress)
+def run_on(work: Work, data: DataSettings, **settings: Any) -> StudyRun:
+    return open_study(Study(data=data, **settings), None, work).run
 
 
 def generated(**settings: Any) -> DataSettings:
@@ -52,11 +38,11 @@ def generated(**settings: Any) -> DataSettings:
 
 @dataclass(frozen=True)
 class Lesson:
-    """`scene` takes the classroom, and then each knob's value."""
+    """`scene` takes a `Work`, and then each knob's value."""
 
     slug: str
     title: str
     question: str
-    knobs: tuple[Knob, ...]
+    knobs: tuple[Control, ...]
     scene: Callable[..., Scene]
     notice: str

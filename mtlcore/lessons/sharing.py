@@ -4,26 +4,26 @@ import itertools
 
 import numpy as np
 
-from mtlcore.lessons.lesson import HEIGHT, Classroom, Knob, Lesson, Scene, generated
+from mtlcore.base.stages import Work
+from mtlcore.evaluation.settings import FSICSettings
+from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, generated, knob, run_on
 from mtlcore.plots.lines import curves_figure
 from mtlcore.plots.style import axis
 from mtlcore.plots.views import Views
-from mtlcore.study.settings import FETRSettings, FSICSettings
+from mtlcore.study.dependence import measured
 
 _LABEL_COUNTS = (10, 15, 20, 30, 60, 150)
 _DRAWS = 3
 
 
-def _why_share(room: Classroom, labels: int, relatedness: float) -> Scene:
+def _why_share(work: Work, labels: int, relatedness: float) -> Scene:
     errors = np.zeros((2, len(_LABEL_COUNTS)))
     for draw, (position, count) in itertools.product(range(_DRAWS), enumerate(_LABEL_COUNTS)):
         data = generated(
             n_clusters=1, labels_per_task=count, relatedness=relatedness, random_state=draw
         )
-        # Without ρ, FETR is ridge at the same η, so that the curves differ by sharing alone.
-        for curve, settings in enumerate((FETRSettings(rho=0.0), FETRSettings())):
-            scores = room.run(data, fetr=settings).covariance.scores("validation")
-            errors[curve, position] += scores.over_independent.after.mean() / _DRAWS
+        gains = run_on(work, data).fit("fetr").gains("validation")
+        errors[:, position] += np.mean([gains.before, gains.after], axis=1) / _DRAWS
     counts = np.array(_LABEL_COUNTS)
     figure = curves_figure(
         {"Each task alone (ridge)": (counts, errors[0]), "Together (FETR)": (counts, errors[1])},
@@ -34,7 +34,7 @@ def _why_share(room: Classroom, labels: int, relatedness: float) -> Scene:
         height=HEIGHT,
     )
     alone, together = errors[:, _LABEL_COUNTS.index(labels)]
-    gain = 100 * (1 - together / alone)
+    gain = 100 * (alone - together) / max(alone, together)
     reading = (
         f"With {labels} labels a task, the error is {alone:.2f} alone and "
         f"{together:.2f} together: a gain of {gain:+.0f}%."
@@ -47,8 +47,8 @@ WHY_SHARE = Lesson(
     "Why share?",
     "Twelve tasks have 15 features and few labels each. Can they lend each other data?",
     (
-        Knob("why_labels", "Labels per task", "Training labels for each task.", _LABEL_COUNTS, 15),
-        Knob(
+        knob("why_labels", "Labels per task", "Training labels for each task.", _LABEL_COUNTS, 15),
+        knob(
             "why_related",
             "Relatedness",
             "The share of each task's weights that all tasks have in common.",
@@ -63,20 +63,21 @@ WHY_SHARE = Lesson(
 )
 
 
-def _misleading(room: Classroom, lambda1: float) -> Scene:
+def _misleading(work: Work, lambda1: float) -> Scene:
     data = generated(n_tasks=8, n_clusters=1, n_outliers=7, n_features=8, labels_per_task=15)
-    run = room.run(data, learners="ridge", fsic=FSICSettings(lambda1, 0.0))
-    pairs = np.triu_indices(8, 1)
+    run = run_on(work, data, learners="ridge", fsic=FSICSettings(lambda1, 0.0))
+    views, pairs = Views.of(run, "fsic", height=HEIGHT), np.triu_indices(8, 1)
     before, after = (
-        run.dependence.initial_fsic()[pairs].mean(),
-        run.dependence.refiner().fsic_[pairs].mean(),
+        measured(views.fit, "before")[pairs].mean(),
+        measured(views.fit, "after")[pairs].mean(),
     )
-    gain = run.dependence.scores("validation").over_independent.overall
+    gain = views.fit.gains("validation").overall.mean
     reading = (
         f"Mean Φ went from {before:.2f} to {after:.2f}, and the held-out gain is {gain:+.0f}%."
     )
-    figure = Views(run, height=HEIGHT).dependence()
-    return Scene([(figure, 1)], reading, {"before": before, "after": after, "gain": gain})
+    return Scene(
+        [(views.dependence(), 1)], reading, {"before": before, "after": after, "gain": gain}
+    )
 
 
 MISLEADING = Lesson(
@@ -84,7 +85,7 @@ MISLEADING = Lesson(
     "When sharing does not help",
     "These eight tasks are unrelated by construction. Can the pictures still look convincing?",
     (
-        Knob(
+        knob(
             "mislead_lambda1",
             "λ1: pull tasks together",
             "The reward for dependence. λ2 is 0 here.",

@@ -2,18 +2,21 @@
 
 import numpy as np
 
-from mtlcore.lessons.lesson import HEIGHT, Classroom, Knob, Lesson, Scene, generated
+from mtlcore.base.stages import Work
+from mtlcore.evaluation.settings import FETRSettings
+from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, generated, knob, run_on
 from mtlcore.plots.heatmaps import dependence_figure
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
 from mtlcore.study.covariance import SIDES
-from mtlcore.study.settings import ClusterSettings, FETRSettings
+from mtlcore.study.settings import ClusterSettings
 
 
-def _laplacian(room: Classroom, n_clusters: int, relatedness: float) -> Scene:
+def _laplacian(work: Work, n_clusters: int, relatedness: float) -> Scene:
     data = generated(n_clusters=n_clusters, relatedness=relatedness, labels_per_task=100)
-    run = room.run(data, learners="ridge", clusters=ClusterSettings("fsic_before"))
-    graph, names = run.clusters.graph(2), run.dataset.task_names
+    run = run_on(work, data, learners="ridge", clusters=ClusterSettings("fsic_before"))
+    views = Views.of(run, "fsic", height=HEIGHT, narrow=True)
+    graph, names = views.graph(), run.dataset.task_names
     gap = float(np.diff(graph.eigenvalues)[n_clusters - 1])
     figures = [
         (
@@ -23,7 +26,7 @@ def _laplacian(room: Classroom, n_clusters: int, relatedness: float) -> Scene:
             1.0,
         ),
         (eigenvalue_figure(graph.eigenvalues, graph.n_clusters, height=HEIGHT), 0.8),
-        (Views(run, height=HEIGHT, narrow=True).embedding(), 1.0),
+        (views.embedding(), 1.0),
     ]
     reading = (
         f"Planted: {n_clusters}. Found: {graph.n_clusters}. "
@@ -39,8 +42,8 @@ LAPLACIAN = Lesson(
     "From Φ to clusters",
     "How does a matrix of similarities become a map, and a number of clusters?",
     (
-        Knob("graph_clusters", "Planted clusters", "Groups among the 12 tasks.", (1, 2, 3, 4), 3),
-        Knob(
+        knob("graph_clusters", "Planted clusters", "Groups among the 12 tasks.", (1, 2, 3, 4), 3),
+        knob(
             "graph_related",
             "Relatedness",
             "The share of a task's weights that comes from its cluster.",
@@ -62,14 +65,15 @@ _LEVELS = {
 }
 
 
-def _covariances(room: Classroom, knob: str, level: int) -> Scene:
-    run = room.run(generated(), fetr=_LEVELS[knob][level - 1])
-    stages, views = run.covariance, Views(run, height=HEIGHT, narrow=True)
-    model, gain = stages.model(), stages.scores("validation").over_independent.overall
-    n_free = int((stages.relations("feature").precision.eigenvalues < 0.999 * model.upper_).sum())
+def _covariances(work: Work, turned: str, level: int) -> Scene:
+    run = run_on(work, generated(), fetr=_LEVELS[turned][level - 1])
+    views = Views.of(run, "fetr", height=HEIGHT, narrow=True)
+    found = views.covariances
+    model, gain = found.model, views.fit.gains("validation").overall.mean
+    n_free = int((found.relations("feature").precision.eigenvalues < 0.999 * model.upper_).sum())
     size, blank = (
         float(np.linalg.norm(model.weights_)),
-        [side for side in SIDES if stages.relations(side).is_blank],
+        [side for side in SIDES if found.relations(side).is_blank],
     )
     reading = (
         f"η = {model.eta_:.3g}, ρ = {model.rho_:.2g}, l = {model.lower_:.3g}. "
@@ -88,14 +92,14 @@ COVARIANCES = Lesson(
     "FETR's two covariances",
     "Three clusters of tasks each use their own block of features. What does FETR make of them?",
     (
-        Knob(
+        knob(
             "fetr_knob",
             "Turn",
             "The others stay at their defaults.",
             {"rho": "ρ", "eta": "η", "bounds": "The bound l"},
             "rho",
         ),
-        Knob("fetr_level", "From low to high", "3 is about the default.", (1, 2, 3, 4, 5), 3),
+        knob("fetr_level", "From low to high", "3 is about the default.", (1, 2, 3, 4, 5), 3),
     ),
     _covariances,
     "One matrix finds the tasks that go together, and the other the features that they use "

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from mtlcore.evaluation.gains import gain_unit
+from mtlcore.data.arrays import Floats
 from mtlcore.evaluation.methods import METHODS
-from mtlcore.evaluation.results import Interval, Results
+from mtlcore.evaluation.trials import Results
 from mtlcore.plots.labels import literal, name_axis
 from mtlcore.plots.scores import gain_bars
 from mtlcore.plots.style import BLUE, GREY, ORANGE, Spec, axis, figure, heading
 
-_KIND_COLOURS = {"independent": GREY, "simple": ORANGE, "sharing": BLUE}
+_KIND_COLOURS = {"unshared": GREY, "simple": ORANGE, "sharing": BLUE}
 _MOST_TASKS = 30
 
 
@@ -20,7 +20,8 @@ def methods_figure(results: Results, *, height: int = 380) -> go.Figure:
     """Each method's test gain over the first: grey shares nothing, and orange shares simply."""
     methods = results.methods
     titles = [METHODS[name].title for name in methods]
-    bars = _bars([results.gain(name, methods[0]) for name in methods], titles)
+    means, margins = np.array([results.gain(name, methods[0]) for name in methods]).T
+    bars = _bars(means, margins, titles)
     bars["marker"]["color"] = [_KIND_COLOURS[METHODS[name].kind] for name in methods]
     y_axis = name_axis(titles, vertical=True) | {"ticktext": titles}
     return _figure(bars, y_axis, f"Test gain over {titles[0].lower()}", results, height)
@@ -30,19 +31,18 @@ def task_gains_figure(
     results: Results, method: str, baseline: str, *, height: int = 380
 ) -> go.Figure:
     """Tasks by their gain; of many, those that gain most and those that lose most."""
-    gains = results.gains_by_task(method, baseline)
-    order = np.argsort([-np.nan_to_num(gain.mean) for gain in gains]).tolist()
-    title = f"{literal(METHODS[method].title)}: who gains and who loses"
+    gains = results.gains(method, baseline)
+    order = np.argsort(-np.nan_to_num(gains.per_task)).tolist()
+    title = f"Sharing in {literal(METHODS[method].title)}: who gains and who loses"
     if len(order) > _MOST_TASKS:
         order = order[: _MOST_TASKS // 2] + order[-_MOST_TASKS // 2 :]
-        title = f"{literal(METHODS[method].title)}: the {_MOST_TASKS} extremes"
+        title = f"Sharing in {literal(METHODS[method].title)}: the {_MOST_TASKS} extremes"
     names = [results.task_names[task] for task in order]
-    bars = _bars([gains[task] for task in order], names)
+    bars = _bars(gains.per_task[order], gains.margins[order], names)
     return _figure(bars, name_axis(names, vertical=True), title, results, height)
 
 
-def _bars(gains: Sequence[Interval], names: Sequence[str]) -> Spec:
-    means, margins = np.array(gains).T
+def _bars(means: Floats, margins: Floats, names: Sequence[str]) -> Spec:
     whiskers = {
         "array": np.where(np.isfinite(margins), margins, 0),
         "color": GREY,
@@ -53,6 +53,6 @@ def _bars(gains: Sequence[Interval], names: Sequence[str]) -> Spec:
 
 
 def _figure(bars: Spec, y_axis: Spec, title: str, results: Results, height: int) -> go.Figure:
-    x_axis = axis(gain_unit(results.metrics), zeroline=True, zerolinecolor=GREY)
+    x_axis = axis(results.scoring.unit, zeroline=True, zerolinecolor=GREY)
     annotation = heading(title) | {"x": 1, "xanchor": "right"}
     return figure([bars], height=height, xaxis=x_axis, yaxis=y_axis, annotations=[annotation])

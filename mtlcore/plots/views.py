@@ -1,13 +1,18 @@
-"""The figures of a study's run, as the pages and the report show them."""
+"""The figures of a fit, as the pages and the report show them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
 from mtlcore.base.scaling import normalise
+from mtlcore.base.stages import Work, stage
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.evaluation.experiment import Part
+from mtlcore.evaluation.fitting import Fit
+from mtlcore.evaluation.gains import Gains
+from mtlcore.fsic.criterion import fsic_matrix
+from mtlcore.fsic.kernels import Locations
 from mtlcore.fsic.measures import Measure
 from mtlcore.plots.embedding import embedding_figure
 from mtlcore.plots.heatmaps import (
@@ -19,16 +24,9 @@ from mtlcore.plots.heatmaps import (
 )
 from mtlcore.plots.lines import bounds_figure
 from mtlcore.plots.scores import gain_figure
-from mtlcore.study.covariance import SIDES, Side, View
-from mtlcore.study.exploring import Subject
+from mtlcore.study.covariance import SIDES, Covariances, Side, View
+from mtlcore.study.dependence import TaskGraph, measured, task_graph, task_order, without_skill
 from mtlcore.study.run import StudyRun
-from mtlcore.study.stages import Scores
-
-
-def gain_panel(scores: Scores) -> GainPanel:
-    gains = scores.over_independent
-    return GainPanel(gains.per_task, f"{scores.part.capitalize()} gain", gains.unit)
-
 
 _MOST_NARROW_ROWS = 16
 NO_SKILL = "†"
@@ -46,7 +44,9 @@ class Views:
     """
 
     run: StudyRun
-    part: Part = "validation"
+    fit: Fit
+    gains: Gains | None
+    gains_title: str
     all_rows: bool = False
     measure: Measure | None = None
     of_labels: bool = False
@@ -54,12 +54,28 @@ class Views:
     height: int = 460
     narrow: bool = False
 
+    @classmethod
+    def of(cls, run: StudyRun, method: str, **options: Any) -> "Views":
+        """A method's page: its fit at the sliders, beside this split's gains."""
+        fit, part = run.fit(method), run.parts[-1]
+        gains = fit.gains(part) if len(run.dataset.labels) else None
+        return cls(run, fit, gains, f"{part.capitalize()} gain", **options)
+
+    @property
+    def covariances(self) -> Covariances:
+        found = Covariances.of(self.fit)
+        assert found is not None
+        return found
+
+    def graph(self, n_components: int = 2) -> TaskGraph:
+        return task_graph(self.fit, self.run.study.clusters, n_components)
+
     def names(self) -> list[str]:
         """The tasks' names, marked where the model behind a dependence has no skill."""
-        names = self.run.dataset.task_names
+        marks = without_skill(self.fit.unrefined()).tolist()
         return [
-            name + NO_SKILL * bool(weak)
-            for name, weak in zip(names, self.run.exploring.without_skill(), strict=True)
+            task.name + NO_SKILL * weak
+            for task, weak in zip(self.run.dataset.tasks, marks, strict=True)
         ]
 
     def _legible(self, similarity: Floats, names: list[str], order: Indices) -> Indices:
@@ -68,20 +84,19 @@ class Views:
         return legible_rows(similarity, names, order, _MOST_NARROW_ROWS if self.narrow else None)
 
     def fsic_rows(self) -> Indices:
-        stages = self.run.dependence
-        return self._legible(stages.initial_fsic(), self.names(), stages.order())
+        before = measured(self.fit, "before")
+        return self._legible(before, self.names(), task_order(self.run.work, before))
 
     def fetr_rows(self, side: Side) -> Indices:
-        stages = self.run.covariance
-        order = stages.order(side)
-        return order[
-            self._legible(
-                stages.ridge_similarity(side, order), stages.names(side), np.arange(len(order))
-            )
-        ]
+        order = self.covariances.order(side)
+        similarity = self.covariances.ridge_similarity(side, order)
+        return order[self._legible(similarity, self.covariances.names(side), np.arange(len(order)))]
+
+    def task_rows(self) -> Indices:
+        return self.fetr_rows("task") if Covariances.of(self.fit) else self.fsic_rows()
 
     def skill_note(self) -> str:
-        if not self.run.exploring.without_skill().any():
+        if not without_skill(self.fit.unrefined()).any():
             return ""
         return (
             f"{NO_SKILL} marks a task whose model predicts no better than the mean, so that its "
@@ -92,123 +107,122 @@ class Views:
         return _rows_note(len(self.fsic_rows()), len(self.run.dataset.tasks), "task")
 
     def fetr_rows_note(self) -> str:
-        names = self.run.covariance.names
+        names = self.covariances.names
         return "".join(
             _rows_note(len(self.fetr_rows(side)), len(names(side)), side) for side in SIDES
         )
 
     def dependence_matrices(self) -> dict[str, Floats]:
-        run, symbol = self.run, _SYMBOLS[self.measure]
+        fit, symbol = self.fit, _SYMBOLS[self.measure]
         if self.of_labels:
-            measure = self.measure or run.study.fsic.locations
-            subjects: dict[str, Subject] = {"labels": "labels", "predictions": "before"}
+            measure = self.measure or fit.settings.fsic.locations
             return {
-                f"{_SYMBOLS[measure]} of {name}": run.exploring.measured(s, measure)
-                for name, s in subjects.items()
+                f"{_SYMBOLS[measure]} of labels": measured(fit, "labels", measure),
+                f"{_SYMBOLS[measure]} of predictions": measured(fit, "before", measure),
             }
-
-        def after(run: StudyRun) -> Floats:
-            return (
-                run.exploring.measured("after", self.measure)
-                if self.measure
-                else run.dependence.refiner().fsic_
-            )
-
-        before = (
-            run.exploring.measured("before", self.measure)
-            if self.measure
-            else run.dependence.initial_fsic()
-        )
-        matrices = {f"{symbol} before": before}
+        if not fit.refiners:
+            return {f"{symbol} of the predictions": measured(fit, "after")}
+        matrices = {f"{symbol} before": measured(fit, "before", self.measure)}
         if self.without_sparsity:
-            matrices[f"{symbol} with λ2 = 0"] = after(
-                run.with_settings(fsic=replace(run.study.fsic, lambda2=0.0))
-            )
-        matrices[f"{symbol} after"] = after(run)
-        if self.measure is None and (true := run.exploring.true_fsic()) is not None:
+            dense = self.run.at({"lambda2": 0.0}).fit("fsic")
+            matrices[f"{symbol} with λ2 = 0"] = measured(dense, "after", self.measure)
+        matrices[f"{symbol} after"] = measured(fit, "after", self.measure)
+        if self.measure is None and (true := self.true_fsic()) is not None:
             matrices["True Φ"] = true
         return matrices
 
+    def true_fsic(self) -> Floats | None:
+        """Φ of the noiseless signal."""
+        truth, settings = self.run.truth(), self.fit.settings.fsic
+        if truth is None:
+            return None
+        return _fsic(self.run.work, truth.signal, settings.width, settings.locations)
+
+    def _gain_panel(self, rows: Indices | slice = slice(None)) -> GainPanel | None:
+        if self.gains is None:
+            return None
+        return GainPanel(self.gains.per_task[rows], self.gains_title, self.gains.unit)
+
     def dependence(self) -> go.Figure:
-        run, settings = self.run, self.run.study.fsic
-        has_threshold = settings.lambda1 and not (self.measure or self.of_labels)
+        settings = self.fit.settings.fsic
+        has_threshold = (
+            self.fit.refiner and settings.lambda1 and not (self.measure or self.of_labels)
+        )
         return dependence_figure(
             self.dependence_matrices(),
             self.names(),
             rows=self.fsic_rows(),
             threshold=settings.lambda2 / (2 * settings.lambda1) if has_threshold else None,
-            gains=gain_panel(run.dependence.scores(self.part)) if len(run.dataset.labels) else None,
+            gains=self._gain_panel(),
             height=self.height,
         )
 
     def embedding(self, n_components: int = 2) -> go.Figure:
-        run, graph = self.run, self.run.clusters.graph(n_components)
+        graph, of_fsic = self.graph(n_components), self.run.study.clusters.source.startswith("fsic")
         return embedding_figure(
             graph.embedding,
-            self.names()
-            if run.study.clusters.source.startswith("fsic")
-            else run.dataset.task_names,
+            self.names() if of_fsic else self.run.dataset.task_names,
             clusters=graph.clusters,
             similarity=graph.similarity,
             height=self.height,
             least_width=280 if self.narrow else 500,
         )
 
-    def gains(self, scores: Scores, rows: Indices) -> go.Figure:
-        panel, names = gain_panel(scores), self.run.dataset.task_names
-        return gain_figure(panel.values, names, rows=rows, title=panel.title, unit=panel.unit)
+    def gain_bars(self) -> go.Figure:
+        names = self.run.dataset.task_names
+        values, title, unit = self._gain_panel() or GainPanel(np.full(len(names), np.nan))
+        return gain_figure(values, names, rows=self.task_rows(), title=title, unit=unit)
 
     def relations(
         self, side: Side, view: View = "correlation", *, keep_blank: bool = False
     ) -> go.Figure:
         """One of FETR's matrices, or the weights' similarity where that matrix is blank."""
-        relations, rows = self.run.covariance.relations(side), self.fetr_rows(side)
+        relations, rows = self.covariances.relations(side), self.fetr_rows(side)
         view = "similarity" if relations.is_blank and not keep_blank else view
-        gains = gain_panel(self.run.covariance.scores(self.part))
         return matrix_figure(
             relations.matrix(view, rows),
             [relations.names[row] for row in rows],
             title=f"{side.capitalize()} {view}",
             rows=np.arange(len(rows)),
             limit=1 if view in ("correlation", "similarity") else None,
-            gains=gains._replace(values=gains.values[rows])
-            if side == "task" and not self.narrow
-            else None,
+            gains=self._gain_panel(rows) if side == "task" and not self.narrow else None,
             height=self.height,
         )
 
     def true_correlation(self, side: Side) -> Floats | None:
-        truth = self.run.exploring.truth()
-        if truth is None or self.run.covariance.is_network:
+        if (truth := self.run.truth()) is None or self.covariances.is_network:
             return None
         return normalise(truth.task_covariance if side == "task" else truth.feature_covariance)
 
     def true_relations(self, side: Side, correlation: Floats) -> go.Figure:
-        names, rows = self.run.covariance.names(side), self.fetr_rows(side)
+        names, rows = self.covariances.names(side), self.fetr_rows(side)
         return matrix_figure(
             correlation, names, title=f"True {side} correlation", rows=rows, limit=1, height=380
         )
 
     def weights(self) -> go.Figure:
-        stages = self.run.covariance
+        found = self.covariances
         features, tasks = self.fetr_rows("feature"), self.fetr_rows("task")
-        feature_names, task_names = stages.names("feature"), stages.names("task")
+        feature_names, task_names = found.names("feature"), found.names("task")
         return weights_figure(
-            stages.model().weights_[np.ix_(features, tasks)],
+            found.model.weights_[np.ix_(features, tasks)],
             [feature_names[row] for row in features],
             [task_names[row] for row in tasks],
             height=400 if len(features) <= 32 else 560,
-            limit=None
-            if stages.is_network
-            else float(np.abs(stages.problem().ridge_weights).max()),
+            limit=None if found.is_network else float(np.abs(found.problem.ridge_weights).max()),
         )
 
     def bounds(self) -> go.Figure:
-        stages, model = self.run.covariance, self.run.covariance.model()
-        eigenvalues = {f"{side}s": stages.relations(side).precision.eigenvalues for side in SIDES}
+        found, model = self.covariances, self.covariances.model
+        eigenvalues = {f"{side}s": found.relations(side).precision.eigenvalues for side in SIDES}
         return bounds_figure(
             eigenvalues, model.lower_, model.upper_, height=self.height if self.narrow else 260
         )
+
+
+@stage
+def _fsic(work: Work, table: Floats, width: float, locations: Locations) -> Floats:
+    return fsic_matrix(table, width=width, locations=locations)
 
 
 def _rows_note(n_shown: int, n_all: int, noun: str) -> str:

@@ -1,35 +1,30 @@
 """A run's replays, sweeps and race as figures, and every figure of a run by name."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import plotly.graph_objects as go
 
 from mtlcore.base.parameters import check_choice
-from mtlcore.evaluation.gains import gain_unit
 from mtlcore.plots import replays
 from mtlcore.plots.views import Views
 from mtlcore.study import paths
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import SLIDERS
+from mtlcore.study.settings import CONTROLS
 
 
 def admm_replay(views: Views) -> go.Figure:
     run, rows = views.run, views.fsic_rows()
-    before = run.with_settings(clusters=replace(run.study.clusters, source="fsic_before"))
+    clusters = Views.of(run.at({"source": "fsic_before"}), "fsic").graph().clusters
+    snapshots = paths.admm_replay(run, rows)
     return replays.admm_replay_figure(
-        paths.admm_replay(run, rows),
-        run.dataset.task_names,
-        rows,
-        before.clusters.graph(2).clusters,
-        run.study.fsic.lambda2,
+        snapshots, run.dataset.task_names, rows, clusters, run.study.fsic.lambda2
     )
 
 
 def fetr_replay(views: Views) -> go.Figure:
     run, features, tasks = views.run, views.fetr_rows("feature"), views.fetr_rows("task")
-    feature_names = run.covariance.names("feature")
+    feature_names = views.covariances.names("feature")
     return replays.fetr_replay_figure(
         paths.fetr_replay(run, features, tasks),
         [feature_names[row] for row in features],
@@ -39,31 +34,35 @@ def fetr_replay(views: Views) -> go.Figure:
 
 
 def sweep(key: str, views: Views) -> go.Figure:
-    run, (family, setting, symbol, steps) = views.run, SLIDERS[key]
+    run, slider = views.run, CONTROLS[key]
     return replays.sweep_figure(
-        paths.sweep(run, family, setting, steps),
+        # From its default, so that moving the swept slider itself computes nothing again.
+        paths.sweep(run.at({key: slider.default}), key, tuple(slider.options)),
         run.dataset.task_names,
-        views.fsic_rows() if family == "fsic" else views.fetr_rows("task"),
-        setting=symbol,
-        current=getattr(getattr(run.study, family), setting),
-        unit=gain_unit(run.experiment().metrics),
-        signed=family == "fetr",
+        views.task_rows(),
+        setting=slider.symbol,
+        current=slider.read(run.study),
+        unit=views.gains.unit if views.gains else "",
+        signed=views.fit.method == "fetr",
     )
 
 
-_STILL: dict[str, Callable[[Views], go.Figure]] = {
-    "dependence": Views.dependence,
-    "embedding": Views.embedding,
-    "task_matrix": lambda views: views.relations("task"),
-    "feature_matrix": lambda views: views.relations("feature"),
-    "weights": Views.weights,
-    "bounds": Views.bounds,
-    "race": lambda views: replays.race_figure(paths.race(views.run).histories),
-}
-_MOVING: dict[str, Callable[[Views], go.Figure]] = {
-    "admm_replay": admm_replay,
-    "fetr_replay": fetr_replay,
-    **{f"{key}_sweep": partial(sweep, key) for key in SLIDERS},
+# Each figure's method, or None for that of the clusters, and whether it moves.
+_FIGURES: dict[str, tuple[str | None, bool, Callable[[Views], go.Figure]]] = {
+    "dependence": ("fsic", False, Views.dependence),
+    "embedding": (None, False, Views.embedding),
+    "task_matrix": ("fetr", False, lambda views: views.relations("task")),
+    "feature_matrix": ("fetr", False, lambda views: views.relations("feature")),
+    "weights": ("fetr", False, Views.weights),
+    "bounds": ("fetr", False, Views.bounds),
+    "race": ("fetr", False, lambda views: replays.race_figure(paths.race(views.run).histories)),
+    "admm_replay": ("fsic", True, admm_replay),
+    "fetr_replay": ("fetr", True, fetr_replay),
+    **{
+        f"{slider.key}_sweep": (method, True, partial(sweep, slider.key))
+        for method in ("fsic", "fetr")
+        for slider in paths.sliders_for(method)
+    },
 }
 
 
@@ -73,5 +72,8 @@ def study_figure(run: StudyRun, name: str) -> go.Figure:
     `name` is "dependence", "embedding", "task_matrix", "feature_matrix", "weights", "bounds",
     "race", "admm_replay", "fetr_replay", or a slider's URL key and "_sweep", as "lambda1_sweep".
     """
-    check_choice("name", name, [*_STILL, *_MOVING])
-    return (_STILL | _MOVING)[name](Views(run, run.parts[-1], narrow=name in _MOVING))
+    check_choice("name", name, _FIGURES)
+    method, moves, draw = _FIGURES[name]
+    if name in ("race", "fetr_replay"):
+        run = run.at({"model": "linear"})
+    return draw(Views.of(run, method or paths.clustered_method(run), narrow=moves))

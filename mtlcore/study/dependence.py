@@ -1,93 +1,166 @@
-"""The stages of FSIC: learners, their predictions, refinement and its scores."""
+"""How a fit's tasks depend on each other, and the clusters that follow."""
 
-from dataclasses import asdict
-from typing import cast, get_args
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from mtlcore.base.chunks import sample_rows
-from mtlcore.base.solving import Progress
-from mtlcore.data.arrays import Floats, Indices
-from mtlcore.evaluation.experiment import Part
-from mtlcore.fsic.refiner import FSICRefiner
-from mtlcore.learners.quick import QuickChoice, QuickLearners
-from mtlcore.learners.selection import TaskLearners
-from mtlcore.structure.alignment import cluster_order
-from mtlcore.study.stages import Scores, Stages, stage
+from mtlcore.base.scaling import Scaling
+from mtlcore.base.stages import Work, stage
+from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.data.errors import DataError
+from mtlcore.evaluation.experiment import Experiment
+from mtlcore.evaluation.fitting import MOST_READ_ROWS, Fit
+from mtlcore.evaluation.gains import task_scores
+from mtlcore.fsic.kernels import GridTooLargeError
+from mtlcore.fsic.measures import MEASURE_NAMES, Measure, dependence
+from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order
+from mtlcore.structure.clusters import cluster_tasks
+from mtlcore.structure.laplacian import Spectrum, embed_tasks
+from mtlcore.study.covariance import Covariances
+from mtlcore.study.settings import ClusterSettings
 
-# The solver's sample: fewer rows as tasks grow, so that a slider stays quick.
-_SAMPLE_CELLS = 20_000
-_SAMPLE_ROWS = (400, 2000)
+Subject = Literal["labels", "before", "after"]
+
+_MOST_ROWS = 1500
+_SEEN, _MISSED_SHARE = 0.2, 1 / 3
 
 
-def refine_complete_rows(refiner: FSICRefiner, S: Floats, progress: Progress) -> Floats:
-    """Refine the rows that have every prediction, and leave the rest."""
-    refined, complete = S.copy(), ~np.isnan(S).any(axis=1)
-    if complete.any():
-        refined[complete] = refiner.transform(S[complete], progress=progress)
-    return refined
-
-
-class DependenceStages(Stages):
-    @stage("learners")
-    def learners(self) -> QuickLearners | TaskLearners:
-        experiment, choice = self.experiment(), self.study.learners
-        if choice in get_args(QuickChoice):
-            quick = QuickLearners(cast(QuickChoice, choice))
-            return quick.fit(experiment.X, experiment.train, progress=self.progress)
-        # As in the paper, validation labels choose the learner, which trains on the others.
-        known, is_training = experiment.known_labels()
-        model = TaskLearners(choice, experiment.losses, random_state=self.study.split.seed)
-        if len(experiment.validation):
-            model.set_params(cv=(is_training, ~is_training), refit=False)
-        return model.fit(experiment.X, known, progress=self.progress)
-
-    def unrefined(self, X: Floats) -> Floats:
-        """Every task's own prediction. In the predictions layout, that is what X holds."""
-        return X if self.dataset.layout == "predictions" else self.learners().predict(X)
-
-    def refine(self, S: Floats) -> Floats:
-        return refine_complete_rows(self.refiner(), S, self.progress)
-
-    @stage("learners")
-    def sample(self) -> Floats:
-        """S: every task's predictions on a sample of the rows that are not held out."""
-        experiment = self.experiment()
-        rows = experiment.training_rows
-        if self.dataset.layout == "predictions":
-            rows = rows[~np.isnan(experiment.X[rows]).any(axis=1)]
-        most = int(np.clip(_SAMPLE_CELLS / len(self.dataset.tasks), *_SAMPLE_ROWS))
-        return self.unrefined(
-            experiment.X[rows[sample_rows(len(rows), most, self.study.split.seed)]]
+def label_table(experiment: Experiment) -> Floats:
+    """All labels, hidden ones too, on a sample of the rows that are not held out."""
+    labels = experiment.dataset.labels
+    if experiment.dataset.layout == "grouped":
+        raise DataError(
+            "Each row has the label of one task only, so no two tasks' labels can be "
+            "compared. Choose predictions or FETR's weights instead."
         )
+    if not len(labels):
+        raise DataError("This data has no true values. Choose predictions instead.")
+    rows = np.intersect1d(experiment.training_rows, labels.labelled_rows)
+    if len(experiment.validation):
+        rows = np.setdiff1d(rows, experiment.test.labelled_rows)
+    Y = labels.on_rows(rows[sample_rows(len(rows), _MOST_ROWS)]).to_dense()
+    for task, transform in enumerate(experiment.transforms):
+        if transform is not None:
+            Y[:, task] = transform.apply(Y[:, task])
+    return Y
 
-    @stage("learners", "fsic")
-    def refiner(self) -> FSICRefiner:
-        refiner = FSICRefiner(**asdict(self.study.fsic))
-        return refiner.fit(self.sample(), callback=self._reporting("Running ADMM", 10))
 
-    @stage("learners", "fsic")
-    def refined_sample(self) -> Floats:
-        return self.refine(self.sample())
+def measured(fit: Fit, subject: Subject, measure: Measure | None = None) -> Floats:
+    """Dependence among the labels, or among the predictions before or after any refinement.
 
-    @stage("learners", "fsic.width", "fsic.locations")
-    def initial_fsic(self) -> Floats:
-        return self.refiner().initial_fsic_
+    The default measure is the refiner's own, or else paired FSIC.
+    """
+    if subject == "labels":
+        return _of_labels(fit.work, fit.experiment, measure or "paired")
+    if measure is None and fit.refiner is not None:
+        return fit.refiner.fsic_ if subject == "after" else fit.refiner.initial_fsic_
+    return _of_predictions(fit if subject == "after" else fit.unrefined(), measure or "paired")
 
-    @stage("learners", "fsic.width", "fsic.locations")
-    def order(self) -> Indices:
-        """From Φ before refinement, which no λ or ρ changes."""
-        return cluster_order(self.initial_fsic())
 
-    @stage("learners", "fsic")
-    def scores(self, part: Part) -> Scores:
-        labels = self.scored_labels(part)
-        before = after = np.empty(0)
-        if len(labels):
-            S = self.held_out_predictions(part)
-            before, after = labels.pick(S), labels.pick(self.refine(S))
-        return self._score(part, "the unrefined models", before, after)
+@stage
+def _of_labels(work: Work, experiment: Experiment, measure: Measure) -> Floats:
+    return dependence(label_table(experiment), measure, work.progress)
 
-    @stage("learners")
-    def held_out_predictions(self, part: Part) -> Floats:
-        return self.unrefined(self.experiment().X[self.scored_labels(part).labelled_rows])
+
+@stage
+def _of_predictions(fit: Fit, measure: Measure) -> Floats:
+    return dependence(fit.sample(), measure)
+
+
+@stage
+def task_order(work: Work, similarity: Floats) -> Indices:
+    return cluster_order(similarity)
+
+
+class Disagreement(NamedTuple):
+    """A pair of tasks that one measure sees and another misses."""
+
+    tasks: tuple[int, int]
+    seen_by: Measure
+    seen: float
+    missed_by: Measure
+    missed: float
+
+
+@stage
+def disagreements(fit: Fit, subject: Subject) -> list[Disagreement]:
+    """The pairs on which the measures differ most, the starkest first."""
+    matrices: dict[Measure, Floats] = {}
+    for measure in MEASURE_NAMES:
+        try:
+            matrices[measure] = np.nan_to_num(measured(fit, subject, measure))
+        except GridTooLargeError:
+            continue
+    measures, stack = list(matrices), np.array(list(matrices.values()))
+    high, low, best, worst = stack.max(0), stack.min(0), stack.argmax(0), stack.argmin(0)
+    found = [
+        Disagreement((i, j), measures[best[i, j]], high[i, j], measures[worst[i, j]], low[i, j])
+        for i, j in np.argwhere(np.triu((high > _SEEN) & (low < _MISSED_SHARE * high), 1)).tolist()
+    ]
+    return sorted(found, key=lambda each: each.missed - each.seen)
+
+
+@stage
+def without_skill(fit: Fit) -> Mask:
+    """The tasks whose model does no better on validation labels than predicting their mean."""
+    experiment, labels = fit.experiment, fit.experiment.held_out("validation", MOST_READ_ROWS)
+    if not len(labels):
+        return np.zeros(labels.n_tasks, dtype=bool)
+    means = Scaling.of_tasks(experiment.train if len(experiment.train) else labels).mean
+    of_mean, of_fit = (
+        task_scores(labels, means[labels.tasks], experiment.metrics),
+        fit.scores("validation"),
+    )
+    return np.where(np.array(experiment.metrics) == "mse", of_fit >= of_mean, of_fit <= of_mean)
+
+
+@dataclass(frozen=True, eq=False)
+class TaskGraph:
+    similarity: Floats
+    eigenvalues: Floats
+    embedding: Floats
+    clusters: Indices
+
+    @property
+    def n_clusters(self) -> int:
+        return len(np.unique(self.clusters))
+
+
+def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> TaskGraph:
+    """Clusters and embedding, numbered and turned to match those from before any sharing.
+
+    A fit that has covariances gives its weights' similarity in place of Φ after, and one that has
+    none gives Φ after in place of that.
+    """
+    if settings.source == "labels":
+        similarity = unshared = np.nan_to_num(measured(fit, "labels", "correlation"))
+    elif settings.source == "fsic_before":
+        similarity = unshared = measured(fit, "before")
+    elif covariances := Covariances.of(fit):
+        similarity, unshared = (
+            covariances.model.task_similarity_,
+            covariances.ridge_similarity("task"),
+        )
+    else:
+        similarity, unshared = measured(fit, "after"), measured(fit, "before")
+    return _graph(fit.work, similarity, unshared, settings.n_clusters, n_components)
+
+
+@stage
+def _graph(
+    work: Work,
+    similarity: Floats,
+    unshared: Floats,
+    wanted: int | Literal["auto"],
+    n_components: int,
+) -> TaskGraph:
+    clusters = cluster_tasks(similarity, None if wanted == "auto" else min(wanted, len(unshared)))
+    embedding, reference = (embed_tasks(each, n_components) for each in (similarity, unshared))
+    return TaskGraph(
+        similarity,
+        Spectrum.of(similarity).eigenvalues,
+        align_embedding(embedding, reference),
+        align_clusters(clusters, cluster_tasks(unshared)),
+    )

@@ -1,68 +1,101 @@
-"""What a run's results mean, in plain sentences."""
+"""What a fit's results mean, in plain sentences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict
 
 import numpy as np
+from sklearn.metrics import adjusted_rand_score
 
+from mtlcore.base.scaling import normalise
+from mtlcore.base.settings import controls_of
+from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.dataset import Dataset
 from mtlcore.evaluation.experiment import Experiment, Part
-from mtlcore.evaluation.gains import Gains
+from mtlcore.evaluation.fitting import Fit
+from mtlcore.evaluation.methods import METHODS, in_sentence
+from mtlcore.evaluation.trials import Results
+from mtlcore.evaluation.verdict import Finding, name_unscored
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fsic.measures import MEASURE_NAMES
 from mtlcore.fsic.refiner import FSICRefiner
-from mtlcore.study.covariance import SIDES, CovarianceStages, Relations
-from mtlcore.study.exploring import Disagreement
-from mtlcore.study.stages import Scores
+from mtlcore.study.covariance import SIDES, Covariances, Relations, task_agreement
+from mtlcore.study.dependence import Disagreement
 
 # Φ above this between all but a few pairs means that the tasks have become one.
 _COLLAPSED = 0.8
 _LEAST_AGREEMENT = 1 / 3
 
 
-@dataclass(frozen=True)
-class Finding:
-    """Plain text, which may hold the user's own names."""
-
-    text: str
-    tone: Literal["good", "neutral", "warning", "error"] = "neutral"
-
-
-def judge_scores(scores: Scores) -> Finding:
-    """Whether sharing helps, against the pooled model too where there is one."""
-    gains, pooled = scores.over_independent, scores.over_pooled
-    if np.isnan(gains.overall):
-        return Finding(
-            f"There are too few {scores.part} labels to tell whether sharing helps.", "warning"
-        )
-    figures = f"{scores.part.capitalize()} gain over {scores.baseline}: {_figure(gains)}."
-    if pooled is not None:
-        figures += f" Over one pooled ridge with task intercepts: {_figure(pooled)}."
-    if gains.hurts:
-        return Finding(f"Sharing hurts at these settings. {figures}", "warning")
-    if not gains.helps:
-        return Finding(f"Sharing does not clearly help here. {figures}")
-    if pooled is not None and pooled.hurts:
-        return Finding(f"Sharing helps, but simple pooling does better. {figures}", "warning")
-    if pooled is not None and not pooled.helps:
-        return Finding(f"Sharing helps, but no more than simple pooling does. {figures}")
-    return Finding(f"Sharing helps here. {figures}", "good")
-
-
-def describe_other(title: str, scores: Scores, *, tuned: bool) -> Finding:
-    flattered = " It was tuned on these labels, which flatters it." * (
-        tuned and scores.part == "validation"
-    )
+def describe_split(fit: Fit, part: Part) -> Finding:
+    """This split's gain. One draw of the labels allows a reading, and no verdict."""
+    dataset, gains = fit.experiment.dataset, fit.gains(part)
+    if np.isnan(gains.overall.mean):
+        return Finding(f"There are too few {part} labels to read a gain from.", "warning")
+    figures = f"{gains} over {in_sentence(str(METHODS[fit.method].unshared), dataset)}"
+    if dataset.is_one_quantity:
+        pooled = "pooled_intercepts"
+        figures += f", and {fit.gains(part, pooled).overall} over {in_sentence(pooled, dataset)}"
     return Finding(
-        f"{title}: {scores.part} gain over {scores.baseline} of {_figure(scores.over_independent)}."
-        f"{flattered} Only a comparison can say how much of that comes from sharing."
+        f"{part.capitalize()} gain on this split: {figures}. That is one draw of the labels, and "
+        f"no verdict.{name_unscored(gains, dataset)}"
     )
 
 
-def _figure(gains: Gains) -> str:
-    margin = f" ± {gains.margin:.1f}" if np.isfinite(gains.margin) else ""
-    return f"{gains.overall:+.1f}{margin} {gains.unit}".replace("-", "−")
+def describe_test(results: Results | None, method: str, dataset: Dataset) -> Finding:
+    unshared = str(METHODS[method].unshared)
+    if results is None or np.isnan((gains := results.gains(method, unshared)).overall.mean):
+        return Finding("There are too few test labels to read a gain from.", "warning")
+    return Finding(
+        f"Test gain, when fitted on all but the test rows: {gains} over "
+        f"{in_sentence(unshared, dataset)}. That is one split, and no verdict."
+    )
+
+
+def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
+    """The fit's method and every setting that it has."""
+    settings, names = fit.settings, fit.experiment.dataset.task_names
+    reads, chosen = METHODS[fit.method].reads, settings.chosen
+    unused = {"fsic"} if chosen else set()
+    unused |= {"learners"} if fit.model is None else set()
+    values = [
+        f"{control.symbol} = {control.words(control.read(settings))}"
+        for control in controls_of(settings).values()
+        if control.path.partition(".")[0] in set(reads) - unused
+    ]
+    values += [
+        f"{name.split('__')[-1]} = {value:g}"
+        for name, value in (chosen.parameters if chosen else ())
+    ]
+    how = ", tuned by cross-validation within them" if tuned else ""
+    text = f"{METHODS[fit.method].title}, fitted on {len(fit.experiment.train):,} labels{how}."
+    if fit.model is None:
+        text = f"{METHODS[fit.method].title}, on the given predictions."
+    if values:
+        text += f" {'; '.join(values)}."
+    if not by_task:
+        return text
+    if chosen and chosen.refinements:
+        words = [
+            "λ1 = {lambda1:g}, λ2 = {lambda2:g}, {locations}".format(**asdict(each))
+            if each
+            else "Unrefined"
+            for each in chosen.refinements
+        ]
+        text += f" {_tasks_by(names, words)}"
+    return f"{text} {describe_learners(fit)}".strip()
+
+
+def describe_learners(fit: Fit) -> str:
+    words = [learner.replace("_", " ").capitalize() for learner in fit.learners]
+    return _tasks_by(fit.experiment.dataset.task_names, words)
+
+
+def _tasks_by(names: Sequence[str], words: Sequence[str]) -> str:
+    tasks: dict[str, list[str]] = {}
+    for name, word in zip(names, words, strict=False):
+        tasks.setdefault(word, []).append(name)
+    return " ".join(f"{word}: {', '.join(members)}." for word, members in tasks.items())
 
 
 def describe_labels(experiment: Experiment) -> str:
@@ -77,21 +110,12 @@ def describe_labels(experiment: Experiment) -> str:
     )
     if n_untrained := int((experiment.train.counts == 0).sum()):
         text += f" {n_untrained} tasks have no training label, so their own models know nothing."
-    if experiment.n_hidden:
+    if n_hidden := experiment.n_hidden:
         text += (
-            f" {experiment.n_hidden:,} more labels are hidden on purpose, leaving at most "
+            f" {n_hidden:,} more labels are hidden on purpose, leaving at most "
             f"{experiment.train.counts.max():,} a task, so that sharing has something to do."
         )
-    return text
-
-
-def describe_learners(names: Sequence[str], learners: Sequence[str]) -> str:
-    tasks_by_learner: dict[str, list[str]] = {}
-    for name, learner in zip(names, learners, strict=True):
-        tasks_by_learner.setdefault(learner.replace("_", " ").capitalize(), []).append(name)
-    return " ".join(
-        f"{learner}: {', '.join(tasks)}." for learner, tasks in tasks_by_learner.items()
-    )
+    return " ".join([text, *experiment.notes])
 
 
 def describe_disagreements(found: Sequence[Disagreement], names: Sequence[str]) -> str:
@@ -105,24 +129,44 @@ def describe_disagreements(found: Sequence[Disagreement], names: Sequence[str]) 
     return f"Pairs that one measure sees and another misses: {len(found):,}. Starkest: {examples}."
 
 
-def judge_fetr(stages: CovarianceStages, part: Part) -> Finding:
-    if stages.is_network:
-        return describe_other("The network", stages.scores(part), tuned=False)
-    return judge_scores(stages.scores(part))
+def matrix_recovery(learned: Floats, true: Floats) -> float:
+    """The correlation between two matrices' off-diagonal entries; NaN for under three rows."""
+    pairs = np.triu_indices(len(true), 1)
+    return float(normalise(np.cov(learned[pairs], true[pairs]))[0, 1]) if len(true) > 2 else np.nan
 
 
-def describe_fit(model: FETR | FETRNetwork) -> str:
+def describe_matrix_recovery(matrices: dict[str, tuple[Floats, Floats]]) -> Finding | None:
+    scores = {name: matrix_recovery(*pair) for name, pair in matrices.items()}
+    if figures := [f"{name} {score:.2f}" for name, score in scores.items() if not np.isnan(score)]:
+        return Finding(f"Recovery, as correlation with the true entries: {', '.join(figures)}.")
+    return None
+
+
+def describe_cluster_recovery(found: Indices, true: Indices) -> Finding:
+    return Finding(
+        f"Recovery: {len(np.unique(found))} clusters found and {len(np.unique(true))} planted. "
+        f"The adjusted Rand index is {adjusted_rand_score(true, found):.2f}, where 1 is perfect."
+    )
+
+
+def check_fit(fit: Fit, *, matrices: bool = True) -> list[Finding]:
+    """Whatever needs care in the fit's solver or its matrices."""
+    if covariances := Covariances.of(fit):
+        return _check_covariances(covariances, matrices)
+    return [] if fit.refiner is None else _check_refinement(fit.refiner)
+
+
+def describe_solver(model: FETR | FETRNetwork) -> str:
     if isinstance(model, FETRNetwork):
         return (
             f"The network trained for {model.n_iter_} epochs, and its features are the last hidden "
-            "layer's units. Its gain over ridge includes that of not being linear; the Compare "
-            "page sets it against a network for each task."
+            "layer's units. Its gain is over a network of the same shape for each task."
         )
     pooled = "are departures from one pooled model, and " if model.shared_mean else ""
     return f"FETR {model.report_.describe()}. The weights {pooled}act on z-scores."
 
 
-def check_refinement(refiner: FSICRefiner) -> list[Finding]:
+def _check_refinement(refiner: FSICRefiner) -> list[Finding]:
     findings = []
     if len(refiner.fsic_) < 2:
         return [Finding("There is only one task, so there is nothing to relate it to.", "warning")]
@@ -146,20 +190,21 @@ def check_refinement(refiner: FSICRefiner) -> list[Finding]:
     return findings
 
 
-def fetr_findings(stages: CovarianceStages, *, matrices: bool = True) -> list[Finding]:
-    model, experiment, task_agreement = stages.model(), stages.experiment(), stages.task_agreement()
+def _check_covariances(covariances: Covariances, matrices: bool) -> list[Finding]:
+    model, experiment = covariances.model, covariances.fit.experiment
+    agreement = task_agreement(covariances.fit.work, experiment)
     findings = [
         _at_bound(each, model)
-        for each in map(stages.relations, SIDES)
+        for each in map(covariances.relations, SIDES)
         if matrices and each.is_blank
     ]
     if isinstance(model, FETR) and not model.converged_:
         remedy = "Narrow the bounds." if model.solver == "auto" else "The fast solver goes further."
         findings.append(Finding(f"FETR {model.report_.describe()}. {remedy}", "warning"))
-    if not stages.is_network and task_agreement < _LEAST_AGREEMENT:
+    if not covariances.is_network and agreement < _LEAST_AGREEMENT:
         text = (
             "The relations between these tasks' weights are mostly noise: they hardly repeat "
-            f"between two halves of the training labels (reliability {task_agreement:.2f} of 1)."
+            f"between two halves of the training labels (reliability {agreement:.2f} of 1)."
         )
         findings.append(Finding(text, "warning"))
     if set(experiment.metrics) != {"mse"}:

@@ -1,32 +1,51 @@
-"""Whole paths to watch: a solver's iterations, a slider's range, and a race of solvers."""
+"""Many fits in a row: a solver's iterations, a slider's range, Tune's grid, a race, resamples."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.solving import Iteration
+from mtlcore.base.settings import Control
+from mtlcore.base.solving import Callback, Iteration
+from mtlcore.base.stages import Work, stage
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.errors import DataError
-from mtlcore.fetr.estimator import Solver
+from mtlcore.evaluation.fitting import Fit
+from mtlcore.evaluation.settings import SOLVERS
 from mtlcore.fsic.criterion import among_all_tasks
-from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.structure.alignment import align_embedding
 from mtlcore.structure.laplacian import embed_tasks
-from mtlcore.study.clusters import TaskGraph
-from mtlcore.study.covariance import fit_fetr
+from mtlcore.study.covariance import Covariances
+from mtlcore.study.dependence import TaskGraph, task_graph
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import Family
+from mtlcore.study.settings import CONTROLS
 
-SOLVER_NAMES: dict[Solver, str] = {
-    "auto": "Fast",
-    "closed_form": "Closed form",
-    "cg": "Conjugate gradients",
-    "sylvester": "Sylvester",
-}
 RACE_SECONDS = 2
+N_RESAMPLES = 20
+
+
+def controls_for(method: str) -> list[Control]:
+    return [each for each in CONTROLS.values() if each.path.startswith(f"{method}.")]
+
+
+def sliders_for(method: str) -> list[Control]:
+    return [each for each in controls_for(method) if each.kind == "slider" and not each.folded]
+
+
+def tuned_sliders(method: str) -> list[Control]:
+    return [each for each in controls_for(method) if each.grid]
+
+
+def clustered_method(run: StudyRun) -> str:
+    """The method whose similarity the study's clusters ask for."""
+    return "fetr" if run.study.clusters.source == "fetr" else "fsic"
+
+
+def watch(run: StudyRun, method: str, watcher: Callback) -> Fit:
+    return run.at({}, replace(run.work, watcher=watcher)).fit(method)
 
 
 class Snapshot(NamedTuple):
@@ -37,13 +56,14 @@ class Snapshot(NamedTuple):
     matrices: dict[str, Floats]
 
 
+@stage
 def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
     """Φ, H, Y and the embedding at every iteration."""
-    refiner, snapshots = FSICRefiner(**asdict(run.study.fsic)), []
-    reference = embed_tasks(run.dependence.initial_fsic())
+    refiner, snapshots = run.fit("fsic").refiner, []
+    assert refiner is not None
+    reference = embed_tasks(refiner.initial_fsic_)
 
     def keep(step: Iteration) -> None:
-        run.progress("Recording ADMM", step.number / refiner.max_iter)
         variables = step.variables()
         if "H" not in variables:
             raise DataError("ADMM needs two tasks whose predictions vary. Choose other data.")
@@ -54,21 +74,21 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
         matrices["embedding"] = align_embedding(embed_tasks(full["fsic"]), reference)
         snapshots.append(Snapshot(step.number, step.measures, matrices))
 
-    refiner.fit(run.dependence.sample(), callback=keep)
+    watch(run, "fsic", keep)
     return snapshots
 
 
+@stage
 def fetr_replay(run: StudyRun, features: Indices, tasks: Indices) -> list[Snapshot]:
     """W and both covariances at the first iterations, then at ever fewer, and at the last."""
     steps: list[Iteration] = []
 
     def keep(step: Iteration) -> None:
-        run.progress("Recording FETR", step.number / (step.number + 20))
         if len(steps) > 12 and steps[-1].number < 1.25 * steps[-2].number:
             steps.pop()
         steps.append(step)
 
-    fit_fetr(run.covariance.problem(), run.study.fetr, keep)
+    watch(run, "fetr", keep)
     cuts = {
         "W": np.ix_(features, tasks),
         "feature_covariance": np.ix_(features, features),
@@ -91,36 +111,51 @@ class SweepPoint(NamedTuple):
     gain: float
 
 
-def sweep(run: StudyRun, family: Family, setting: str, values: Sequence[float]) -> list[SweepPoint]:
+@stage
+def sweep(run: StudyRun, key: str, values: Sequence[float]) -> list[SweepPoint]:
     """Φ, or FETR's task correlation, with the graph and the validation gain, at each value."""
-    points = []
+    points, method = [], CONTROLS[key].path.partition(".")[0]
     for number, value in enumerate(values):
-
-        def report(stage: str, done: float, number: int = number) -> None:
-            run.progress("Computing the whole path", number / len(values))
-
-        study = replace(
-            run.study,
-            clusters=replace(
-                run.study.clusters, source="fetr" if family == "fetr" else "fsic_after"
-            ),
-            **{family: replace(getattr(run.study, family), **{setting: value})},
-        )
-        there = StudyRun(study, run.whole_dataset, run.cache, report)
-        graph, matrix = there.clusters.graph(2), None
-        if family == "fetr":
-            relations = there.covariance.relations("task")
-            matrix = relations.matrix("similarity" if relations.is_blank else "correlation")
-        scores = (there.covariance if family == "fetr" else there.dependence).scores("validation")
-        points.append(
-            SweepPoint(
-                value,
-                graph.similarity if matrix is None else matrix,
-                graph,
-                scores.over_independent.overall,
-            )
-        )
+        work = run.work.part("Computing the whole path", number, len(values))
+        fit = run.at({key: value}, work).fit(method)
+        graph = task_graph(fit, replace(run.study.clusters, source="fsic_after"))
+        matrix = graph.similarity
+        if (found := Covariances.of(fit)) and not (tasks := found.relations("task")).is_blank:
+            matrix = tasks.matrix("correlation")
+        points.append(SweepPoint(value, matrix, graph, fit.gains("validation").overall.mean))
     return points
+
+
+@dataclass(frozen=True, eq=False)
+class GainMap:
+    """The FSIC paper's Figure 2: the page's validation gain over the grids of two sliders.
+
+    `best` predicts best. It need not gain most, since FETR without sharing moves with η too.
+    """
+
+    sliders: list[Control]
+    gains: Floats
+    unit: str
+    best: tuple[int, int]
+
+    def values_at(self, cell: Sequence[int]) -> dict[str, float]:
+        return {each.key: each.grid[step] for each, step in zip(self.sliders, cell, strict=True)}
+
+
+def gain_map(run: StudyRun, method: str) -> GainMap:
+    sliders, start = tuned_sliders(method), run.fit(method)
+    if np.isnan(start.gains("validation").overall.mean):
+        raise DataError("There are too few validation labels to tune on. Use more labelled rows.")
+    points = list(itertools.product(*(each.grid for each in sliders)))
+    gains, merits = np.empty((2, len(points)))
+    for number, point in enumerate(points):
+        values = {each.key: value for each, value in zip(sliders, point, strict=True)}
+        fit = run.at(values, run.work.part("Tuning", number, len(points))).fit(method)
+        gains[number] = fit.gains("validation").overall.mean
+        merits[number] = fit.gains("validation", "ridge" if method == "fetr" else None).overall.mean
+    shape = [len(each.grid) for each in sliders]
+    best = divmod(int(merits.argmax()), shape[1])
+    return GainMap(sliders, gains.reshape(shape), start.gains("validation").unit, best)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,31 +170,46 @@ class _OutOfTime(Exception):
     pass
 
 
+@stage
 def race(run: StudyRun) -> Race:
     """FETR's four solvers on the same Gram matrices, each for at most `RACE_SECONDS`."""
     result = Race({}, [])
     if run.experiment().n_hidden and run.dataset.layout == "wide" and run.study.split.rows == "own":
-        run = run.with_settings(split=replace(run.study.split, rows="same"))
+        run = run.at({"rows": "same"})
         result.notes.append("For the race all tasks train on the same rows, as Sylvester needs.")
-    problem = run.covariance.problem()
-    for number, (solver, name) in enumerate(SOLVER_NAMES.items()):
-        history: list[dict[str, float]] = []
+    history: list[dict[str, float]] = []
 
-        def keep(
-            step: Iteration, history: list[dict[str, float]] = history, number: int = number
-        ) -> None:
-            run.progress("Racing", number / len(SOLVER_NAMES))
-            history.append(step.measures)
-            if step.measures["seconds"] > RACE_SECONDS:
-                raise _OutOfTime
+    def keep(step: Iteration) -> None:
+        history.append(step.measures)
+        if step.measures["seconds"] > RACE_SECONDS:
+            raise _OutOfTime
 
+    for number, (solver, name) in enumerate(SOLVERS.items()):
+        history.clear()
+        racer = run.at({"solver": solver}, run.work.part("Racing", number, len(SOLVERS)))
         try:
-            model = fit_fetr(problem, replace(run.study.fetr, solver=solver), keep)
-            result.notes.append(f"{name} {model.report_.describe()}.")
+            model = watch(racer, "fetr", keep).model
+            result.notes.append(f"{name} {model.report_.describe()}.")  # type: ignore[union-attr]
         except _OutOfTime:
             result.notes.append(f"{name} was stopped after {RACE_SECONDS} seconds.")
         except DataError as reason:
+            if solver == "auto":
+                raise
             result.notes.append(str(reason).partition(" Use ")[0])
             continue
         result.histories[name] = pd.DataFrame(history)
     return result
+
+
+def togetherness(run: StudyRun, n_resamples: int = N_RESAMPLES) -> Floats:
+    """How often each pair of tasks lands in one cluster, when everything is fitted again."""
+    counts = np.zeros((len(run.dataset.tasks),) * 2)
+    for draw in range(n_resamples):
+        # A cache of its own, so that these fits push out nothing that a slider needs.
+        work = Work(progress=run.work.progress).part(
+            f"Refit {draw + 1} of {n_resamples}", draw, n_resamples
+        )
+        there = run.at({}, work).with_settings(split=replace(run.study.split, resample=draw + 1))
+        clusters = task_graph(there.fit(clustered_method(run)), run.study.clusters).clusters
+        counts += clusters[:, None] == clusters
+    return counts / n_resamples

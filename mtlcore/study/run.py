@@ -1,113 +1,174 @@
-"""Running a study."""
+"""Opening a study on its data, and running it."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import asdict, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.splitting import SplitSettings
-from mtlcore.data.columns import is_text
+from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError
-from mtlcore.data.loading import DataSource
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading
-from mtlcore.data.reading import read_file, read_frame
-from mtlcore.evaluation.experiment import Part
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.loading import NAMES, DataSource, open_table
+from mtlcore.data.suggestions import RoleChoices
+from mtlcore.data.synthetic import Truth, make_tasks
+from mtlcore.evaluation.experiment import Experiment, Part, narrowed, prepare
+from mtlcore.evaluation.fitting import Fit, Procedure, fit
 from mtlcore.evaluation.methods import METHODS
-from mtlcore.study.cache import StageCache
-from mtlcore.study.clusters import ClusterStages
-from mtlcore.study.covariance import CovarianceStages
-from mtlcore.study.dependence import DependenceStages
-from mtlcore.study.exploring import ExploringStages
-from mtlcore.study.files import study_from_dict, study_from_json
-from mtlcore.study.findings import Finding, describe_other, judge_fetr, judge_scores
-from mtlcore.study.predicting import Predictions, PredictionStages
-from mtlcore.study.settings import UPLOAD, Study
-from mtlcore.study.sources import (
-    DataChangedWarning,
-    describe_data,
-    difference,
-    find_file,
-    load_named,
-    load_source,
+from mtlcore.evaluation.settings import Settings
+from mtlcore.evaluation.trials import Plan, Results
+from mtlcore.evaluation.verdict import (
+    Finding,
+    cross_validation,
+    judge_procedure,
+    other_draws,
+    try_out,
 )
-from mtlcore.study.stages import Scores
+from mtlcore.study.findings import describe_test
+from mtlcore.study.predicting import Predictions, for_new_rows, for_own_rows
+from mtlcore.study.settings import (
+    GENERATED,
+    UPLOAD,
+    DataSettings,
+    GeneratorSettings,
+    Study,
+    study_from_dict,
+    study_from_json,
+)
+
+StudySource = Study | Mapping[str, Any] | str | PathLike[str]
+
+
+class DataChangedWarning(UserWarning):
+    """A study is being run on other data than it was saved with."""
 
 
 class StudyRun:
     """A study on its data. Nothing is computed until it is asked for.
 
-    `predict`, `study` and `dataset` are public, and `export_results` writes everything else.
+    `predict`, `verdicts`, `study` and `dataset` are public, and `export_results` writes
+    everything else.
     """
 
-    def __init__(
-        self,
-        study: Study,
-        dataset: Dataset,
-        cache: StageCache | None = None,
-        progress: Progress = no_progress,
-    ) -> None:
-        self.study = replace(study, data=describe_data(study.data, dataset))
-        self.whole_dataset, self.cache, self.progress = dataset, cache or StageCache(2048), progress
-        if study.tasks:
-            dataset = self.cache.get(
-                (self.study.data, study.tasks), partial(dataset.only_tasks, study.tasks)
-            )
-        self.dataset = dataset
-        context = dataset, self.study, self.cache, progress
-        self.dependence = DependenceStages(*context)
-        self.covariance = CovarianceStages(*context)
-        self.exploring = ExploringStages(*context, self.dependence)
-        self.clusters = ClusterStages(*context, self.exploring, self.covariance)
-        self.experiment = self.dependence.experiment
+    def __init__(self, study: Study, dataset: Dataset, work: Work) -> None:
+        name = UPLOAD if dataset.origin.file else dataset.name
+        data = DataSettings(
+            name, dataset.origin, dataset.sha256, dataset.roles, study.data.generator
+        )
+        self.study, self.whole_dataset, self.work = replace(study, data=data), dataset, work
+        self.dataset = narrowed(work, dataset, study.tasks) if study.tasks else dataset
+
+    @property
+    def key(self) -> Hashable:
+        return self.whole_dataset.key, self.study
 
     def with_settings(self, **changes: Any) -> "StudyRun":
         """The same data under other settings, sharing whatever is already computed."""
-        return StudyRun(
-            replace(self.study, **changes), self.whole_dataset, self.cache, self.progress
-        )
+        return StudyRun(replace(self.study, **changes), self.whole_dataset, self.work)
 
-    @cached_property
-    def final(self) -> PredictionStages:
-        """The study's method, refitted on every label."""
-        run = self.with_settings(split=SplitSettings("all", "own", 0, 0, self.study.split.seed))
-        context = self.dataset, run.study, self.cache, self.progress
-        return PredictionStages(*context, run.dependence, run.covariance)
+    def at(self, values: Mapping[str, Any], work: Work | None = None) -> "StudyRun":
+        """The same, with settings named by their controls' keys."""
+        return StudyRun(self.study.with_values(values), self.whole_dataset, work or self.work)
 
     @property
     def parts(self) -> tuple[Part, ...]:
         """The held-out parts whose scores the study reports."""
         return ("validation", "test") if self.study.test_scores else ("validation",)
 
-    def scores(self, part: Part) -> Scores:
-        """Held-out scores of the study's method, fitted on the training labels alone."""
-        if not self.study.follows_sliders:
-            return self.dependence.tuned_scores(part)
-        stages = self.covariance if self.study.method == "fetr" else self.dependence
-        return stages.scores(part)
+    def experiment(self, split: SplitSettings | None = None) -> Experiment:
+        return prepare(self.work, self.whole_dataset, split or self.study.split, self.study.tasks)
+
+    def fit(self, method: str) -> Fit:
+        """A method as its page shows it: at the sliders, on this split's training labels."""
+        return fit(method, self._at_sliders(method), self.experiment(), self.work)
+
+    def key_of(self, method: str) -> Hashable:
+        """The key that `fit` would have, without fitting."""
+        return method, self._at_sliders(method), self.experiment().key
+
+    def _at_sliders(self, method: str) -> Settings:
+        return METHODS[method].own(replace(self.study, chosen=None))
+
+    def check(self, method: str) -> Finding:
+        """The verdict on what `fit` gives, over other draws of the labels."""
+        plan = other_draws(self.dataset, self.study.split)
+        results = self._try_out(Procedure(method, self._at_sliders(method), False), plan)
+        return judge_procedure(results, method, self.dataset, plan)
+
+    @property
+    def procedure(self) -> Procedure:
+        """How the study's method is fitted for an export."""
+        study, method = self.study, METHODS[self.study.method]
+        if study.chosen is not None and study.chosen.method != study.method:
+            study = replace(study, chosen=None)
+        tuned = study.tuned or (study.chosen is None and not method.has_sliders)
+        return Procedure(
+            study.method, method.own(Settings(study.learners) if tuned else study), tuned
+        )
+
+    @cached_property
+    def exported(self) -> Fit:
+        """The procedure on all labels. Every prediction and every exported file comes from it."""
+        everything = SplitSettings("all", "own", 0, 0, self.study.split.seed)
+        return self.procedure.fit(self.experiment(everything), self.work)
+
+    def exported_study(self) -> Study:
+        """The study, with the settings that the exported fit has."""
+        settings, reads = self.exported.settings, METHODS[self.study.method].reads
+        fitted = {name: getattr(settings, name) for name in (*reads, "chosen")}
+        return replace(self.study, **fitted, tuned=self.procedure.tuned)
+
+    def plan(self, part: Part = "validation") -> Plan:
+        """How the procedure is scored: by cross-validation, or on the pages' test rows."""
+        split = self.study.split
+        if part == "validation":
+            return cross_validation(self.whole_dataset, self.procedure, split.seed)
+        validation = split.validation if self.dataset.layout == "predictions" else 0
+        split = replace(split, labels_per_task="all", validation=validation)
+        return Plan((split,), "the test rows", in_blocks=True)
+
+    def results(self, part: Part = "validation") -> Results | None:
+        return self._try_out(self.procedure, self.plan(part))
+
+    def _try_out(self, procedure: Procedure, plan: Plan) -> Results | None:
+        return try_out(self.work, self.whole_dataset, self.study.tasks, procedure, plan)
 
     def verdicts(self) -> list[Finding]:
-        """What the held-out scores say about the study's method."""
-        method = METHODS[self.study.method]
-        if method.kind == "independent":
-            return [Finding(f"{method.title} shares nothing between the tasks.")]
-        if self.study.follows_sliders and self.study.method == "fetr":
-            return [judge_fetr(self.covariance, part) for part in self.parts]
-        if self.study.follows_sliders:
-            return [judge_scores(self.scores(part)) for part in self.parts]
-        return [describe_other(method.title, self.scores(part), tuned=True) for part in self.parts]
+        """Whether sharing helps the predictions that `predict` gives.
+
+        The whole procedure, tuning included, is cross-validated beside the same method with its
+        sharing turned off. Like `predict`, it uses the labels that the pages hide.
+
+        Returns
+        -------
+        A list of findings, each with a `text` and a `tone`. The first is the verdict, whose tone
+        is "good" only where sharing helps, "warning" where it hurts, a simple rival does better
+        or the labels are too few, and otherwise "neutral". With `test_scores`, a second one
+        reads the test rows.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> run = mtlcore.run_study({"method": "fetr", "fetr": {"rho": 0}}, "voters")
+        >>> run.verdicts()[0].tone
+        'neutral'
+        """
+        method, dataset = self.study.method, self.dataset
+        found = [judge_procedure(self.results(), method, dataset, self.plan())]
+        if self.study.test_scores and METHODS[method].unshared:
+            found.append(describe_test(self.results("test"), method, dataset))
+        return found
 
     def predict(self, new_rows: DataSource | None = None) -> pd.DataFrame:
         """Identifiers and predictions for the data's own rows, or for a DataFrame or file.
 
-        Each fallback for an unseen or missing value gives a warning.
+        Each fallback for an unseen, missing or implausible value gives a warning.
         """
         predictions = self.predictions(new_rows)
         for note in predictions.notes:
@@ -116,28 +177,104 @@ class StudyRun:
 
     def predictions(self, new_rows: DataSource | None = None) -> Predictions:
         if new_rows is None:
-            return self.final.own_rows()
-        if isinstance(new_rows, pd.DataFrame):
-            return self.predictions_for(read_frame(new_rows))
-        return self.predictions_for(self.read_new_rows(new_rows))
+            return for_own_rows(self.exported, bool(self.study.tasks))
+        return for_new_rows(self.exported, new_rows)
 
-    def predictions_for(self, reading: Reading) -> Predictions:
-        predictions = self.final.new_rows(reading.table)
-        return replace(predictions, notes=(*reading.notes, *predictions.notes))
+    def truth(self) -> Truth | None:
+        """What the generator planted, if this is its data."""
+        if self.study.data.name != GENERATED:
+            return None
+        dataset, truth = _generate(self.work, self.study.data.generator)
+        if dataset.sha256 != self.dataset.sha256:
+            return None
+        return truth.of_tasks(self.study.tasks) if self.study.tasks else truth
 
-    def read_new_rows(self, source: str | PathLike[str] | bytes, name: str = "") -> Reading:
-        """Read a file on its own terms or, where it is ambiguous, as the study's data was read."""
-        options, dataset = self.dataset.origin.options, self.dataset
-        needed = filter(None, (*dataset.roles.inputs, dataset.roles.task_column))
-        text = tuple(name for name in needed if is_text(dataset.table[name]))
+
+class Opened(NamedTuple):
+    """A run, the file that it read, and a sentence if that is not what the study was saved with."""
+
+    run: StudyRun
+    path: Path | None
+    difference: str | None
+
+
+def open_study(
+    study: StudySource,
+    data: Dataset | DataSource | None,
+    work: Work,
+    options: Mapping[str, Any] | None = None,
+    choose_roles: Callable[[pd.DataFrame], RoleChoices] | None = None,
+) -> Opened:
+    """The one way from a study to a run. `options` and `choose_roles` override how it reads."""
+    folders = [Path()]
+    if isinstance(study, str | PathLike):
+        folders = [Path(study).parent, Path(study).resolve().parent.parent, Path()]
         try:
-            return read_file(source, ReadOptions(missing=options.missing, as_text=text), name=name)
-        except DataError:
-            return read_file(source, replace(options, sheet=None, as_text=text), name=name)
+            study = study_from_json(Path(study).read_bytes())
+        except OSError as error:
+            raise DataError(
+                f"Cannot open {str(study)!r}: {error.strerror}. Check the path."
+            ) from error
+    elif not isinstance(study, Study):
+        study = study_from_dict(study)
+
+    saved = study.data
+    source = _find_data(saved, folders) if data is None else data
+    if isinstance(source, Dataset):
+        dataset = source
+    elif isinstance(source, str) and source == GENERATED:
+        dataset = _generate(work, saved.generator)[0]
+    elif isinstance(source, str) and source in NAMES and not (options or choose_roles):
+        dataset = _load_named(work, source, saved)
+    else:
+        table = open_table(source, replace(saved.origin.options, **(options or {})), work.progress)
+        table = replace(table, roles=saved.roles or table.roles)
+        dataset = table.with_choices(choose_roles(table.reading.table) if choose_roles else {})
+    same_file = saved.origin.sha256 is not None and saved.origin.sha256 == dataset.origin.sha256
+    difference = (
+        f"The data in {dataset.name!r} differs from the data that the study was saved with, "
+        "so the results will differ too."
+    )
+    return Opened(
+        StudyRun(study, dataset, work),
+        Path(source) if isinstance(source, str | PathLike) and dataset.origin.file else None,
+        None if same_file or saved.table_sha256 in (None, dataset.sha256) else difference,
+    )
+
+
+def check_data_name(name: str) -> None:
+    if name not in (*NAMES, GENERATED, UPLOAD):
+        known = quote_names([*NAMES, GENERATED], most=20)
+        raise DataError(f"There is no data set called {name!r}. Choose one of {known}.")
+
+
+def _find_data(data: DataSettings, folders: list[Path]) -> str | Path:
+    """A data set's name is never taken for a path."""
+    check_data_name(data.name)
+    if data.name != UPLOAD:
+        return data.name
+    name = Path(data.origin.file or "").name
+    for folder in folders:
+        if (folder / name).is_file():
+            return folder / name
+    raise DataError(
+        f"The study's data {name!r} is missing. Put it beside the study, or give its path."
+    )
+
+
+@stage
+def _load_named(work: Work, name: str, data: DataSettings) -> Dataset:
+    table = open_table(name, progress=work.progress)
+    return table.with_roles(data.roles or table.roles)
+
+
+@stage
+def _generate(work: Work, settings: GeneratorSettings) -> tuple[Dataset, Truth]:
+    return make_tasks(**asdict(settings))
 
 
 def run_study(
-    study: Study | Mapping[str, Any] | str | PathLike[str],
+    study: StudySource,
     data: Dataset | DataSource | None = None,
     *,
     progress: Progress = no_progress,
@@ -151,31 +288,7 @@ def run_study(
         the data that the study names; a file is looked for beside the study, one folder up, and
         in the working folder. Data that differs from the saved data gives a warning.
     """
-    folders = [Path()]
-    if isinstance(study, str | PathLike):
-        folders = study_folders(Path(study))
-        study = read_study(Path(study))
-    elif not isinstance(study, Study):
-        study = study_from_dict(study)
-
-    if data is None and study.data.name == UPLOAD:
-        data = find_file(study.data, folders)
-    if data is None:
-        data = load_named(study.data)
-    elif not isinstance(data, Dataset):
-        data = load_source(study.data, data)
-    if changed := difference(study.data, data):
-        warnings.warn(changed, DataChangedWarning, stacklevel=2)
-    return StudyRun(study, data, progress=progress)
-
-
-def study_folders(path: Path) -> list[Path]:
-    """Where a study file's data is looked for."""
-    return [path.parent, path.resolve().parent.parent, Path()]
-
-
-def read_study(path: Path) -> Study:
-    try:
-        return study_from_json(path.read_bytes())
-    except OSError as error:
-        raise DataError(f"Cannot open {str(path)!r}: {error.strerror}. Check the path.") from error
+    opened = open_study(study, data, Work(StageCache(2048), progress))
+    if opened.difference:
+        warnings.warn(opened.difference, DataChangedWarning, stacklevel=2)
+    return opened.run

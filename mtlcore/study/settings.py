@@ -1,68 +1,74 @@
-"""Everything that decides a run's numbers."""
+"""A study, which is everything that decides a run's numbers, and its file."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal
 
-from mtlcore.base.parameters import check_choice, check_count, check_number
-from mtlcore.base.splitting import SplitSettings
+import msgspec
+
+from mtlcore.base.settings import SEEDS, Checked, controls_of, setting, steps
+from mtlcore.base.splitting import LABEL_COUNTS, SplitSettings
 from mtlcore.data.dataset import Origin
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.public import PUBLIC
 from mtlcore.data.roles import Roles
+from mtlcore.data.samples import SAMPLES
 from mtlcore.data.synthetic import Link
-from mtlcore.evaluation.methods import METHODS
-from mtlcore.fetr.estimator import DEFAULT_RHO_FACTOR, Auto, Solver
-from mtlcore.fsic.kernels import Locations
-from mtlcore.learners.families import FAMILIES, FAMILY_GROUPS
-
-SimilaritySource = Literal["fsic_after", "fsic_before", "fetr", "labels"]
+from mtlcore.evaluation.methods import TITLES
+from mtlcore.evaluation.settings import Settings
 
 GENERATED = "generated"
 UPLOAD = "upload"
+DATA_NAMES = {name: sample.title for name, sample in SAMPLES.items()}
+DATA_NAMES |= {name: public.title for name, public in PUBLIC.items()}
+DATA_NAMES |= {GENERATED: "Generated tasks", UPLOAD: "Your data"}
 
-Family = Literal["fsic", "fetr"]
-
-
-class Slider(NamedTuple):
-    """A setting that is explored along fixed steps."""
-
-    family: Family
-    setting: str
-    symbol: str
-    steps: tuple[float, ...]
-
-
-def steps(text: str) -> tuple[float, ...]:
-    return tuple(map(float, text.split()))
-
-
-# The gain peaks just below the λ1 at which all tasks collapse, so the steps are fine there.
-_LAMBDA1_STEPS = "0 .01 .02 .05 .1 .15 .2 .25 .3 .35 .4 .45 .5 .6 .7 .8 1 1.2 1.5 2 3 5 10"
-
-SLIDERS = {
-    "lambda1": Slider("fsic", "lambda1", "λ1", steps(_LAMBDA1_STEPS)),
-    "lambda2": Slider(
-        "fsic", "lambda2", "λ2", steps("0 .01 .02 .05 .1 .15 .2 .3 .4 .5 .7 1 1.5 2 3 5 10")
-    ),
-    "admm_rho": Slider("fsic", "rho", "ADMM's ρ", steps(".1 .3 1 3 10 30 100 300 1000")),
-    "eta": Slider("fetr", "eta", "η", steps(".01 .02 .05 .1 .2 .5 1 2 5 10")),
-    "fetr_rho": Slider(
-        "fetr", "rho", "FETR's ρ", steps("0 .001 .002 .005 .01 .02 .05 .1 .2 .5 1 2 5 10")
-    ),
-}
+FORMAT = "mtlcore-study"
+# A new setting whose default keeps old results needs no new version. Anything else does, with
+# a migration here and a fixture in the tests.
+VERSION = 1
 
 
 @dataclass(frozen=True)
 class GeneratorSettings:
-    """The arguments of `make_tasks`."""
+    """The arguments of `make_tasks`, which checks them."""
 
-    n_tasks: int = 12
-    n_clusters: int = 3
-    n_outliers: int = 0
-    n_features: int = 15
-    labels_per_task: int = 40
-    noise: float = 0.5
-    link: Link = "linear"
-    relatedness: float = 0.95
-    random_state: int = 0
+    n_tasks: int = setting(
+        12, "gen_tasks", "Tasks", "All tasks, the outliers included.",
+        (2, 3, 4, 6, 8, 12, 16, 20, 30, 50, 100, 200, 500),
+    )  # fmt: skip
+    n_clusters: int = setting(
+        3, "gen_clusters", "Clusters",
+        "Groups of related tasks. Each relies on its own block of features.", tuple(range(1, 11)),
+    )  # fmt: skip
+    n_outliers: int = setting(
+        0, "gen_outliers", "Outlier tasks", "Tasks related to no other.", tuple(range(11))
+    )
+    n_features: int = setting(
+        15, "gen_features", "Features", "Independent normal columns, a block for each cluster.",
+        (2, 3, 5, 8, 10, 15, 20, 30, 50, 100, 200),
+    )  # fmt: skip
+    labels_per_task: int = setting(
+        40, "gen_labels", "Labels per task", "Training labels for each task, out of 1,000 rows.",
+        LABEL_COUNTS[:-1],
+    )  # fmt: skip
+    noise: float = setting(
+        0.5, "gen_noise", "Noise", "The noise's standard deviation; the signal's is 1.",
+        steps("0 .1 .25 .5 .75 1 1.5 2"),
+    )  # fmt: skip
+    relatedness: float = setting(
+        0.95, "gen_relatedness", "Relatedness",
+        "The share of a task's weights that comes from its cluster.", steps("0 .3 .5 .7 .85 .95 1"),
+    )  # fmt: skip
+    link: Link = setting(
+        "linear", "gen_link", "Links between tasks",
+        "Non-linear links pass a cluster's tasks through different curves, such as a square.",
+        {"linear": "Linear", "nonlinear": "Non-linear"},
+    )  # fmt: skip
+    random_state: int = setting(
+        0, "gen_seed", "Generator's seed", "Draws other tasks.", SEEDS, "number"
+    )
 
 
 @dataclass(frozen=True)
@@ -71,13 +77,16 @@ class DataSettings:
 
     Attributes
     ----------
-    name : one that `load_dataset` knows, "generated", or "upload" for the user's own.
     origin : the user's file: its name, its SHA-256 and how it is read.
     table_sha256 : a digest of the table as read, which outlives saving the file in another form.
     roles : None for the data set's own, or the suggested ones.
     """
 
-    name: str = "foods"
+    name: str = setting(
+        "foods", "data", "Data set",
+        "The Data page describes the samples, generates tasks and takes your own files.",
+        DATA_NAMES,
+    )  # fmt: skip
     origin: Origin = field(default_factory=Origin)
     table_sha256: str | None = None
     roles: Roles | None = None
@@ -85,76 +94,109 @@ class DataSettings:
 
 
 @dataclass(frozen=True)
-class FSICSettings:
-    """The arguments of `FSICRefiner`."""
-
-    lambda1: float = 0.3
-    lambda2: float = 0.1
-    rho: float = 10.0
-    adaptive_rho: bool = True
-    width: float = 4.0
-    locations: Locations = "paired"
-
-    def __post_init__(self) -> None:
-        for name in ("lambda1", "lambda2", "rho", "width"):
-            check_number(name, getattr(self, name), positive=name in ("rho", "width"))
-
-
-@dataclass(frozen=True)
-class FETRSettings:
-    """η and ρ are multiples of leave-one-out ridge's penalty α and of its error σ²."""
-
-    eta: float = 1.0
-    rho: float = DEFAULT_RHO_FACTOR
-    lower: Auto = "auto"
-    upper: Auto = "auto"
-    solver: Solver = "auto"
-    model: Literal["linear", "network"] = "linear"
-
-    def __post_init__(self) -> None:
-        for name in ("eta", "rho", "lower", "upper"):
-            is_bound = name in ("lower", "upper")
-            check_number(name, getattr(self, name), positive=is_bound, auto=is_bound)
+class ClusterSettings(Checked):
+    source: Literal["fsic_after", "fsic_before", "fetr", "labels"] = setting(
+        "fsic_after", "source", "Similarity",
+        "What makes two tasks neighbours. For labels it is their squared correlation, "
+        "hidden labels included and held-out rows left out.",
+        {"fsic_after": "Φ after", "fsic_before": "Φ before",
+         "fetr": "FETR's weights", "labels": "Labels"},
+    )  # fmt: skip
+    n_clusters: int | Literal["auto"] = setting(
+        "auto", "n_clusters", "Number of clusters",
+        "'auto' takes the largest gap between the Laplacian's eigenvalues.",
+        ("auto", *range(1, 21)),
+    )  # fmt: skip
 
 
 @dataclass(frozen=True)
-class ClusterSettings:
-    source: SimilaritySource = "fsic_after"
-    n_clusters: int | Literal["auto"] = "auto"
-
-    def __post_init__(self) -> None:
-        if self.n_clusters != "auto":
-            check_count("n_clusters", self.n_clusters)
-
-
-@dataclass(frozen=True)
-class Study:
+class Study(Settings):
     """A data set and every setting. The same study always gives the same numbers.
 
-    Attributes
-    ----------
-    method : the one that makes exported predictions.
-    tasks : the positions of the tasks to keep, in ascending order; empty for all.
-    tuned : whether FSIC and FETR choose their own settings there, as other methods always do.
-    test_scores : whether scores on test rows are reported beside those on validation rows.
+    `tasks` has the positions of the tasks to keep, in ascending order, or is empty for all.
     """
 
     data: DataSettings = field(default_factory=DataSettings)
     split: SplitSettings = field(default_factory=SplitSettings)
-    learners: str = "quick"
-    fsic: FSICSettings = field(default_factory=FSICSettings)
-    fetr: FETRSettings = field(default_factory=FETRSettings)
     clusters: ClusterSettings = field(default_factory=ClusterSettings)
-    method: str = "fsic"
-    tuned: bool = False
-    test_scores: bool = False
-    tasks: tuple[int, ...] = ()
+    method: str = setting(
+        "fsic", "method", "Method",
+        "The method that is fitted on all labels and exported. FSIC and FETR take their sliders' "
+        "settings, and the other methods tune themselves.",
+        TITLES,
+    )  # fmt: skip
+    tuned: bool = setting(
+        False, "tuned", "Tune it automatically",
+        "Choose the settings by cross-validation on all labels, instead of taking the sliders'.",
+        flag="tune",
+    )  # fmt: skip
+    test_scores: bool = setting(
+        False, "test", "Show test scores",
+        "Choose settings by validation scores. Test scores are for reporting, and tuning by hand "
+        "while you watch them spends them.",
+        flag="test-scores",
+    )  # fmt: skip
+    tasks: tuple[int, ...] = setting((), "tasks", "", "", widget="positions", flag="")
 
-    def __post_init__(self) -> None:
-        check_choice("learners", self.learners, [*FAMILY_GROUPS, *FAMILIES])
-        check_choice("method", self.method, METHODS)
+    def with_values(self, values: Mapping[str, Any]) -> "Study":
+        """The study with these controls' values, by key. What tuning chose then no longer holds."""
+        study = self
+        for key, value in values.items():
+            if key in CONTROLS and (control := CONTROLS[key]).read(study) != value:
+                study = control.write(study, value)
+                if not control.path.startswith(("clusters.", "test_scores")):
+                    study = replace(study, chosen=None)
+        return study
 
-    @property
-    def follows_sliders(self) -> bool:
-        """Whether the method is one that the pages show, at the settings stored here."""
-        return self.method in ("fsic", "fetr", "independent") and not self.tuned
+
+CONTROLS = controls_of(Study())
+
+
+def study_to_dict(study: Study) -> dict[str, Any]:
+    settings = json.loads(json.dumps(asdict(study)))
+    first = {name: settings[name] for name in ("method", "tuned", "chosen", "data", "split")}
+    return {"format": FORMAT, "version": VERSION} | first | settings
+
+
+def study_to_json(study: Study) -> str:
+    return json.dumps(study_to_dict(study), indent=2, ensure_ascii=False) + "\n"
+
+
+def study_from_json(content: bytes) -> Study:
+    try:
+        stored = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"The study file is not valid JSON ({error}). Save it again.") from error
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise DataError("This is not a study file. Choose a study.json that mtlcore wrote.")
+    return study_from_dict(stored)
+
+
+def study_from_dict(stored: Mapping[str, Any]) -> Study:
+    """Read a study's settings. Any that are left out take their defaults."""
+    settings = {key: value for key, value in stored.items() if key not in ("format", "version")}
+    if (version := stored.get("version", VERSION)) != VERSION:
+        raise DataError(
+            f"The study has format {version!r}, and this mtlcore reads format {VERSION}. "
+            "Upgrade mtlcore."
+        )
+    try:
+        study = msgspec.convert(settings, Study)
+    except msgspec.ValidationError as error:
+        raise DataError(f"The study has a bad setting: {error}. Correct it.") from error
+    if unknown := list(_unknown_keys(settings, study_to_dict(study))):
+        raise DataError(
+            f"The study has settings that this mtlcore does not know: {quote_names(unknown)}. "
+            "Check their spelling, or upgrade mtlcore."
+        )
+    return study
+
+
+def _unknown_keys(
+    given: Mapping[str, Any], known: Mapping[str, Any], path: str = ""
+) -> Iterator[str]:
+    for key, value in given.items():
+        if key not in known:
+            yield path + key
+        elif isinstance(value, Mapping):
+            yield from _unknown_keys(value, known[key], f"{path}{key}.")

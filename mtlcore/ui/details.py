@@ -1,22 +1,24 @@
-"""What a click opens: a pair of tasks, or one task."""
+"""Details of tasks: a clicked pair, a clicked task, and each cluster's members."""
 
 from functools import partial
+from html import escape
 
 import numpy as np
 import streamlit as st
 
 from mtlcore.data.arrays import Indices
 from mtlcore.evaluation.gains import METRIC_NAMES
+from mtlcore.evaluation.verdict import Finding
 from mtlcore.fsic.measures import MEASURE_NAMES, dependence
+from mtlcore.plots.embedding import cluster_colour
 from mtlcore.plots.pairs import pair_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.clusters import TaskGraph
-from mtlcore.study.findings import Finding
-from mtlcore.study.stages import Scores
+from mtlcore.study.dependence import label_table
 from mtlcore.ui import text
 from mtlcore.ui.components import Click, chart
 from mtlcore.ui.state import visitor
 
+_MOST_BUTTONS = 20
 _NEIGHBOURS = 3
 
 
@@ -53,13 +55,10 @@ def pair_details(views: Views) -> None:
         if not (pair := _chosen("pair", 2, len(names))):
             return
         if views.of_labels:
-            before, after = run.exploring.labels()[:, pair], None
+            before, after = label_table(views.fit.experiment)[:, pair], None
             before = before[~np.isnan(before).any(axis=1)]
         else:
-            before, after = (
-                run.dependence.sample()[:, pair],
-                run.dependence.refined_sample()[:, pair],
-            )
+            before, after = (fit.sample()[:, pair] for fit in (views.fit.unrefined(), views.fit))
         left, right = st.columns([2, 1], vertical_alignment="center")
         with left:
             titles = [
@@ -80,34 +79,62 @@ def pair_details(views: Views) -> None:
             _close_button("pair")
 
 
-def task_details(views: Views, graph: TaskGraph, scores: Scores) -> None:
-    run, names = views.run, views.run.dataset.task_names
+def task_details(views: Views) -> None:
+    fit, gains, graph, names = views.fit, views.gains, views.graph(), views.run.dataset.task_names
     with st.container(horizontal=True, vertical_alignment="center"):
         if not (chosen := _chosen("task", 1, len(names))):
             return
-        task, gains = chosen[0], scores.over_independent
-        ties = graph.similarity[task]
-        nearest = [other for other in np.argsort(-np.abs(ties)).tolist() if other != task][
-            :_NEIGHBOURS
-        ]
-        neighbours = ", ".join(f"{names[other]} ({ties[other]:.2f})" for other in nearest) or "none"
-        if run.study.clusters.source == "fetr":
-            learner = "FETR"
-        elif run.dataset.layout == "predictions":
-            learner = "your own model"
-        else:
-            learner = run.dependence.learners().chosen_[task].replace("_", " ")
-        score = (
-            f"{scores.part.capitalize()} {METRIC_NAMES[gains.metrics[task]]}: "
-            f"{gains.before[task]:.3g} alone and {gains.after[task]:.3g} shared."
+        task, ties = chosen[0], graph.similarity[chosen[0]]
+        nearest = [other for other in np.argsort(-np.abs(ties)).tolist() if other != task]
+        neighbours = ", ".join(
+            f"{names[other]} ({ties[other]:.2f})" for other in nearest[:_NEIGHBOURS]
         )
-        summary = (
-            f"{names[task]} is in cluster {graph.clusters[task] + 1}. Nearest: {neighbours}. "
-            f"Learner: {learner}. "
+        learner = (
+            "your own model" if fit.model is None else (fit.learners or ["FETR"] * len(names))[task]
         )
-        text.notices(
-            Finding(
-                summary + ("It has no held-out score." if np.isnan(gains.before[task]) else score)
+        score = "It has no held-out score."
+        if gains and not np.isnan(gains.before[task]):
+            score = (
+                f"{views.run.parts[-1].capitalize()} {METRIC_NAMES[fit.experiment.metrics[task]]}: "
+                f"{gains.before[task]:.3g} unshared and {gains.after[task]:.3g} shared."
             )
+        summary = (
+            f"{names[task]} is in cluster {graph.clusters[task] + 1}. "
+            f"Nearest: {neighbours or 'none'}. Learner: {learner.replace('_', ' ')}. {score}"
         )
+        text.notices(Finding(summary))
         _close_button("task")
+
+
+def cluster_members(clusters: Indices, names: list[str]) -> None:
+    numbers = np.unique(clusters)
+    for cluster in numbers:
+        members = np.flatnonzero(clusters == cluster).tolist()
+        with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
+            _members_line(f"Cluster {cluster + 1}", cluster, [names[task] for task in members])
+            if 1 < len(members) < len(names) and len(numbers) <= _MOST_BUTTONS:
+                st.button(
+                    "Only these",
+                    key=f"only_{cluster}",
+                    help="Continue on every page with this cluster's tasks alone.",
+                    on_click=partial(_keep_only, members),
+                    size="small",
+                )
+
+
+def planted_members(clusters: Indices, names: list[str]) -> None:
+    lines = (", ".join(np.array(names)[clusters == cluster]) for cluster in np.unique(clusters))
+    text.caption(f"Planted: {' | '.join(lines)}")
+
+
+def _members_line(title: str, cluster: int, members: list[str]) -> None:
+    st.html(
+        f'<p class="mtlcore-members"><span style="color:{cluster_colour(cluster)}">■</span> '
+        f"<b>{title}:</b> {escape(', '.join(members))}</p>"
+    )
+
+
+def _keep_only(members: list[int]) -> None:
+    guest = visitor()
+    current = guest.values["tasks"]
+    guest.focus_on(tuple(current[task] for task in members) if current else tuple(members))

@@ -1,21 +1,62 @@
-"""What surrounds every page: the style, the choice of data, the link, and errors."""
+"""What surrounds every page: the style, the choice of data, the link, progress and errors."""
 
 import warnings
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from threading import Thread
+from time import monotonic
 from typing import NoReturn
 
 import streamlit as st
 from sklearn.exceptions import ConvergenceWarning
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
+from threadpoolctl import threadpool_limits
 
-from mtlcore.data.errors import DataError
+from mtlcore.base.stages import StageCache, Work
+from mtlcore.data.errors import BUG_NOTE, DataError
+from mtlcore.evaluation.verdict import Finding
 from mtlcore.fsic.refiner import OutlierWarning
-from mtlcore.study.settings import UPLOAD
-from mtlcore.ui import text
+from mtlcore.plots.views import Views
+from mtlcore.study.run import StudyRun, open_study
+from mtlcore.study.settings import UPLOAD, Study
+from mtlcore.ui import launcher, text
 from mtlcore.ui.components import asset, link_button
-from mtlcore.ui.running import ProgressBar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control
+
+# Work on bundled and generated data is the same for everyone, so visitors share it.
+SHARED_CACHE = StageCache(megabytes=256)
+
+_QUIET_SECONDS = 0.5
+_SECONDS_BETWEEN_UPDATES = 0.15
+
+
+class ProgressBar:
+    """Appears once work has taken a while, and ends work that the visitor has moved on from."""
+
+    def __init__(self) -> None:
+        corner = st.container(key="progress", horizontal=True, vertical_alignment="center")
+        self._slot, self._cancel = corner.empty(), corner.empty()
+        # Drawn now, since a long step may never report. The style sheet hides it at first.
+        self._slot.progress(0.0, "Working")
+        self._next_update = monotonic() + _QUIET_SECONDS
+
+    def __call__(self, stage: str, done: float) -> None:
+        # Reading the session state raises in a run that a newer one has replaced.
+        st.session_state.get("visitor")
+        if monotonic() >= self._next_update:
+            self._slot.progress(float(min(done, 1)), stage)
+            self._next_update = monotonic() + _SECONDS_BETWEEN_UPDATES
+
+    def offer_cancel(self) -> None:
+        # Pressing it only starts a new run, which ends this one.
+        self._cancel.button("Cancel", key="cancel", help="Stop, and change nothing.")
+
+    def clear(self) -> None:
+        self._slot.empty()
+        self._cancel.empty()
 
 
 def run_page(page: StreamlitPage) -> None:
@@ -48,6 +89,9 @@ def run_page(page: StreamlitPage) -> None:
         page.run()
     except DataError as problem:
         text.error(problem)
+    except Exception:
+        text.notices(Finding(f"{BUG_NOTE} The server's log has the details.", "error"))
+        raise
     progress.clear()
 
 
@@ -60,3 +104,58 @@ def end_page() -> NoReturn:
 def sidebar() -> DeltaGenerator:
     """The page's own part of the sidebar, between the choice of data and the link."""
     return st.session_state["page_controls"]
+
+
+def current_work(*, shared: bool) -> Work:
+    work = replace(visitor().work, progress=st.session_state["progress_bar"])
+    return replace(work, cache=SHARED_CACHE) if shared else work
+
+
+def current_run() -> StudyRun:
+    guest = visitor()
+    study, is_own = guest.study, guest.values["data"] == UPLOAD
+    # Checked here, so that no study can make the server look for a file.
+    if is_own and guest.upload is None and (file := study.data.origin.file):
+        raise DataError(f"The study's data is missing. Upload {file!r} on the Data page.")
+    if is_own and guest.upload is None:
+        raise DataError(
+            "The data is missing: an uploaded file is never part of a link. Upload it on the "
+            "Data page, where these settings will be kept, or choose another data set."
+        )
+    opened = open_study(study, guest.upload if is_own else None, current_work(shared=not is_own))
+    if opened.difference:
+        with st.sidebar:
+            text.notices(Finding(opened.difference, "warning"))
+    return opened.run
+
+
+def current_views(run: StudyRun, method: str) -> Views:
+    values = visitor().values
+    return Views.of(
+        run,
+        method,
+        all_rows=values["all_rows"],
+        measure=None if values["measure"] == "refined" else values["measure"],
+        of_labels=values["of"] == "labels",
+        without_sparsity=values["no_sparsity"],
+    )
+
+
+def revision(views: Views) -> str:
+    """Changes when a chart's zoom would no longer make sense."""
+    return f"{views.run.dataset.key} {views.all_rows}"
+
+
+@asynccontextmanager
+async def lifespan(app: object) -> AsyncIterator[None]:
+    # A slider's matrices are small. More BLAS threads would only spin, and take the cores from
+    # the browser and from other visitors.
+    with threadpool_limits(1):
+        if launcher.start is None:
+            Thread(target=_compute_first_page, daemon=True).start()
+        yield
+
+
+def _compute_first_page() -> None:
+    """Use the seconds in which the first browser is still loading."""
+    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").dependence().to_json()

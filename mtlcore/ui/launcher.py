@@ -1,12 +1,11 @@
 """Starting the dashboard's server."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.paths import APP_ROOT
 from mtlcore.study.settings import Study
-from mtlcore.study.sources import describe_data
 
 _LOCAL_NAMES = ("127.0.0.1", "localhost")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -19,10 +18,6 @@ class Start:
     study: Study
     dataset: Dataset
     content: bytes | None
-
-    @property
-    def described_study(self) -> Study:
-        return replace(self.study, data=describe_data(self.study.data, self.dataset))
 
 
 # Set once, before the server starts in this process. No request can name a file.

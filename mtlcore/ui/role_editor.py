@@ -11,7 +11,7 @@ from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.roles import Roles
 from mtlcore.data.suggestions import pair_true_values
 from mtlcore.ui import text
-from mtlcore.ui.draft import Draft
+from mtlcore.ui.state import Draft
 
 _LAYOUTS = {
     "wide": "A column for each task",

@@ -1,4 +1,4 @@
-"""One visitor's settings: from the URL, through the widgets, to a `Study`.
+"""One visitor: their settings, from the URL through the widgets to a `Study`, and their data.
 
 Streamlit forgets a widget's value when a page does not draw it, and its own URL binding holds
 only the current page's widgets. So the values live here, and the widgets mirror them.
@@ -6,20 +6,67 @@ only the current page's widgets. So the values live here, and the widgets mirror
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 from typing import Any
 from urllib.parse import urlencode
+from uuid import uuid4
 
 import streamlit as st
 
+from mtlcore.base.settings import to_text
+from mtlcore.base.stages import StageCache, Work
 from mtlcore.data.dataset import Dataset
-from mtlcore.study.cache import StageCache
+from mtlcore.data.errors import DataError
+from mtlcore.data.loading import OpenTable, open_upload
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.roles import Roles
+from mtlcore.study import settings
 from mtlcore.study.settings import GENERATED, DataSettings, Study
 from mtlcore.ui import launcher
-from mtlcore.ui.control import to_text
-from mtlcore.ui.controls import CONTROLS, GENERATOR
-from mtlcore.ui.draft import Draft
-from mtlcore.ui.view_controls import LEARNING
+from mtlcore.ui.controls import CONTROLS, GENERATOR, LEARNING
+
+
+@dataclass
+class Draft:
+    """A file with its options and roles, and what came of them.
+
+    Attributes
+    ----------
+    table : None if the file cannot be read with these options.
+    problem : why there is no data set yet.
+    replaces_study : whether this is new data, and not the file that an opened study waits for.
+    revision : part of the widgets' keys, so that they start afresh when the columns change.
+    """
+
+    name: str
+    content: bytes
+    options: ReadOptions = field(default_factory=ReadOptions)
+    roles: Roles | None = None
+    table: OpenTable | None = None
+    problem: str | None = None
+    replaces_study: bool = False
+    revision: str = field(default_factory=lambda: uuid4().hex)
+    file_key: str = field(default_factory=lambda: uuid4().hex)
+
+    def read(self) -> None:
+        """Read the file. The roles stay if their columns do."""
+        self.revision = uuid4().hex
+        try:
+            self.table, self.problem = open_upload(self.name, self.content, self.options), None
+        except DataError as problem:
+            self.table, self.problem = None, str(problem)
+            return
+        columns = set(self.table.reading.table.columns)
+        if self.roles is None or not columns >= set(self.roles.by_column()):
+            self.roles = self.table.roles
+
+    def build(self) -> Dataset | None:
+        if self.table is None or self.roles is None:
+            return None
+        try:
+            dataset, self.problem = self.table.with_roles(self.roles), None
+        except DataError as problem:
+            dataset, self.problem = None, str(problem)
+        return dataset
 
 
 @dataclass
@@ -32,7 +79,7 @@ class Visitor:
     opened : the last study that was opened. It keeps the settings that have no control, and
         says which data it expects.
     upload, draft : the visitor's own data in use, and the file being worked on.
-    cache : results on the visitor's own data, which are never shared.
+    work : results on the visitor's own data, which are never shared.
     """
 
     values: dict[str, Any]
@@ -40,17 +87,14 @@ class Visitor:
     opened: Study = field(default_factory=Study)
     upload: Dataset | None = None
     draft: Draft | None = None
-    cache: StageCache = field(default_factory=lambda: StageCache(1024))
+    work: Work = field(default_factory=lambda: Work(StageCache(1024)))
 
     @property
     def study(self) -> Study:
-        study = _with_setting(self.opened, "fsic.adaptive_rho", not self.values["hold_rho"])
+        study = self.opened
         if self.values["data"] != study.data.name:
-            study = replace(study, data=DataSettings())
-        for control in CONTROLS.values():
-            if control.setting:
-                study = _with_setting(study, control.setting, self.values[control.key])
-        return study
+            study = replace(study, data=DataSettings(), chosen=None)
+        return study.with_values(self.values)
 
     def set(self, key: str, value: Any) -> None:
         self.values[key] = value
@@ -61,12 +105,10 @@ class Visitor:
         """Keep these tasks, or all. Clicked tasks are positions, which no longer hold."""
         self.values.update(tasks=tasks, pair=(), task=())
 
-    def open_study(self, study: Study) -> None:
+    def adopt(self, study: Study) -> None:
         self.opened = study
-        self.values["hold_rho"] = not study.fsic.adaptive_rho
-        for control in CONTROLS.values():
-            if control.setting:
-                self.values[control.key] = attrgetter(control.setting)(study)
+        self.values |= {key: control.read(study) for key, control in settings.CONTROLS.items()}
+        self.values["export_learners"] = "same"
 
     def query(self, *, complete: bool) -> str:
         """The settings as a URL query: those that differ from their defaults, or all."""
@@ -89,7 +131,7 @@ def visitor() -> Visitor:
 def _new_visitor(query: Mapping[str, str]) -> Visitor:
     guest = Visitor({key: control.default for key, control in CONTROLS.items()})
     if (start := launcher.start) is not None:
-        guest.open_study(start.described_study)
+        guest.adopt(start.study)
         if start.content is not None:
             guest.upload, dataset = start.dataset, start.dataset
             guest.draft = Draft(dataset.name, start.content, dataset.origin.options, dataset.roles)
@@ -100,9 +142,3 @@ def _new_visitor(query: Mapping[str, str]) -> Visitor:
         else:
             guest.values[key] = value
     return guest
-
-
-def _with_setting(settings: Any, path: str, value: Any) -> Any:
-    name, _, rest = path.partition(".")
-    inner = _with_setting(getattr(settings, name), rest, value) if rest else value
-    return replace(settings, **{name: inner})

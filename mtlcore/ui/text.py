@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from mtlcore.study.findings import Finding
+from mtlcore.evaluation.verdict import Finding
 
 
 def notices(*findings: Finding | None) -> None:

@@ -1,23 +1,35 @@
-"""The Data page's upload: the file, how it is read, and study files."""
+"""Uploads: a table and how it is read, a study file, and new rows to predict."""
 
 import gc
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.loading import NAMES
-from mtlcore.study.files import study_from_json
-from mtlcore.study.findings import Finding
-from mtlcore.study.settings import GENERATED, UPLOAD, DataSettings
+from mtlcore.data.errors import DataError
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.readers.result import Reading
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.study.predicting import Predictions, for_new_rows
+from mtlcore.study.run import StudyRun, check_data_name
+from mtlcore.study.settings import UPLOAD, DataSettings, study_from_json
 from mtlcore.ui import text
-from mtlcore.ui.draft import Draft
-from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
-from mtlcore.ui.state import Visitor, visitor
+from mtlcore.ui.state import Draft, Visitor, visitor
 
+_SEPARATORS = {
+    None: "Detect",
+    ",": "Comma",
+    ";": "Semicolon",
+    "\t": "Tab",
+    "|": "Bar",
+    " ": "Spaces",
+}
+_DECIMALS = {None: "Detect", ".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+_DATE_ORDERS = {None: "Detect", "dmy": "Day first", "mdy": "Month first"}
 FORMATS_HELP = "Delimited text, xlsx, xls, ods, Parquet, ARFF, npz or MATLAB."
 
 
@@ -30,7 +42,7 @@ def upload_form() -> None:
     if draft.table is None and draft.problem is None:
         with st.spinner("Reading the file"):
             draft.read()
-        _adopt(guest, draft)
+        _use_draft(guest, draft)
 
     if draft.problem:
         text.notices(
@@ -42,7 +54,7 @@ def upload_form() -> None:
         text.notices(Finding(f"Read {draft.name}. {found[:1].upper()}{found[1:]}.", "good"))
 
     with st.expander("How to read the file", expanded=draft.table is None):
-        options = read_options_form(
+        options = _read_options_form(
             draft.options, draft.table.reading if draft.table else None, draft.file_key
         )
     if options != draft.options:
@@ -50,7 +62,7 @@ def upload_form() -> None:
         st.rerun()
     if draft.table is not None and edit_roles(draft):
         guest.focus_on(())
-        _adopt(guest, draft)
+        _use_draft(guest, draft)
 
 
 def _take_file() -> None:
@@ -77,16 +89,17 @@ def _release_earlier_upload(file_id: str) -> None:
     st.session_state["uploaded_file_id"] = file_id
 
 
-def _adopt(guest: Visitor, draft: Draft) -> None:
+def _use_draft(guest: Visitor, draft: Draft) -> None:
     """Make the draft the data in use, if it is usable; else leave everything as it is."""
     if (dataset := draft.build()) is not None:
         guest.upload, guest.values["data"] = dataset, UPLOAD
-        guest.cache.clear()
+        guest.work.cache.clear()
+        guest.work.oversized.clear()
         # Streamlit's own collection after each run is turned off, and tables sit in cycles.
         gc.collect()
         if draft.replaces_study:
             guest.focus_on(())
-            guest.opened = replace(guest.opened, data=DataSettings())
+            guest.opened = replace(guest.opened, data=DataSettings(), chosen=None)
     st.rerun()
 
 
@@ -109,14 +122,11 @@ def _take_study() -> None:
         return
     try:
         study = study_from_json(file.getvalue())
-        if study.data.name not in (known := (*NAMES, GENERATED, UPLOAD)):
-            raise DataError(
-                f"The study names {study.data.name!r}. Use one of {quote_names(known, 40)}."
-            )
+        check_data_name(study.data.name)
     except DataError as problem:
         st.session_state["study_outcome"] = Finding(f"{problem} Nothing was changed.", "error")
         return
-    guest.open_study(study)
+    guest.adopt(study)
     st.session_state["study_outcome"] = Finding("The study's settings are restored.", "good")
     if study.data.name != UPLOAD:
         return
@@ -129,3 +139,104 @@ def _take_study() -> None:
         draft.read()
         if draft.roles == study.data.roles and (dataset := draft.build()) is not None:
             guest.upload, guest.draft = dataset, draft
+
+
+def new_rows_form(run: StudyRun) -> tuple[Predictions, str | None, ReadOptions | None]:
+    """Predictions for an uploaded file, with its name and options, or for the data's own rows."""
+    file = st.file_uploader(
+        "New rows to predict (optional)",
+        key="new_rows",
+        help="Any format that the Data page takes. Columns are matched by name.",
+    )
+    if file is None:
+        return run.predictions(), None, None
+    with st.expander("How to read the file"):
+        given = _read_options_form(ReadOptions(), None, file.file_id)
+    fit, options = run.exported, None if given == ReadOptions() else given
+    predict = partial(for_new_rows, fit, file.getvalue(), file.name, options)
+    try:
+        # In the visitor's own cache, never in the shared one.
+        found = visitor().work.cache.get((file.file_id, options, fit.key), predict)
+    except DataError as problem:
+        raise DataError(f"{file.name}: {problem}") from problem
+    return found, file.name, options
+
+
+def _read_options_form(options: ReadOptions, reading: Reading | None, key: str) -> ReadOptions:
+    sheets = list(
+        dict.fromkeys([*(reading.sheets if reading else ()), *filter(None, [options.sheet])])
+    )
+    columns = list(reading.table.columns) if reading else []
+
+    def choose(label: str, name: str, words: dict[str | None, str], help: str) -> Any:
+        value = getattr(options, name)
+        words = {value: str(value)} | words if value not in words else words
+        values = list(words)
+        chosen = st.selectbox(
+            label, list(words.values()), values.index(value), key=f"{name}_{key}", help=help
+        )
+        return values[list(words.values()).index(chosen)]
+
+    def several(label: str, name: str, choices: list[str], help: str) -> tuple[str, ...]:
+        current = list(getattr(options, name))
+        choices = list(dict.fromkeys([*current, *choices]))
+        return tuple(
+            st.multiselect(
+                label, choices, current, key=f"{name}_{key}", help=help, accept_new_options=True
+            )
+        )
+
+    first, second, third = st.columns(3)
+    with first:
+        sheet = st.selectbox(
+            "Sheet",
+            sheets,
+            sheets.index(options.sheet) if options.sheet else None,
+            key=f"sheet_{key}",
+            placeholder="Detect",
+            accept_new_options=True,
+            help="The sheet of a workbook, or the array of an npz or MATLAB file.",
+        )
+        header = st.number_input(
+            "Header row",
+            0,
+            None,
+            options.header,
+            key=f"header_{key}",
+            placeholder="Detect",
+            help="The number of the row that holds the names, or 0 if there is none.",
+        )
+        encoding = st.text_input(
+            "Encoding",
+            options.encoding or "",
+            key=f"encoding_{key}",
+            placeholder="Detect",
+            help="Such as utf-8, utf-16 or cp1252. Set it if letters look wrong.",
+        )
+    with second:
+        separator = choose("Separator", "separator", _SEPARATORS, "The character between values.")
+        decimal = choose("Decimal mark", "decimal", _DECIMALS, "Decides what 1,234 means.")
+        date_order = choose(
+            "Date order", "date_order", _DATE_ORDERS, "Decides what 01/02/2024 means."
+        )
+    with third:
+        missing = several(
+            "Also missing", "missing", ["-999", "-1"], "More values that mean 'missing'."
+        )
+        as_text = several(
+            "Read as text", "as_text", columns, "Columns that only look like numbers."
+        )
+        as_numbers = several(
+            "Read as numbers", "as_numbers", columns, "Whatever is no number in them becomes a gap."
+        )
+    return ReadOptions(
+        sheet,
+        separator,
+        decimal,
+        encoding.strip() or None,
+        header,
+        date_order,
+        missing,
+        as_text,
+        as_numbers,
+    )

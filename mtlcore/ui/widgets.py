@@ -5,13 +5,11 @@ from typing import Any
 
 import streamlit as st
 
-from mtlcore.ui.control import Control
+from mtlcore.base.settings import Control
+from mtlcore.plots.views import Views
+from mtlcore.study.paths import controls_for
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.state import visitor
-
-FSIC_SLIDERS = ("lambda1", "lambda2", "admm_rho", "hold_rho")
-FSIC_MORE = ("width", "locations", "learners")
-FETR_MORE = ("model", "lower", "upper", "solver")
 
 
 def controls(*keys: str) -> None:
@@ -76,6 +74,20 @@ def page_heading(sentence: str, switch: str) -> Any:
         return control(switch, labelled=False)
 
 
-def more_controls(*keys: str) -> None:
+def sliders(method: str) -> None:
+    controls(*(each.key for each in controls_for(method) if not each.folded))
+
+
+def more_controls(method: str) -> None:
     with st.expander("More settings"):
-        controls(*keys, "labels", "rows", "seed", "all_rows")
+        controls(*(each.key for each in controls_for(method) if each.folded))
+        controls(*["learners"] * (method == "fsic"), "labels", "rows", "seed", "all_rows")
+
+
+def absolute_values(views: Views) -> str:
+    """FETR's η and ρ, which its sliders give as multiples."""
+    model, problem = views.covariances.model, views.covariances.problem
+    return (
+        f"η = {model.eta_:.3g}, ρ = {model.rho_:.3g}  \n"
+        f"α = {problem.alpha:.3g}, σ² = {problem.noise:.3g}"
+    )

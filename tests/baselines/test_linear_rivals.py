@@ -80,11 +80,14 @@ class TestOptimality:
 
     def test_amtl(self, losses):
         X, Y = related_tasks()
+        counts = (~np.isnan(Y)).sum(axis=0)
+        assert np.ptp(counts) > 0
         model = AMTL(3, loss=losses, tol=1e-10, max_iter=3000).fit(X, Y)
         W, B, weights = model.weights_, model.transfer_, model.penalties_
 
         def objective(W, B):
-            fit = (1 + weights["mu"] * B.sum(axis=1)) @ plain_losses(X, Y, W, losses)
+            summed = plain_losses(X, Y, W, losses)
+            fit = summed.sum() + weights["mu"] * counts.mean() * B.sum(axis=1) @ (summed / counts)
             coupling = weights["coupling"] * np.sum((W - W @ B) ** 2)
             return fit + coupling + weights["ridge"] * np.sum(W**2)
 

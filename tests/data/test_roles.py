@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 from mtlcore import DataError, load_dataset, run_study
 from mtlcore.data.loading import open_table
-from mtlcore.study.findings import check_refinement, fetr_findings, judge_scores
+from mtlcore.study.dependence import task_graph
+from mtlcore.study.findings import check_fit, describe_split
 from tests.tables import plots_table, predictions_table, sites_table
 
 CROPS = ["wheat", "barley", "oats"]
@@ -55,9 +56,9 @@ def test_a_yes_no_target_is_a_ranking_task(words):
     dataset = load_dataset(table.assign(wheat=np.where(is_yes, words[1], words[0])), targets=CROPS)
     assert (dataset.tasks[0].kind, dataset.tasks[0].binary) == ("rank", True)
     assert (is_yes == (dataset.Y.wheat == 1)).all()
-    scores = run_study({}, dataset).scores("validation").over_independent
-    assert scores.metrics[0] == "auc"
-    assert scores.after[0] > 0.9
+    gains = run_study({}, dataset).fit("fsic").gains("validation")
+    assert gains.unit == "% of error"
+    assert gains.after[-1] > 0.8
 
 
 def test_a_target_with_unordered_classes_is_explained():
@@ -146,10 +147,10 @@ def test_awkward_data_works_and_is_explained(case):
     for method in ("fsic", "fetr"):
         run = run_study({"method": method}, dataset)
         assert np.isfinite(run.predict()[dataset.task_names]).all(axis=None)
-        assert judge_scores(run.scores("validation")).text
-    check_refinement(run.dependence.refiner())
-    fetr_findings(run.covariance)
-    assert np.isfinite(run.clusters.graph(2).embedding).all()
+        assert describe_split(fit := run.fit(method), "validation").text
+        assert run.verdicts()[0].text
+        assert all(finding.text for finding in check_fit(fit))
+        assert np.isfinite(task_graph(fit, run.study.clusters).embedding).all()
 
 
 @pytest.mark.parametrize("method", ["fsic", "fetr"])

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 
 from mtlcore import DataError, export_results, load_dataset, run_study
 from mtlcore.export import saving
-from mtlcore.export.csv_files import to_csv
-from mtlcore.study.files import study_from_json
-from mtlcore.study.sources import DataChangedWarning
+from mtlcore.export.tables import to_csv
+from mtlcore.study.run import DataChangedWarning
+from mtlcore.study.settings import study_from_json
 from tests.tables import ODD_NAMES, odd_names_table, plots_table
 
 
@@ -100,7 +100,5 @@ def test_test_scores_are_written_only_when_asked_for(tmp_path):
 
 def test_a_failure_midway_leaves_nothing_behind(tmp_path):
     with pytest.raises(ZeroDivisionError):
-        saving.write_files(
-            {"a": lambda: b"a", "b": lambda: 1 / 0}, tmp_path / "out", overwrite=False
-        )
+        saving.write_files({"a": lambda: b"a", "b": lambda: 1 / 0}, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []

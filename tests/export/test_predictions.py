@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mtlcore import FETR, DataError, FSICRefiner, load_dataset, run_study
+from mtlcore.export.tables import clusters
 from tests.tables import plots_table, predictions_table, sites_table
 
 CROPS = ["wheat", "barley", "oats"]
@@ -20,7 +21,7 @@ def test_the_method_is_refitted_on_all_labels_even_hidden_ones():
 def test_gaps_are_filled_in_the_targets_own_units(method):
     table, whole = plots_table(), plots_table(missing=0)
     run = run_study({"method": method}, load_dataset(table, log=["barley"]))
-    filled, known = run.final.filled()[CROPS], table[CROPS].notna()
+    filled, known = run.predictions().filled(run.dataset)[CROPS], table[CROPS].notna()
     assert_array_equal(filled[known], table[CROPS])
     assert ((filled - whole[CROPS])[~known].abs().mean() < 0.4 * whole[CROPS].std()).all()
 
@@ -57,10 +58,10 @@ def test_given_predictions_go_straight_to_the_refiner():
     run = run_study({}, table)
     S = table[run.dataset.task_names]
     assert_allclose(run.predict()[list(S)], FSICRefiner().fit(S).transform(S))
-    assert run.scores("validation").over_independent.helps
-    assert list(run.clusters.graph(2).clusters) == [0, 0, 0]
+    assert run.verdicts()[0].tone == "good"
+    assert list(clusters(run)["cluster"]) == [1, 1, 1]
     with pytest.raises(DataError, match="only predictions"):
-        run.covariance.model()
+        run.fit("fetr")
 
 
 def test_a_row_that_lacks_a_prediction_comes_back_as_it_was():
@@ -74,9 +75,8 @@ def test_a_row_that_lacks_a_prediction_comes_back_as_it_was():
 def test_after_narrowing_grouped_data_only_the_kept_tasks_rows_are_exported():
     table = sites_table()
     table.loc[::5, "effect"] = np.nan
-    filled = run_study(
-        {"tasks": [0, 2]}, load_dataset(table, targets="effect", task_column="site")
-    ).final.filled()
+    run = run_study({"tasks": [0, 2]}, load_dataset(table, targets="effect", task_column="site"))
+    filled = run.predictions().filled(run.dataset)
     kept = table[table.site.isin([1, 3])]
     assert list(filled.row) == list(kept.index + 1)
     assert_array_equal(filled.effect[kept.effect.notna().to_numpy()], kept.effect.dropna())

@@ -7,10 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
-from mtlcore import FSICRefiner, make_tasks
+from mtlcore import FSICRefiner, make_tasks, run_study
 from mtlcore.fsic.refiner import OutlierWarning
-from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import Study
 from tests.fsic.oracle import literal_fsic, literal_objective, related_columns
 
 
@@ -21,7 +19,7 @@ def distance(F, best, S):
 @pytest.fixture(scope="module", params=["foods", "planted"])
 def predictions(request, foods):
     dataset = foods if request.param == "foods" else make_tasks(n_outliers=2)[0]
-    return StudyRun(Study(), dataset).dependence.sample()[:600]
+    return run_study({}, dataset).fit("independent").sample()[:600]
 
 
 @pytest.mark.parametrize(

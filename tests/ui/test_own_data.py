@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mtlcore.ui.running import SHARED_CACHE
+from mtlcore.ui.frame import SHARED_CACHE
 from tests.tables import plots_table, predictions_table, sites_table
 from tests.ui.conftest import figures, page_text, switch
 
@@ -80,7 +80,7 @@ def test_predictions_alone_reach_dependence_clusters_and_export(open_page):
 def test_one_visitors_data_never_reaches_another(open_page):
     first = upload(open_page("data"), "plots.csv", plots_table())
     switch(switch(first, "dependence"), "export")
-    assert in_use(first).sha256 not in repr(list(SHARED_CACHE._entries))
+    assert in_use(first).key not in repr(list(SHARED_CACHE._entries))
     assert "data is missing" in page_text(open_page("dependence", data="upload"))
 
 

@@ -74,7 +74,7 @@ def test_the_network_waits_for_its_button(open_page):
 def test_the_comparisons_winner_goes_to_export(open_page):
     app = press(open_page("compare", **SMALL, methods="fetr", repeats="3"), "Compare")
     assert len(figures(app)) == 2
-    winner = next(line.value for line in app.markdown if "Best on validation" in line.value)
+    winner = next(line.value for line in app.markdown if "Winner" in line.value)
     press(app, "Send it to Export")
     assert app.selectbox("method").format_func(app.selectbox("method").value) in winner
     assert app.session_state["visitor"].study.tuned

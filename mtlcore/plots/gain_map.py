@@ -1,21 +1,24 @@
 """The map of validation gain over two settings."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import plotly.graph_objects as go
 
 from mtlcore.plots.style import DIVERGING, axis, figure, heading
-from mtlcore.study.tuning import TuningMap
+from mtlcore.study.paths import GainMap
 
 
-def tuning_figure(
-    found: TuningMap, titles: tuple[str, str], current: tuple[float, float], *, height: int = 320
-) -> go.Figure:
-    """Blue is a gain and red a loss. The best cell is bold, and the current one is framed."""
+def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 320) -> go.Figure:
+    """Blue is a gain and red a loss. The best cell is starred, and the current one framed."""
     # A collapse loses so much that it would wash out every gain.
     limit = max(float(np.nanmax(found.gains)), 1)
     words = np.char.mod("%+.1f", found.gains).astype(object)
-    best = found.across.index(found.best[0]), found.up.index(found.best[1])
-    words[best] = f"<b>{words[best]} ★</b>"
+    words[found.best] = f"<b>{words[found.best]} ★</b>"
+    titles, (across, up) = (
+        [each.label for each in found.sliders],
+        (each.grid for each in found.sliders),
+    )
     heatmap = {
         "type": "heatmap",
         "z": found.gains.T.tolist(),
@@ -28,7 +31,7 @@ def tuning_figure(
         "showscale": False,
         "xgap": 1,
         "ygap": 1,
-        "hovertemplate": f"{titles[0]} = %{{x}}<br>{titles[1]} = %{{y}}<extra></extra>",
+        "hovertemplate": "%{z:+.2f}<extra></extra>",
     }
     x_axis, y_axis = (
         axis(
@@ -38,11 +41,11 @@ def tuning_figure(
             showgrid=False,
             fixedrange=True,
         )
-        for title, steps in zip(titles, (found.across, found.up), strict=True)
+        for title, steps in zip(titles, (across, up), strict=True)
     )
     shapes = []
-    if current[0] in found.across and current[1] in found.up:
-        x, y = found.across.index(current[0]), found.up.index(current[1])
+    if current[0] in across and current[1] in up:
+        x, y = across.index(current[0]), up.index(current[1])
         corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
         shapes.append({"type": "rect", "line": {"color": "#E69F00", "width": 3}, **corners})
     title = heading(f"Validation gain ({found.unit}). Click a cell to use it")

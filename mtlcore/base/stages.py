@@ -1,0 +1,143 @@
+"""Cached stages: pure functions of frozen arguments, which are their key."""
+
+import hashlib
+import pickle
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial, wraps
+from threading import Lock
+from typing import Any, TypeVar, cast
+from weakref import WeakValueDictionary
+
+import numpy as np
+from cachetools import LRUCache
+
+from mtlcore.base.solving import Callback, Iteration, Progress, no_progress, part_of
+
+T = TypeVar("T")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MOST_OVERSIZED = 4
+
+
+class _Turn:
+    """Held while one key is computed, so that a class opening one link computes it once."""
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+
+
+class StageCache:
+    """Keeps the most recently used results, up to a size, or all. Threads may share it."""
+
+    def __init__(self, megabytes: int | None = 256) -> None:
+        self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(
+            (megabytes or 0) * 2**20, getsizeof=lambda entry: entry[1]
+        )
+        self._lock = Lock()
+        self._turns: WeakValueDictionary[Hashable, _Turn] = WeakValueDictionary()
+
+    def __contains__(self, key: Hashable) -> bool:
+        with self._lock:
+            return key in self._entries
+
+    def get(
+        self, key: Hashable, compute: Callable[[], T], waiting: Callable[[], None] | None = None
+    ) -> T:
+        """The stored result, or a new one. If another thread is computing it, wait for that."""
+        with self._lock:
+            if key in self._entries:
+                return self._entries[key][0]
+            turn = self._turns.setdefault(key, _Turn())
+        while not turn.lock.acquire(timeout=0.1):
+            if waiting is not None:
+                waiting()
+        try:
+            with self._lock:
+                entry = self._entries.get(key)
+            if entry is None:
+                result = compute()
+                entry = result, _size_in_bytes(result) if self._entries.maxsize else 0
+                if entry[1] <= self._entries.maxsize:
+                    with self._lock:
+                        self._entries[key] = entry
+            return entry[0]
+        finally:
+            turn.lock.release()
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+
+
+def _size_in_bytes(result: object) -> int:
+    """Pickling finds every array; out-of-band buffers spare copying them. Nothing is loaded."""
+    buffers: list[pickle.PickleBuffer] = []
+    skeleton = pickle.dumps(result, protocol=5, buffer_callback=buffers.append)
+    return len(skeleton) + sum(memoryview(buffer).nbytes for buffer in buffers)
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """Where stages keep their results and report progress. It never changes a result.
+
+    Attributes
+    ----------
+    watcher : gets every iteration of a solver, which therefore runs even if its result is known.
+    oversized : the last few results that the cache was too small for. They are this work's own,
+        and go when it does.
+    """
+
+    cache: StageCache = field(default_factory=partial(StageCache, None))
+    progress: Progress = no_progress
+    watcher: Callback | None = None
+    oversized: LRUCache[Hashable, Any] = field(default_factory=partial(LRUCache, _MOST_OVERSIZED))
+
+    def part(self, name: str, number: int, n_parts: int) -> "Work":
+        """The same work, reporting as one of several equal parts."""
+        return replace(self, progress=part_of(self.progress, name, number, n_parts))
+
+    def callback(self, name: str, typical_iterations: int) -> Callback:
+        """For a solver. Few know how long they will run, so the bar slows near its end."""
+
+        def report(step: Iteration) -> None:
+            guess = step.number / (step.number + typical_iterations)
+            self.progress(name, step.measures.get("done", guess))
+            if self.watcher is not None:
+                self.watcher(step)
+
+        return report
+
+
+def stage(function: Function, *, is_solver: bool = False) -> Function:
+    """Cache a function by all its arguments. The first is a `Work`, or has one as its `work`.
+
+    An argument that has a `key` counts by that, and an array by its content.
+    """
+
+    @wraps(function)
+    def cached(*arguments: Any) -> Any:
+        work = getattr(arguments[0], "work", arguments[0])
+        key = function.__module__, function.__qualname__, *map(_key_of, arguments)
+        if is_solver and work.watcher is not None:
+            watched = function(*arguments)
+            result = work.cache.get(key, lambda: watched)
+        elif (result := work.oversized.get(key)) is None:
+            compute = partial(function, *arguments)
+            result = work.cache.get(key, compute, partial(work.progress, "Computing", 0))
+        if key not in work.cache:
+            work.oversized[key] = result
+        return result
+
+    return cast(Function, cached)
+
+
+def solver_stage(function: Function) -> Function:
+    """A `stage` that runs again for a watcher."""
+    return stage(function, is_solver=True)
+
+
+def _key_of(argument: Any) -> Hashable:
+    if isinstance(argument, np.ndarray):
+        return argument.shape, hashlib.sha256(argument.tobytes()).digest()
+    return None if isinstance(argument, Work) else getattr(argument, "key", argument)

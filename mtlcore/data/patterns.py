@@ -1,0 +1,91 @@
+"""Patterns in a table that change how it must be split, scaled or extrapolated."""
+
+import numpy as np
+import pandas as pd
+
+from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.columns import finite_numbers, is_date
+from mtlcore.data.labels import Labels
+from mtlcore.data.roles import Roles
+
+# From this share of the rows, repeats are enough to fool leave-one-out tuning.
+_MANY_REPEATS = 0.1
+_TREND = 0.9
+_YEARS = (1900, 2100)
+
+
+def find_originals(table: pd.DataFrame, roles: Roles, labels: Labels) -> Indices | None:
+    """For each row, the first labelled row with the same modelled values, or else itself.
+
+    None if no row repeats. Also None if shuffling the targets gives half as many repeats: the
+    columns then have so few values that equal rows are separate observations.
+    """
+    rows = labels.labelled_rows
+
+    def digest(*names: str | None) -> Indices:
+        total = np.zeros(len(rows), dtype=np.uint64)
+        for name in filter(None, names):
+            column = pd.util.hash_pandas_object(table[name], index=False).to_numpy()
+            total = total * np.uint64(1_000_003) + column[rows]
+        return total.view(np.intp)
+
+    inputs = digest(*roles.inputs, roles.task_column, roles.group, roles.time)
+    targets = pd.util.hash_array(digest(*roles.targets)).view(np.intp)
+    _, firsts, kinds = np.unique(inputs ^ targets, return_index=True, return_inverse=True)
+    if len(firsts) == len(rows):
+        return None
+    shuffled = np.unique(inputs ^ np.random.default_rng(0).permutation(targets))
+    if 2 * (len(rows) - len(shuffled)) > len(rows) - len(firsts):
+        return None
+    originals = np.arange(len(table))
+    originals[rows] = rows[firsts[kinds]]
+    return originals
+
+
+def count_repeats(originals: Indices) -> int:
+    return int((originals != np.arange(len(originals))).sum())
+
+
+def has_many_repeats(originals: Indices, labels: Labels) -> bool:
+    return count_repeats(originals) >= _MANY_REPEATS * len(labels.labelled_rows)
+
+
+def different_quantities(labels: Labels, log: bool) -> bool:
+    """Whether a tenth of the tasks vary on a far smaller scale than the others.
+
+    A task's span is that of its central 80%. It is far smaller if it is under a fiftieth of all
+    tasks' joint span; or, given ten labels, if it is under an eighth of the widest task's and
+    does not overlap it.
+    """
+    if log:
+        labels = labels.select(labels.values > 0)
+        labels = labels.with_values(np.log(labels.values))
+    tasks = [labels.values[cells] for cells in labels.task_slices() if cells.stop - cells.start > 4]
+    ends = np.array([(*np.quantile(task, (0.1, 0.9)), len(task)) for task in tasks]).reshape(-1, 3)
+    low, high, counts = ends[ends[:, 1] > ends[:, 0]].T
+    if len(low) < 2:
+        return False
+    spans = high - low
+    widest = spans.argmax()
+    apart = (high < low[widest]) | (low > high[widest])
+    smaller = (50 * spans < high.max() - low.min()) | (
+        (8 * spans < spans[widest]) & apart & (counts >= 10)
+    )
+    return bool(smaller.mean() >= 0.1)
+
+
+def is_trend(column: pd.Series, times: Floats | None) -> bool:
+    """Whether a column is a date or a year, or moves steadily with time or else down the rows."""
+    if is_date(column):
+        return True
+    step = 1 + len(column) // 2000
+    values = finite_numbers(column.iloc[::step])
+    order = np.arange(len(values)) if times is None else times[::step]
+    known = ~np.isnan(values + order)
+    values, order = values[known], order[known]
+    if len(values) < 3 or np.ptp(values) == 0 or np.ptp(order) == 0:
+        return False
+    if (values % 1 == 0).all() and _YEARS[0] <= values.min() and values.max() <= _YEARS[1]:
+        return True
+    first, second = (np.searchsorted(np.sort(each), each) for each in (values, order))
+    return bool(abs(np.corrcoef(first, second)[0, 1]) > _TREND)
