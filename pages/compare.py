@@ -55,7 +55,8 @@ if comparison is not None and verdict.winner is not None:
         st.markdown(
             f"Winner: **{TITLES[verdict.winner]}**",
             width="content",
-            help="The simplest method that no other clearly beats, on labels that no tuning saw.",
+            help="The simplest method within a standard error of the best, on labels that no "
+            "tuning saw.",
         )
         if st.button(
             "Send it to Export", help="It is tuned again there, and fitted on all labels."

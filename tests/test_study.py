@@ -14,8 +14,8 @@ from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.cli import main
 from mtlcore.data.building import build_dataset
 from mtlcore.data.labels import Labels
-from mtlcore.fetr.problem import RidgeStart
 from mtlcore.export.tables import scores
+from mtlcore.fetr.problem import RidgeStart
 from mtlcore.plots.views import Views
 from mtlcore.study import paths
 from mtlcore.study.dependence import task_graph

@@ -5,7 +5,7 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 from benchmarks.pages import machine, regenerate
-from benchmarks.results import fetr_poster, fsic_paper, product
+from benchmarks.results import fetr_poster, fsic_paper, product, verdicts
 
 INTRODUCTION = f"""
 # Results
@@ -33,7 +33,8 @@ SECTIONS = {
     "school_few": fetr_poster.school_with_few_labels,
     "sarcos": fetr_poster.sarcos,
     "defaults": product.defaults_against_scikit_learn,
-    "verdict": product.verdict_on_planted_tasks,
+    "verdict": verdicts.planted,
+    "verdict_foods": verdicts.foods_over_seeds,
 }
 
 if __name__ == "__main__":

@@ -141,8 +141,8 @@ def rf1() -> str:
 ## RF1
 
 Rows are split at random, as in the paper. They are hours of one river network, so these errors
-are those of filling gaps, and forecasting would be harder. Our linear models are far worse than
-the paper's here, and vary widely between splits.
+are those of filling gaps, and forecasting would be harder. A sensor spike in 8 rows is held to
+the plausible range; without that, our linear models' errors more than double.
 
 {goals}
 {methods_table(found, ["Mean RMSE"], lambda s: np.sqrt(s).mean(1, keepdims=True), paper, 2)}

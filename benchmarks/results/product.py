@@ -1,4 +1,4 @@
-"""How the product's own defaults and verdicts fare."""
+"""How the product's own defaults fare."""
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
@@ -7,10 +7,12 @@ from sklearn.svm import SVR
 
 from benchmarks.pages import table, targets
 from benchmarks.results.reporting import spread
-from mtlcore import FSICMultiTask, compare, load_dataset, make_tasks, run_study
+from mtlcore import FSICMultiTask, load_dataset, run_study
 from mtlcore.base.scaling import Scaling
 from mtlcore.base.splitting import SplitSettings
-from mtlcore.evaluation.experiment import Experiment
+from mtlcore.base.stages import Work
+from mtlcore.evaluation.experiment import prepare
+from mtlcore.study.dependence import task_graph
 
 
 def samples() -> str:
@@ -18,17 +20,17 @@ def samples() -> str:
     for name in ("foods", "flights", "voters"):
         dataset = load_dataset(name)
         runs = [run_study({"split": {"seed": seed}}, dataset) for seed in range(100, 110)]
-        for method, stages in (("FSIC", "dependence"), ("FETR", "covariance")):
-            scores = [getattr(run, stages).scores("test") for run in runs]
-            gains = spread([each.over_independent.overall for each in scores], 1)
-            pooled = (
-                spread([each.over_pooled.overall for each in scores], 1)
-                if scores[0].over_pooled
-                else ""
-            )
-            rows.append((name, method, scores[0].over_independent.unit, gains, pooled))
+        for method in ("fsic", "fetr"):
+            fits = [run.fit(method) for run in runs]
+            gains = spread([fit.gains("test").overall.mean for fit in fits], 1)
+            pooled = ""
+            if dataset.is_one_quantity:
+                pooled = spread(
+                    [fit.gains("test", "pooled_intercepts").overall.mean for fit in fits], 1
+                )
+            rows.append((name, method.upper(), fits[0].gains("test").unit, gains, pooled))
         if name == "foods":
-            clusters = [run.clusters.graph(2).clusters for run in runs]
+            clusters = [task_graph(run.fit("fsic"), run.study.clusters).clusters for run in runs]
             fats_alone = sum(
                 list(np.flatnonzero(each == each[0])) == [0, 1, 2] for each in clusters
             )
@@ -38,12 +40,12 @@ def samples() -> str:
 Test gains over seeds 100 to 109. The defaults were chosen on validation labels of seeds 0 to 7.
 On foods, the three fats formed a cluster of their own in {fats_alone} of the 10 seeds.
 
-{table(["Sample", "Method", "Unit", "Over independent models", "Over pooled ridge"], rows)}"""
+{table(["Sample", "Method", "Unit", "From sharing", "Over pooled ridge"], rows)}"""
 
 
 def _errors_on_one_draw(name: str, seed: int) -> dict[str, float]:
     """Each model's mean over tasks of test MSE over variance."""
-    everything = Experiment.prepare(load_dataset(name), SplitSettings("all", validation=0, test=0))
+    everything = prepare(Work(), load_dataset(name), SplitSettings("all", validation=0, test=0))
     rng = np.random.default_rng(seed)
     train, test = np.split(rng.permutation(len(everything.X))[:2600], [600])
     X, Y = Scaling.of_columns(everything.X[train]).apply(everything.X), everything.train.to_dense()
@@ -88,41 +90,3 @@ penalty; SVR and extra trees are at their defaults, on z-scores. Their best is p
 
 {targets(("`FSICMultiTask()` on average within 3% of the best", f"{mean:+.1f}%", mean <= 3))}
 {table(["Data", *draws[0], "Against the best of the three"], rows)}"""
-
-
-def verdict_on_planted_tasks() -> str:
-    def claims(**structure) -> int:
-        datasets = (
-            make_tasks(
-                n_tasks=6,
-                n_clusters=1,
-                labels_per_task=12,
-                n_rows=400,
-                random_state=seed,
-                **structure,
-            )[0]
-            for seed in range(20)
-        )
-        return sum(compare(dataset, learners="quick").verdict.sharing_helps for dataset in datasets)
-
-    unrelated, related = claims(n_outliers=5), claims(relatedness=0.95)
-    goals = targets(
-        (
-            "A gain is claimed at most twice on unrelated tasks",
-            f"{unrelated} of 20",
-            unrelated <= 2,
-        ),
-        (
-            "A gain is claimed at least 16 times on closely related tasks",
-            f"{related} of 20",
-            related >= 16,
-        ),
-    )
-    return f"""
-## The verdict on planted tasks
-
-Six tasks, 15 features, and 12 training and 12 validation labels a task. `compare` runs its default
-methods and protocol, with the quick learners. Unrelated tasks have orthogonal weights; related
-ones take 95% of their weights from one centre.
-
-{goals}"""

@@ -19,7 +19,7 @@ from mtlcore.evaluation.gains import METRIC_NAMES
 from mtlcore.evaluation.methods import METHODS, Kind, default_methods, with_companions
 from mtlcore.evaluation.settings import LEARNERS, Settings
 from mtlcore.evaluation.trials import Plan, Results, evaluate
-from mtlcore.evaluation.verdict import Tone, judge, losing_tasks
+from mtlcore.evaluation.verdict import Tone, holds_against, judge, losing_tasks
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,9 @@ class Verdict:
 
     Attributes
     ----------
-    sharing_helps : whether `challenger` clearly beats `baseline` and the best unshared method.
-    winner : the simplest method that no other clearly beats, whether or not it shares.
+    sharing_helps : whether `challenger` clearly beats `baseline`, and by more than the best
+        unshared method does.
+    winner : the simplest method within a standard error of the best, whether or not it shares.
     challenger, baseline : the method that the verdict is about, and its form without sharing.
     losing_tasks : those that the challenger predicts worse than the baseline, on average.
     tone : "good", "neutral" or "warning".
@@ -119,7 +120,11 @@ class Comparison:
 
     def __repr__(self) -> str:
         summary = self.summary().to_string(float_format="{:.2f}".format, na_rep="")
-        winner = [f"Use {self.winner!r}: no other method clearly beats it."] if self.winner else []
+        winner = (
+            [f"Winner: {self.winner!r}, the simplest method that ties with the best."]
+            if self.winner
+            else []
+        )
         return "\n\n".join([self.verdict.text, *winner, summary, *self.notes])
 
     @cached_property
@@ -129,22 +134,21 @@ class Comparison:
         gains = {name: self.results.gain(name, methods[0]).mean for name in methods}
         return sorted(methods, key=lambda name: -np.nan_to_num(gains[name]))
 
-    def _beats(self, method: str, other: str) -> bool:
-        return self.results.gains(method, other).outcome == "better"
-
     @cached_property
     def winner(self) -> str | None:
-        """The name of the simplest method that no other clearly beats."""
+        """The name of the simplest method that is within a standard error of the best."""
         ranked, methods = self._ranked, self.results.methods
         if len(self.results.repeats) == 1 or not methods:
             return next(iter(ranked), None)
         as_good_as_ridge = ranked[: ranked.index(methods[0]) + 1]
-        simplest = sorted(methods, key=lambda name: get_args(Kind).index(METHODS[name].kind))
-        return next(
+        behind = {name: self.results.gains(ranked[0], name) for name in as_good_as_ridge}
+        tied = [
             name
-            for name in simplest
-            if name in as_good_as_ridge
-            and not any(self._beats(better, name) for better in ranked[: ranked.index(name)])
+            for name, gains in behind.items()
+            if not gains.overall.mean >= max(gains.standard_error, gains.least)
+        ]
+        return min(
+            tied, key=lambda name: (get_args(Kind).index(METHODS[name].kind), methods.index(name))
         )
 
     @cached_property
@@ -162,21 +166,21 @@ class Comparison:
         if not sharing:
             text = "There is no verdict without results both with and without sharing."
             return Verdict(text, False, self.winner)
-        helped = [name for name in sharing if self._beats(name, str(METHODS[name].unshared))]
-        best_unshared = of_kind("unshared")[0]
-        worthwhile = [name for name in helped if self._beats(name, best_unshared)]
-        method = (worthwhile or helped or sharing)[0]
-        if self.winner in worthwhile and METHODS[str(self.winner)].kind == METHODS[method].kind:
-            method = str(self.winner)
-        simpler = [
-            name for name in self._ranked if METHODS[name].kind != "sharing" and name != method
+        results, best_unshared = self.results, of_kind("unshared")[0]
+        gains = {name: results.gains(name, str(METHODS[name].unshared)) for name in sharing}
+        helped = [name for name in sharing if gains[name].outcome == "better"]
+        worthwhile = [
+            name
+            for name in helped
+            if holds_against(gains[name], results.gains(name, best_unshared), best_unshared)
         ]
-        rival, unshared = simpler[0] if worthwhile else best_unshared, str(METHODS[method].unshared)
-        found = judge(self.results, method, rival, self._dataset)
-        losing = losing_tasks(self.results.gains(method, unshared), self._dataset)
-        return Verdict(
-            found.text, bool(worthwhile), self.winner, method, unshared, losing, found.tone
-        )
+        method = (worthwhile or helped or sharing)[0]
+        if self.winner in worthwhile and METHODS[self.winner].kind == METHODS[method].kind:
+            method = self.winner
+        simpler = [n for n in self._ranked if METHODS[n].kind != "sharing" and n != method]
+        found = judge(results, method, simpler[0] if worthwhile else best_unshared, self._dataset)
+        about = method, METHODS[method].unshared, losing_tasks(gains[method], self._dataset)
+        return Verdict(found.text, bool(worthwhile), self.winner, *about, found.tone)
 
     @property
     def failures(self) -> dict[str, str]:

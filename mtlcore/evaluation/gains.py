@@ -40,6 +40,17 @@ def mean_over_splits(scores: Floats, weights: Floats) -> Floats:
     return np.nansum(scores * weights, axis=0) / np.where(totals > 0, totals, np.nan)
 
 
+def overlap_of(n_trained: float, n_tested: float, n_labels: int) -> float:
+    """What splits of one table have in common: the variance of a mean over J is s² (1/J + this).
+
+    Nadeau and Bengio's test / rest is for splits that train on all the rest. Small draws from
+    many labels share less. Each side then overlaps by its share of the labels, and adds variance
+    in inverse proportion to its size, which gives the harmonic mean of the two shares.
+    """
+    harmonic = 2 * n_trained * n_tested / (n_trained + n_tested) / n_labels
+    return min(n_tested / max(n_labels - n_tested, 1), harmonic)
+
+
 class Interval(NamedTuple):
     """A gain, and half its 95% interval."""
 
@@ -69,6 +80,7 @@ class Gains:
     per_task: Floats
     margins: Floats
     overall: Interval
+    standard_error: float
 
     def __str__(self) -> str:
         return f"{self.overall} {self.unit}"
@@ -94,8 +106,7 @@ class Scoring:
     ----------
     pooled : whether the tasks measure one quantity, so that every label counts alike.
     counts, weights : each score's number of labels, and its weight among the splits.
-    overlap : held-out labels over the rest. Splits of one table overlap, so the variance of a
-        mean over J of them is s² (1/J + overlap), after Nadeau and Bengio.
+    overlap : from `overlap_of`, or 0 for separate parts of one test.
     """
 
     metrics: tuple[Metric, ...]
@@ -122,18 +133,17 @@ class Scoring:
         before, after = (np.where(is_known, each, np.nan) for each in (before, after))
         gains = self._on_splits(before, after, np.ones(len(before), dtype=bool))
         scored = np.column_stack([is_known, is_known.any(axis=1)])
-        margins, n_splits = np.full(len(gains), np.inf), scored.sum(axis=0)
+        errors, n_splits = np.full(len(gains), np.inf), scored.sum(axis=0)
         if (enough := n_splits > 1).any():
             others = ~np.eye(len(before), dtype=bool)
             without = np.array([self._on_splits(before, after, splits) for splits in others])
             n = n_splits[enough]
             variance = np.var(without[:, enough], axis=0, where=scored[:, enough]) * n * (n - 1)
-            margins[enough] = student_t.ppf(0.975, n - 1) * np.sqrt(
-                variance * (1 / n + self.overlap)
-            )
-        means = (mean_over_splits(each, self.weights) for each in (before, after))
+            errors[enough] = np.sqrt(variance * (1 / n + self.overlap))
+        margins = student_t.ppf(0.975, np.maximum(n_splits - 1, 1)) * errors
+        first, second = (mean_over_splits(each, self.weights) for each in (before, after))
         overall = Interval(float(gains[-1]), float(margins[-1]))
-        return Gains(self.unit, next(means), next(means), gains[:-1], margins[:-1], overall)
+        return Gains(self.unit, first, second, gains[:-1], margins[:-1], overall, errors[-1])
 
     def _on_splits(self, before: Floats, after: Floats, splits: Mask) -> Floats:
         """Each task's gain, and then the overall one."""

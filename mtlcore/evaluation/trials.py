@@ -23,7 +23,14 @@ from mtlcore.data.errors import BUG_NOTE, DataError
 from mtlcore.data.labels import Labels, RowRule
 from mtlcore.evaluation.experiment import Experiment, Part, prepare
 from mtlcore.evaluation.fitting import Procedure, variances_of
-from mtlcore.evaluation.gains import Gains, Interval, Scoring, mean_over_splits, task_scores
+from mtlcore.evaluation.gains import (
+    Gains,
+    Interval,
+    Scoring,
+    mean_over_splits,
+    overlap_of,
+    task_scores,
+)
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.fsic.refiner import OutlierWarning
 
@@ -141,8 +148,10 @@ def evaluate(
         return None
     dataset = dataset.only_tasks(tasks) if tasks else dataset
     counts = np.vstack([repeat.counts["test"] for repeat in repeats])
-    n_tested = counts.sum(axis=1).mean()
-    overlap = 0 if plan.in_blocks else n_tested / max(len(dataset.labels) - n_tested, 1)
+    learned = ("train",) if plan.refit is None else ("train", "validation")
+    n_trained = np.mean([sum(each.counts[part].sum() for part in learned) for each in repeats])
+    sizes = float(n_trained), float(counts.sum(axis=1).mean()), len(dataset.labels)
+    overlap = 0 if plan.in_blocks else overlap_of(*sizes)
     variances = np.fmax.reduce([repeat.variances for repeat in repeats])
     scoring = Scoring.of(dataset, counts, variances, overlap)
     return Results(dataset.task_names, repeats, scoring)

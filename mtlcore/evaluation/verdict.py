@@ -9,18 +9,20 @@ from mtlcore.base.splitting import SplitSettings, repeated_splits
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import quote_names
-from mtlcore.evaluation.fitting import Procedure
+from mtlcore.evaluation.fitting import MOST_READ_ROWS, Procedure
 from mtlcore.evaluation.gains import Gains
 from mtlcore.evaluation.methods import METHODS, in_sentence, simple_rival
 from mtlcore.evaluation.trials import Plan, Results, evaluate
 
 Tone = Literal["good", "neutral", "warning", "error"]
 
-# Labelled rows from which five folds do, and then one held-out part; for quick and slow methods.
+# Labelled rows from which less work gives as good an answer; for quick and for slow procedures.
+_ROWS_FOR_ONE_ROUND = (300, 0)
 _ROWS_FOR_FIVE_FOLDS = (2000, 0)
 _ROWS_FOR_ONE_PART = (20_000, 2500)
 _MOST_SCORED_ROWS = 20_000
-_OTHER_DRAWS = 10
+_ROUNDS = 3
+_OTHER_DRAWS = 20
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,15 @@ def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
         split = replace(everything, test=0.2)
         return Plan((split,), "one held-out fifth of the rows", True, _MOST_SCORED_ROWS)
     if dataset.roles.time is not None:
-        splits = repeated_splits(everything, 5, tested_time=0.3)
-        return Plan(splits, "5 successive periods, each predicted from earlier rows")
+        return _periods(everything)
     n = 5 if n_rows >= _ROWS_FOR_FIVE_FOLDS[is_slow] else 10
-    splits = tuple(replace(everything, test=1 / n, rotation=fold / n) for fold in range(n))
-    return Plan(splits, f"{n}-fold cross-validation")
+    n_rounds = _ROUNDS if n_rows < _ROWS_FOR_ONE_ROUND[is_slow] else 1
+    splits = tuple(
+        replace(split, rotation=fold / n)
+        for split in repeated_splits(replace(everything, test=1 / n), n_rounds)
+        for fold in range(n)
+    )
+    return Plan(splits, f"{n_rounds} rounds of " * (n_rounds > 1) + f"{n}-fold cross-validation")
 
 
 def other_draws(dataset: Dataset, split: SplitSettings) -> Plan:
@@ -65,9 +71,19 @@ def other_draws(dataset: Dataset, split: SplitSettings) -> Plan:
     if dataset.layout == "predictions":
         return Plan((replace(split, validation=0),), "all true values", in_blocks=True)
     split = replace(split, test=split.test or 0.2, validation=min(split.validation, 0.5))
-    tested_time = 0.3 if dataset.roles.time is not None else None
-    splits = repeated_splits(split, _OTHER_DRAWS, tested_time)
-    return Plan(splits, f"{_OTHER_DRAWS} splits like this one", most_rows=4000)
+    if dataset.roles.time is not None:
+        return _periods(split)
+    splits = repeated_splits(split, _OTHER_DRAWS)
+    return Plan(splits, f"{_OTHER_DRAWS} splits like this one", most_rows=MOST_READ_ROWS)
+
+
+def _periods(split: SplitSettings) -> Plan:
+    splits = repeated_splits(split, 5, tested_time=0.3)
+    return Plan(
+        splits,
+        "5 successive periods, each predicted from earlier rows",
+        most_rows=_MOST_SCORED_ROWS,
+    )
 
 
 @stage
@@ -115,11 +131,22 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
         return Finding(f"Sharing helps {title}: {figure}.{tasks}", "good")
     against, other = results.gains(method, str(rival)), in_sentence(str(rival), dataset)
     figures = f"{figure}, and {against.overall} over {other}.{tasks}"
-    if against.outcome == "better":
+    if holds_against(gains, against, str(rival)):
         return Finding(f"Sharing helps {title}: {figures}", "good")
     how = "better" if against.outcome == "worse" else "about as well"
     text = f"{METHODS[method].title} gains from sharing, but {other} does {how}: {figures}"
     return Finding(text, "warning" if against.outcome == "worse" else "neutral")
+
+
+def holds_against(gains: Gains, against: Gains, rival: str) -> bool:
+    """Whether a clear gain from sharing is more than a simpler rival would have given.
+
+    Pooling must be beaten clearly. An unshared rival must leave at least half the gain.
+    """
+    leaves_half = (
+        METHODS[rival].kind == "unshared" and against.overall.mean > gains.overall.mean / 2
+    )
+    return against.outcome == "better" or leaves_half
 
 
 def losing_tasks(gains: Gains, dataset: Dataset, *, clearly: bool = False) -> tuple[str, ...]:

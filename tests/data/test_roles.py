@@ -58,7 +58,7 @@ def test_a_yes_no_target_is_a_ranking_task(words):
     assert (is_yes == (dataset.Y.wheat == 1)).all()
     gains = run_study({}, dataset).fit("fsic").gains("validation")
     assert gains.unit == "% of error"
-    assert gains.after[-1] > 0.8
+    assert gains.after[0] > 0.9
 
 
 def test_a_target_with_unordered_classes_is_explained():
