@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from mtlcore import make_tasks
+
 ODD_NAMES = [
     "<b>x</b>",
     "![](x)",
@@ -30,6 +32,10 @@ def plots_table(n_rows=120, missing=0.3, seed=0):
         values = (scale * (5 + signal + 0.3 * rng.standard_normal(n_rows))).round(5)
         table[name] = np.where(rng.random(n_rows) < missing, np.nan, values)
     return table
+
+
+def planted(**structure):
+    return make_tasks(n_tasks=6, n_clusters=1, labels_per_task=12, n_rows=400, **structure)[0]
 
 
 def sites_table(n_rows=150):

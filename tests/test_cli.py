@@ -1,10 +1,14 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from mtlcore.cli import main
+from mtlcore.evaluation import models
 from tests.tables import plots_table, predictions_table, sites_table
 
 
@@ -89,3 +93,38 @@ def test_errors_are_one_line_with_a_failing_status(command, message):
     assert result.stderr.splitlines()[-1].startswith("Error: ")
     assert message in result.stderr.splitlines()[-1]
     assert not Path("results").exists()
+
+
+@pytest.mark.parametrize(
+    "flags", ["filled.csv --out .", "plots.csv --predict predictions.csv --out ."]
+)
+def test_overwriting_spares_the_inputs(flags):
+    plots_table(seed=1).to_csv("filled.csv", index=False)
+    plots_table(seed=2).to_csv("predictions.csv", index=False)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "an input of this run" in mtlcore(f"fit {flags} --overwrite").stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_overwriting_removes_an_earlier_runs_files_and_no_others():
+    mtlcore("fit plots.csv --method fetr")
+    Path("results/notes.txt").write_text("mine")
+    mtlcore("fit plots.csv --overwrite")
+    mtlcore("fit plots.csv --out fresh")
+    kept, fresh = ({path.name for path in Path(each).iterdir()} for each in ("results", "fresh"))
+    assert kept == fresh | {"notes.txt"}
+
+
+def test_a_bug_looks_like_one_and_a_bad_folder_is_found_before_the_fit(monkeypatch):
+    monkeypatch.setattr(models, "train", lambda *_: int("one"))
+    with pytest.raises(ValueError, match="bug"):
+        mtlcore("fit plots.csv")
+    assert "Cannot write" in mtlcore("fit plots.csv --out plots.csv/inside").stderr
+
+
+def test_a_console_without_greek_letters_gets_them_spelled_out():
+    command = [sys.executable, "-m", "mtlcore", "fit", "plots.csv"]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
+    )
+    assert "lambda1 = 0.3" in done.stdout.decode("cp1252")

@@ -104,10 +104,9 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset, plan
     if METHODS[method].unshared is None:
         unscored = "" if results is None else name_unscored(results.gains(method, method), dataset)
         return Finding(f"{METHODS[method].title} shares nothing between the tasks.{unscored}")
-    if results is None:
+    if results is None or 0 < (n_labels := np.median(results.counts("train"))) < 2:
         return Finding("There are too few labels to tell whether sharing helps.", "warning")
     verdict = judge(results, method, simple_rival(method, dataset), dataset)
-    n_labels = np.median(results.counts("train"))
     labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
     return replace(verdict, text=f"{verdict.text} Judged on {plan.description}{labels}.")
 

@@ -102,3 +102,17 @@ def test_a_failure_midway_leaves_nothing_behind(tmp_path):
     with pytest.raises(ZeroDivisionError):
         saving.write_files({"a": lambda: b"a", "b": lambda: 1 / 0}, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_script_predicts_the_same_new_rows_and_overwrites_when_told_to(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plots_table().to_csv("plots.csv", index=False)
+    plots_table(7, seed=1).to_csv("new.csv", index=False)
+    export_results(run_study({"method": "fetr"}, "plots.csv"), "out", new_rows="new.csv")
+    expected = pd.read_csv("out/predictions.csv")
+    script = [sys.executable, "out/reproduce.py", "--out", "out"]
+    assert b"already holds" in subprocess.run(script, capture_output=True).stderr
+    (tmp_path / "out" / "predictions.csv").write_text("old")
+    subprocess.run([*script, "--overwrite"], check=True)
+    assert len(expected) == 7
+    pd.testing.assert_frame_equal(pd.read_csv("out/predictions.csv"), expected)

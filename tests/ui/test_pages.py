@@ -1,7 +1,9 @@
+from html import unescape
 from urllib.parse import parse_qsl
 
 import pytest
 
+from mtlcore.data.errors import BUG_NOTE
 from tests.ui.conftest import components, figures, page_text, switch
 
 
@@ -50,3 +52,21 @@ def test_a_bad_value_in_a_link_falls_back_to_the_default(open_page):
 def test_a_matrix_too_large_to_read_shows_its_strongest_rows(open_page):
     app = open_page("covariance", data="generated", gen_tasks="100")
     assert "70 most strongly related of 100 tasks" in page_text(app)
+
+
+def press(app, label):
+    return next(button for button in app.button if button.label == label).click().run()
+
+
+def test_a_verdict_comes_on_request_and_goes_when_a_slider_moves(open_page):
+    app = open_page("covariance", data="generated", gen_tasks="6", gen_labels="10")
+    assert "Judged on" not in page_text(app)
+    assert "Judged on 20 splits" in page_text(press(app, "Does it hold?"))
+    assert "Judged on" not in page_text(app.select_slider("eta").set_value(2.0).run())
+
+
+def test_a_bug_is_not_blamed_on_the_user(open_page, monkeypatch):
+    app = open_page("dependence", data="voters")
+    monkeypatch.setattr("mtlcore.study.run.fit", lambda *_: int("one"))
+    assert BUG_NOTE in unescape(page_text(app.run()))
+    assert app.exception

@@ -78,3 +78,11 @@ def test_the_comparisons_winner_goes_to_export(open_page):
     press(app, "Send it to Export")
     assert app.selectbox("method").format_func(app.selectbox("method").value) in winner
     assert app.session_state["visitor"].study.tuned
+
+
+def test_the_winner_brings_its_learners_and_leaves_the_users_alone(open_page):
+    query = {"gen_link": "nonlinear", "gen_features": "2", "gen_labels": "100", "repeats": "3"}
+    query |= {"methods": "independent", "learners": "ridge", "compared_learners": "kernel_ridge"}
+    app = press(press(open_page("compare", **SMALL | query), "Compare"), "Send it to Export")
+    assert "Learners = Kernel ridge" in page_text(app)
+    assert app.session_state["visitor"].study.learners == "ridge"

@@ -13,13 +13,9 @@ from mtlcore.evaluation.fitting import Procedure
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.settings import Settings
 from mtlcore.plots.comparison import methods_figure, task_gains_figure
-from tests.tables import plots_table, sites_table
+from tests.tables import planted, plots_table, sites_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-
-
-def planted(**structure):
-    return make_tasks(n_tasks=6, n_clusters=1, labels_per_task=12, n_rows=400, **structure)[0]
 
 
 def sites():
