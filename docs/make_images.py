@@ -66,6 +66,11 @@ def main() -> None:
         settle(page)
         page.screenshot(path=IMAGES / "compare.png")
 
+        page.goto(f"{address}/export?data=voters&method=fetr")
+        page.get_by_text("Judged on").wait_for()
+        settle(page)
+        page.screenshot(path=IMAGES / "export.png")
+
 
 if __name__ == "__main__":
     main()

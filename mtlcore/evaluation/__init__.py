@@ -1,1 +1,1 @@
-"""Held-out evaluation: splits with their preprocessing, and gains over a baseline."""
+"""From a method and labels to a fit, and from fits to gains and verdicts."""

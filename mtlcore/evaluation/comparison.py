@@ -245,7 +245,7 @@ class Comparison:
         signs = np.where(np.array(metrics) == "mse", -1, 1)[:, None]
         is_best = (means * signs).eq((means * signs).max(axis=1), axis=0)
         cells = means.map("{:.4g}".format) + spreads.map(
-            lambda sd: "" if np.isnan(sd) else f" ± {sd:.2g}"
+            lambda sd: "" if np.isnan(sd) else f" ± {float(f'{sd:.2g}'):g}"
         )
         cells = cells.mask(is_best, cells + " ★").mask(means.isna(), "")
         cells.insert(0, "metric", [METRIC_NAMES[metric] for metric in metrics])

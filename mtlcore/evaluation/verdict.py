@@ -23,6 +23,7 @@ _ROWS_FOR_ONE_PART = (20_000, 2500)
 _MOST_SCORED_ROWS = 20_000
 _ROUNDS = 3
 _OTHER_DRAWS = 20
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -157,10 +158,11 @@ def losing_tasks(gains: Gains, dataset: Dataset, *, clearly: bool = False) -> tu
 
 def _name_tasks(gains: Gains, dataset: Dataset) -> str:
     text = ""
-    if gains.outcome != "negligible" and (losing := losing_tasks(gains, dataset)):
-        text = f" Tasks that lose on average: {quote_names(losing)}."
-    if clearly := losing_tasks(gains, dataset, clearly=True):
-        text += f" Tasks that lose beyond chance: {quote_names(clearly)}."
+    losing, clearly = losing_tasks(gains, dataset), losing_tasks(gains, dataset, clearly=True)
+    if gains.outcome != "negligible" and losing != clearly:
+        text = f" Tasks that lose on average: {quote_names(losing, _MOST_NAMED)}."
+    if clearly:
+        text += f" Tasks that lose beyond chance: {quote_names(clearly, _MOST_NAMED)}."
     return text + name_unscored(gains, dataset)
 
 

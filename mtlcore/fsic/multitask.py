@@ -46,7 +46,7 @@ class FSICMultiTask(OnLearners):
     Attributes
     ----------
     choices_ : a row a task: its learner, λ1, λ2 and locations, which are "none" if unrefined.
-    learners_ : the independent models; their `predict` gives the unrefined predictions.
+    learners_ : the unshared models; their `predict` gives the unrefined predictions.
     refiners_ : each task's `FSICRefiner`, or None.
     """
 

@@ -1,4 +1,4 @@
-"""Independent models that fit in a moment: FSIC's starting point."""
+"""Unshared models that fit in a moment: FSIC's starting point."""
 
 from typing import Any, Literal, NamedTuple, Self, get_args
 

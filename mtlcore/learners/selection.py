@@ -69,7 +69,7 @@ class _ChoosesLearners(MultiTaskRegressor):
 
 
 class TaskLearners(_ChoosesLearners):
-    """Independent models: for each task the best candidate, or the mean of the best few.
+    """Unshared models: for each task the best candidate, or the mean of the best few.
 
     Picking one winner from few labels is noisy, so the means of the best two and the best three
     families compete too. `FSICMultiTask` describes the parameters.
@@ -210,7 +210,7 @@ class TaskLearners(_ChoosesLearners):
 
 
 class OnLearners(_ChoosesLearners):
-    """An estimator that builds on independent models' predictions."""
+    """An estimator that builds on unshared models' predictions."""
 
     def fit(
         self,

@@ -26,18 +26,18 @@ def _why_share(work: Work, labels: int, relatedness: float) -> Scene:
         errors[:, position] += np.mean([gains.before, gains.after], axis=1) / _DRAWS
     counts = np.array(_LABEL_COUNTS)
     figure = curves_figure(
-        {"Each task alone (ridge)": (counts, errors[0]), "Together (FETR)": (counts, errors[1])},
+        {"Unshared (ridge)": (counts, errors[0]), "Shared (FETR)": (counts, errors[1])},
         axis("labels per task", type="log", tickvals=_LABEL_COUNTS),
         axis("held-out MSE", range=[0, 1.2]),
         title="Error against labels",
         mark=labels,
         height=HEIGHT,
     )
-    alone, together = errors[:, _LABEL_COUNTS.index(labels)]
-    gain = 100 * (alone - together) / max(alone, together)
+    unshared, shared = errors[:, _LABEL_COUNTS.index(labels)]
+    gain = 100 * (unshared - shared) / max(unshared, shared)
     reading = (
-        f"With {labels} labels a task, the error is {alone:.2f} alone and "
-        f"{together:.2f} together: a gain of {gain:+.0f}%."
+        f"With {labels} labels a task, the error is {unshared:.2f} unshared and "
+        f"{shared:.2f} shared: a gain of {gain:+.0f}%."
     )
     return Scene([(figure, 1)], reading, {"gain": gain})
 

@@ -48,5 +48,5 @@ def gain_axis(gains: Floats, unit: str) -> Spec:
     reach = 5 * 2 ** np.ceil(np.log2(max(np.abs(np.nan_to_num(gains)).max(), 5) / 5))
     title = unit.replace(" or ", "<br>or ")
     return axis(
-        title, range=[-reach, reach], zeroline=True, zerolinecolor=GREY, tickangle=0, nticks=4
+        title, range=[-reach, reach], zeroline=True, zerolinecolor=GREY, tickangle=0, dtick=reach
     )

@@ -160,8 +160,12 @@ class StudyRun:
         'neutral'
         """
         method, dataset = self.study.method, self.dataset
-        found = [judge_procedure(self.results(), method, dataset, self.plan())]
-        if self.study.test_scores and METHODS[method].unshared:
+        results, unshared = self.results(), METHODS[method].unshared
+        found = [judge_procedure(results, method, dataset, self.plan())]
+        if results and unshared and results.gains(method, unshared).outcome == "worse":
+            remedy = f"To leave sharing out, use the method {METHODS[unshared].title} ({unshared})."
+            found = [replace(found[0], text=f"{found[0].text} {remedy}")]
+        if self.study.test_scores and unshared:
             found.append(describe_test(self.results("test"), method, dataset))
         return found
 

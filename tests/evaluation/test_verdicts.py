@@ -94,6 +94,12 @@ def test_a_tuned_exports_verdict_tunes_again_in_every_fold(monkeypatch):
     assert seen == [len(run.dataset.labels)] * 5
 
 
+def test_an_export_that_sharing_hurts_says_what_to_use_instead():
+    (found,) = run_study({"fsic": {"lambda1": 5}}, planted(n_outliers=5)).verdicts()
+    assert (found.tone, found.text.startswith("Sharing hurts FSIC")) == ("warning", True)
+    assert found.text.endswith("use the method Best learner per task (independent).")
+
+
 def test_a_rare_yes_no_task_that_cannot_be_scored_is_named():
     table = plots_table().assign(blight=pd.Series({0: 1, 1: 0, 2: 0}))
     run = run_study({}, load_dataset(table, targets=["wheat", "oats", "blight"]))
