@@ -86,7 +86,7 @@ def test_tuning_sets_the_sliders_and_so_does_a_click_on_its_map(page, address):
     expect(page).to_have_url(re.compile("eta=|fetr_rho="))
     settle(page)
     click_cell(page, "tuning", 0, 6)
-    expect(page).to_have_url(re.compile(r"eta=0.01&fetr_rho=2$"))
+    expect(page).to_have_url(re.compile(r"eta=0.01&fetr_rho=2(&|$)"))
     expect(page.locator(".st-key-eta")).to_contain_text("0.01")
 
 

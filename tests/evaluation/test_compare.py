@@ -138,7 +138,7 @@ def test_the_verdict_tells_related_tasks_from_unrelated_ones():
     assert not unrelated.verdict.sharing_helps
     losers = unrelated.gains().query("gain < 0")["task"]
     assert set(unrelated.verdict.losing_tasks) == set(losers) != set()
-    assert all(repr(task) in unrelated.verdict.text for task in losers[:5])
+    assert all(repr(task) in unrelated.verdict.text for task in unrelated.verdict.losing_tasks[:5])
 
 
 def test_grouped_data_is_judged_against_pooling_too(flights):
