@@ -83,7 +83,7 @@ if comparison is not None and verdict.winner is not None:
     st.dataframe(comparison.table().rename(columns=TITLES))
     summary = comparison.summary().rename(index=TITLES).replace({"unshared": TITLES})
     summary = summary.drop(columns="validation_gain").round(2)
-    st.dataframe(summary.rename(columns=lambda name: name.replace("_", " ")))
+    st.dataframe(summary.rename(columns=lambda name: name.replace("_", " ")), placeholder="")
     text.caption(" ".join(comparison.notes[: len(comparison.notes) - len(failures)]))
     with st.container(horizontal=True):
         for name, content in comparison_files(comparison).items():

@@ -77,4 +77,4 @@ with verdict:
     text.notices(*run.verdicts())
 if len(run.dataset.labels):
     st.caption("Each task's error on held-out labels, in its own units.")
-    st.dataframe(readable_scores(run), hide_index=True)
+    st.dataframe(readable_scores(run), hide_index=True, placeholder="")

@@ -128,3 +128,9 @@ def test_a_console_without_greek_letters_gets_them_spelled_out():
         command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
     )
     assert "lambda1 = 0.3" in done.stdout.decode("cp1252")
+
+
+def test_a_setting_that_tuning_overrules_is_named_with_the_remedy():
+    mtlcore("fit plots.csv --method fetr --tune")
+    assert "--no-tune" in mtlcore("fit results/study.json --eta 7 --out again").stderr
+    assert "η = 7" in mtlcore("fit results/study.json --eta 7 --no-tune --out fixed").stdout

@@ -72,7 +72,9 @@ def held_out_rows(learners):
     return [list(fold.validation.labelled_rows) for fold in learners.folds_]
 
 
-@pytest.mark.parametrize(("cv", "n_folds"), [(None, 5), (np.int64(4), 4), (GroupKFold(3), 3)])
+@pytest.mark.parametrize(
+    ("cv", "n_folds"), [(None, 5), (np.int64(4), 4), (GroupKFold(3), 3), (TaskKFold(3), 3)]
+)
 def test_cv_takes_what_scikit_learn_takes_and_keeps_groups_whole(tasks, cv, n_folds):
     groups = np.arange(60) % 7
     model = FSICMultiTask("ridge", lambda2=0.1, locations="paired", cv=cv)

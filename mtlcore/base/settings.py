@@ -67,6 +67,8 @@ class Control:
         return [option for option in self.options if is_numeric and not isinstance(option, str)]
 
     def words(self, value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
         return self.options[value] if isinstance(self.options, Mapping) else to_text(value)
 
     def read(self, settings: Any) -> Any:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator
+from sklearn.model_selection import BaseCrossValidator, GroupKFold
 
 from mtlcore.base.metrics import as_columns
 from mtlcore.base.parameters import check_choice, check_count
@@ -214,8 +214,10 @@ class TaskKFold(BaseCrossValidator):
     """K folds of rows, with each task's labels spread evenly over the folds.
 
     `split(X, Y)` takes Y as rows × tasks with NaN for no label. Rows are shuffled, by
-    `random_state`.
+    `random_state`. With `groups`, each group's rows stay together instead.
     """
+
+    __metadata_request__split: ClassVar = {"groups": True}
 
     def __init__(self, n_splits: int = 5, *, random_state: int | None = 0) -> None:
         check_count("n_splits", n_splits, least=2)
@@ -228,6 +230,10 @@ class TaskKFold(BaseCrossValidator):
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
         if y is None:
             raise DataError("TaskKFold needs Y to see which rows each task has. Call split(X, Y).")
+        if groups is not None:
+            by_group = GroupKFold(self.n_splits, shuffle=True, random_state=self.random_state)
+            yield from by_group.split(groups, None, groups)
+            return
         if not isinstance(y, Labels):
             y = Labels.from_dense(as_columns(y))
         n_rows = y.shape[0]

@@ -47,9 +47,9 @@ class _Stages:
         if not self.bar.disable:
             self.bar.set_description(stage, refresh=False)
             self.bar.update(min(done, 1) - self.bar.n)
-        elif stage not in self._seen:
-            click.echo(f"{stage}...", err=True)
-        self._seen.add(stage)
+        elif (name := stage.partition(":")[0]) not in self._seen:
+            click.echo(f"{name}...", err=True)
+            self._seen.add(name)
 
 
 @contextmanager

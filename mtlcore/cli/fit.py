@@ -1,5 +1,7 @@
 """`mtlcore fit`."""
 
+import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from mtlcore.cli.options import data_flags, given, setting_flags
 from mtlcore.export.saving import export_results
 from mtlcore.export.tables import readable_scores
 from mtlcore.study.findings import describe_settings
+from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 
 _MOST_TASKS = 30
@@ -47,6 +50,7 @@ def fit(
         if values["method"] and not values["source"]:
             values["source"] = "fetr" if values["method"] == "fetr" else "fsic_after"
         run = open_file(file, study_path, values, progress).run.at(given(values))
+        _warn_of_overruled(run, given(values))
         paths = export_results(run, out, new_rows=predict, overwrite=overwrite)
         dataset, scores = run.dataset, readable_scores(run)
         lines = [
@@ -57,7 +61,7 @@ def fit(
             ),
             *(finding.text for finding in run.verdicts()),
         ]
-    click.echo("\n".join(map(printable, lines)))
+    click.echo("\n".join(map(printable, dict.fromkeys(lines))))
     if len(dataset.labels):
         table = scores.assign(task=scores["task"].map(printable))
         shown = table.to_string(
@@ -65,3 +69,12 @@ def fit(
         )
         click.echo(f"\n{shown}\n")
     click.echo(f"Wrote {', '.join(path.name for path in paths)} to {printable(out)}")
+
+
+def _warn_of_overruled(run: StudyRun, keys: Collection[str]) -> None:
+    sliders = (key for key, each in CONTROLS.items() if each.path.startswith(("fsic.", "fetr.")))
+    if run.study.tuned and (overruled := [CONTROLS[key].symbol for key in sliders if key in keys]):
+        warnings.warn(
+            f"Tuning overrules what was given for {', '.join(overruled)}. Add --no-tune to use it.",
+            stacklevel=1,
+        )

@@ -64,7 +64,8 @@ def setting_flags(controls: Iterable[Control]) -> Callable[[Command], Command]:
 def _flag(control: Control) -> Callable[[Any], Any]:
     name = "--" + (control.flag or control.key.replace("_", "-"))
     if control.kind == "toggle":
-        name += f"/--no-{name[2:]}" * control.default
+        # A study file may have turned it on.
+        name += f"/--no-{name[2:]}"
         return click.option(
             name, control.key, is_flag=True, default=None, help=f"{control.label}. {control.help}"
         )

@@ -12,9 +12,15 @@ import pandas as pd
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.columns import finite_numbers, is_number, is_text
 from mtlcore.data.encoding import FeatureEncoder
-from mtlcore.data.errors import DataError
+from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.labels import Labels
-from mtlcore.data.patterns import different_quantities, find_originals, is_trend
+from mtlcore.data.patterns import (
+    different_quantities,
+    find_originals,
+    has_rare_answer,
+    is_trend,
+    names_subjects,
+)
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.reading import read_frame
 from mtlcore.data.roles import Layout, Roles
@@ -116,6 +122,26 @@ class Dataset:
         """The features that new rows may carry beyond their range, such as dates."""
         times, columns = self.times, (self.table[name] for name in self.roles.features)
         return frozenset(c.name for c in columns if not is_text(c) and is_trend(c, times))
+
+    @cached_property
+    def caveats(self) -> tuple[str, ...]:
+        """Reasons to doubt the held-out scores."""
+        table, roles, found = self.table, self.roles, []
+        tasks = table[roles.task_column] if roles.task_column else None
+        is_random = not (roles.group or roles.time or roles.predictions)
+        for name in roles.identifiers if is_random else ():
+            if names_subjects(table[name], tasks):
+                found.append(
+                    f"Several rows share each {name!r}. If they belong to one person or thing, the "
+                    "scores and verdicts flatter: choose it under Keep together, or as group."
+                )
+        if rare := [
+            task.name
+            for task, cells in zip(self.tasks, self.labels.task_slices(), strict=True)
+            if task.binary and has_rare_answer(self.labels.values[cells])
+        ]:
+            found.append(f"One answer is too rare for AUC to mean much in {quote_names(rare)}.")
+        return tuple(found)
 
     @cached_property
     def X(self) -> pd.DataFrame:

@@ -78,6 +78,7 @@ def remarks(dataset: Dataset) -> Iterator[str]:
             f"Far outliers, which are kept and can dominate a fit: "
             f"{'; '.join(outliers[:_MOST_NAMED_OUTLIERS])}. Correct them, or use a log scale."
         )
+    yield from dataset.caveats
 
 
 def _has_gaps(column: pd.Series) -> bool:

@@ -180,7 +180,11 @@ class Comparison:
         simpler = [n for n in self._ranked if METHODS[n].kind != "sharing" and n != method]
         found = judge(results, method, simpler[0] if worthwhile else best_unshared, self._dataset)
         about = method, METHODS[method].unshared, losing_tasks(gains[method], self._dataset)
-        return Verdict(found.text, bool(worthwhile), self.winner, *about, found.tone)
+        is_open = (
+            gains[method].outcome == "unclear" and gains[method].overall.mean > gains[method].least
+        )
+        text = found.text + " More repeats would narrow the interval." * is_open
+        return Verdict(text, bool(worthwhile), self.winner, *about, found.tone)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -197,6 +201,7 @@ class Comparison:
             f"Gains are in {results.scoring.unit}, between the mean test scores. Their ± is a 95% "
             "paired interval that allows for the overlap between splits.",
             *(f"In the first split: {note}" for note in results.repeats[0].notes),
+            *self._dataset.caveats,
         ]
         if "stacking" in results.methods:
             unequal = "" if results.protocol.refit else ", which no other method does here"

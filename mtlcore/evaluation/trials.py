@@ -43,6 +43,7 @@ class Plan:
 
     Attributes
     ----------
+    n_rounds : how many times the splits test each label, where they test all.
     in_blocks : whether the only split's test rows are scored in blocks, for an interval.
     refit : None to score the test only. Otherwise the validation labels are scored too, and then
         trained on or not, and a method that fails costs the others nothing.
@@ -53,6 +54,7 @@ class Plan:
     in_blocks: bool = False
     most_rows: int | None = None
     refit: bool | None = None
+    n_rounds: int = 1
 
 
 class Trial(NamedTuple):

@@ -24,6 +24,7 @@ _MOST_SCORED_ROWS = 20_000
 _ROUNDS = 3
 _OTHER_DRAWS = 20
 _MOST_NAMED = 5
+_HEAVY_LOSS = 20
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
         for split in repeated_splits(replace(everything, test=1 / n), n_rounds)
         for fold in range(n)
     )
-    return Plan(splits, f"{n_rounds} rounds of " * (n_rounds > 1) + f"{n}-fold cross-validation")
+    description = f"{n_rounds} rounds of " * (n_rounds > 1) + f"{n}-fold cross-validation"
+    return Plan(splits, description, n_rounds=n_rounds)
 
 
 def other_draws(dataset: Dataset, split: SplitSettings) -> Plan:
@@ -121,21 +123,35 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
         known = "" if np.isnan(gains.overall.mean) else f" On the only one, it gains {figure}."
         text = f"Too few splits have labels to tell whether sharing helps {title}.{known}"
         return Finding(text + tasks, "warning")
-    if gains.outcome == "worse":
-        return Finding(f"Sharing hurts {title}: {figure}.{tasks}", "warning")
-    if gains.outcome == "negligible":
-        return Finding(f"What sharing changes for {title} is too small to matter: {figure}.{tasks}")
-    if gains.outcome == "unclear":
-        return Finding(f"There is no clear gain from sharing for {title}: {figure}.{tasks}")
-    if rival in (None, unshared):
+    against, is_beaten = None, False
+    if (
+        rival
+        and rival != unshared
+        and (gains.outcome == "better" or METHODS[rival].kind == "simple")
+    ):
+        against, other = results.gains(method, rival), in_sentence(rival, dataset)
+        is_beaten = against.outcome == "worse"
+        figure += f", and {against.overall} over {other}"
+    tone: Tone = "warning" if is_beaten or does_harm(gains) else "neutral"
+    if gains.outcome != "better":
+        start = {
+            "worse": f"Sharing hurts {title}",
+            "negligible": f"What sharing changes for {title} is too small to matter",
+            "unclear": f"There is no clear gain from sharing for {title}",
+        }[gains.outcome]
+        better = f", and {other} does better" if is_beaten else ""
+        return Finding(f"{start}{better}: {figure}.{tasks}", tone)
+    if against is None or holds_against(gains, against, str(rival)):
         return Finding(f"Sharing helps {title}: {figure}.{tasks}", "good")
-    against, other = results.gains(method, str(rival)), in_sentence(str(rival), dataset)
-    figures = f"{figure}, and {against.overall} over {other}.{tasks}"
-    if holds_against(gains, against, str(rival)):
-        return Finding(f"Sharing helps {title}: {figures}", "good")
-    how = "better" if against.outcome == "worse" else "about as well"
-    text = f"{METHODS[method].title} gains from sharing, but {other} does {how}: {figures}"
-    return Finding(text, "warning" if against.outcome == "worse" else "neutral")
+    how = "better" if is_beaten else "about as well"
+    text = f"{METHODS[method].title} gains from sharing, but {other} does {how}: {figure}.{tasks}"
+    return Finding(text, tone)
+
+
+def does_harm(gains: Gains) -> bool:
+    """Whether sharing hurts or, with no clear gain overall, costs some task dearly."""
+    is_costly = bool((gains.per_task + gains.margins < -_HEAVY_LOSS).any())
+    return gains.outcome == "worse" or (gains.outcome != "better" and is_costly)
 
 
 def holds_against(gains: Gains, against: Gains, rival: str) -> bool:
@@ -157,12 +173,12 @@ def losing_tasks(gains: Gains, dataset: Dataset, *, clearly: bool = False) -> tu
 
 
 def _name_tasks(gains: Gains, dataset: Dataset) -> str:
-    text = ""
-    losing, clearly = losing_tasks(gains, dataset), losing_tasks(gains, dataset, clearly=True)
-    if gains.outcome != "negligible" and losing != clearly:
-        text = f" Tasks that lose on average: {quote_names(losing, _MOST_NAMED)}."
-    if clearly:
-        text += f" Tasks that lose beyond chance: {quote_names(clearly, _MOST_NAMED)}."
+    clearly = losing_tasks(gains, dataset, clearly=True)
+    text = f" Tasks that lose beyond chance: {quote_names(clearly, _MOST_NAMED)}." * bool(clearly)
+    others = [name for name in losing_tasks(gains, dataset) if name not in clearly]
+    if others and gains.outcome != "negligible":
+        which = "Others" if clearly else "Tasks"
+        text += f" {which} that lose on average: {quote_names(others, _MOST_NAMED)}."
     return text + name_unscored(gains, dataset)
 
 

@@ -45,7 +45,8 @@ def gain_bars(gains: Floats, names: Sequence[str]) -> Spec:
 
 def gain_axis(gains: Floats, unit: str) -> Spec:
     # The range moves in doublings, so that it mostly holds still under a slider.
-    reach = 5 * 2 ** np.ceil(np.log2(max(np.abs(np.nan_to_num(gains)).max(), 5) / 5))
+    largest = max(np.abs(np.nan_to_num(gains)).max(), 5)
+    reach = min(5 * 2 ** np.ceil(np.log2(largest / 5)), max(largest, 100))
     title = unit.replace(" or ", "<br>or ")
     return axis(
         title, range=[-reach, reach], zeroline=True, zerolinecolor=GREY, tickangle=0, dtick=reach

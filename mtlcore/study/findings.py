@@ -67,7 +67,8 @@ def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
         f"{name.split('__')[-1]} = {value:g}"
         for name, value in (chosen.parameters if chosen else ())
     ]
-    how = ", tuned by cross-validation within them" if tuned else ""
+    has_choices = "learners" in reads or METHODS[fit.method].grid
+    how = ", tuned by cross-validation within them" if tuned and has_choices else ""
     text = f"{METHODS[fit.method].title}, fitted on {len(fit.experiment.train):,} labels{how}."
     if fit.model is None:
         text = f"{METHODS[fit.method].title}, on the given predictions."
@@ -203,7 +204,7 @@ def _check_covariances(covariances: Covariances, matrices: bool) -> list[Finding
         findings.append(Finding(f"FETR {model.report_.describe()}. {remedy}", "warning"))
     if not covariances.is_network and agreement < _LEAST_AGREEMENT:
         text = (
-            "The relations between these tasks' weights are mostly noise: they hardly repeat "
+            "Which of these tasks are more alike than others is mostly noise: it hardly repeats "
             f"between two halves of the training labels (reliability {agreement:.2f} of 1)."
         )
         findings.append(Finding(text, "warning"))

@@ -26,6 +26,7 @@ from mtlcore.evaluation.trials import Plan, Results
 from mtlcore.evaluation.verdict import (
     Finding,
     cross_validation,
+    does_harm,
     judge_procedure,
     other_draws,
     try_out,
@@ -148,9 +149,9 @@ class StudyRun:
         Returns
         -------
         A list of findings, each with a `text` and a `tone`. The first is the verdict, whose tone
-        is "good" only where sharing helps, "warning" where it hurts, a simple rival does better
-        or the labels are too few, and otherwise "neutral". With `test_scores`, a second one
-        reads the test rows.
+        is "good" only where sharing helps, "warning" where it does harm, a simple rival does
+        better or the labels are too few, and otherwise "neutral". With `test_scores`, the second
+        reads the test rows. Any others are reasons in the data to doubt the scores.
 
         Examples
         --------
@@ -162,12 +163,12 @@ class StudyRun:
         method, dataset = self.study.method, self.dataset
         results, unshared = self.results(), METHODS[method].unshared
         found = [judge_procedure(results, method, dataset, self.plan())]
-        if results and unshared and results.gains(method, unshared).outcome == "worse":
+        if results and unshared and does_harm(results.gains(method, unshared)):
             remedy = f"To leave sharing out, use the method {METHODS[unshared].title} ({unshared})."
             found = [replace(found[0], text=f"{found[0].text} {remedy}")]
         if self.study.test_scores and unshared:
             found.append(describe_test(self.results("test"), method, dataset))
-        return found
+        return found + [Finding(caveat, "warning") for caveat in dataset.caveats]
 
     def predict(self, new_rows: DataSource | None = None) -> pd.DataFrame:
         """Identifiers and predictions for the data's own rows, or for a DataFrame or file.

@@ -50,7 +50,8 @@ def gain_notices(views: Views, *others: Finding | None) -> None:
                 "training labels, and says whether sharing helps.",
             )
         verdict = on_request("verdict", fit.key, pressed, partial(run.check, fit.method))
-        text.notices(verdict, *others)
+        caveats = (Finding(each, "warning") for each in run.dataset.caveats)
+        text.notices(verdict, *caveats, *others)
 
 
 def tune_button(method: str) -> bool:

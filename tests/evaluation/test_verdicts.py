@@ -7,6 +7,7 @@ from mtlcore.evaluation import fitting
 from mtlcore.evaluation.gains import Scoring
 from mtlcore.evaluation.trials import Repeat, Results, Trial
 from mtlcore.evaluation.verdict import judge
+from mtlcore.export.tables import scores
 from mtlcore.study.findings import describe_split
 from tests.tables import planted, plots_table
 
@@ -38,6 +39,8 @@ def verdict(error, wobble=0.001, rival="ridge", rivals_error=1.0, n_splits=10):
         ({"error": 0.9, "rivals_error": 0.8}, "warning", "ridge per task does better"),
         ({"error": 0.9, "rival": "pooled_intercepts", "rivals_error": 0.95}, "good", "+5.3"),
         ({"error": 0.9, "rival": "pooled_intercepts", "rivals_error": 0.9}, "neutral", "as well"),
+        ({"error": 1, "rival": "pooled_intercepts", "rivals_error": 0.8}, "warning", "does better"),
+        ({"error": np.array([0.9, 0.9, 2]), "wobble": 0.1}, "warning", "beyond chance: 'oats'."),
         ({"error": 0.9, "n_splits": 1}, "warning", "Too few splits"),
     ],
 )
@@ -77,7 +80,7 @@ def test_an_exports_verdict_is_for_about_as_many_labels_as_the_export_has():
     run = run_study({"method": "fetr", "split": {"labels_per_task": 5}}, plots_table())
     shares = run.results().counts("train") / run.exported.experiment.train.counts
     assert 0.85 < shares.min() <= shares.max() < 1
-    assert list(run.results().counts("test").sum(axis=0)) == list(3 * run.dataset.labels.counts)
+    assert list(scores(run).labels) == list(run.dataset.labels.counts)
 
 
 def test_a_tuned_exports_verdict_tunes_again_in_every_fold(monkeypatch):
@@ -107,3 +110,13 @@ def test_a_rare_yes_no_task_that_cannot_be_scored_is_named():
         assert "Not scored, as their held-out labels are missing or all alike: 'blight'" in str(
             finding
         )
+
+
+def test_reasons_to_doubt_the_scores_follow_the_verdict(foods, flights):
+    table = plots_table().assign(plot_id=np.arange(120) // 4, blight=1.0 * (np.arange(120) < 3))
+    roles = {"targets": ["wheat", "blight"], "identifiers": ["plot_id"]}
+    _, shared, rare = run_study({"method": "fetr"}, load_dataset(table, **roles)).verdicts()
+    assert "Several rows share each 'plot_id'" in shared.text
+    assert "too rare for AUC to mean much in 'blight'" in rare.text
+    assert load_dataset(table, targets="wheat", group="plot_id").caveats == ()
+    assert foods.caveats == flights.caveats == ()
