@@ -21,6 +21,7 @@ _ROWS_FOR_ONE_ROUND = (300, 0)
 _ROWS_FOR_FIVE_FOLDS = (2000, 0)
 _ROWS_FOR_ONE_PART = (20_000, 2500)
 _MOST_SCORED_ROWS = 20_000
+_MANY_FEATURES = 1000
 _ROUNDS = 3
 _OTHER_DRAWS = 20
 _MOST_NAMED = 5
@@ -53,6 +54,7 @@ def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
     settings, n_rows = procedure.settings, len(dataset.labels.labelled_rows)
     is_quick = settings.learners in ("quick", "ridge", "kernel_ridge", "linear")
     is_slow = procedure.tuned or not is_quick or settings.fetr.model == "network"
+    is_slow |= len(dataset.roles.features) > _MANY_FEATURES
     if n_rows >= _ROWS_FOR_ONE_PART[is_slow]:
         split = replace(everything, test=0.2)
         return Plan((split,), "one held-out fifth of the rows", True, _MOST_SCORED_ROWS)
