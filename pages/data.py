@@ -7,7 +7,7 @@ from mtlcore.data.public import PUBLIC, is_local
 from mtlcore.data.samples import SAMPLES
 from mtlcore.evaluation.gains import METRIC_NAMES
 from mtlcore.evaluation.verdict import Finding
-from mtlcore.export.tables import describe_columns
+from mtlcore.export.tables import columns_of
 from mtlcore.study.findings import describe_labels
 from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
@@ -76,10 +76,7 @@ text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}"
 text.notices(*map(Finding, dataset.notes))
 
 left, right = st.columns([3, 2])
-columns = run.work.cache.get(
-    ("columns", dataset.key), lambda: describe_columns(dataset.table, dataset.roles)
-)
-left.dataframe(columns, hide_index=True, height=320)
+left.dataframe(columns_of(run.work, dataset), hide_index=True, height=320)
 counts = {
     "task": dataset.task_names,
     "labels": dataset.labels.counts,

@@ -13,6 +13,7 @@ from mtlcore.cli.options import data_flags, given, setting_flags
 from mtlcore.export.saving import export_results
 from mtlcore.export.tables import readable_scores
 from mtlcore.study.findings import describe_settings
+from mtlcore.study.paths import controls_for
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 
@@ -72,8 +73,8 @@ def fit(
 
 
 def _warn_of_overruled(run: StudyRun, keys: Collection[str]) -> None:
-    sliders = (key for key, each in CONTROLS.items() if each.path.startswith(("fsic.", "fetr.")))
-    if run.study.tuned and (overruled := [CONTROLS[key].symbol for key in sliders if key in keys]):
+    controls = controls_for("fsic") + controls_for("fetr")
+    if run.study.tuned and (overruled := [each.symbol for each in controls if each.key in keys]):
         warnings.warn(
             f"Tuning overrules what was given for {', '.join(overruled)}. Add --no-tune to use it.",
             stacklevel=1,

@@ -1,7 +1,5 @@
 """From a table and its roles to a `Dataset`."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -34,10 +32,9 @@ def build_dataset(
     )
     if not dataset.encoder.names:
         raise DataError("The features hold no values. Choose columns with something in them.")
-    described = replace(dataset, notes=(*dict.fromkeys(changes), *remarks(dataset)))
-    # What the remarks worked out, such as the repeated rows, is costly to find again.
-    vars(described).update(vars(dataset) | vars(described))
-    return described
+    # Set in place: a copy would lose what the remarks worked out, such as the repeated rows.
+    object.__setattr__(dataset, "notes", (*dict.fromkeys(changes), *remarks(dataset)))
+    return dataset
 
 
 def _check_values(table: pd.DataFrame, roles: Roles) -> None:

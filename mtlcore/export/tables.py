@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.estimator import LinearMultiTaskRegressor
+from mtlcore.base.stages import Work, stage
 from mtlcore.data.arrays import Floats
 from mtlcore.data.columns import as_text, is_date, is_number
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.roles import Roles
 from mtlcore.data.transforms import LogTransform
 from mtlcore.evaluation.experiment import Experiment, metrics_of
@@ -127,6 +129,11 @@ def describe_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     ]
     described = pd.DataFrame(rows, columns=["column", "type", "values", "missing", "role"])
     return described[["column", "role", "type", "missing", "values"]]
+
+
+@stage
+def columns_of(work: Work, dataset: Dataset) -> pd.DataFrame:
+    return describe_columns(dataset.table, dataset.roles)
 
 
 def _type_and_values(column: pd.Series) -> tuple[str, str]:

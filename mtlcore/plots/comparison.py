@@ -9,12 +9,11 @@ from mtlcore.data.arrays import Floats
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.trials import Results
 from mtlcore.plots.labels import literal, name_axis
-from mtlcore.plots.scores import gain_bars
+from mtlcore.plots.scores import LARGEST_GAIN, gain_bars
 from mtlcore.plots.style import BLUE, GREY, ORANGE, Spec, axis, figure, heading
 
 _KIND_COLOURS = {"unshared": GREY, "simple": ORANGE, "sharing": BLUE}
 _MOST_TASKS = 30
-_LARGEST_GAIN = 100
 
 
 def methods_figure(results: Results, *, height: int = 380) -> go.Figure:
@@ -46,8 +45,8 @@ def task_gains_figure(
 def _bars(means: Floats, margins: Floats, names: Sequence[str]) -> Spec:
     margins = np.where(np.isfinite(margins), margins, 0)
     whiskers = {
-        "array": np.minimum(margins, np.maximum(_LARGEST_GAIN - means, 0)),
-        "arrayminus": np.minimum(margins, np.maximum(_LARGEST_GAIN + means, 0)),
+        "array": np.minimum(margins, np.maximum(LARGEST_GAIN - means, 0)),
+        "arrayminus": np.minimum(margins, np.maximum(LARGEST_GAIN + means, 0)),
         "color": GREY,
         "thickness": 1,
         "width": 2,

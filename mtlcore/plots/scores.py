@@ -9,6 +9,8 @@ from mtlcore.data.arrays import Floats, Indices
 from mtlcore.plots.labels import literal, name_axis
 from mtlcore.plots.style import BLUE, GREY, VERMILION, Spec, axis, figure, heading
 
+LARGEST_GAIN = 100
+
 
 def gain_figure(
     gains: Floats,
@@ -46,7 +48,7 @@ def gain_bars(gains: Floats, names: Sequence[str]) -> Spec:
 def gain_axis(gains: Floats, unit: str) -> Spec:
     # The range moves in doublings, so that it mostly holds still under a slider.
     largest = max(np.abs(np.nan_to_num(gains)).max(), 5)
-    reach = min(5 * 2 ** np.ceil(np.log2(largest / 5)), max(largest, 100))
+    reach = min(5 * 2 ** np.ceil(np.log2(largest / 5)), max(largest, LARGEST_GAIN))
     title = unit.replace(" or ", "<br>or ")
     return axis(
         title, range=[-reach, reach], zeroline=True, zerolinecolor=GREY, tickangle=0, dtick=reach
