@@ -14,6 +14,7 @@ from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fsic.criterion import fsic_matrix
 from mtlcore.fsic.multitask import FSICMultiTask
 from mtlcore.fsic.refiner import FSICRefiner
+from mtlcore.joint.estimators import AutoMultiTask, JointGP
 from mtlcore.structure.clusters import cluster_tasks
 from mtlcore.structure.laplacian import embed_tasks
 from mtlcore.study.run import run_study
@@ -22,12 +23,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "FETR",
+    "AutoMultiTask",
     "Comparison",
     "DataError",
     "Dataset",
     "FETRNetwork",
     "FSICMultiTask",
     "FSICRefiner",
+    "JointGP",
     "TaskKFold",
     "cluster_tasks",
     "compare",

@@ -1,0 +1,69 @@
+"""Intervals and probabilities from held-out predictions."""
+
+from dataclasses import dataclass
+from math import ceil
+from numbers import Real
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from mtlcore.data.arrays import Floats
+from mtlcore.data.errors import DataError, quote_names
+
+
+class FewLabelsWarning(UserWarning):
+    """A task has too few held-out labels for an interval of the coverage that was asked for."""
+
+
+def check_coverage(coverage: object) -> None:
+    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
+        raise DataError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
+
+
+def margin(errors: Floats, coverage: float) -> float:
+    """The ⌈(n + 1) · coverage⌉-th smallest of n absolute errors; infinite if there are too few.
+
+    A new error that is exchangeable with these is no larger with at least that probability.
+    """
+    rank = ceil((len(errors) + 1) * coverage - 1e-9)
+    return float(np.partition(errors, rank - 1)[rank - 1]) if 0 < rank <= len(errors) else np.inf
+
+
+def too_few_labels(names: list[str], coverage: float) -> str:
+    return (
+        f"An interval of {100 * coverage:g}% needs {ceil(coverage / (1 - coverage) - 1e-9):,} "
+        f"held-out labels. These tasks have fewer, and get none: {quote_names(names)}. "
+        "Ask for less coverage, or add labels."
+    )
+
+
+@dataclass(frozen=True)
+class Probability:
+    """Platt's scaling: the probability of yes is logistic in a score, and never falls with it."""
+
+    slope: float
+    intercept: float
+
+    @classmethod
+    def fit(cls, scores: Floats, is_yes: Floats) -> "Probability":
+        """From held-out scores, on a scale where no is 0 and yes is 1."""
+        n_yes, n = is_yes.sum(), len(is_yes)
+        # Platt's soft targets keep the slope finite where the scores separate the classes.
+        soft = np.where(is_yes, (n_yes + 1) / (n_yes + 2), 1 / (n - n_yes + 2))
+        rate = (n_yes + 1) / (n + 2)
+        inputs = np.column_stack([scores - rate, np.ones(n)])
+        # Without evidence, the curve is the one that leaves scores near the base rate alone.
+        start = np.array([1 / (rate * (1 - rate)), logit(rate)])
+        pull = np.array([1 / start[0] ** 2, 0.1])
+
+        def loss(line: Floats) -> tuple[float, Floats]:
+            odds, away = inputs @ line, line - start
+            value = np.sum(np.logaddexp(0, odds) - soft * odds) + pull @ away**2 / 2
+            return value, inputs.T @ (expit(odds) - soft) + pull * away
+
+        slope, intercept = minimize(loss, start, jac=True, bounds=[(0, None), (None, None)]).x
+        return cls(float(slope), float(intercept - slope * rate))
+
+    def __call__(self, scores: Floats) -> Floats:
+        return expit(self.slope * scores + self.intercept)

@@ -1,0 +1,1 @@
+"""Filling gaps from the features and from what each row already has."""

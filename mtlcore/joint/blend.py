@@ -1,0 +1,191 @@
+"""The joint process, trees and ridge, weighted for each task on held-out predictions."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+from sklearn.exceptions import ConvergenceWarning
+
+from mtlcore.base.chunks import sample_rows
+from mtlcore.base.losses import LossName
+from mtlcore.base.solving import Progress, part_of
+from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.data.labels import Labels
+from mtlcore.fsic.refiner import FSICRefiner, OutlierWarning
+from mtlcore.fsic.search import HeldOut, Refinement, refine_each
+from mtlcore.joint.conditioning import condition, residual_covariance
+from mtlcore.joint.forest import Forest, Size, grow
+from mtlcore.joint.linear import Ridges
+from mtlcore.joint.process import Process
+from mtlcore.joint.rows import Table
+
+# Each member's weight before any label is seen.
+FROM_FEATURES = {"process": 0.45, "trees": 0.3, "ridge": 0.25}
+FROM_THE_ROW = {"process": 0.35, "errors": 0.35, "trees": 0.3}
+_PRIOR_ROWS = 5
+# A member with less weight is not worth its time and its space in a model file.
+_LEAST_WEIGHT = 0.03
+_REFINEMENTS = (Refinement(0.1, 0.02, "paired"), Refinement(0.3, 0.1, "paired"))
+_REFINED_ROWS = (500, 2000)
+_LEAST_GAIN = 0.002
+_COVARIANCE_FOLDS = 4
+
+
+@dataclass(eq=False)
+class Blend:
+    """Two blends for each task: one from the features, and one that also sees the row's labels.
+
+    Attributes
+    ----------
+    weights, gap_weights : (tasks, 3), in the order of `FROM_FEATURES` and `FROM_THE_ROW`.
+    held_out : (rows, tasks) the first blend, for each training row without its own labels.
+    covariance : that of its errors.
+    """
+
+    process: Process
+    ridges: Ridges
+    forests: list[Forest | None]
+    weights: Floats
+    held_out: Floats
+    refiners: list[FSICRefiner | None]
+    covariance: Floats
+    gap_forests: list[Forest | None]
+    gap_weights: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        process: Process,
+        table: Table,
+        n_all_tasks: int,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> "Blend":
+        """The blend from the features. `refine` and `learn_gaps` then let the tasks share."""
+        X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
+        ridges = Ridges.fit(table, n_all_tasks, part_of(progress, "", 0, 4))
+        forests: list[Forest | None] = []
+        from_trees = np.zeros_like(Y)
+        for task, rows in enumerate(~np.isnan(Y.T)):
+            progress("", (1 + 3 * task / n_tasks) / 4)
+            size = Size.of(rows.sum(), X.shape[1], n_all_tasks)
+            forest, from_trees[rows, task] = grow(X[rows], table, task, size, rng)
+            forests.append(forest)
+        members = np.stack([process.held_out, from_trees, ridges.held_out], axis=2)
+        weights = _weigh(members, Y, table.tried, FROM_FEATURES)
+        for task, rows in enumerate(np.isnan(Y.T)):
+            progress("", 1)
+            if weights[task, 1] == 0:
+                forests[task] = None
+            elif own := forests[task]:
+                members[rows, task, 1] = own.predict(X[rows])
+        return cls(
+            process, ridges, forests, weights, np.einsum("itm,tm->it", members, weights),
+            [None] * n_tasks, np.eye(n_tasks), [None] * n_tasks, np.tile([0.0, 1, 0], (n_tasks, 1)),
+        )  # fmt: skip
+
+    def refine(self, table: Table, losses: tuple[LossName, ...], progress: Progress) -> None:
+        """Let FSIC refine the tasks whose held-out labels gain from it beyond chance."""
+        rows = np.flatnonzero(table.tried.any(axis=1))
+        rows = rows[sample_rows(len(rows), _REFINED_ROWS[1])]
+        S, Y = self.held_out[rows], table.Y[rows]
+        if min(S.shape) < 2:
+            return
+        labels = Labels.from_dense(Y)
+        errors = labels.task_means((labels.values - S[labels.rows, labels.tasks]) ** 2)
+        best = _LEAST_GAIN * np.where(np.array(losses) == "rank", 1, errors)
+        for number, point in enumerate(_REFINEMENTS):
+            progress("", number / len(_REFINEMENTS))
+            with warnings.catch_warnings():
+                # A candidate is judged by its held-out gain, however its solver ended.
+                for category in (ConvergenceWarning, OutlierWarning):
+                    warnings.simplefilter("ignore", category)
+                refiner = point.fit(S[sample_rows(len(S), _REFINED_ROWS[0])])
+            gains = HeldOut(S, labels, losses).assured_gains(refiner.refine(S))
+            for task in np.flatnonzero(gains > best).tolist():
+                self.refiners[task], best[task] = refiner, gains[task]
+        self.held_out = refine_each(self.refiners, self.held_out, progress)
+
+    def learn_gaps(
+        self,
+        table: Table,
+        shown: list[Mask],
+        from_process: Floats,
+        n_all_tasks: int,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Floats:
+        """Fit the second blend, and return its predictions of the tried labels."""
+        X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
+        residuals, tried_rows = Y - self.held_out, np.flatnonzero(table.tried.any(axis=1))
+        self.covariance = residual_covariance(residuals[tried_rows])
+        members = np.stack([from_process, self.held_out, self.held_out], axis=2)
+        # A covariance has many entries, and would flatter the rows that it was estimated on.
+        for fold in range(_COVARIANCE_FOLDS):
+            progress("", fold / _COVARIANCE_FOLDS / 5)
+            is_out = np.arange(len(tried_rows)) % _COVARIANCE_FOLDS == fold
+            covariance = residual_covariance(residuals[tried_rows[~is_out]])
+            for task in range(n_tasks):
+                rows = tried_rows[is_out & table.tried[tried_rows, task]]
+                visible = np.where(shown[task][rows], residuals[rows], np.nan)
+                shifts = condition(covariance, visible, slice(task, task + 1))[0]
+                members[rows, task, 1] += shifts[:, 0]
+        for task, rows in enumerate(~np.isnan(Y.T)):
+            progress("", (1 + 4 * task / n_tasks) / 5)
+            inputs = _beside(X[rows], np.where(shown[task], Y, np.nan)[rows], self.held_out[rows])
+            size = Size.of(len(inputs), inputs.shape[1], n_all_tasks)
+            self.gap_forests[task], members[rows, task, 2] = grow(inputs, table, task, size, rng)
+        has_help = np.column_stack([each.any(axis=1) for each in shown])
+        self.gap_weights = _weigh(members, Y, table.tried & has_help, FROM_THE_ROW)
+        for task in np.flatnonzero(self.gap_weights[:, 2] == 0):
+            self.gap_forests[task] = None
+        self.debug = members
+        return np.einsum("itm,tm->it", members, self.gap_weights)
+
+    def alone(self, X: Floats, f: Floats, seen: Indices) -> Floats:
+        """From the features, given the process's f. A training row's own labels play no part."""
+        means, new = self.held_out[seen], X[seen < 0]
+        if len(new):
+            blended = self.weights[:, 0] * f[seen < 0]
+            blended += self.weights[:, 2] * self.ridges.predict(new)
+            for task, forest in enumerate(self.forests):
+                if forest is not None:
+                    blended[:, task] += self.weights[task, 1] * forest.predict(new)
+            means[seen < 0] = refine_each(self.refiners, blended)
+        return means
+
+    def given(self, X: Floats, alone: Floats, from_process: Floats, known: Floats) -> Floats:
+        """The rows' gaps, from the features and the known cells."""
+        from_errors = alone + condition(self.covariance, known - alone)[0]
+        means = self.gap_weights[:, 0] * from_process + self.gap_weights[:, 1] * from_errors
+        inputs = _beside(X, known, alone)
+        for task, (forest, rows) in enumerate(zip(self.gap_forests, np.isnan(known.T), strict=True)):
+            if forest is not None:
+                means[rows, task] += self.gap_weights[task, 2] * forest.predict(inputs[rows])
+        return means
+
+
+def _beside(X: Floats, known: Floats, predicted: Floats) -> Floats:
+    return np.hstack([X, np.where(np.isnan(known), predicted, known)])
+
+
+def _weigh(members: Floats, Y: Floats, cells: Mask, prior: dict[str, float]) -> Floats:
+    """Each task's weights, which sum to 1, shrunk towards those that suit all the tasks."""
+    errors = []
+    for task, rows in enumerate(cells.T):
+        own = members[rows, task] - Y[rows, task, None]
+        errors.append(own / np.sqrt(np.sum(own**2, axis=0).min() / max(len(own), 1) + 1e-12))
+    common = _shrunk(np.vstack(errors), np.array(list(prior.values())), _PRIOR_ROWS)
+    weights = np.array([_shrunk(own, common, _PRIOR_ROWS) for own in errors])
+    weights[weights < _LEAST_WEIGHT] = 0
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _shrunk(errors: Floats, prior: Floats, strength: float) -> Floats:
+    """Minimise ‖errors · w‖² + strength · ‖w − prior‖² over the simplex."""
+    # On the simplex w − prior is linear in w, so the solution is a non-negative one, rescaled.
+    system = np.vstack([errors, np.sqrt(strength) * (np.eye(len(prior)) - prior[:, None])])
+    system /= np.sqrt(np.sum(system**2, axis=0).min())
+    weights = nnls(np.vstack([system, np.ones(len(prior))]), np.append(np.zeros(len(system)), 1))[0]
+    return weights / weights.sum()

@@ -1,0 +1,126 @@
+"""The kernel that the tasks share: Matérn 5/2, plus a linear term and a constant."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dpotri
+from scipy.optimize import minimize
+
+from mtlcore.base.chunks import sample_rows
+from mtlcore.base.likelihood import rejecting_singular
+from mtlcore.base.solving import Progress
+from mtlcore.data.arrays import Floats
+
+_STEPS = 25
+_MOST_TASKS = 24
+_LABELS = (150, 300)
+# With more features than this, a length scale for each fits noise.
+_MOST_OWN_SCALES = 70
+# The normal priors of the logs: mean and standard deviation.
+_LINEAR, _AMPLITUDE, _NOISE = (-1.0, 3.0), (0.0, 1.5), (-1.5, 2.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """k(x, x′) = Matérn(‖(x − x′) / scales‖) + linear · xᵀx′ / d + 1, for z-scored features."""
+
+    scales: Floats
+    linear: float
+
+    def __call__(self, A: Floats, B: Floats) -> Floats:
+        K = _matern(_squared_distances(A / self.scales, B / self.scales))[0]
+        return K + self.linear / A.shape[1] * (A @ B.T) + 1
+
+    def diagonal(self, X: Floats) -> Floats:
+        return 2 + self.linear / X.shape[1] * np.einsum("ij,ij->i", X, X)
+
+
+def fit_kernel(X: Floats, Y: Floats, progress: Progress) -> tuple[Kernel, Floats, Floats]:
+    """The kernel that suits the tasks best one by one, and each task's amplitude and noise."""
+    n_tasks, n_features = Y.shape[1], X.shape[1]
+    tasks = sample_rows(n_tasks, _MOST_TASKS)
+    most = int(np.clip(_LABELS[1] / np.cbrt(len(tasks)), *_LABELS))
+    samples = []
+    for task in tasks:
+        rows = np.flatnonzero(~np.isnan(Y[:, task]))
+        rows = rows[sample_rows(len(rows), most, task)]
+        samples.append(_Sample(X[rows], Y[rows, task]))
+    n_own = n_features * (n_features <= _MOST_OWN_SCALES)
+    priors = [(np.log(2 * np.sqrt(n_features)), 1.0), _LINEAR, *[(0.0, 1.0)] * n_own]
+    means, spreads = np.array(priors + [_AMPLITUDE, _NOISE] * len(tasks)).T
+    steps = iter(range(_STEPS + 1))
+
+    def unpack(logs: Floats) -> tuple[Kernel, Floats]:
+        scales = np.exp(logs[0] + (logs[2 : 2 + n_own] if n_own else np.zeros(1)))
+        return Kernel(scales, float(np.exp(logs[1]))), np.exp(logs[2 + n_own :]).reshape(-1, 2)
+
+    @rejecting_singular
+    def evaluate(logs: Floats) -> tuple[float, Floats]:
+        kernel, sizes = unpack(logs)
+        value, gradient = np.sum(((logs - means) / spreads) ** 2) / 2, (logs - means) / spreads**2
+        for number, sample in enumerate(samples):
+            own, by_scale, by_rest = sample.evidence(kernel, *sizes[number])
+            value += own
+            gradient[0] += by_scale.sum()
+            gradient[2 : 2 + n_own] += by_scale[:n_own]
+            gradient[[1, 2 + n_own + 2 * number, 3 + n_own + 2 * number]] += by_rest
+        return value, gradient
+
+    best = minimize(
+        evaluate, means, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS},
+        bounds=np.column_stack([means - 6 * spreads, means + 6 * spreads]),
+        callback=lambda _: progress("", next(steps) / _STEPS),
+    )  # fmt: skip
+    kernel, fitted = unpack(best.x)
+    sizes = np.tile(np.median(fitted, axis=0), (n_tasks, 1))
+    sizes[tasks] = fitted
+    return kernel, sizes[:, 0], sizes[:, 1]
+
+
+class _Sample:
+    """Some labels of one task."""
+
+    def __init__(self, X: Floats, y: Floats) -> None:
+        self.X, self.y = X, y
+        self.products, self.distances = X @ X.T / X.shape[1], _squared_distances(X, X)
+
+    def evidence(
+        self, kernel: Kernel, amplitude: float, noise: float
+    ) -> tuple[float, Floats, Floats]:
+        """−log p(y), and its slopes in the logs: of the scales; of linear, amplitude and noise."""
+        if len(self.y) == 0:
+            return 0.0, np.zeros_like(kernel.scales), np.zeros(3)
+        is_common = len(kernel.scales) == 1
+        U = self.X if is_common else self.X / kernel.scales
+        squares = self.distances / kernel.scales**2 if is_common else _squared_distances(U, U)
+        K, slopes = _matern(squares)
+        K += kernel.linear * self.products + 1
+        factor = cholesky(amplitude * K + noise * np.eye(len(K)), lower=True, check_finite=False)
+        lower = dpotri(factor, lower=1)[0]
+        inverse = lower + lower.T - np.diag(np.diag(lower))
+        weights = inverse @ self.y
+        G = (inverse - np.outer(weights, weights)) / 2
+        M = amplitude * G * slopes
+        if is_common:
+            by_scale = np.array([np.vdot(M, squares)])
+        else:
+            by_scale = 2 * (M.sum(axis=1) @ U**2 - np.einsum("ij,ij->j", U, M @ U))
+        by_linear = amplitude * kernel.linear * np.vdot(G, self.products)
+        by_rest = np.array([by_linear, amplitude * np.vdot(G, K), noise * np.trace(G)])
+        return self.y @ weights / 2 + np.log(np.diag(factor)).sum(), by_scale, by_rest
+
+
+def _squared_distances(A: Floats, B: Floats) -> Floats:
+    squares = A @ (-2 * B.T)
+    squares += np.einsum("ij,ij->i", A, A)[:, None]
+    squares += np.einsum("ij,ij->i", B, B)
+    return np.maximum(squares, 0, out=squares)
+
+
+def _matern(squares: Floats) -> tuple[Floats, Floats]:
+    """The kernel at these squared distances, and −2 times its slope in them."""
+    r = np.sqrt(5 * squares)
+    decay = np.exp(-r)
+    first = (1 + r) * decay
+    return first + 5 / 3 * squares * decay, 5 / 3 * first

@@ -1,0 +1,139 @@
+"""The model of up to 64 tasks, on z-scores. A wider table has several, side by side."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mtlcore.base.losses import LossName
+from mtlcore.base.solving import Progress
+from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.joint.blend import Blend
+from mtlcore.joint.errors import Errors
+from mtlcore.joint.process import Estimate, Process
+from mtlcore.joint.rows import GapPatterns, Table
+
+_FEWEST_HELPED = 20
+
+
+class Recipe(NamedTuple):
+    """What to fit. `n_all_tasks` counts those of every part, which divide one budget."""
+
+    blends: bool
+    shared: bool
+    losses: tuple[LossName, ...]
+    n_all_tasks: int
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A process, perhaps in a blend, and each task's held-out errors in both questions.
+
+    Attributes
+    ----------
+    fingerprints : of the training rows, by which they are told from new ones.
+    gap_errors : empty unless a row's known cells are used.
+    """
+
+    process: Process
+    blend: Blend | None
+    fingerprints: Indices
+    errors: list[Errors]
+    gap_errors: list[Errors]
+
+    @classmethod
+    def fit(
+        cls, table: Table, recipe: Recipe, rng: np.random.Generator, progress: Progress
+    ) -> "Part":
+        def step(name: str, start: float, end: float) -> Progress:
+            return lambda _, done: progress(name, start + (end - start) * min(done, 1))
+
+        shared, blend = recipe.shared and table.Y.shape[1] > 1, None
+        process = Process.fit(
+            table, shared, rng, step("Fitting the joint model", 0, 0.4 if recipe.blends else 1)
+        )
+        shown = _shown(table, rng) if shared else []
+        alone, given = process.try_out(table, shown)
+        if recipe.blends:
+            n_all = recipe.n_all_tasks
+            blend = Blend.fit(process, table, n_all, rng, step("Growing trees", 0.4, 0.65))
+            if shared:
+                blend.refine(table, recipe.losses, step("Trying FSIC", 0.65, 0.7))
+                last = step("Learning from each row's other labels", 0.7, 1)
+                given.means[:] = blend.learn_gaps(table, shown, given.means, n_all, rng, last)
+            alone.means[:] = blend.held_out
+
+        def errors(estimate: Estimate, task: int, rows: Mask) -> Errors:
+            labels = table.Y[:, task]
+            distinct = np.unique(labels[~np.isnan(labels)])
+            is_yes_no = len(distinct) == 2 and np.sum(~np.isnan(labels)) > 2
+            own = Estimate(estimate.means[rows, task], estimate.variances[rows, task])
+            return Errors.of(labels[rows], own, distinct if is_yes_no else None)
+
+        helped = [table.tried[:, task] & each.any(axis=1) for task, each in enumerate(shown)]
+        return cls(
+            process, blend, _fingerprints(table.X, table.Y),
+            [errors(alone, task, rows) for task, rows in enumerate(table.tried.T)],
+            [
+                errors(given, task, rows if rows.sum() >= _FEWEST_HELPED else table.tried[:, task])
+                for task, rows in enumerate(helped)
+            ],
+        )  # fmt: skip
+
+    def predict(self, X: Floats, known: Floats, coverage: float) -> tuple[Floats, Floats]:
+        """Each cell's prediction and the half-width of its interval, where `known` has NaN."""
+        is_known = ~np.isnan(known)
+        seen, rows = np.full(len(X), -1), np.flatnonzero(is_known.any(axis=1))
+        if len(rows):
+            seen[rows] = self._recognise(X[rows], known[rows])
+        f, spread = self.process.prior(X, seen)
+        alone = self.process.alone(f, spread)
+        if self.blend:
+            alone = alone._replace(means=self.blend.alone(X, f, seen))
+        values, margins = _calibrated(alone, self.errors, coverage)
+        rows = rows[~is_known[rows].all(axis=1)]
+        if self.gap_errors and len(rows):
+            given = self.process.given(f[rows], spread[rows], known[rows], seen[rows])
+            if self.blend:
+                means = self.blend.given(X[rows], alone.means[rows], given.means, known[rows])
+                given = given._replace(means=means)
+            values[rows], narrower = _calibrated(given, self.gap_errors, coverage)
+            margins[rows] = np.minimum(margins[rows], narrower)
+        return values, margins
+
+    def _recognise(self, X: Floats, known: Floats) -> Indices:
+        """The training row with the same features and labels, or −1.
+
+        The model has learned such a row's labels, so its errors on them would be too small.
+        """
+        distinct, first = np.unique(self.fingerprints, return_index=True)
+        places = np.minimum(distinct.searchsorted(wanted := _fingerprints(X, known)), len(first) - 1)
+        return np.where(distinct[places] == wanted, first[places], -1)
+
+
+def _shown(table: Table, rng: np.random.Generator) -> list[Mask]:
+    """For each task, the cells that are seen while it is tried."""
+    known, shown = ~np.isnan(table.Y), []
+    for task, tried in enumerate(table.tried.T):
+        cells = GapPatterns(known).shown(known, task, rng)
+        if cells[tried].any(axis=1).sum() < min(_FEWEST_HELPED, tried.sum() / 4):
+            # Its own gaps have nothing beside them, but new rows may.
+            cells = known & (np.arange(known.shape[1]) != task)
+        shown.append(cells)
+    return shown
+
+
+def _calibrated(estimate: Estimate, errors: list[Errors], coverage: float) -> tuple[Floats, Floats]:
+    tasks = list(zip(errors, estimate.means.T, estimate.variances.T, strict=True))
+    return (
+        np.column_stack([each.values(means) for each, means, _ in tasks]),
+        np.column_stack([each.margins(variances, coverage) for each, _, variances in tasks]),
+    )
+
+
+def _fingerprints(X: Floats, Y: Floats) -> Indices:
+    cells = np.hstack([X, np.nan_to_num(Y, nan=np.inf)]) + 0.0
+    odd = pd.util.hash_array(np.arange(cells.shape[1])) | np.uint64(1)
+    hashes = pd.util.hash_array(cells.ravel()).reshape(cells.shape)
+    return (hashes @ odd).view(np.int64)

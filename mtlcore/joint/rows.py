@@ -1,0 +1,89 @@
+"""Which rows a fit uses and holds out, and which of a row's labels a trial may see."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.data.labels import Labels, RowRule
+
+_ROWS_FOR_FEW_FOLDS = 2000
+_MOST_TRIED_LABELS = 60_000
+_TRIED_ROWS = (1000, 10_000)
+
+Splits = list[tuple[Indices, Indices]]
+
+
+def fair_rows(labels: Labels, most: int, rng: np.random.Generator) -> Indices:
+    """Up to `most` labelled rows at random, with a rare task's rows taken first."""
+    rows = labels.labelled_rows
+    if len(rows) <= most:
+        return rows
+    rarest = np.full(labels.shape[0], np.inf)
+    for cells, count in zip(labels.task_slices(), labels.counts, strict=True):
+        rarest[labels.rows[cells]] = np.minimum(rarest[labels.rows[cells]], count)
+    return np.sort(rows[np.argsort(rng.random(len(rows)) * rarest[rows])[:most]])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The z-scored rows of one fit, with NaN in the gaps of Y.
+
+    Attributes
+    ----------
+    rule : the labels' own, if they have one.
+    folds : each fold's training and held-out rows.
+    tried : which labels are predicted as if they were gaps. Their rows are held out by a fold.
+    """
+
+    X: Floats
+    Y: Floats
+    rule: RowRule | None
+    folds: Splits
+    tried: Mask
+
+    @classmethod
+    def of(cls, X: Floats, labels: Labels, rng: np.random.Generator) -> "Table":
+        n_folds, Y = 10 if len(X) <= _ROWS_FOR_FEW_FOLDS else 4, labels.to_dense()
+        rule = labels.rule if labels.rule and labels.rule.splits(n_folds) else None
+        folds = (rule or RowRule(rng.random(len(X)))).splits(n_folds)
+        is_held_out = np.zeros(len(X), dtype=bool)
+        for _, rows in folds:
+            is_held_out[rows] = True
+        most = int(np.clip(_MOST_TRIED_LABELS * len(X) / len(labels), *_TRIED_ROWS))
+        rows = fair_rows(labels.select(is_held_out[labels.rows]), most, rng)
+        return cls(X, Y, rule, folds, ~np.isnan(Y) & np.isin(np.arange(len(X)), rows)[:, None])
+
+    def sample(self, most: int, rng: np.random.Generator) -> Indices:
+        return fair_rows(Labels.from_dense(self.Y), most, rng)
+
+
+class GapPatterns:
+    """Hides a row's other labels as the table's own gaps do.
+
+    A label is tried beside what a row that lacks it usually has. If two targets are always
+    measured together, neither is shown while the other is tried.
+
+    Parameters
+    ----------
+    known : (rows, tasks) the table's labelled cells.
+    """
+
+    def __init__(self, known: Mask) -> None:
+        self._known = known
+
+    def shown(self, known: Mask, task: int, rng: np.random.Generator) -> Mask:
+        """Of these rows' known cells, those that may be seen while `task` is predicted."""
+        has_task, draws = self._known[:, task], rng.random((len(known), 1))
+        if has_task.all() or not has_task.any():
+            # With no gap to imitate, half the rows show everything, and the rest any share.
+            shown = known & (rng.random(known.shape) < 2 * draws)
+        else:
+            donors = self._known[~has_task]
+            in_gaps, in_labelled = donors.mean(axis=0), self._known[has_task].mean(axis=0)
+            # Rows have gaps already. Copying all of a donor's too would hide more than is real.
+            surplus, room = in_labelled - in_gaps, in_labelled * (1 - in_gaps)
+            is_copied = draws * room < surplus
+            shown = known & ~(is_copied & ~donors[rng.integers(len(donors), size=len(known))])
+        shown[:, task] = False
+        return shown
