@@ -15,15 +15,14 @@ from mtlcore.data.labels import Labels
 from mtlcore.fsic.refiner import FSICRefiner, OutlierWarning
 from mtlcore.fsic.search import HeldOut, Refinement, refine_each
 from mtlcore.joint.conditioning import condition, residual_covariance
-from mtlcore.joint.forest import Forest, Size, grow
+from mtlcore.joint.forest import Forest, grow
 from mtlcore.joint.linear import Ridges
-from mtlcore.joint.process import Process
 from mtlcore.joint.rows import Table
 
 # Each member's weight before any label is seen.
 FROM_FEATURES = {"process": 0.45, "trees": 0.3, "ridge": 0.25}
 FROM_THE_ROW = {"process": 0.35, "errors": 0.35, "trees": 0.3}
-_PRIOR_ROWS = 5
+_PRIOR_ROWS = 20
 # A member with less weight is not worth its time and its space in a model file.
 _LEAST_WEIGHT = 0.03
 _REFINEMENTS = (Refinement(0.1, 0.02, "paired"), Refinement(0.3, 0.1, "paired"))
@@ -43,7 +42,6 @@ class Blend:
     covariance : that of its errors.
     """
 
-    process: Process
     ridges: Ridges
     forests: list[Forest | None]
     weights: Floats
@@ -56,7 +54,7 @@ class Blend:
     @classmethod
     def fit(
         cls,
-        process: Process,
+        from_process: Floats,
         table: Table,
         n_all_tasks: int,
         rng: np.random.Generator,
@@ -66,14 +64,13 @@ class Blend:
         X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
         ridges = Ridges.fit(table, n_all_tasks, part_of(progress, "", 0, 4))
         forests: list[Forest | None] = []
-        from_trees = np.zeros_like(Y)
+        from_trees, excess = np.zeros_like(Y), np.zeros(n_tasks)
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 3 * task / n_tasks) / 4)
-            size = Size.of(rows.sum(), X.shape[1], n_all_tasks)
-            forest, from_trees[rows, task] = grow(X[rows], table, task, size, rng)
+            forest, from_trees[rows, task], excess[task] = grow(X[rows], table, task, n_all_tasks, rng)
             forests.append(forest)
-        members = np.stack([process.held_out, from_trees, ridges.held_out], axis=2)
-        weights = _weigh(members, Y, table.tried, FROM_FEATURES)
+        members = np.stack([from_process, from_trees, ridges.held_out], axis=2)
+        weights = _weigh(members, excess, Y, table.tried, FROM_FEATURES)
         for task, rows in enumerate(np.isnan(Y.T)):
             progress("", 1)
             if weights[task, 1] == 0:
@@ -81,7 +78,7 @@ class Blend:
             elif own := forests[task]:
                 members[rows, task, 1] = own.predict(X[rows])
         return cls(
-            process, ridges, forests, weights, np.einsum("itm,tm->it", members, weights),
+            ridges, forests, weights, np.einsum("itm,tm->it", members, weights),
             [None] * n_tasks, np.eye(n_tasks), [None] * n_tasks, np.tile([0.0, 1, 0], (n_tasks, 1)),
         )  # fmt: skip
 
@@ -119,7 +116,7 @@ class Blend:
         """Fit the second blend, and return its predictions of the tried labels."""
         X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
         residuals, tried_rows = Y - self.held_out, np.flatnonzero(table.tried.any(axis=1))
-        self.covariance = residual_covariance(residuals[tried_rows])
+        self.covariance, excess = residual_covariance(residuals[tried_rows]), np.zeros(n_tasks)
         members = np.stack([from_process, self.held_out, self.held_out], axis=2)
         # A covariance has many entries, and would flatter the rows that it was estimated on.
         for fold in range(_COVARIANCE_FOLDS):
@@ -134,13 +131,12 @@ class Blend:
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 4 * task / n_tasks) / 5)
             inputs = _beside(X[rows], np.where(shown[task], Y, np.nan)[rows], self.held_out[rows])
-            size = Size.of(len(inputs), inputs.shape[1], n_all_tasks)
-            self.gap_forests[task], members[rows, task, 2] = grow(inputs, table, task, size, rng)
+            grown = grow(inputs, table, task, n_all_tasks, rng)
+            self.gap_forests[task], members[rows, task, 2], excess[task] = grown
         has_help = np.column_stack([each.any(axis=1) for each in shown])
-        self.gap_weights = _weigh(members, Y, table.tried & has_help, FROM_THE_ROW)
+        self.gap_weights = _weigh(members, excess, Y, table.tried & has_help, FROM_THE_ROW)
         for task in np.flatnonzero(self.gap_weights[:, 2] == 0):
             self.gap_forests[task] = None
-        self.debug = members
         return np.einsum("itm,tm->it", members, self.gap_weights)
 
     def alone(self, X: Floats, f: Floats, seen: Indices) -> Floats:
@@ -170,20 +166,27 @@ def _beside(X: Floats, known: Floats, predicted: Floats) -> Floats:
     return np.hstack([X, np.where(np.isnan(known), predicted, known)])
 
 
-def _weigh(members: Floats, Y: Floats, cells: Mask, prior: dict[str, float]) -> Floats:
+def _weigh(
+    members: Floats, excess: Floats, Y: Floats, cells: Mask, prior: dict[str, float]
+) -> Floats:
     """Each task's weights, which sum to 1, shrunk towards those that suit all the tasks."""
-    errors = []
+    grams, is_trees = [], np.array([name == "trees" for name in prior])
     for task, rows in enumerate(cells.T):
-        own = members[rows, task] - Y[rows, task, None]
-        errors.append(own / np.sqrt(np.sum(own**2, axis=0).min() / max(len(own), 1) + 1e-12))
-    common = _shrunk(np.vstack(errors), np.array(list(prior.values())), _PRIOR_ROWS)
-    weights = np.array([_shrunk(own, common, _PRIOR_ROWS) for own in errors])
+        errors = members[rows, task] - Y[rows, task, None]
+        gram = errors.T @ errors
+        # The forest's own error is less than that of the few trees that held a row out.
+        gram -= np.diag(is_trees * np.minimum(len(errors) * excess[task], np.diag(gram) / 4))
+        grams.append(gram * len(errors) / (np.diag(gram).min() + 1e-12))
+    common = _shrunk(np.mean(grams, axis=0) * min(len(grams), _POOL), np.array(list(prior.values())), _P0)
+    weights = np.array([_shrunk(gram, common, _PRIOR_ROWS) for gram in grams])
     weights[weights < _LEAST_WEIGHT] = 0
     return weights / weights.sum(axis=1, keepdims=True)
+_POOL=100;_P0=20
 
-
-def _shrunk(errors: Floats, prior: Floats, strength: float) -> Floats:
-    """Minimise ‖errors · w‖² + strength · ‖w − prior‖² over the simplex."""
+def _shrunk(gram: Floats, prior: Floats, strength: float) -> Floats:
+    """Minimise wᵀ gram w + strength · ‖w − prior‖² over the simplex."""
+    values, vectors = np.linalg.eigh(gram)
+    errors = (vectors * np.sqrt(np.maximum(values, 0))).T
     # On the simplex w − prior is linear in w, so the solution is a non-negative one, rescaled.
     system = np.vstack([errors, np.sqrt(strength) * (np.eye(len(prior)) - prior[:, None])])
     system /= np.sqrt(np.sum(system**2, axis=0).min())

@@ -13,16 +13,15 @@ _PRIOR_ROWS = 2
 
 def fit_covariances(
     K: Floats,
-    spectrum: Floats,
-    U: Floats,
     Y: Floats,
     amplitudes: Floats,
     noises: Floats,
     rng: np.random.Generator,
     progress: Progress,
 ) -> tuple[Floats, Floats]:
-    """The tasks' covariance and the noise's, for K = U diag(spectrum) Uᵀ."""
+    """The tasks' covariance and the noise's, starting from those of unrelated tasks."""
     known, n_tasks = ~np.isnan(Y), Y.shape[1]
+    spectrum, U = np.linalg.eigh(K)
     spectrum = np.maximum(spectrum, 0)
     priors = omega, psi = np.diag(amplitudes), np.diag(noises)
     cells, filled = KnownCells(known), np.empty_like(Y)

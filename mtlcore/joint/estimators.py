@@ -31,6 +31,9 @@ MOST_ROWS = 100_000
 _MOST_FEATURE_CELLS = 20_000_000
 _MOST_BLOCK_CELLS = 50_000_000
 
+# A new feature is held to this many of its training ranges beyond either end.
+_REACH = 1.0
+
 _WORDS = {
     "process": "the joint process",
     "trees": "trees",
@@ -64,6 +67,8 @@ class GapFiller(MultiTaskRegressor):
         rng, labels = np.random.default_rng(seed), with_groups(labels, groups, seed)
         losses = loss_of_each_task(getattr(self, "loss", "squared"), labels.n_tasks)
         self._features, self._targets = Scaling.of_columns(features), Scaling.of_tasks(labels)
+        low, high = features.min(axis=0), features.max(axis=0)
+        self._ends = low - _REACH * (high - low), high + _REACH * (high - low)
         self._training: tuple[Floats, Labels] | None = features, labels
         groups_of_tasks, parts, is_sampled = self._group_tasks(labels, rng), [], False
         for number, tasks in enumerate(groups_of_tasks):
@@ -139,7 +144,7 @@ class GapFiller(MultiTaskRegressor):
         widest = max(len(tasks) for tasks, _ in self._parts)
         for rows in row_chunks(len(X), max(widest**2, X.shape[1], MOST_CENTRES), 2**22):
             progress("Predicting", rows.start / len(X))
-            scaled = self._features.apply(X[rows])
+            scaled = self._scaled(X[rows])
             given = np.full_like(values[rows], np.nan) if known is None else known[rows]
             for tasks, part in self._parts:
                 scaling = self._scaling_of(tasks)
@@ -163,6 +168,9 @@ class GapFiller(MultiTaskRegressor):
             warnings.warn(too_few_labels(names, coverage), FewLabelsWarning, stacklevel=3)
         lower, upper = values - margins, np.add(values, margins, out=margins)
         return self._shaped(values), self._shaped(lower), self._shaped(upper)
+
+    def _scaled(self, X: Floats) -> Floats:
+        return self._features.apply(X.clip(*self._ends))
 
     def _shaped(self, table: Floats) -> Floats:
         return table[:, 0] if self._single_output else table
@@ -278,7 +286,7 @@ class JointGP(GapFiller):
 
     def kernel(self, A: ArrayLike, B: ArrayLike, task: int = 0) -> Floats:
         """The fitted k between the rows of A and of B. Up to 64 tasks have the same one."""
-        rows = (self._features.apply(self._validate_rows(each)) for each in (A, B))
+        rows = (self._scaled(self._validate_rows(each)) for each in (A, B))
         return next(part for tasks, part in self._parts if task in tasks).process.kernel(*rows)
 
     def _covariance(self, name: str) -> Floats:

@@ -14,21 +14,19 @@ from sklearn.tree import ExtraTreeRegressor
 
 from mtlcore.base.chunks import row_chunks
 from mtlcore.data.arrays import Floats, Indices, Mask
-from mtlcore.data.labels import RowRule
 from mtlcore.joint.rows import Table
 
-# Each round of trees leaves every row out once.
-_ROUND = 4
-_TREES = (24, 100)
-_FEATURES_A_SPLIT = (30, 100)
-# Work counts the values that splits look at.
-_WORK_A_LABEL = 12_000
-_MOST_WORK = 2e9
-_LEAVES = 1500
+_TREES = (24, 64)
+_FEWEST_FEATURES = 100
+_FEWEST_ROWS = 500
+_MOST_LEAVES = 1500
+# Work counts the values that splits look at. A split's own cost is that of some 20 more.
+_SPLIT = 20
+_LEAST_WORK, _WORK_A_LABEL, _MOST_WORK = 2e7, 1500, 2e9
 
 
 class Size(NamedTuple):
-    """How much forest a task can afford."""
+    """How much forest a task can afford: first fewer trees, then fewer features, then rows."""
 
     n_trees: int
     n_rows: int
@@ -36,11 +34,28 @@ class Size(NamedTuple):
 
     @classmethod
     def of(cls, n_labels: int, n_features: int, n_tasks: int) -> "Size":
-        work = min(_WORK_A_LABEL * max(n_labels, 300), _MOST_WORK / n_tasks)
-        n_features = min(n_features, int(np.clip(n_features // 3, *_FEATURES_A_SPLIT)))
-        a_row = np.log2(n_labels + 1) * n_features
-        n_trees = int(np.clip(work / (a_row * n_labels), *_TREES)) // _ROUND * _ROUND
-        return cls(n_trees, max(int(work / (a_row * n_trees)), 500), n_features)
+        work = min(_LEAST_WORK + _WORK_A_LABEL * n_labels, _MOST_WORK / n_tasks)
+        work /= np.log2(n_labels + 1)
+        n_trees = int(np.clip(work / n_labels / (n_features + _SPLIT), *_TREES)) // 8 * 8
+        n_features = min(n_features, max(int(work / n_labels / n_trees), _FEWEST_FEATURES))
+        n_rows = max(int(work / n_trees / (n_features + _SPLIT)), _FEWEST_ROWS)
+        return cls(n_trees, n_rows, n_features)
+
+    @property
+    def n_folds(self) -> int:
+        """Each tree leaves out one fold. Few trees need large folds, for enough held-out votes."""
+        return 8 if self.n_trees >= 40 else 4
+
+
+class Grown(NamedTuple):
+    """A forest, and its held-out predictions.
+
+    Fewer trees make those than the forest has, which adds `excess` to their mean squared error.
+    """
+
+    forest: "Forest"
+    held_out: Floats
+    excess: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,36 +98,30 @@ class Forest:
         return predicted
 
 
-def grow(
-    X: Floats, table: Table, task: int, size: Size, rng: np.random.Generator
-) -> tuple[Forest, Floats]:
-    """A forest for a task, and its held-out predictions. X has the task's labelled rows."""
+def grow(X: Floats, table: Table, task: int, n_tasks: int, rng: np.random.Generator) -> Grown:
+    """A forest for one of `n_tasks` that divide a budget. X has the task's labelled rows."""
     has_label = ~np.isnan(table.Y[:, task])
     X32, y, rule = _single(X), table.Y[has_label, task], table.rule
-    is_grouped = rule is not None and not rule.forward
-    units = np.arange(len(y))
-    if rule is not None and is_grouped:
+    size, units = Size.of(len(y), X.shape[1], n_tasks), np.arange(len(y))
+    if rule is not None and not rule.forward and np.ptp(rule.keys[has_label]) > 0:
         units = np.unique(rule.keys[has_label], return_inverse=True)[1]
-        units = units if units.any() else np.arange(len(y))
-    bags = [
-        np.isin(np.arange(len(y)), train, kind="table")
-        for _ in range(size.n_trees // _ROUND)
-        for train, _ in RowRule(rng.random(units.max() + 1)[units]).splits(_ROUND)
-    ]
-    trees, held_out = _bagged(X32, y, bags or [np.ones(len(y), dtype=bool)], size, rng)
+    n_rounds = size.n_trees // size.n_folds
+    folds = (rng.permutation(units.max() + 1)[units] % size.n_folds for _ in range(n_rounds))
+    bags = [each != fold for each in folds for fold in range(size.n_folds)]
+    trees, held_out, noise = _bagged(X32, y, [bag for bag in bags if bag.any()], size, rng)
     if rule is not None and rule.forward:
         for train, later in table.folds:
             past, future = (np.isin(np.flatnonzero(has_label), rows) for rows in (train, later))
             if past.any():
-                bags = [past] * (size.n_trees // _ROUND)
-                held_out[future] = _bagged(X32, y, bags, size, rng)[1][future]
-    return Forest.of(trees), held_out
+                held_out[future] = _bagged(X32, y, [past] * n_rounds, size, rng)[1][future]
+    return Grown(Forest.of(trees), held_out, noise * (1 / n_rounds - 1 / size.n_trees))
 
 
 def _bagged(
     X: NDArray[np.float32], y: Floats, bags: list[Mask], size: Size, rng: np.random.Generator
-) -> tuple[list[Any], Floats]:
-    trees, (sums, counts) = [], np.zeros((2, len(y)))
+) -> tuple[list[Any], Floats, float]:
+    """A tree for each bag, each row's mean over the trees that lack it, and their variance."""
+    trees, (sums, squares, counts) = [], np.zeros((3, len(y)))
     state = np.random.RandomState(rng.integers(2**32))
     with config_context(skip_parameter_validation=True):
         for bag in bags:
@@ -121,13 +130,16 @@ def _bagged(
                 rows = rng.choice(rows, size.n_rows, replace=False)
             tree = ExtraTreeRegressor(
                 max_features=size.n_features,
-                min_samples_split=max(2, 2 * len(rows) // _LEAVES),
+                min_samples_split=max(2, 2 * len(rows) // _MOST_LEAVES),
                 random_state=state,
             )
             trees.append(tree.fit(X[rows], y[rows], check_input=False).tree_)
-            sums[~bag] += trees[-1].predict(X[~bag]).ravel()
+            votes = trees[-1].predict(X[~bag]).ravel()
+            sums[~bag] += votes
+            squares[~bag] += votes**2
             counts += ~bag
-    return trees, sums / np.maximum(counts, 1)
+    means = sums / np.maximum(counts, 1)
+    return trees, means, float(np.mean((squares - sums * means) / np.maximum(counts - 1, 1)))
 
 
 def _single(X: Floats) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ from mtlcore.base.solving import Progress
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.joint.blend import Blend
 from mtlcore.joint.errors import Errors
-from mtlcore.joint.process import Estimate, Process
+from mtlcore.joint.process import Estimate, Process, fit_process
 from mtlcore.joint.rows import GapPatterns, Table
 
 _FEWEST_HELPED = 20
@@ -32,11 +32,13 @@ class Part:
 
     Attributes
     ----------
+    held_out : (rows, tasks) the process's f for each training row, without its own labels.
     fingerprints : of the training rows, by which they are told from new ones.
     gap_errors : empty unless a row's known cells are used.
     """
 
     process: Process
+    held_out: Floats
     blend: Blend | None
     fingerprints: Indices
     errors: list[Errors]
@@ -50,14 +52,13 @@ class Part:
             return lambda _, done: progress(name, start + (end - start) * min(done, 1))
 
         shared, blend = recipe.shared and table.Y.shape[1] > 1, None
-        process = Process.fit(
-            table, shared, rng, step("Fitting the joint model", 0, 0.4 if recipe.blends else 1)
-        )
         shown = _shown(table, rng) if shared else []
-        alone, given = process.try_out(table, shown)
+        first = step("Fitting the joint model", 0, 0.4 if recipe.blends else 1)
+        process, alone, given = fit_process(table, shown, rng, first)
+        held_out = alone.means.copy()
         if recipe.blends:
             n_all = recipe.n_all_tasks
-            blend = Blend.fit(process, table, n_all, rng, step("Growing trees", 0.4, 0.65))
+            blend = Blend.fit(held_out, table, n_all, rng, step("Growing trees", 0.4, 0.65))
             if shared:
                 blend.refine(table, recipe.losses, step("Trying FSIC", 0.65, 0.7))
                 last = step("Learning from each row's other labels", 0.7, 1)
@@ -73,7 +74,7 @@ class Part:
 
         helped = [table.tried[:, task] & each.any(axis=1) for task, each in enumerate(shown)]
         return cls(
-            process, blend, _fingerprints(table.X, table.Y),
+            process, held_out, blend, _fingerprints(table.X, table.Y),
             [errors(alone, task, rows) for task, rows in enumerate(table.tried.T)],
             [
                 errors(given, task, rows if rows.sum() >= _FEWEST_HELPED else table.tried[:, task])
@@ -87,7 +88,8 @@ class Part:
         seen, rows = np.full(len(X), -1), np.flatnonzero(is_known.any(axis=1))
         if len(rows):
             seen[rows] = self._recognise(X[rows], known[rows])
-        f, spread = self.process.prior(X, seen)
+        f, spread = self.process.prior(X, seen >= 0)
+        f[seen >= 0] = self.held_out[seen[seen >= 0]]
         alone = self.process.alone(f, spread)
         if self.blend:
             alone = alone._replace(means=self.blend.alone(X, f, seen))

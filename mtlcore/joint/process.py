@@ -1,6 +1,7 @@
 """The joint Gaussian process of some tasks: cov(y_is, y_jt) = Ω_st k(x_i, x_j) + Ψ_st [i = j]."""
 
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,16 @@ import numpy as np
 from mtlcore.base.chunks import row_chunks
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.data.labels import Labels
 from mtlcore.fetr.conjugate_gradients import conjugate_gradients
 from mtlcore.joint.conditioning import KnownCells, Precisions, condition
 from mtlcore.joint.covariances import fit_covariances
 from mtlcore.joint.kernel import Kernel, fit_kernel
-from mtlcore.joint.rows import Table
+from mtlcore.joint.rows import Table, fair_rows
 
 MOST_CENTRES = 1000
+_ERROR_LEFT = 1e-4
+_MOST_STEPS = 300
 # Small problems are solved to rounding, and large ones until more would not show.
 _WORK_FOR_EXACT = 10**6
 
@@ -37,7 +41,7 @@ class Process:
     ----------
     axes, gains, spectrum : weight (k, t) along column t of `axes` has the posterior variance
         1 / (spectrum_k + 1 / gains_t).
-    fitted, held_out : (rows, tasks) each training row's f, with its own labels and without.
+    fitted : (rows, tasks) the training rows' f.
     """
 
     kernel: Kernel
@@ -50,52 +54,11 @@ class Process:
     gains: Floats
     spectrum: Floats
     fitted: Floats
-    held_out: Floats
 
-    @classmethod
-    def fit(
-        cls, table: Table, shared: bool, rng: np.random.Generator, progress: Progress
-    ) -> "Process":
-        X, Y, rows = table.X, table.Y, table.sample(MOST_CENTRES, rng)
-        kernel, amplitudes, noises = fit_kernel(X, Y, part_of(progress, "", 0, 4))
-        K, omega, psi = kernel(X[rows], X[rows]), np.diag(amplitudes), np.diag(noises)
-        spectrum, U = np.linalg.eigh(K)
-        if shared:
-            step = part_of(progress, "", 1, 4)
-            omega, psi = fit_covariances(K, spectrum, U, Y[rows], amplitudes, noises, rng, step)
-        kept = spectrum > 1e-13 * spectrum[-1]
-        projection = U[:, kept] / np.sqrt(spectrum[kept])
-        if len(rows) == len(X):
-            Z, spectrum = U[:, kept] * np.sqrt(spectrum[kept]), spectrum[kept]
-        else:
-            step = part_of(progress, "", 2, 4)
-            Z, projection, spectrum = _orthogonal_basis(kernel, X, X[rows], projection, step)
-
-        precisions = Precisions(KnownCells(~np.isnan(Y)), psi)
-        # Along these axes the mean P is the identity, and Ω is diagonal.
-        mean_precision = precisions.total() / len(X) + 1e-9 * np.eye(len(psi))
-        root = np.linalg.cholesky(omega)
-        gains, turn = np.linalg.eigh(root.T @ mean_precision @ root)
-        gains, mixing = np.maximum(gains, 1e-12), root @ turn
-        system = _System(Z, spectrum, precisions, np.nan_to_num(Y), mixing, gains)
-        weights = system.solve(np.arange(len(X)), is_final=True)
-        fitted = Z @ weights
-        held_out = fitted.copy()
-        for number, (train, rows_out) in enumerate(table.folds):
-            progress("", (3 + number / len(table.folds)) / 4)
-            held_out[rows_out] = (Z @ system.solve(train))[rows_out]
-        return cls(
-            kernel, omega, psi, X[rows], projection, weights, mixing / np.sqrt(gains), gains,
-            spectrum, fitted, held_out,
-        )  # fmt: skip
-
-    def prior(self, X: Floats, seen: Indices) -> tuple[Floats, Floats]:
-        """Each row's f, and its variance along the axes, without the row's own labels.
-
-        `seen` has the position of a training row, and −1 for a new one.
-        """
-        Z, is_seen = self.kernel(X, self.centres) @ self.projection, seen >= 0
-        f = np.where(is_seen[:, None], self.held_out[seen], Z @ self.weights)
+    def prior(self, X: Floats, is_seen: Mask) -> tuple[Floats, Floats]:
+        """Each row's f, and its variance along the axes. A seen row's is as if it were new."""
+        Z = self.kernel(X, self.centres) @ self.projection
+        f = Z @ self.weights
         Z **= 2
         spread = Z @ (1 / (self.spectrum[:, None] + 1 / self.gains))
         spread[is_seen] /= np.maximum(1 - spread[is_seen], 1e-9)
@@ -111,7 +74,7 @@ class Process:
         return Estimate(f, spread @ self.axes.T**2 + np.diag(self.psi))
 
     def given(self, f: Floats, spread: Floats, known: Floats, seen: Indices) -> Estimate:
-        """The same, given the rows' known cells."""
+        """The same, given known cells. `seen` has a training row's position, or −1."""
         shifts, variances = condition(self.covariances(spread), known - f)
         means, is_seen = f + shifts, seen >= 0
         # A training row's labels have moved f already, and what is left of them is noise.
@@ -120,23 +83,94 @@ class Process:
         means[is_seen] = fitted + noise
         return Estimate(means, variances)
 
-    def try_out(self, table: Table, shown: list[Mask]) -> tuple[Estimate, Estimate]:
-        """The tried labels, predicted alone and given the cells that are shown for their task."""
-        alone, given = (Estimate(*np.full((2, *table.Y.shape), np.nan)) for _ in range(2))
-        tried_rows, n_tasks = np.flatnonzero(table.tried.any(axis=1)), len(self.psi)
-        for chunk in row_chunks(len(tried_rows), max(n_tasks**2, len(self.centres))):
-            rows = tried_rows[chunk]
-            f, spread = self.prior(table.X[rows], rows)
-            alone.means[rows], alone.variances[rows] = self.alone(f, spread)
-            if not shown:
-                continue
-            covariances, residuals = self.covariances(spread), table.Y[rows] - f
-            for task, own in enumerate(table.tried[rows].T):
-                visible = np.where(shown[task][rows[own]], residuals[own], np.nan)
-                shifts, variances = condition(covariances[own], visible, slice(task, task + 1))
-                given.means[rows[own], task] = f[own, task] + shifts[:, 0]
-                given.variances[rows[own], task] = variances[:, 0]
-        return alone, given
+
+def fit_process(
+    table: Table, shown: list[Mask], rng: np.random.Generator, progress: Progress
+) -> tuple[Process, Estimate, Estimate]:
+    """The process, and its held-out predictions: alone, and given the cells that are shown.
+
+    Without `shown` the tasks are unrelated. The kernel, Ω and Ψ have enough entries to flatter
+    the rows that chose them, so in a small table each third is predicted by a fit of its own.
+    """
+    everything, folds = np.arange(len(table.X)), table.folds
+    thirds = np.array_split(np.arange(len(folds)), 3) if table.is_small else []
+    thirds = [third for third in thirds if len(third)]
+    step = partial(part_of, progress, "", n_parts=len(thirds) + 2)
+    final, system = _fit(table, everything, bool(shown), rng, step(0))
+    alone, given = (Estimate(final.fitted.copy(), np.ones_like(table.Y)) for _ in range(2))
+    process = final
+    for number, third in enumerate(thirds or [np.arange(len(folds))], 1):
+        if thirds:
+            rest = reduce(np.intersect1d, (folds[fold][0] for fold in third))
+            process, system = _fit(table, rest, bool(shown), rng, step(number), weighs=False)
+        for position, (train, held_out) in enumerate(folds[fold] for fold in third):
+            step(number)("", 1 if thirds else position / len(third))
+            alone.means[held_out] = (system.Z @ system.solve(train))[held_out]
+            _try_out(process, table, held_out, shown, alone, given)
+    return final, alone, given
+
+
+def _fit(
+    table: Table,
+    rows: Indices,
+    shared: bool,
+    rng: np.random.Generator,
+    progress: Progress,
+    weighs: bool = True,
+) -> tuple[Process, "_System"]:
+    """Choose the kernel, Ω and Ψ on these rows, and prepare the system of all rows."""
+    X, Y = table.X, table.Y
+    rows = rows[fair_rows(Labels.from_dense(Y[rows]), MOST_CENTRES, rng)]
+    kernel, amplitudes, noises = fit_kernel(X[rows], Y[rows], part_of(progress, "", 0, 4))
+    centres = X[fair_rows(Labels.from_dense(Y), MOST_CENTRES, rng)]
+    omega, psi = np.diag(amplitudes), np.diag(noises)
+    if shared:
+        K, step = kernel(X[rows], X[rows]), part_of(progress, "", 1, 4)
+        omega, psi = fit_covariances(K, Y[rows], amplitudes, noises, rng, step)
+    spectrum, U = np.linalg.eigh(kernel(centres, centres))
+    kept = spectrum > 1e-13 * spectrum[-1]
+    projection = U[:, kept] / np.sqrt(spectrum[kept])
+    if len(centres) == len(X):
+        Z, spectrum = U[:, kept] * np.sqrt(spectrum[kept]), spectrum[kept]
+    else:
+        step = part_of(progress, "", 2, 4)
+        Z, projection, spectrum = _orthogonal_basis(kernel, X, centres, projection, step)
+
+    precisions = Precisions(KnownCells(~np.isnan(Y)), psi)
+    # Along the axes the mean P is the identity, and Ω is diagonal.
+    root = np.linalg.cholesky(omega)
+    gains, turn = np.linalg.eigh(root.T @ precisions.total() @ root / len(X))
+    gains, mixing = np.maximum(gains, 1e-12), root @ turn
+    system = _System(Z, spectrum, precisions, np.nan_to_num(Y), mixing, gains)
+    weights = np.zeros((len(spectrum), len(psi)))
+    if weighs:
+        weights = system.solve(np.arange(len(X)), is_final=True)
+    axes = mixing / np.sqrt(gains)
+    fitted = Z @ weights
+    return Process(kernel, omega, psi, centres, projection, weights, axes, gains, spectrum, fitted), system
+
+
+def _try_out(
+    process: Process,
+    table: Table,
+    held_out: Indices,
+    shown: list[Mask],
+    alone: Estimate,
+    given: Estimate,
+) -> None:
+    """Fill in these rows' tried cells, from their held-out f in `alone`."""
+    held_out = held_out[table.tried[held_out].any(axis=1)]
+    for chunk in row_chunks(len(held_out), max(process.psi.size, MOST_CENTRES)):
+        rows = held_out[chunk]
+        f, spread = alone.means[rows], process.prior(table.X[rows], rows >= 0)[1]
+        alone.variances[rows] = process.alone(f, spread).variances
+        covariances, residuals = process.covariances(spread), table.Y[rows] - f
+        for task, cells in enumerate(shown):
+            own = table.tried[rows, task]
+            visible = np.where(cells[rows[own]], residuals[own], np.nan)
+            shifts, variances = condition(covariances[own], visible, slice(task, task + 1))
+            given.means[rows[own], task] = f[own, task] + shifts[:, 0]
+            given.variances[rows[own], task] = variances[:, 0]
 
 
 def _orthogonal_basis(
@@ -173,13 +207,16 @@ class _System(NamedTuple):
             return Z.T @ (self.precisions.times(values) * is_used @ self.mixing)
 
         diagonal = np.outer(self.spectrum * is_used.mean(), self.gains) + 1
+        target = gather(self.Y)
         is_exact = is_final and Z.size * len(self.gains) <= _WORK_FOR_EXACT
+        # The error that is left counts in posterior variances, so it suits any level of noise.
+        left = 1e-16 if is_exact else _ERROR_LEFT * len(rows)
         V = conjugate_gradients(
             lambda V: gather(Z @ (V @ self.mixing.T)) + V,
-            gather(self.Y),
-            np.zeros_like(diagonal),
-            max_steps=2000 if is_exact else 300,
-            reduction=1e-10 if is_exact else 1e-4 if is_final else 1e-3,
+            target,
+            np.zeros_like(target),
+            max_steps=2000 if is_exact else _MOST_STEPS,
+            reduction=max(np.sqrt(left / (np.vdot(target, target / diagonal) + left)), 1e-12),
             precondition=lambda residual: residual / diagonal,
         )
         return V @ self.mixing.T

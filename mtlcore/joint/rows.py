@@ -7,7 +7,7 @@ import numpy as np
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.labels import Labels, RowRule
 
-_ROWS_FOR_FEW_FOLDS = 2000
+_MOST_SMALL_ROWS = 2000
 _MOST_TRIED_LABELS = 60_000
 _TRIED_ROWS = (1000, 10_000)
 
@@ -44,7 +44,7 @@ class Table:
 
     @classmethod
     def of(cls, X: Floats, labels: Labels, rng: np.random.Generator) -> "Table":
-        n_folds, Y = 10 if len(X) <= _ROWS_FOR_FEW_FOLDS else 4, labels.to_dense()
+        n_folds, Y = 9 if len(X) <= _MOST_SMALL_ROWS else 4, labels.to_dense()
         rule = labels.rule if labels.rule and labels.rule.splits(n_folds) else None
         folds = (rule or RowRule(rng.random(len(X)))).splits(n_folds)
         is_held_out = np.zeros(len(X), dtype=bool)
@@ -54,8 +54,9 @@ class Table:
         rows = fair_rows(labels.select(is_held_out[labels.rows]), most, rng)
         return cls(X, Y, rule, folds, ~np.isnan(Y) & np.isin(np.arange(len(X)), rows)[:, None])
 
-    def sample(self, most: int, rng: np.random.Generator) -> Indices:
-        return fair_rows(Labels.from_dense(self.Y), most, rng)
+    @property
+    def is_small(self) -> bool:
+        return len(self.X) <= _MOST_SMALL_ROWS
 
 
 class GapPatterns:
