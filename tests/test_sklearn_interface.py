@@ -9,9 +9,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mtlcore import (
     FETR,
+    AutoMultiTask,
     FETRNetwork,
     FSICMultiTask,
     FSICRefiner,
+    JointGP,
     TaskKFold,
     make_tasks,
     masked_scorer,
@@ -26,6 +28,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 @parametrize_with_checks(
     [
+        AutoMultiTask(),
+        JointGP(),
         FETR(),
         FETR(shared_mean=True),
         FETRNetwork((16,), epochs=30, learning_rate=0.03),

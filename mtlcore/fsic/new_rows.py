@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtlcore.base.chunks import row_chunks
+from mtlcore.base.scaling import Scaling
 from mtlcore.base.solving import Progress, no_progress
-from mtlcore.data.arrays import Floats
+from mtlcore.data.arrays import Floats, Mask
 from mtlcore.fsic.criterion import Dependence
 from mtlcore.fsic.kernels import Kernels
 from mtlcore.fsic.objective import Objective
+from mtlcore.fsic.outliers import Fences
 
 _TOLERANCE = 1e-3
 _MOST_STEPS = 200
@@ -89,6 +91,25 @@ class RowRefinement:
             F[:, rows] += moves[:, accepted]
             values[rows], gradients[:, rows] = new_values[accepted], new_gradients[:, accepted]
         return F
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenRefiner:
+    """All that a fitted refiner needs for new rows, as plain arrays that a model file can hold."""
+
+    fences: Fences
+    varying: Mask
+    scaling: Scaling
+    rows: RowRefinement | None
+
+    def refine(self, S: Floats, progress: Progress = no_progress) -> Floats:
+        """Refine predictions (rows × tasks) in their own units."""
+        refined = S.copy()
+        if self.rows is not None:
+            cells = np.ix_(~self.fences.outside(S), self.varying)
+            Z = self.scaling.apply(S[cells]).T
+            refined[cells] += (self.rows.refine(Z, progress) - Z).T * self.scaling.scale
+        return refined
 
 
 def _column_dots(A: Floats, B: Floats) -> Floats:

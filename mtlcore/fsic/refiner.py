@@ -12,7 +12,7 @@ from mtlcore.base.chunks import sample_rows
 from mtlcore.base.parameters import check_choice, check_count, check_number
 from mtlcore.base.scaling import Scaling
 from mtlcore.base.solving import Callback, Monitor, Progress, ReportsSolver, no_progress
-from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.data.arrays import Floats, Indices
 from mtlcore.fsic.criterion import (
     among_all_tasks,
     check_kernel_parameters,
@@ -20,7 +20,7 @@ from mtlcore.fsic.criterion import (
     varying_columns,
 )
 from mtlcore.fsic.kernels import Kernels, Locations
-from mtlcore.fsic.new_rows import RowRefinement
+from mtlcore.fsic.new_rows import FrozenRefiner, RowRefinement
 from mtlcore.fsic.objective import Objective
 from mtlcore.fsic.outliers import Fences
 from mtlcore.fsic.solvers import solve_admm, solve_directly
@@ -97,7 +97,8 @@ class FSICRefiner(ReportsSolver, OneToOneFeatureMixin, TransformerMixin, BaseEst
         S, solved_rows, moves = self._fit(X, callback)
         rest = np.ones(len(S), dtype=bool)
         rest[solved_rows] = False
-        refined = self._refine_rows(S, rest, no_progress)
+        refined = S.copy()
+        refined[rest] = self.frozen().refine(S[rest])
         refined[np.ix_(solved_rows, self.varying_)] += moves.T * self._scaling.scale
         return refined
 
@@ -109,15 +110,10 @@ class FSICRefiner(ReportsSolver, OneToOneFeatureMixin, TransformerMixin, BaseEst
         """`transform`, but always as an array, whatever scikit-learn's `set_config` says."""
         check_is_fitted(self)
         S = validate_data(self, X, dtype=np.float64, reset=False)
-        return self._refine_rows(S, np.ones(len(S), dtype=bool), progress)
+        return self.frozen().refine(S, progress)
 
-    def _refine_rows(self, S: Floats, wanted: Mask, progress: Progress) -> Floats:
-        refined = S.copy()
-        if self._row_refinement is not None:
-            cells = np.ix_(wanted & ~self._fences.outside(S), self.varying_)
-            Z = self._scaling.apply(S[cells]).T
-            refined[cells] += (self._row_refinement.refine(Z, progress) - Z).T * self._scaling.scale
-        return refined
+    def frozen(self) -> FrozenRefiner:
+        return FrozenRefiner(self._fences, self.varying_, self._scaling, self._row_refinement)
 
     def _fit(self, X: ArrayLike, callback: Callback | None) -> tuple[Floats, Indices, Floats]:
         """Return S, the rows that the solver saw, and how it moved their z-scores."""

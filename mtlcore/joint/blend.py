@@ -9,24 +9,25 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mtlcore.base.chunks import sample_rows
 from mtlcore.base.losses import LossName
-from mtlcore.base.solving import Progress, part_of
+from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.labels import Labels
-from mtlcore.fsic.refiner import FSICRefiner, OutlierWarning
-from mtlcore.fsic.search import HeldOut, Refinement, refine_each
+from mtlcore.fsic.new_rows import FrozenRefiner
+from mtlcore.fsic.refiner import OutlierWarning
+from mtlcore.fsic.search import HeldOut, Refinement
 from mtlcore.joint.conditioning import condition, residual_covariance
 from mtlcore.joint.forest import Forest, grow
 from mtlcore.joint.linear import Ridges
 from mtlcore.joint.rows import Table
 
 # Each member's weight before any label is seen.
-FROM_FEATURES = {"process": 0.45, "trees": 0.3, "ridge": 0.25}
-FROM_THE_ROW = {"process": 0.35, "errors": 0.35, "trees": 0.3}
-_PRIOR_ROWS = 20
+FROM_FEATURES = {"process": 0.55, "trees": 0.35, "ridge": 0.1}
+FROM_THE_ROW = {"process": 0.4, "errors": 0.25, "trees": 0.35}
+_PRIOR_ROWS = 50
 # A member with less weight is not worth its time and its space in a model file.
 _LEAST_WEIGHT = 0.03
 _REFINEMENTS = (Refinement(0.1, 0.02, "paired"), Refinement(0.3, 0.1, "paired"))
-_REFINED_ROWS = (500, 2000)
+_SAMPLE_ROWS, _JUDGED_ROWS = 500, 2000
 _LEAST_GAIN = 0.002
 _COVARIANCE_FOLDS = 4
 
@@ -39,6 +40,7 @@ class Blend:
     ----------
     weights, gap_weights : (tasks, 3), in the order of `FROM_FEATURES` and `FROM_THE_ROW`.
     held_out : (rows, tasks) the first blend, for each training row without its own labels.
+    refiner_of : each task's position among the refiners, or −1.
     covariance : that of its errors.
     """
 
@@ -46,7 +48,8 @@ class Blend:
     forests: list[Forest | None]
     weights: Floats
     held_out: Floats
-    refiners: list[FSICRefiner | None]
+    refiners: list[FrozenRefiner]
+    refiner_of: Indices
     covariance: Floats
     gap_forests: list[Forest | None]
     gap_weights: Floats
@@ -67,7 +70,9 @@ class Blend:
         from_trees, excess = np.zeros_like(Y), np.zeros(n_tasks)
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 3 * task / n_tasks) / 4)
-            forest, from_trees[rows, task], excess[task] = grow(X[rows], table, task, n_all_tasks, rng)
+            forest, from_trees[rows, task], excess[task] = grow(
+                X[rows], table, task, n_all_tasks, rng
+            )
             forests.append(forest)
         members = np.stack([from_process, from_trees, ridges.held_out], axis=2)
         weights = _weigh(members, excess, Y, table.tried, FROM_FEATURES)
@@ -79,13 +84,14 @@ class Blend:
                 members[rows, task, 1] = own.predict(X[rows])
         return cls(
             ridges, forests, weights, np.einsum("itm,tm->it", members, weights),
-            [None] * n_tasks, np.eye(n_tasks), [None] * n_tasks, np.tile([0.0, 1, 0], (n_tasks, 1)),
+            [], np.full(n_tasks, -1), np.eye(n_tasks), [None] * n_tasks,
+            np.tile([0.0, 1, 0], (n_tasks, 1)),
         )  # fmt: skip
 
     def refine(self, table: Table, losses: tuple[LossName, ...], progress: Progress) -> None:
         """Let FSIC refine the tasks whose held-out labels gain from it beyond chance."""
         rows = np.flatnonzero(table.tried.any(axis=1))
-        rows = rows[sample_rows(len(rows), _REFINED_ROWS[1])]
+        rows = rows[sample_rows(len(rows), _JUDGED_ROWS)]
         S, Y = self.held_out[rows], table.Y[rows]
         if min(S.shape) < 2:
             return
@@ -93,16 +99,23 @@ class Blend:
         errors = labels.task_means((labels.values - S[labels.rows, labels.tasks]) ** 2)
         best = _LEAST_GAIN * np.where(np.array(losses) == "rank", 1, errors)
         for number, point in enumerate(_REFINEMENTS):
-            progress("", number / len(_REFINEMENTS))
+            progress("", number / (len(_REFINEMENTS) + 1))
             with warnings.catch_warnings():
                 # A candidate is judged by its held-out gain, however its solver ended.
                 for category in (ConvergenceWarning, OutlierWarning):
                     warnings.simplefilter("ignore", category)
-                refiner = point.fit(S[sample_rows(len(S), _REFINED_ROWS[0])])
+                refiner = point.fit(S[sample_rows(len(S), _SAMPLE_ROWS)])
+            self.refiners.append(refiner.frozen())
             gains = HeldOut(S, labels, losses).assured_gains(refiner.refine(S))
-            for task in np.flatnonzero(gains > best).tolist():
-                self.refiners[task], best[task] = refiner, gains[task]
-        self.held_out = refine_each(self.refiners, self.held_out, progress)
+            self.refiner_of[gains > best], best = number, np.fmax(best, gains)
+        self.held_out = self._refined(self.held_out, lambda *_: progress("", 1))
+
+    def _refined(self, S: Floats, progress: Progress = no_progress) -> Floats:
+        F = S.copy()
+        for number, refiner in enumerate(self.refiners):
+            if (tasks := self.refiner_of == number).any():
+                F[:, tasks] = refiner.refine(S, progress)[:, tasks]
+        return F
 
     def learn_gaps(
         self,
@@ -135,7 +148,7 @@ class Blend:
             self.gap_forests[task], members[rows, task, 2], excess[task] = grown
         has_help = np.column_stack([each.any(axis=1) for each in shown])
         self.gap_weights = _weigh(members, excess, Y, table.tried & has_help, FROM_THE_ROW)
-        for task in np.flatnonzero(self.gap_weights[:, 2] == 0):
+        for task in np.flatnonzero(self.gap_weights[:, 2] == 0).tolist():
             self.gap_forests[task] = None
         return np.einsum("itm,tm->it", members, self.gap_weights)
 
@@ -148,17 +161,21 @@ class Blend:
             for task, forest in enumerate(self.forests):
                 if forest is not None:
                     blended[:, task] += self.weights[task, 1] * forest.predict(new)
-            means[seen < 0] = refine_each(self.refiners, blended)
+            means[seen < 0] = self._refined(blended)
         return means
 
-    def given(self, X: Floats, alone: Floats, from_process: Floats, known: Floats) -> Floats:
-        """The rows' gaps, from the features and the known cells."""
-        from_errors = alone + condition(self.covariance, known - alone)[0]
-        means = self.gap_weights[:, 0] * from_process + self.gap_weights[:, 1] * from_errors
-        inputs = _beside(X, known, alone)
-        for task, (forest, rows) in enumerate(zip(self.gap_forests, np.isnan(known.T), strict=True)):
+    def given(
+        self, X: Floats, alone: Floats, from_process: Floats, known: Floats, wanted: slice
+    ) -> Floats:
+        """The wanted tasks' gaps, from the features and the known cells."""
+        weights, inputs = self.gap_weights[wanted], _beside(X, known, alone)
+        from_errors = alone[:, wanted] + condition(self.covariance, known - alone, wanted)[0]
+        means = weights[:, 0] * from_process + weights[:, 1] * from_errors
+        is_gap = np.isnan(known[:, wanted])
+        for task, forest in enumerate(self.gap_forests[wanted]):
             if forest is not None:
-                means[rows, task] += self.gap_weights[task, 2] * forest.predict(inputs[rows])
+                rows = is_gap[:, task]
+                means[rows, task] += weights[task, 2] * forest.predict(inputs[rows])
         return means
 
 
@@ -177,18 +194,18 @@ def _weigh(
         # The forest's own error is less than that of the few trees that held a row out.
         gram -= np.diag(is_trees * np.minimum(len(errors) * excess[task], np.diag(gram) / 4))
         grams.append(gram * len(errors) / (np.diag(gram).min() + 1e-12))
-    common = _shrunk(np.mean(grams, axis=0) * min(len(grams), _POOL), np.array(list(prior.values())), _P0)
-    weights = np.array([_shrunk(gram, common, _PRIOR_ROWS) for gram in grams])
+    common = _shrunk(np.sum(grams, axis=0), np.array(list(prior.values())))
+    weights = np.array([_shrunk(gram, common) for gram in grams])
     weights[weights < _LEAST_WEIGHT] = 0
     return weights / weights.sum(axis=1, keepdims=True)
-_POOL=100;_P0=20
 
-def _shrunk(gram: Floats, prior: Floats, strength: float) -> Floats:
-    """Minimise wᵀ gram w + strength · ‖w − prior‖² over the simplex."""
+
+def _shrunk(gram: Floats, prior: Floats) -> Floats:
+    """Minimise wᵀ gram w + prior rows · ‖w − prior‖² over the simplex."""
     values, vectors = np.linalg.eigh(gram)
     errors = (vectors * np.sqrt(np.maximum(values, 0))).T
     # On the simplex w − prior is linear in w, so the solution is a non-negative one, rescaled.
-    system = np.vstack([errors, np.sqrt(strength) * (np.eye(len(prior)) - prior[:, None])])
+    system = np.vstack([errors, np.sqrt(_PRIOR_ROWS) * (np.eye(len(prior)) - prior[:, None])])
     system /= np.sqrt(np.sum(system**2, axis=0).min())
     weights = nnls(np.vstack([system, np.ones(len(prior))]), np.append(np.zeros(len(system)), 1))[0]
     return weights / weights.sum()

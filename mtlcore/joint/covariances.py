@@ -7,7 +7,7 @@ from mtlcore.base.solving import Progress
 from mtlcore.data.arrays import Floats
 from mtlcore.joint.conditioning import KnownCells
 
-_ITERATIONS = 90
+_ITERATIONS = 75
 _PRIOR_ROWS = 2
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtlcore.base.calibration import Probability, margin
+from mtlcore.base.calibration import Probability, levels, margin
 from mtlcore.data.arrays import Floats
 from mtlcore.joint.process import Estimate
 
@@ -46,9 +46,14 @@ class Errors:
         return self.codes[0] + np.ptp(self.codes) * self.probability(_share(means, self.codes))
 
     def margins(self, variances: Floats, coverage: float) -> Floats:
+        return margin(self.scores, coverage) * self._scales(variances)
+
+    def levels(self, errors: Floats, variances: Floats) -> Floats:
+        return levels(self.scores, np.abs(errors) / self._scales(variances))
+
+    def _scales(self, variances: Floats) -> Floats:
         # No interval is narrower than any that held-out labels have put to the test.
-        scales = np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
-        return margin(self.scores, coverage) * scales
+        return np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
 
 
 def _share(values: Floats, codes: Floats) -> Floats:

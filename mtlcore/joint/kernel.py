@@ -10,27 +10,34 @@ from scipy.optimize import minimize
 from mtlcore.base.chunks import sample_rows
 from mtlcore.base.likelihood import rejecting_singular
 from mtlcore.base.solving import Progress
-from mtlcore.data.arrays import Floats
+from mtlcore.data.arrays import Floats, Indices
 
-_STEPS = 25
+_STEPS = 15
 _MOST_TASKS = 24
-_LABELS = (150, 300)
-# With more features than this, a length scale for each fits noise.
-_MOST_OWN_SCALES = 70
+_LABELS = (150, 450)
+# Among more features than this, distances say little, so the Matérn term keeps some.
+_MOST_FEATURES, _KEPT_FEATURES = 500, 100
 # The normal priors of the logs: mean and standard deviation.
-_LINEAR, _AMPLITUDE, _NOISE = (-1.0, 3.0), (0.0, 1.5), (-1.5, 2.0)
+_OWN_SCALE, _LINEAR, _AMPLITUDE, _NOISE = (0.0, 1.0), (-1.0, 3.0), (0.0, 1.5), (-1.5, 2.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """k(x, x′) = Matérn(‖(x − x′) / scales‖) + linear · xᵀx′ / d + 1, for z-scored features."""
+    """k(x, x′) = Matérn(‖(x − x′) / scales‖) + linear · xᵀx′ / d + 1, for z-scored features.
 
+    The Matérn term sees only `columns`.
+    """
+
+    columns: Indices
     scales: Floats
     linear: float
 
     def __call__(self, A: Floats, B: Floats) -> Floats:
-        K = _matern(_squared_distances(A / self.scales, B / self.scales))[0]
+        K = _matern(_squared_distances(self.stretch(A), self.stretch(B)))[0]
         return K + self.linear / A.shape[1] * (A @ B.T) + 1
+
+    def stretch(self, X: Floats) -> Floats:
+        return X[:, self.columns] / self.scales
 
     def diagonal(self, X: Floats) -> Floats:
         return 2 + self.linear / X.shape[1] * np.einsum("ij,ij->i", X, X)
@@ -38,7 +45,7 @@ class Kernel:
 
 def fit_kernel(X: Floats, Y: Floats, progress: Progress) -> tuple[Kernel, Floats, Floats]:
     """The kernel that suits the tasks best one by one, and each task's amplitude and noise."""
-    n_tasks, n_features = Y.shape[1], X.shape[1]
+    n_tasks, columns = Y.shape[1], _screened(X, Y)
     tasks = sample_rows(n_tasks, _MOST_TASKS)
     most = int(np.clip(_LABELS[1] / np.cbrt(len(tasks)), *_LABELS))
     samples = []
@@ -46,14 +53,16 @@ def fit_kernel(X: Floats, Y: Floats, progress: Progress) -> tuple[Kernel, Floats
         rows = np.flatnonzero(~np.isnan(Y[:, task]))
         rows = rows[sample_rows(len(rows), most, task)]
         samples.append(_Sample(X[rows], Y[rows, task]))
-    n_own = n_features * (n_features <= _MOST_OWN_SCALES)
-    priors = [(np.log(2 * np.sqrt(n_features)), 1.0), _LINEAR, *[(0.0, 1.0)] * n_own]
+    n_own = len(columns)
+    priors = [(np.log(2 * np.sqrt(n_own)), 1.0), _LINEAR, *[_OWN_SCALE] * n_own]
     means, spreads = np.array(priors + [_AMPLITUDE, _NOISE] * len(tasks)).T
     steps = iter(range(_STEPS + 1))
 
     def unpack(logs: Floats) -> tuple[Kernel, Floats]:
-        scales = np.exp(logs[0] + (logs[2 : 2 + n_own] if n_own else np.zeros(1)))
-        return Kernel(scales, float(np.exp(logs[1]))), np.exp(logs[2 + n_own :]).reshape(-1, 2)
+        scales = np.exp(logs[0] + logs[2 : 2 + n_own])
+        return Kernel(columns, scales, float(np.exp(logs[1]))), np.exp(logs[2 + n_own :]).reshape(
+            -1, 2
+        )
 
     @rejecting_singular
     def evaluate(logs: Floats) -> tuple[float, Floats]:
@@ -63,7 +72,7 @@ def fit_kernel(X: Floats, Y: Floats, progress: Progress) -> tuple[Kernel, Floats
             own, by_scale, by_rest = sample.evidence(kernel, *sizes[number])
             value += own
             gradient[0] += by_scale.sum()
-            gradient[2 : 2 + n_own] += by_scale[:n_own]
+            gradient[2 : 2 + n_own] += by_scale
             gradient[[1, 2 + n_own + 2 * number, 3 + n_own + 2 * number]] += by_rest
         return value, gradient
 
@@ -78,12 +87,20 @@ def fit_kernel(X: Floats, Y: Floats, progress: Progress) -> tuple[Kernel, Floats
     return kernel, sizes[:, 0], sizes[:, 1]
 
 
+def _screened(X: Floats, Y: Floats) -> Indices:
+    """All features or, among very many, those most correlated with the tasks."""
+    if X.shape[1] <= _MOST_FEATURES:
+        return np.arange(X.shape[1])
+    evidence = (X.T @ np.nan_to_num(Y)) ** 2 / np.maximum(np.sum(~np.isnan(Y), axis=0), 1)
+    return np.sort(np.argsort(-np.sum(evidence**2, axis=1), kind="stable")[:_KEPT_FEATURES])
+
+
 class _Sample:
     """Some labels of one task."""
 
     def __init__(self, X: Floats, y: Floats) -> None:
         self.X, self.y = X, y
-        self.products, self.distances = X @ X.T / X.shape[1], _squared_distances(X, X)
+        self.products = X @ X.T / X.shape[1]
 
     def evidence(
         self, kernel: Kernel, amplitude: float, noise: float
@@ -91,10 +108,8 @@ class _Sample:
         """−log p(y), and its slopes in the logs: of the scales; of linear, amplitude and noise."""
         if len(self.y) == 0:
             return 0.0, np.zeros_like(kernel.scales), np.zeros(3)
-        is_common = len(kernel.scales) == 1
-        U = self.X if is_common else self.X / kernel.scales
-        squares = self.distances / kernel.scales**2 if is_common else _squared_distances(U, U)
-        K, slopes = _matern(squares)
+        U = kernel.stretch(self.X)
+        K, slopes = _matern(_squared_distances(U, U))
         K += kernel.linear * self.products + 1
         factor = cholesky(amplitude * K + noise * np.eye(len(K)), lower=True, check_finite=False)
         lower = dpotri(factor, lower=1)[0]
@@ -102,10 +117,7 @@ class _Sample:
         weights = inverse @ self.y
         G = (inverse - np.outer(weights, weights)) / 2
         M = amplitude * G * slopes
-        if is_common:
-            by_scale = np.array([np.vdot(M, squares)])
-        else:
-            by_scale = 2 * (M.sum(axis=1) @ U**2 - np.einsum("ij,ij->j", U, M @ U))
+        by_scale = 2 * (M.sum(axis=1) @ U**2 - np.einsum("ij,ij->j", U, M @ U))
         by_linear = amplitude * kernel.linear * np.vdot(G, self.products)
         by_rest = np.array([by_linear, amplitude * np.vdot(G, K), noise * np.trace(G)])
         return self.y @ weights / 2 + np.log(np.diag(factor)).sum(), by_scale, by_rest

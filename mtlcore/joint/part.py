@@ -18,12 +18,23 @@ _FEWEST_HELPED = 20
 
 
 class Recipe(NamedTuple):
-    """What to fit. `n_all_tasks` counts those of every part, which divide one budget."""
+    """What to fit, for these of all tasks. `losses` and `columns` have an entry for every task."""
 
     blends: bool
     shared: bool
     losses: tuple[LossName, ...]
-    n_all_tasks: int
+    columns: Indices
+    tasks: Indices
+
+
+class _Start(NamedTuple):
+    """What the features alone say about some rows."""
+
+    X: Floats
+    seen: Indices
+    f: Floats
+    spread: Floats
+    alone: Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +48,7 @@ class Part:
     gap_errors : empty unless a row's known cells are used.
     """
 
+    tasks: Indices
     process: Process
     held_out: Floats
     blend: Blend | None
@@ -51,16 +63,18 @@ class Part:
         def step(name: str, start: float, end: float) -> Progress:
             return lambda _, done: progress(name, start + (end - start) * min(done, 1))
 
-        shared, blend = recipe.shared and table.Y.shape[1] > 1, None
-        shown = _shown(table, rng) if shared else []
+        columns, blend = recipe.columns[recipe.tasks], None
+        shared = recipe.shared and len(columns) > 1
+        shown = _shown(table, columns, rng) if shared else []
         first = step("Fitting the joint model", 0, 0.4 if recipe.blends else 1)
         process, alone, given = fit_process(table, shown, rng, first)
         held_out = alone.means.copy()
         if recipe.blends:
-            n_all = recipe.n_all_tasks
+            n_all = len(recipe.losses)
             blend = Blend.fit(held_out, table, n_all, rng, step("Growing trees", 0.4, 0.65))
             if shared:
-                blend.refine(table, recipe.losses, step("Trying FSIC", 0.65, 0.7))
+                losses = tuple(recipe.losses[task] for task in recipe.tasks)
+                blend.refine(table, losses, step("Trying FSIC", 0.65, 0.7))
                 last = step("Learning from each row's other labels", 0.7, 1)
                 given.means[:] = blend.learn_gaps(table, shown, given.means, n_all, rng, last)
             alone.means[:] = blend.held_out
@@ -74,7 +88,7 @@ class Part:
 
         helped = [table.tried[:, task] & each.any(axis=1) for task, each in enumerate(shown)]
         return cls(
-            process, held_out, blend, _fingerprints(table.X, table.Y),
+            recipe.tasks, process, held_out, blend, _fingerprints(table.X, table.Y),
             [errors(alone, task, rows) for task, rows in enumerate(table.tried.T)],
             [
                 errors(given, task, rows if rows.sum() >= _FEWEST_HELPED else table.tried[:, task])
@@ -83,26 +97,62 @@ class Part:
         )  # fmt: skip
 
     def predict(self, X: Floats, known: Floats, coverage: float) -> tuple[Floats, Floats]:
-        """Each cell's prediction and the half-width of its interval, where `known` has NaN."""
-        is_known = ~np.isnan(known)
-        seen, rows = np.full(len(X), -1), np.flatnonzero(is_known.any(axis=1))
+        """Each cell's prediction, and the half-width of its interval.
+
+        A gap is predicted from the row's known cells too, and a known cell from the features.
+        """
+        is_gap = np.isnan(known)
+        seen, rows = np.full(len(X), -1), np.flatnonzero(~is_gap.all(axis=1))
         if len(rows):
             seen[rows] = self._recognise(X[rows], known[rows])
+        start = self._start(X, seen)
+        values, margins = _calibrated(start.alone, self.errors, coverage)
+        rows = rows[is_gap[rows].any(axis=1)]
+        if self.gap_errors and len(rows):
+            given = self._given(start, rows, known[rows], slice(None))
+            filled, narrower = _calibrated(given, self.gap_errors, coverage)
+            values[rows] = np.where(is_gap[rows], filled, values[rows])
+            margins[rows] = np.minimum(margins[rows], np.where(is_gap[rows], narrower, np.inf))
+        return values, margins
+
+    def try_out(self, X: Floats, Y: Floats, shown: list[Mask]) -> Floats:
+        """The labels Y of new rows, each predicted from the features and then as a gap.
+
+        `shown` has the cells that may be seen for each task. The result is (4, rows, tasks): for
+        each question, the prediction and the coverage above which its interval holds the label.
+        """
+        start, tried = self._start(X, np.full(len(X), -1)), np.full((4, *Y.shape), np.nan)
+        for task, (errors, truth) in enumerate(zip(self.errors, Y.T, strict=True)):
+            values = errors.values(start.alone.means[:, task])
+            spread = start.alone.variances[:, task]
+            tried[:, :, task] = [values, errors.levels(truth - values, spread)] * 2
+            rows = np.flatnonzero(shown[task].any(axis=1) & ~np.isnan(truth))
+            if self.gap_errors and len(rows):
+                known, own = np.where(shown[task], Y, np.nan)[rows], self.gap_errors[task]
+                means, variances = self._given(start, rows, known, slice(task, task + 1))
+                tried[2, rows, task] = own.values(means[:, 0])
+                missed = truth[rows] - tried[2, rows, task]
+                tried[3, rows, task] = np.maximum(
+                    own.levels(missed, variances[:, 0]), errors.levels(missed, spread[rows])
+                )
+        return tried
+
+    def _start(self, X: Floats, seen: Indices) -> _Start:
         f, spread = self.process.prior(X, seen >= 0)
         f[seen >= 0] = self.held_out[seen[seen >= 0]]
         alone = self.process.alone(f, spread)
         if self.blend:
             alone = alone._replace(means=self.blend.alone(X, f, seen))
-        values, margins = _calibrated(alone, self.errors, coverage)
-        rows = rows[~is_known[rows].all(axis=1)]
-        if self.gap_errors and len(rows):
-            given = self.process.given(f[rows], spread[rows], known[rows], seen[rows])
-            if self.blend:
-                means = self.blend.given(X[rows], alone.means[rows], given.means, known[rows])
-                given = given._replace(means=means)
-            values[rows], narrower = _calibrated(given, self.gap_errors, coverage)
-            margins[rows] = np.minimum(margins[rows], narrower)
-        return values, margins
+        return _Start(X, seen, f, spread, alone)
+
+    def _given(self, start: _Start, rows: Indices, known: Floats, wanted: slice) -> Estimate:
+        given = self.process.given(
+            start.f[rows], start.spread[rows], known, start.seen[rows], wanted
+        )
+        if self.blend is None:
+            return given
+        X, alone = start.X[rows], start.alone.means[rows]
+        return given._replace(means=self.blend.given(X, alone, given.means, known, wanted))
 
     def _recognise(self, X: Floats, known: Floats) -> Indices:
         """The training row with the same features and labels, or −1.
@@ -110,18 +160,21 @@ class Part:
         The model has learned such a row's labels, so its errors on them would be too small.
         """
         distinct, first = np.unique(self.fingerprints, return_index=True)
-        places = np.minimum(distinct.searchsorted(wanted := _fingerprints(X, known)), len(first) - 1)
+        places = np.minimum(
+            distinct.searchsorted(wanted := _fingerprints(X, known)), len(first) - 1
+        )
         return np.where(distinct[places] == wanted, first[places], -1)
 
 
-def _shown(table: Table, rng: np.random.Generator) -> list[Mask]:
+def _shown(table: Table, columns: Indices, rng: np.random.Generator) -> list[Mask]:
     """For each task, the cells that are seen while it is tried."""
     known, shown = ~np.isnan(table.Y), []
+    patterns = GapPatterns(known, columns)
     for task, tried in enumerate(table.tried.T):
-        cells = GapPatterns(known).shown(known, task, rng)
+        cells = patterns.shown(known, task, rng)
         if cells[tried].any(axis=1).sum() < min(_FEWEST_HELPED, tried.sum() / 4):
             # Its own gaps have nothing beside them, but new rows may.
-            cells = known & (np.arange(known.shape[1]) != task)
+            cells = patterns.others(known, task)
         shown.append(cells)
     return shown
 

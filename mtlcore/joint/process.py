@@ -17,6 +17,7 @@ from mtlcore.joint.kernel import Kernel, fit_kernel
 from mtlcore.joint.rows import Table, fair_rows
 
 MOST_CENTRES = 1000
+_FEW_ROWS = 300
 _ERROR_LEFT = 1e-4
 _MOST_STEPS = 300
 # Small problems are solved to rounding, and large ones until more would not show.
@@ -73,14 +74,16 @@ class Process:
     def alone(self, f: Floats, spread: Floats) -> Estimate:
         return Estimate(f, spread @ self.axes.T**2 + np.diag(self.psi))
 
-    def given(self, f: Floats, spread: Floats, known: Floats, seen: Indices) -> Estimate:
-        """The same, given known cells. `seen` has a training row's position, or −1."""
-        shifts, variances = condition(self.covariances(spread), known - f)
-        means, is_seen = f + shifts, seen >= 0
+    def given(
+        self, f: Floats, spread: Floats, known: Floats, seen: Indices, wanted: slice
+    ) -> Estimate:
+        """The wanted tasks, given known cells. `seen` has a training row's position, or −1."""
+        shifts, variances = condition(self.covariances(spread), known - f, wanted)
+        means, is_seen = f[:, wanted] + shifts, seen >= 0
         # A training row's labels have moved f already, and what is left of them is noise.
         fitted, own = self.fitted[seen[is_seen]], known[is_seen]
         noise = KnownCells(~np.isnan(own)).solve(self.psi, own - fitted) @ self.psi
-        means[is_seen] = fitted + noise
+        means[is_seen] = (fitted + noise)[:, wanted]
         return Estimate(means, variances)
 
 
@@ -90,21 +93,21 @@ def fit_process(
     """The process, and its held-out predictions: alone, and given the cells that are shown.
 
     Without `shown` the tasks are unrelated. The kernel, Ω and Ψ have enough entries to flatter
-    the rows that chose them, so in a small table each third is predicted by a fit of its own.
+    the rows that chose them, so in a small table each share of the folds has a fit of its own.
     """
     everything, folds = np.arange(len(table.X)), table.folds
-    thirds = np.array_split(np.arange(len(folds)), 3) if table.is_small else []
-    thirds = [third for third in thirds if len(third)]
-    step = partial(part_of, progress, "", n_parts=len(thirds) + 2)
+    n_shares = min(len(folds), 5 if len(table.X) <= _FEW_ROWS else 3) * table.is_small
+    shares = np.array_split(np.arange(len(folds)), n_shares) if n_shares else []
+    step = partial(part_of, progress, "", n_parts=len(shares) + 2)
     final, system = _fit(table, everything, bool(shown), rng, step(0))
     alone, given = (Estimate(final.fitted.copy(), np.ones_like(table.Y)) for _ in range(2))
     process = final
-    for number, third in enumerate(thirds or [np.arange(len(folds))], 1):
-        if thirds:
-            rest = reduce(np.intersect1d, (folds[fold][0] for fold in third))
+    for number, share in enumerate(shares or [np.arange(len(folds))], 1):
+        if shares:
+            rest = reduce(np.intersect1d, (folds[fold][0] for fold in share))
             process, system = _fit(table, rest, bool(shown), rng, step(number), weighs=False)
-        for position, (train, held_out) in enumerate(folds[fold] for fold in third):
-            step(number)("", 1 if thirds else position / len(third))
+        for position, (train, held_out) in enumerate(folds[fold] for fold in share):
+            step(number)("", 1 if shares else position / len(share))
             alone.means[held_out] = (system.Z @ system.solve(train))[held_out]
             _try_out(process, table, held_out, shown, alone, given)
     return final, alone, given
@@ -147,7 +150,9 @@ def _fit(
         weights = system.solve(np.arange(len(X)), is_final=True)
     axes = mixing / np.sqrt(gains)
     fitted = Z @ weights
-    return Process(kernel, omega, psi, centres, projection, weights, axes, gains, spectrum, fitted), system
+    return Process(
+        kernel, omega, psi, centres, projection, weights, axes, gains, spectrum, fitted
+    ), system
 
 
 def _try_out(

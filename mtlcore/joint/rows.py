@@ -44,7 +44,7 @@ class Table:
 
     @classmethod
     def of(cls, X: Floats, labels: Labels, rng: np.random.Generator) -> "Table":
-        n_folds, Y = 9 if len(X) <= _MOST_SMALL_ROWS else 4, labels.to_dense()
+        n_folds, Y = 10 if len(X) <= _MOST_SMALL_ROWS else 4, labels.to_dense()
         rule = labels.rule if labels.rule and labels.rule.splits(n_folds) else None
         folds = (rule or RowRule(rng.random(len(X)))).splits(n_folds)
         is_held_out = np.zeros(len(X), dtype=bool)
@@ -68,23 +68,30 @@ class GapPatterns:
     Parameters
     ----------
     known : (rows, tasks) the table's labelled cells.
+    columns : a number for each task. Those with the same one, such as the classes of one target,
+        are never shown for each other.
     """
 
-    def __init__(self, known: Mask) -> None:
-        self._known = known
+    def __init__(self, known: Mask, columns: Indices) -> None:
+        self._known, self._columns = known, columns
+
+    def has_gaps(self, task: int) -> bool:
+        return not self._known[:, task].all()
+
+    def others(self, known: Mask, task: int) -> Mask:
+        """All the known cells that are not the task's own."""
+        return known & (self._columns != self._columns[task])
 
     def shown(self, known: Mask, task: int, rng: np.random.Generator) -> Mask:
         """Of these rows' known cells, those that may be seen while `task` is predicted."""
         has_task, draws = self._known[:, task], rng.random((len(known), 1))
         if has_task.all() or not has_task.any():
             # With no gap to imitate, half the rows show everything, and the rest any share.
-            shown = known & (rng.random(known.shape) < 2 * draws)
-        else:
-            donors = self._known[~has_task]
-            in_gaps, in_labelled = donors.mean(axis=0), self._known[has_task].mean(axis=0)
-            # Rows have gaps already. Copying all of a donor's too would hide more than is real.
-            surplus, room = in_labelled - in_gaps, in_labelled * (1 - in_gaps)
-            is_copied = draws * room < surplus
-            shown = known & ~(is_copied & ~donors[rng.integers(len(donors), size=len(known))])
-        shown[:, task] = False
-        return shown
+            columns = np.unique(self._columns, return_inverse=True)[1]
+            return self.others(known, task) & (rng.random(known.shape) < 2 * draws)[:, columns]
+        donors = self._known[~has_task]
+        in_gaps, in_labelled = donors.mean(axis=0), self._known[has_task].mean(axis=0)
+        # Rows have gaps already. Copying all of a donor's too would hide more than is real.
+        is_copied = draws * in_labelled * (1 - in_gaps) < in_labelled - in_gaps
+        is_lacking = ~donors[rng.integers(len(donors), size=len(known))]
+        return self.others(known, task) & ~(is_copied & is_lacking)
