@@ -17,6 +17,7 @@ from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.joint.estimators import AutoMultiTask, JointGP
 from mtlcore.structure.clusters import cluster_tasks
 from mtlcore.structure.laplacian import embed_tasks
+from mtlcore.study.model_file import load_model
 from mtlcore.study.run import run_study
 
 __version__ = "0.1.0"
@@ -38,6 +39,7 @@ __all__ = [
     "export_results",
     "fsic_matrix",
     "load_dataset",
+    "load_model",
     "make_tasks",
     "masked_scorer",
     "read_table",

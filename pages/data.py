@@ -12,6 +12,7 @@ from mtlcore.study.findings import describe_labels
 from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
 from mtlcore.ui.controls import GENERATOR
+from mtlcore.ui.downloads import saved_model_form
 from mtlcore.ui.frame import current_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.upload import study_form, upload_form
@@ -38,8 +39,8 @@ st.markdown("Pick a sample, generate tasks whose structure is known, or bring a 
 
 tab_names = {GENERATED: "Generator", UPLOAD: "Upload"}
 first_tab = st.session_state.setdefault("first_tab", tab_names.get(guest.values["data"], "Gallery"))
-gallery, generator, upload, study = st.tabs(
-    ["Gallery", "Generator", "Upload", "Study file"], default=first_tab
+gallery, generator, upload, study, model = st.tabs(
+    ["Gallery", "Generator", "Upload", "Study file", "Saved model"], default=first_tab
 )
 with gallery:
     for (name, sample), card in zip(SAMPLES.items(), st.columns(3, border=True), strict=True):
@@ -68,6 +69,8 @@ with upload:
     upload_form()
 with study:
     study_form()
+with model:
+    saved_model_form()
 
 st.subheader("The data in use", anchor=False)
 run = current_run()

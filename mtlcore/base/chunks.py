@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.labels import Labels
 
 
 def row_chunks(n_rows: int, cells_per_row: int, cells: int = 2**21) -> Iterator[slice]:
@@ -18,6 +19,17 @@ def sample_rows(n_rows: int, most: int, seed: int | None = 0) -> Indices:
     if n_rows <= most:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(seed).choice(n_rows, most, replace=False))
+
+
+def fair_rows(labels: Labels, most: int, rng: np.random.Generator) -> Indices:
+    """Up to `most` labelled rows at random, with a rare task's rows taken first."""
+    rows = labels.labelled_rows
+    if len(rows) <= most:
+        return rows
+    rarest = np.full(labels.shape[0], np.inf)
+    for cells, count in zip(labels.task_slices(), labels.counts, strict=True):
+        rarest[labels.rows[cells]] = np.minimum(rarest[labels.rows[cells]], count)
+    return np.sort(rows[np.argsort(rng.random(len(rows)) * rarest[rows])[:most]])
 
 
 def take_rows(X: Floats, rows: Indices) -> Floats:

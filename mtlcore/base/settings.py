@@ -81,7 +81,7 @@ class Control:
     def check(self, name: str, value: Any) -> None:
         words = [option for option in self.options if isinstance(option, str)]
         if not self._numbers:
-            if words:
+            if words and value != self.default:
                 check_choice(name, value, words)
         elif not isinstance(self._numbers[0], int):
             check_number(name, value, positive=self.positive, auto="auto" in words)

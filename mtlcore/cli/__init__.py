@@ -7,10 +7,11 @@ from mtlcore.cli.compare import compare
 from mtlcore.cli.console import tolerate_narrow_consoles
 from mtlcore.cli.fit import fit
 from mtlcore.cli.inspect import inspect
+from mtlcore.cli.predict import predict
 
 
 @click.group(
-    commands=[app, inspect, fit, compare],
+    commands=[app, inspect, fit, predict, compare],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -40,7 +40,7 @@ def app(
     if file or study_path:
         with console() as progress:
             run, path, _ = open_file(file, study_path, values, progress)
-        start = Start(run.study, run.whole_dataset, path.read_bytes() if path else None)
+        start = Start(run.asked, run.whole_dataset, path.read_bytes() if path else None)
     arguments = streamlit_arguments(
         host=host, allowed_hosts=allow_host, port=port, base_path=base_path, browser=not no_browser
     )

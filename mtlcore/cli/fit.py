@@ -12,10 +12,11 @@ from mtlcore.cli.opening import open_file, study_flag
 from mtlcore.cli.options import data_flags, given, setting_flags
 from mtlcore.export.saving import export_results
 from mtlcore.export.tables import readable_scores
-from mtlcore.study.findings import describe_settings
+from mtlcore.study.findings import describe_blends, describe_settings
+from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.study.paths import controls_for
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import CONTROLS
+from mtlcore.study.settings import CONTROLS, FSIC_FIELDS
 
 _MOST_TASKS = 30
 
@@ -43,14 +44,18 @@ def fit(
     overwrite: bool,
     **values: Any,
 ) -> None:
-    """Fit a method, and write predictions, tables, a report, a script and a study file.
+    """Fit a method, and write predictions, intervals, the model, tables and a report.
 
     FILE is a data file, a data set's name, or a study file.
     """
     with console() as progress:
         if values["method"] and not values["source"]:
             values["source"] = "fetr" if values["method"] == "fetr" else "fsic_after"
-        run = open_file(file, study_path, values, progress).run.at(given(values))
+        run = open_file(file, study_path, values, progress).run
+        fields = {CONTROLS[key].path.partition(".")[0] for key in CONTROLS.keys() & given(values)}
+        if not run.asked.method and fields.intersection(FSIC_FIELDS):
+            run = run.with_settings(method="fsic")
+        run = run.at(given(values))
         _warn_of_overruled(run, given(values))
         paths = export_results(run, out, new_rows=predict, overwrite=overwrite)
         dataset, scores = run.dataset, readable_scores(run)
@@ -58,17 +63,19 @@ def fit(
             f"{dataset.name}: {dataset.summary}.",
             *dataset.notes,
             describe_settings(
-                run.exported, run.procedure.tuned, by_task=len(scores) <= _MOST_TASKS
+                run.exported, run.procedure.tuned, by_task=len(dataset.tasks) <= _MOST_TASKS
             ),
-            *(finding.text for finding in run.verdicts()),
+            *describe_blends(run.exported)[:_MOST_TASKS],
+            *map(str, run.verdicts() + run.cautions()),
         ]
     click.echo("\n".join(map(printable, dict.fromkeys(lines))))
-    if len(dataset.labels):
-        table = scores.assign(task=scores["task"].map(printable))
-        shown = table.to_string(
+    for question, table in scores.items() if len(dataset.labels) else ():
+        safe = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+        shown = safe.to_string(
             index=False, na_rep="", float_format="{:.4g}".format, max_rows=_MOST_TASKS
         )
-        click.echo(f"\n{shown}\n")
+        click.echo(f"\n{question}:\n{shown}")
+    click.echo(f"\nmodel.mtl predicts new rows, with `mtlcore predict`. {HOLDS_DATA}")
     click.echo(f"Wrote {', '.join(path.name for path in paths)} to {printable(out)}")
 
 

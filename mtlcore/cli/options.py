@@ -69,7 +69,7 @@ def _flag(control: Control) -> Callable[[Any], Any]:
         return click.option(
             name, control.key, is_flag=True, default=None, help=f"{control.label}. {control.help}"
         )
-    help = f"{control.help} Default: {control.default}."
+    help = control.help + f" Default: {control.default}." * (control.default != "")
     if isinstance(control.options, Mapping):
         return click.option(name, control.key, type=click.Choice(list(control.options)), help=help)
     number = int if any(isinstance(option, int) for option in control.options) else float

@@ -28,12 +28,25 @@ from mtlcore.data.roles import Layout, Roles
 
 @dataclass(frozen=True)
 class Task:
-    """One thing to predict. A yes/no task is a ranking task with `binary` set."""
+    """One thing to predict. A yes/no task is a ranking task with `binary` set.
+
+    Attributes
+    ----------
+    words : if the target holds text, its classes as the user wrote them; no comes before yes.
+    class_of : a target with several classes has a yes/no task for each, which names it here.
+    """
 
     name: str
     kind: Literal["numeric", "rank"] = "numeric"
     log: bool = False
     binary: bool = False
+    words: tuple[str, ...] = ()
+    class_of: str | None = None
+
+    @property
+    def column(self) -> str:
+        """The target that a task of a wide table comes from."""
+        return self.class_of or self.name
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,11 @@ class Dataset:
     @property
     def task_names(self) -> list[str]:
         return [task.name for task in self.tasks]
+
+    @property
+    def task_columns(self) -> Indices:
+        """A number for each task, which the classes of one target have in common."""
+        return pd.factorize(pd.Series([task.column for task in self.tasks]))[0]
 
     @property
     def features(self) -> pd.DataFrame:
@@ -152,6 +170,11 @@ class Dataset:
     def Y(self) -> pd.DataFrame:
         """A column a task, in its own units, with NaN where there is no label."""
         return pd.DataFrame(self.labels.to_dense(), self.table.index, self.task_names)
+
+    def codes(self, task: int) -> Floats:
+        """The values of no and of yes in a yes/no task."""
+        cells = slice(None) if self.is_one_quantity else self.labels.task_slices()[task]
+        return np.array([self.labels.values[cells].min(), self.labels.values[cells].max()])
 
     def only_tasks(self, positions: Sequence[int]) -> "Dataset":
         """The same rows with some of the tasks, given by ascending positions."""

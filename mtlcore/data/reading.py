@@ -20,15 +20,20 @@ def read_file(
 ) -> Reading:
     """Read the file at a path, or the bytes of an upload whose file name is `name`."""
     if not isinstance(source, bytes):
-        path = Path(source).expanduser()
-        try:
-            check_bytes(path.stat().st_size)
-            with path.open("rb") as file:
-                source, name = file.read(MOST_BYTES + 1), name or path.name
-        except OSError as error:
-            raise DataError(f"{str(path)!r} cannot be opened: {error.strerror}.") from error
+        name, source = name or Path(source).name, read_bytes(source)
     check_bytes(len(source))
     return read_content(source, options or ReadOptions(), name)
+
+
+def read_bytes(source: str | PathLike[str]) -> bytes:
+    """A file's content, unless it is past the limit."""
+    path = Path(source).expanduser()
+    try:
+        check_bytes(path.stat().st_size)
+        with path.open("rb") as file:
+            return file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise DataError(f"{str(path)!r} cannot be opened: {error.strerror}.") from error
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Reading:

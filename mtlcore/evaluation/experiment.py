@@ -139,10 +139,32 @@ class Experiment:
         if (transform := self.transforms[task]) is not None:
             predictions = transform.invert(predictions)
         if self.dataset.tasks[task].binary and self.dataset.layout != "predictions":
-            labels, is_pooled = self.dataset.labels, self.dataset.is_one_quantity
-            known = labels.values[slice(None) if is_pooled else labels.task_slices()[task]]
-            predictions = np.clip(predictions, known.min(), known.max())
+            predictions = np.clip(predictions, *self.dataset.codes(task))
         return predictions
+
+    def as_modelled(self, task: int, values: Floats) -> Floats:
+        """From a task's own units to the scale that models fit."""
+        transform = self.transforms[task]
+        return values if transform is None else transform.apply(values)
+
+    def table_as_modelled(self, Y: Floats) -> Floats:
+        return np.column_stack([self.as_modelled(task, each) for task, each in enumerate(Y.T)])
+
+    def cells_in_own_units(self, cells: Labels, values: Floats) -> Floats:
+        slices = enumerate(cells.task_slices())
+        return np.concatenate([self.in_own_units(task, values[each]) for task, each in slices])
+
+    def interval(self, task: int, values: Floats, margins: Floats) -> tuple[Floats, Floats]:
+        """The ends around predictions in own units, from margins on the scale that models fit."""
+        margins, centres = (
+            np.where(np.isinf(margins), np.nan, margins),
+            self.as_modelled(task, values),
+        )
+        lower, upper = (self.in_own_units(task, centres + side * margins) for side in (-1, 1))
+        if self.dataset.layout != "predictions" and self._target_ranges.low[1, task] == 0:
+            lower = np.maximum(lower, 0)
+        # Undoing a log may cost the last digit.
+        return np.minimum(lower, values), np.maximum(upper, values)
 
 
 @stage
@@ -195,6 +217,12 @@ def _split(dataset: Dataset, settings: SplitSettings) -> Split:
     }
     if dataset.layout != "predictions":
         split = split_labels(labels, settings, dataset.labels_per_task, **rule)
+        # One class of a label gives the others away, so they all go where the first does.
+        columns = dataset.task_columns
+        slices, firsts = labels.task_slices(), np.unique(columns, return_index=True)[1]
+        for task, column in enumerate(columns):
+            for part in (split.train, split.validation, split.test):
+                part[slices[task]] = part[slices[firsts[column]]]
     else:
         # Refinement reads no label, so it may see every row, and no label trains. Half of them
         # validate, unless nothing is to be chosen.

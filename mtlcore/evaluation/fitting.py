@@ -12,6 +12,7 @@ from sklearn.model_selection import ParameterGrid
 from mtlcore.base.chunks import row_chunks
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.scaling import Scaling
+from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.tuning import best_point, joint_merit
 from mtlcore.data.arrays import Floats, Indices
@@ -24,9 +25,22 @@ from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.settings import Chosen, FETRSettings, Settings
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.fsic.search import refine_each
+from mtlcore.joint.estimators import GapFiller
+from mtlcore.joint.model import JointModel
 
 # Held-out rows beyond these add little to a reading's precision, and much to a slider's delay.
 MOST_READ_ROWS = 4000
+
+
+class Predicted(NamedTuple):
+    """Predictions in the targets' own units, and the rows that were held to a plausible range.
+
+    `margins` are a `JointModel`'s own, on the scale that it fits.
+    """
+
+    values: Floats
+    held: Indices
+    margins: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +74,12 @@ class Fit:
         """The name of each task's learner, if the method has learners."""
         return list(getattr(getattr(self.model, "learners_", self.model), "chosen_", ()))
 
+    @property
+    def joint(self) -> JointModel | None:
+        """The model, if it can use the targets that this data's rows have."""
+        is_wide = self.experiment.dataset.layout == "wide"
+        return self.model.model_ if is_wide and isinstance(self.model, GapFiller) else None
+
     def beside(self, method: str) -> "Fit":
         """Another method on the same labels, at the same settings."""
         return fit(method, self.settings, self.experiment, self.work)
@@ -67,17 +87,32 @@ class Fit:
     def unrefined(self) -> "Fit":
         return self.beside("independent") if self.refiners else self
 
-    def predict(self, X: Floats, tasks: Indices | None = None) -> tuple[Floats, Indices]:
-        """Predictions in the targets' own units, and the rows held to a plausible range.
+    def predict(
+        self,
+        X: Floats,
+        tasks: Indices | None = None,
+        known: Floats | None = None,
+        coverage: float = 0.9,
+    ) -> Predicted:
+        """Predict rows, whose `known` targets are in their own units.
 
         With `tasks` there is one column, for each row's own task; −1 is an unseen one.
         """
         experiment, n_tasks = self.experiment, len(self.experiment.dataset.tasks)
         values = np.empty((len(X), n_tasks if tasks is None else 1))
-        is_held = np.zeros(len(X), dtype=bool)
-        for chunk in row_chunks(len(X), max(n_tasks, X.shape[1])):
+        is_held, margins = (
+            np.zeros(len(X), dtype=bool),
+            np.empty_like(values[: len(X) * bool(self.joint)]),
+        )
+        chunks = list(row_chunks(len(X), max(n_tasks, X.shape[1])))
+        for number, chunk in enumerate(chunks):
             self.work.progress("Predicting", chunk.start / len(X))
-            if tasks is None:
+            if self.joint:
+                given = None if known is None else experiment.table_as_modelled(known[chunk])
+                step = part_of(self.work.progress, "Predicting", number, len(chunks))
+                raw, margins[chunk] = self.joint.predict(X[chunk], given, coverage, step)
+                columns = np.arange(n_tasks)
+            elif tasks is None:
                 raw, columns = self._table(X[chunk]), np.arange(n_tasks)
             else:
                 raw, columns = self._own(X[chunk], tasks[chunk])[:, None], tasks[chunk, None]
@@ -91,7 +126,7 @@ class Fit:
             values[tasks < 0] = np.nan
             for task in range(n_tasks):
                 values[tasks == task] = experiment.in_own_units(task, values[tasks == task])
-        return values, np.flatnonzero(is_held)
+        return Predicted(values, np.flatnonzero(is_held), margins if self.joint else None)
 
     def _table(self, X: Floats) -> Floats:
         return self._refine(X if self.model is None else self.model.predict(X))
@@ -126,6 +161,11 @@ class Fit:
             return np.empty(0)
         if self.refiners or self.model is None:
             raw = cells.pick(self._refine(self.unrefined()._held_out_table(part, most_rows)))
+        elif self.joint:
+            # Where cells were held out and not rows, the rows have training labels to go by.
+            rows = cells.labelled_rows
+            known = self.experiment.train.on_rows(rows).to_dense()
+            raw = cells.pick(self.joint.predict(X[rows], known, progress=self.work.progress)[0])
         else:
             raw = self.model.predict_cells(X, cells)
         return self.experiment.plausible(raw, X, cells.rows, cells.tasks)

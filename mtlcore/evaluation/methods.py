@@ -21,6 +21,7 @@ from mtlcore.evaluation.experiment import Experiment
 from mtlcore.evaluation.settings import Settings
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fsic.kernels import Locations
+from mtlcore.joint.estimators import AutoMultiTask, JointGP
 from mtlcore.learners.quick import QuickLearners
 
 Kind = Literal["unshared", "simple", "sharing"]
@@ -45,6 +46,7 @@ class Method:
     grid, build : the points that tuning tries, and a rival's estimator.
     locations : those that tuning tries, if the method refines its model's predictions.
     has_sliders : whether it runs without tuning.
+    is_joint : whether it is a `GapFiller`, which has nothing to tune and sizes its own intervals.
     """
 
     title: str
@@ -57,6 +59,7 @@ class Method:
     build: models.Build | None = None
     locations: tuple[Locations, ...] = ()
     has_sliders: bool = False
+    is_joint: bool = False
 
     def own(self, settings: Settings) -> Settings:
         return Settings(**{name: getattr(settings, name) for name in self.reads})
@@ -118,6 +121,15 @@ def _fsic(title: str, *locations: Locations, has_sliders: bool = False) -> Metho
     return replace(method, locations=locations, has_sliders=has_sliders)
 
 
+def _joint(title: str, estimator_class: Any, unshared: str | None = None) -> Method:
+    build = _offering(estimator_class, shared=unshared is not None)
+    return Method(
+        title, "sharing" if unshared else "unshared",
+        lambda work, on, _: models.gap_filler(work, on, build),
+        (), unshared, build=build, has_sliders=True, is_joint=True,
+    )  # fmt: skip
+
+
 # Within a kind, the simpler come first: they win ties.
 METHODS: dict[str, Method] = {
     "ridge": _rival("Ridge per task", "unshared", lambda _: QuickLearners("ridge"), {}),
@@ -142,6 +154,8 @@ METHODS: dict[str, Method] = {
         lambda on: Unshared(FETRNetwork(rho=0, random_state=on.seed)),
         {"estimator__eta": _NETWORK_ETAS},
     ),
+    "joint_unshared": _joint("Joint process without sharing", JointGP),
+    "auto_unshared": _joint("Automatic blend without sharing", AutoMultiTask),
     "pooled": _pooled("Pooled ridge", task_intercepts=False),
     "pooled_intercepts": _pooled("Pooled ridge with task intercepts", task_intercepts=True),
     "stacking": Method("Stacking", "simple", models.stacking, _ON_LEARNERS, "independent"),
@@ -164,6 +178,8 @@ METHODS: dict[str, Method] = {
         "Multi-task Gaussian process", MultiTaskGP, "gpmtl_unshared", "gaussian_process"
     ),
     "spike_and_slab": _paper("Spike and slab", SpikeAndSlab, "gpmtl_unshared", "gaussian_process"),
+    "joint": _joint("Joint Gaussian process", JointGP, "joint_unshared"),
+    "auto": _joint("Automatic blend", AutoMultiTask, "auto_unshared"),
     "fetr_network": _network("FETR network", FETRNetwork),
     "shared_network": _network("Shared network", FETRNetwork, rho=0.0),
     "mtfrl_network": _network("MTFRL network", MTFRLNetwork),
@@ -177,7 +193,8 @@ def in_sentence(name: str, dataset: Dataset) -> str:
         return "the given predictions"
     title = METHODS[name].title
     is_proper = not title[1:].partition(" ")[0].islower() or title.startswith("Gaussian")
-    return title if is_proper else title[0].lower() + title[1:]
+    title = title if is_proper else title[0].lower() + title[1:]
+    return f"the {title}" if METHODS[name].is_joint else title
 
 
 def simple_rival(name: str, dataset: Dataset) -> str | None:

@@ -45,6 +45,16 @@ def rival(
     return train(work, estimator.set_params(**parameters), experiment)
 
 
+@stage
+def gap_filler(work: Work, experiment: Experiment, build: Build) -> MultiTaskRegressor:
+    dataset, labels = experiment.dataset, experiment.train
+    # A repeated row is held out with its original, unless groups or time see to that.
+    groups = None if labels.rule else dataset.originals
+    return build(experiment).fit(
+        experiment.X, labels, groups, together=dataset.task_columns, progress=work.progress
+    )
+
+
 def learners(work: Work, experiment: Experiment, settings: Settings) -> MultiTaskRegressor:
     """At the sliders, the ridges tune by leave-one-out error, which needs no held-out label."""
     if settings.chosen is None and settings.learners in get_args(QuickChoice):

@@ -31,6 +31,7 @@ from mtlcore.evaluation.gains import (
     overlap_of,
     task_scores,
 )
+from mtlcore.evaluation.held_out import HeldOutLabels
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.fsic.refiner import OutlierWarning
 
@@ -47,6 +48,7 @@ class Plan:
     in_blocks : whether the only split's test rows are scored in blocks, for an interval.
     refit : None to score the test only. Otherwise the validation labels are scored too, and then
         trained on or not, and a method that fails costs the others nothing.
+    keeps_labels : whether the last procedure's prediction of each test label is kept.
     """
 
     splits: tuple[SplitSettings, ...]
@@ -55,6 +57,7 @@ class Plan:
     most_rows: int | None = None
     refit: bool | None = None
     n_rounds: int = 1
+    keeps_labels: bool = False
 
 
 class Trial(NamedTuple):
@@ -65,6 +68,7 @@ class Trial(NamedTuple):
     squared_errors: Floats
     seconds: float
     failure: str | None = None
+    held_out: HeldOutLabels | None = None
 
 
 class Repeat(NamedTuple):
@@ -103,6 +107,11 @@ class Results:
     def scores(self, method: str, part: str = "test") -> Floats:
         """(splits, tasks)."""
         return np.vstack([getattr(repeat.trials[method], part) for repeat in self.repeats])
+
+    def held_out(self, method: str) -> HeldOutLabels:
+        """Its predictions of the test labels, if the plan kept them."""
+        kept = (repeat.trials[method].held_out for repeat in self.repeats)
+        return HeldOutLabels.joined([each for each in kept if each is not None])
 
     def gains(self, method: str, baseline: str, part: Part = "test") -> Gains:
         scoring = self.scoring
@@ -185,12 +194,13 @@ def _repeat(
             report = part_of(
                 progress, name, number * len(procedures) + position, n_splits * len(procedures)
             )
-            trial = _trial(procedure, experiment, plan, blocks, replace(work, progress=report))
+            own = replace(plan, keeps_labels=plan.keeps_labels and procedure is procedures[-1])
+            trial = _trial(procedure, experiment, own, blocks, replace(work, progress=report))
             if "learners" in METHODS[procedure.method].reads and "independent" in trials:
                 trial = trial._replace(seconds=trial.seconds + trials["independent"].seconds)
             trials[procedure.method] = trial
-    own = cells.with_values(_in_own_units(experiment, cells, cells.values))
-    parts = [own.select(block) for block in blocks]
+    truth = cells.with_values(experiment.cells_in_own_units(cells, cells.values))
+    parts = [truth.select(block) for block in blocks]
     counts = {
         "train": experiment.train.counts,
         "validation": experiment.validation.counts,
@@ -249,18 +259,16 @@ def _trial(
         return Trial(
             unknown, unknown, unknown, np.nan, str(error) if isinstance(error, DataError) else bug
         )
-    truth, own = (_in_own_units(experiment, cells, each) for each in (cells.values, predicted))
+    truth, own = (experiment.cells_in_own_units(cells, each) for each in (cells.values, predicted))
     return Trial(
         validation,
         np.array([task_scores(cells.select(each), predicted[each], metrics) for each in blocks]),
         np.array([cells.select(each).task_means((truth - own)[each] ** 2) for each in blocks]),
         seconds,
+        held_out=HeldOutLabels.of(fitted, cells, predicted, np.argmax(blocks, axis=0))
+        if plan.keeps_labels
+        else None,
     )
-
-
-def _in_own_units(experiment: Experiment, cells: Labels, values: Floats) -> Floats:
-    slices = enumerate(cells.task_slices())
-    return np.concatenate([experiment.in_own_units(task, values[each]) for task, each in slices])
 
 
 @contextmanager

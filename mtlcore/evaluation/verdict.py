@@ -12,6 +12,7 @@ from mtlcore.data.errors import quote_names
 from mtlcore.evaluation.fitting import MOST_READ_ROWS, Procedure
 from mtlcore.evaluation.gains import Gains
 from mtlcore.evaluation.methods import METHODS, in_sentence, simple_rival
+from mtlcore.evaluation.settings import Settings
 from mtlcore.evaluation.trials import Plan, Results, evaluate
 
 Tone = Literal["good", "neutral", "warning", "error"]
@@ -20,6 +21,7 @@ Tone = Literal["good", "neutral", "warning", "error"]
 _ROWS_FOR_ONE_ROUND = (300, 0)
 _ROWS_FOR_FIVE_FOLDS = (2000, 0)
 _ROWS_FOR_ONE_PART = (20_000, 2500)
+_JOINT_ROWS_FOR_ONE_PART = 1500
 _MOST_SCORED_ROWS = 20_000
 _MANY_FEATURES = 1000
 _ROUNDS = 3
@@ -54,8 +56,9 @@ def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
     settings, n_rows = procedure.settings, len(dataset.labels.labelled_rows)
     is_quick = settings.learners in ("quick", "ridge", "kernel_ridge", "linear")
     is_slow = procedure.tuned or not is_quick or settings.fetr.model == "network"
-    is_slow |= len(dataset.roles.features) > _MANY_FEATURES
-    if n_rows >= _ROWS_FOR_ONE_PART[is_slow]:
+    is_joint = METHODS[procedure.method].is_joint
+    is_slow |= is_joint or len(dataset.roles.features) > _MANY_FEATURES
+    if n_rows >= (_JOINT_ROWS_FOR_ONE_PART if is_joint else _ROWS_FOR_ONE_PART[is_slow]):
         split = replace(everything, test=0.2)
         return Plan((split,), "one held-out fifth of the rows", True, _MOST_SCORED_ROWS)
     if dataset.roles.time is not None:
@@ -102,6 +105,9 @@ def try_out(
     )
     others = dict.fromkeys([unshared, simple_rival(procedure.method, kept)] if unshared else [])
     procedures = [*(procedure.beside(name) for name in others if name), procedure]
+    if procedure.method == "auto":
+        # Programs read FSIC's column from the default export's scores.
+        procedures.insert(0, Procedure("fsic", Settings(), False))
     return evaluate(dataset, tasks, procedures, plan, work.progress)
 
 

@@ -10,9 +10,11 @@ from plotly.offline import get_plotlyjs
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.export import tables
 from mtlcore.plots.lines import convergence_figure
+from mtlcore.plots.observed import CAPTION, observed_figure, panels
 from mtlcore.plots.views import Views
 from mtlcore.study.covariance import SIDES, Covariances
-from mtlcore.study.findings import check_fit, describe_settings
+from mtlcore.study.findings import check_fit, describe_blends, describe_settings
+from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import study_to_json
 
@@ -26,23 +28,30 @@ pre { white-space: pre-wrap; }
 _CONFIG = {"displaylogo": False, "showSendToCloud": False, "typesetMath": False}
 
 
-def report(run: StudyRun, notes: Iterable[str]) -> str:
+def report(run: StudyRun, predictions: Predictions) -> str:
     title = escape(f"mtlcore report: {run.dataset.name}")
     return (
         f'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>{title}</title>'
         f"<style>{_STYLE}</style><script>{get_plotlyjs()}</script></head>"
-        f"<body><h1>{title}</h1>{''.join(_sections(run, notes))}</body></html>\n"
+        f"<body><h1>{title}</h1>{''.join(_sections(run, predictions))}</body></html>\n"
     )
 
 
-def _sections(run: StudyRun, notes: Iterable[str]) -> Iterator[str]:
+def _sections(run: StudyRun, predictions: Predictions) -> Iterator[str]:
     fit, results, unshared = run.exported, run.results(), METHODS[run.study.method].unshared
     gains = results.gains(fit.method, unshared) if results and unshared else None
     views = Views(run, fit, gains, "Held-out gain")
-    yield _paragraphs([f"{run.dataset.summary}.", *(each.text for each in run.verdicts())])
-    yield "<h2>The model</h2>" + _paragraphs([describe_settings(fit, run.procedure.tuned), *notes])
-    if results is not None:
-        yield "<h2>Held-out scores</h2>" + _table(tables.readable_scores(run))
+    yield _paragraphs([f"{run.dataset.summary}.", *map(str, run.verdicts() + run.cautions())])
+    model = [describe_settings(fit, run.procedure.tuned), *describe_blends(fit)]
+    yield "<h2>The model</h2>" + _paragraphs(
+        [*model, *predictions.notes, *run.without_intervals(predictions)]
+    )
+    if assessment := run.assessment():
+        yield "<h2>Held-out scores</h2>"
+        for question, table in tables.readable_scores(run).items():
+            yield f"<h3>{escape(question)}</h3>{_table(table)}"
+        yield _paragraphs([CAPTION])
+        yield from (_figure(observed_figure(assessment, each)) for each in panels(run.dataset)[:4])
     findings = [each.text for each in check_fit(fit)]
     if covariances := Covariances.of(fit):
         yield "<h2>Covariances</h2>" + _paragraphs([*findings, views.fetr_rows_note()])

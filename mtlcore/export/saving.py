@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -20,15 +19,20 @@ from mtlcore.data.loading import DataSource
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.evaluation.comparison import Comparison
 from mtlcore.export.tables import Tables, result_tables, to_csv
+from mtlcore.study.model_file import model_to_bytes
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import FORMAT, study_to_dict, study_to_json
+from mtlcore.study.uncertainty import classes, intervals
 
 Files = Mapping[str, Callable[[], bytes]]
 
 COMPARISON_FILES = ("summary.csv", "table.csv", "gains.csv", "all_scores.csv", "verdict.txt")
+PREDICTION_FILES = ("predictions.csv", "intervals.csv", "filled.csv", "classes.csv")
 _ALWAYS = (
     "predictions.csv",
+    "intervals.csv",
+    "model.mtl",
     "clusters.csv",
     "embedding.csv",
     "report.html",
@@ -36,7 +40,7 @@ _ALWAYS = (
     "study.json",
 )
 _SOMETIMES = (
-    "filled.csv", "scores.csv", "weights.csv", "fsic_before.csv", "fsic_after.csv",
+    "filled.csv", "classes.csv", "scores.csv", "weights.csv", "fsic_before.csv", "fsic_after.csv",
     "task_covariance.csv", "task_precision.csv", "feature_covariance.csv", "feature_precision.csv",
 )  # fmt: skip
 
@@ -86,6 +90,18 @@ print(*paths, sep="\\n")
 '''
 
 
+def prediction_files(run: StudyRun, predictions: Predictions) -> dict[str, Callable[[], bytes]]:
+    tables: Tables = {
+        "predictions": lambda: predictions.table,
+        "intervals": lambda: intervals(run.exported, predictions, run.assessment),
+    }
+    if predictions.has_gaps:
+        tables["filled"] = predictions.filled
+    if any(task.binary for task in predictions.tasks):
+        tables["classes"] = lambda: classes(run.exported, predictions, run.assessment)
+    return _as_csv(tables)
+
+
 def result_files(
     run: StudyRun,
     predictions: Predictions,
@@ -93,18 +109,17 @@ def result_files(
     options: ReadOptions | None = None,
 ) -> Files:
     """Each file's content, built on demand, by name. `new_rows` names the predicted file."""
-    dataset, study = run.dataset, run.exported_study()
-    tables: Tables = {"predictions": lambda: predictions.table}
-    n_cells = len(dataset.table) * len(predictions.values.columns)
-    if new_rows is None and dataset.layout != "predictions" and len(dataset.labels) < n_cells:
-        tables["filled"] = partial(predictions.filled, dataset)
+    study = run.exported_study()
     script = _SCRIPT.format(
         study=pformat(study_to_dict(study), width=92, compact=True, sort_dicts=False),
         new_rows=new_rows,
         options=options and asdict(options),
     )
-    return _as_csv(tables | result_tables(run)) | {
-        "report.html": partial(_report, run, predictions.notes),
+    return {
+        **prediction_files(run, predictions),
+        "model.mtl": partial(model_to_bytes, run),
+        **_as_csv(result_tables(run)),
+        "report.html": partial(_report, run, predictions),
         "reproduce.py": script.encode,
         "study.json": study_to_json(study).encode,
     }
@@ -124,11 +139,11 @@ def _as_csv(tables: Tables) -> dict[str, Callable[[], bytes]]:
     return {f"{name}.csv": partial(lambda t: to_csv(t()), table) for name, table in tables.items()}
 
 
-def _report(run: StudyRun, notes: Iterable[str]) -> bytes:
+def _report(run: StudyRun, predictions: Predictions) -> bytes:
     # Imported here, so that `import mtlcore` does not wait for Plotly.
     from mtlcore.export.report import report
 
-    return report(run, notes).encode()
+    return report(run, predictions).encode()
 
 
 def zipped(files: Files) -> bytes:
@@ -146,7 +161,7 @@ def check_folder(
     with _scratch(folder):
         existing = [folder / name for name in names if (folder / name).exists()]
         for path in existing:
-            if path.is_dir() or (any(inputs) and _sha256(path) in inputs):
+            if path.is_dir() or (any(inputs) and sha256_of(path) in inputs):
                 what = "a folder" if path.is_dir() else "an input of this run"
                 raise DataError(
                     f"{str(path)!r} is {what}, and would be lost. Choose another folder."
@@ -182,7 +197,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
         ) from error
 
 
-def _sha256(path: Path) -> str | None:
+def sha256_of(path: Path) -> str | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
@@ -196,7 +211,9 @@ def export_results(
     new_rows: DataSource | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write a run's predictions, tables, report, script and study file, all from one fit.
+    """Write a run's predictions, intervals, model, tables, report, script and study file.
+
+    All come from one fit. `model.mtl` holds the training table.
 
     Parameters
     ----------
@@ -212,14 +229,12 @@ def export_results(
     if new_rows is not None:
         path = Path("new rows" if isinstance(new_rows, pd.DataFrame) else new_rows)
         name = path.name if path.is_absolute() else path.as_posix()
-        inputs.add(_sha256(path))
+        inputs.add(sha256_of(path))
     study = folder / "study.json"
     with _scratch(folder):
         earlier = _SOMETIMES if study.is_file() and FORMAT.encode() in study.read_bytes() else ()
     check_folder(folder, (*_ALWAYS, *earlier), inputs, overwrite=overwrite)
-    predictions = run.predictions(new_rows)
-    for note in predictions.notes:
-        warnings.warn(note, stacklevel=2)
+    predictions = run.warned(run.predictions(new_rows), of_intervals=True)
     files = result_files(run, predictions, name)
     check_folder(folder, files, inputs, overwrite=overwrite)
     return write_files(files, folder, [each for each in earlier if each not in files])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from mtlcore.data.transforms import LogTransform
 from mtlcore.evaluation.experiment import Experiment, metrics_of
 from mtlcore.evaluation.gains import METRIC_NAMES
 from mtlcore.evaluation.methods import METHODS
+from mtlcore.evaluation.trials import Results
+from mtlcore.study.assessment import Assessment
 from mtlcore.study.covariance import SIDES, Covariances, Relations, View
 from mtlcore.study.dependence import Subject, measured, task_graph
 from mtlcore.study.run import StudyRun
@@ -51,7 +54,7 @@ def result_tables(run: StudyRun) -> Tables:
 
 
 def scores(run: StudyRun) -> pd.DataFrame:
-    """Each task's held-out scores, as the verdict saw them."""
+    """Each task's held-out scores, as the verdict saw them: for new rows, and then for gaps."""
     dataset, method, parts = run.dataset, run.study.method, []
     metrics = [
         METRIC_NAMES[metric] + " of log" * (task.log and metric == "mse")
@@ -71,24 +74,60 @@ def scores(run: StudyRun) -> pd.DataFrame:
             columns |= {"labels": n_labels, "baseline": gains.before}
             columns |= {method: gains.after, "gain": gains.per_task, "margin": margins}
             columns |= dict(zip(("rmse", "r2"), results.errors(method), strict=True))
+            if method == "auto":
+                columns["fsic"] = results.gains("fsic", method).after
+            if assessment := run.assessment(part):
+                columns |= _for_gaps_and_intervals(assessment, results, run.study.coverage, columns)
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
 
 
-def readable_scores(run: StudyRun) -> pd.DataFrame:
-    """The scores under headings for people, without the columns that say nothing here."""
+def _for_gaps_and_intervals(
+    assessment: Assessment, results: Results, coverage: float, for_new_rows: dict[str, Any]
+) -> dict[str, object]:
+    new, gaps = assessment.coverages(coverage)
+    if not assessment.has_gaps.any():
+        return {"coverage": new}
+    names = assessment.fit.method, "rmse", "r2"
+    score, rmse, r2 = (np.where(assessment.has_gaps, for_new_rows[each], np.nan) for each in names)
+    gain = np.where(assessment.has_gaps, 0, np.nan)
+    if assessment.fit.joint:
+        gains, (rmse, r2) = assessment.gap_gains(results.scoring), assessment.gap_errors()
+        score, gain = gains.after, gains.per_task
+    helpers = ["; ".join(each) for each in assessment.helpers]
+    return {
+        "coverage": new, "gap_score": score, "gap_gain": gain, "gap_rmse": rmse, "gap_r2": r2,
+        "gap_coverage": gaps, "helped_by": helpers,
+    }  # fmt: skip
+
+
+def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
+    """The scores under headings for people, by question, without columns that say nothing."""
     table, method = scores(run), run.study.method
     if (results := run.results()) is None or method not in table:
-        return table[["task", "labels"]]
-    readable = table[["task", *["rows"] * run.study.test_scores, "labels"]].assign(
-        RMSE=table["rmse"], **{"R²": table["r2"]}
-    )
-    for name in (METRIC_NAMES["tau"], METRIC_NAMES["auc"]):
-        readable[name] = table[method].where(table["metric"] == name)
+        return {"Predicting new rows": table[["task", "labels"]]}
+    unit, start = results.scoring.unit, ["task", *["rows"] * run.study.test_scores]
+
+    def readable(prefix: str, score: str) -> dict[str, pd.Series]:
+        ranked = (METRIC_NAMES["tau"], METRIC_NAMES["auc"])
+        return {
+            "RMSE": table[f"{prefix}rmse"],
+            "R²": table[f"{prefix}r2"],
+            **{name: table[score].where(table["metric"] == name) for name in ranked},
+            "coverage (%)": (100 * table[f"{prefix}coverage"]).round(),
+        }
+
+    new = table[[*start, "labels"]].assign(**readable("", method))
     if METHODS[method].unshared:
-        readable[f"gain from sharing ({results.scoring.unit})"] = table["gain"].round(1) + 0
-        readable["±"] = table["margin"].round(1)
-    return readable.dropna(axis=1, how="all")
+        new[f"gain from sharing ({unit})"] = table["gain"].round(1) + 0
+        new["±"] = table["margin"].round(1)
+    found = {"Predicting new rows, from the features alone": new}
+    if run.exported.joint and METHODS[method].unshared and "gap_score" in table:
+        gaps = table[start].assign(**readable("gap_", "gap_score"))
+        gaps[f"gain from other targets ({unit})"] = table["gap_gain"].round(1) + 0
+        gaps["helped by"] = table["helped_by"].replace("", None)
+        found["Filling gaps, from the row's other targets too"] = gaps[table["gap_score"].notna()]
+    return {name: each.dropna(axis=1, how="all") for name, each in found.items() if len(each)}
 
 
 def clusters(run: StudyRun) -> pd.DataFrame:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from mtlcore.base.chunks import row_chunks, take_rows
+from mtlcore.base.chunks import fair_rows, row_chunks, take_rows
 from mtlcore.base.scaling import Scaling, cosines
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.labels import Labels
 from mtlcore.joint.part import Part, Recipe
 from mtlcore.joint.process import MOST_CENTRES
-from mtlcore.joint.rows import GapPatterns, Table, fair_rows
+from mtlcore.joint.rows import GapPatterns, Table
 
 MOST_TASKS_TOGETHER = 64
 MOST_ROWS = 100_000
@@ -100,15 +100,15 @@ class JointModel:
 
     def try_out(self, X: Floats, Y: Floats, patterns: GapPatterns, progress: Progress) -> Floats:
         """As `Part.try_out`, with labels hidden in these patterns."""
-        tried, rng = np.zeros((4, *Y.shape)), np.random.default_rng(0)
-        tried[::2] = self.targets.mean
+        tried, rng = np.zeros((3, *Y.shape)), np.random.default_rng(0)
+        tried[1] = self.targets.mean
         for rows, scaled in self._chunks(X, progress):
             known = ~np.isnan(Y[rows])
             for part in self.parts:
                 tasks, scaling = part.tasks, self._scaling_of(part.tasks)
                 shown = [patterns.shown(known, task, rng)[:, tasks] for task in tasks]
                 own = part.try_out(scaled, scaling.apply(Y[rows][:, tasks]), shown)
-                own[::2] = scaling.invert(own[::2])
+                own[1] = scaling.invert(own[1])
                 tried[:, rows, tasks] = own
         return tried
 

@@ -118,21 +118,22 @@ class Part:
     def try_out(self, X: Floats, Y: Floats, shown: list[Mask]) -> Floats:
         """The labels Y of new rows, each predicted from the features and then as a gap.
 
-        `shown` has the cells that may be seen for each task. The result is (4, rows, tasks): for
-        each question, the prediction and the coverage above which its interval holds the label.
+        `shown` has the cells that may be seen for each task. The result is (3, rows, tasks): the
+        coverage above which the first interval holds the label, the prediction as a gap, and
+        the same coverage for that.
         """
-        start, tried = self._start(X, np.full(len(X), -1)), np.full((4, *Y.shape), np.nan)
+        start, tried = self._start(X, np.full(len(X), -1)), np.full((3, *Y.shape), np.nan)
         for task, (errors, truth) in enumerate(zip(self.errors, Y.T, strict=True)):
             values = errors.values(start.alone.means[:, task])
             spread = start.alone.variances[:, task]
-            tried[:, :, task] = [values, errors.levels(truth - values, spread)] * 2
+            tried[::2, :, task], tried[1, :, task] = errors.levels(truth - values, spread), values
             rows = np.flatnonzero(shown[task].any(axis=1) & ~np.isnan(truth))
             if self.gap_errors and len(rows):
                 known, own = np.where(shown[task], Y, np.nan)[rows], self.gap_errors[task]
                 means, variances = self._given(start, rows, known, slice(task, task + 1))
-                tried[2, rows, task] = own.values(means[:, 0])
-                missed = truth[rows] - tried[2, rows, task]
-                tried[3, rows, task] = np.maximum(
+                tried[1, rows, task] = own.values(means[:, 0])
+                missed = truth[rows] - tried[1, rows, task]
+                tried[2, rows, task] = np.maximum(
                     own.levels(missed, variances[:, 0]), errors.levels(missed, spread[rows])
                 )
         return tried

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtlcore.base.chunks import row_chunks
+from mtlcore.base.chunks import fair_rows, row_chunks
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.labels import Labels
@@ -14,7 +14,7 @@ from mtlcore.fetr.conjugate_gradients import conjugate_gradients
 from mtlcore.joint.conditioning import KnownCells, Precisions, condition
 from mtlcore.joint.covariances import fit_covariances
 from mtlcore.joint.kernel import Kernel, fit_kernel
-from mtlcore.joint.rows import Table, fair_rows
+from mtlcore.joint.rows import Table
 
 MOST_CENTRES = 1000
 _FEW_ROWS = 300

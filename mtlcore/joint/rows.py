@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mtlcore.base.chunks import fair_rows
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.labels import Labels, RowRule
 
@@ -12,17 +13,6 @@ _MOST_TRIED_LABELS = 60_000
 _TRIED_ROWS = (1000, 10_000)
 
 Splits = list[tuple[Indices, Indices]]
-
-
-def fair_rows(labels: Labels, most: int, rng: np.random.Generator) -> Indices:
-    """Up to `most` labelled rows at random, with a rare task's rows taken first."""
-    rows = labels.labelled_rows
-    if len(rows) <= most:
-        return rows
-    rarest = np.full(labels.shape[0], np.inf)
-    for cells, count in zip(labels.task_slices(), labels.counts, strict=True):
-        rarest[labels.rows[cells]] = np.minimum(rarest[labels.rows[cells]], count)
-    return np.sort(rows[np.argsort(rng.random(len(rows)) * rarest[rows])[:most]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +65,10 @@ class GapPatterns:
     def __init__(self, known: Mask, columns: Indices) -> None:
         self._known, self._columns = known, columns
 
-    def has_gaps(self, task: int) -> bool:
-        return not self._known[:, task].all()
+    def beside_gaps(self, task: int) -> Floats:
+        """The share of the task's gaps whose row has each other task."""
+        donors = self.others(self._known[~self._known[:, task]], task)
+        return donors.sum(axis=0) / max(len(donors), 1)
 
     def others(self, known: Mask, task: int) -> Mask:
         """All the known cells that are not the task's own."""

@@ -41,10 +41,7 @@ def label_table(experiment: Experiment) -> Floats:
     if len(experiment.validation):
         rows = np.setdiff1d(rows, experiment.test.labelled_rows)
     Y = labels.on_rows(rows[sample_rows(len(rows), _MOST_ROWS)]).to_dense()
-    for task, transform in enumerate(experiment.transforms):
-        if transform is not None:
-            Y[:, task] = transform.apply(Y[:, task])
-    return Y
+    return experiment.table_as_modelled(Y)
 
 
 def measured(fit: Fit, subject: Subject, measure: Measure | None = None) -> Floats:

@@ -19,6 +19,7 @@ from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fsic.measures import MEASURE_NAMES
 from mtlcore.fsic.refiner import FSICRefiner
+from mtlcore.joint.estimators import AutoMultiTask, GapFiller
 from mtlcore.study.covariance import SIDES, Covariances, Relations, task_agreement
 from mtlcore.study.dependence import Disagreement
 
@@ -74,6 +75,8 @@ def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
         text = f"{METHODS[fit.method].title}, on the given predictions."
     if values:
         text += f" {'; '.join(values)}."
+    if isinstance(fit.model, GapFiller):
+        text = " ".join([text, *fit.model.notes_])
     if not by_task:
         return text
     if chosen and chosen.refinements:
@@ -85,6 +88,14 @@ def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
         ]
         text += f" {_tasks_by(names, words)}"
     return f"{text} {describe_learners(fit)}".strip()
+
+
+def describe_blends(fit: Fit) -> list[str]:
+    """A sentence for each task on what the automatic blend uses; none for another method."""
+    if not isinstance(fit.model, AutoMultiTask):
+        return []
+    lines = zip(fit.experiment.dataset.task_names, fit.model.describe_tasks(), strict=True)
+    return [f"{name}. {text}" for name, text in lines]
 
 
 def describe_learners(fit: Fit) -> str:

@@ -1,6 +1,8 @@
 """A fit's predictions as tables, in the targets' own units."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -9,55 +11,110 @@ from mtlcore.base.chunks import take_rows
 from mtlcore.base.stages import stage
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.columns import as_text, is_text
-from mtlcore.data.dataset import Dataset
+from mtlcore.data.dataset import Dataset, Task
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import DataSource
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_file, read_frame
 from mtlcore.data.roles import require_columns
+from mtlcore.data.targets import known_targets
 from mtlcore.evaluation.fitting import Fit
+from mtlcore.evaluation.methods import METHODS, in_sentence
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Each row's identifiers, its predictions, and every fallback that was taken."""
+    """Each row's identifiers, its predictions, and every fallback that was taken.
+
+    Attributes
+    ----------
+    values : a column a task or, if each row has one of `row_tasks`, a single one.
+    tasks : what each column of `values` is.
+    known : shaped like `values`, the targets that the rows have; None if they have none.
+    margins : shaped like `values`, if the model sizes its own intervals.
+    """
 
     identifiers: pd.DataFrame
     values: pd.DataFrame
     notes: tuple[str, ...]
+    tasks: tuple[Task, ...]
+    row_tasks: Indices | None
+    known: Floats | None
+    margins: Floats | None
+    coverage: float
 
     @property
     def table(self) -> pd.DataFrame:
-        return pd.concat([self.identifiers, self.values], axis=1)
+        """A target with several classes has the likeliest, before a column for each."""
+        columns = [self.identifiers]
+        for tasks, values in self.by_target():
+            columns += [self.likeliest(tasks, values), values] if len(tasks) > 1 else [values]
+        return pd.concat(columns, axis=1)
 
-    def filled(self, dataset: Dataset) -> pd.DataFrame:
-        """The data's own labels, with these predictions for its rows in their gaps."""
-        labels = dataset.labels.on_rows(self.identifiers.iloc[:, 0].to_numpy() - 1)
-        values = self.values.to_numpy(copy=True)
-        values[labels.rows, 0 if dataset.layout == "grouped" else labels.tasks] = labels.values
-        return replace(self, values=pd.DataFrame(values, columns=self.values.columns)).table
+    @property
+    def has_gaps(self) -> bool:
+        return self.known is not None and bool(np.isnan(self.known).any())
+
+    def filled(self) -> pd.DataFrame:
+        """The rows' own labels, with these predictions in their gaps."""
+        assert self.known is not None
+        return replace(self, values=self.values.where(np.isnan(self.known), self.known)).table
+
+    def by_target(self) -> Iterator[tuple[list[int], pd.DataFrame]]:
+        """Each target's positions and columns. A whole set of classes is scaled to sum to 1."""
+        for _, group in groupby(range(len(self.tasks)), lambda task: self.tasks[task].column):
+            positions = list(group)
+            values = self.values.iloc[:, positions]
+            if len(positions) > 1 and len(positions) == len(self.tasks[positions[0]].words):
+                values = values.div(values.sum(axis=1), axis=0).fillna(1 / len(positions))
+                yield positions, values
+            else:
+                yield from (([task], self.values.iloc[:, [task]]) for task in positions)
+
+    def likeliest(self, positions: list[int], chances: pd.DataFrame) -> pd.Series:
+        task = self.tasks[positions[0]]
+        words = np.array(task.words, dtype=object)[chances.to_numpy().argmax(axis=1)]
+        return pd.Series(words, name=task.column, dtype="str")
 
 
 @stage
-def for_own_rows(fit: Fit, only_kept_tasks: bool) -> Predictions:
+def for_own_rows(fit: Fit, only_kept_tasks: bool, coverage: float) -> Predictions:
     experiment, dataset = fit.experiment, fit.experiment.dataset
-    table, X = dataset.table, experiment.X
+    table, X, labels = dataset.table, experiment.X, dataset.labels
     if only_kept_tasks and (column := dataset.roles.task_column):
         rows = np.flatnonzero(as_text(table[column]).isin(dataset.task_names))
-        table, X = table.iloc[rows], take_rows(X, rows)
-    return _predictions(fit, table, X, list(experiment.notes))
+        table, X, labels = table.iloc[rows], take_rows(X, rows), labels.on_rows(rows)
+    known = labels.to_dense() if dataset.layout == "wide" else None
+    if dataset.layout == "grouped":
+        known = np.full((len(X), 1), np.nan)
+        known[labels.rows, 0] = labels.values
+    return _predictions(fit, table, X, known, coverage, list(experiment.notes))
 
 
 def for_new_rows(
-    fit: Fit, source: DataSource | bytes, name: str = "", options: ReadOptions | None = None
+    fit: Fit,
+    source: DataSource | bytes,
+    coverage: float,
+    name: str = "",
+    options: ReadOptions | None = None,
 ) -> Predictions:
+    dataset = fit.experiment.dataset
     if isinstance(source, pd.DataFrame):
         reading = read_frame(source)
     else:
-        reading = _read_like(fit.experiment.dataset, source, name, options)
+        reading = _read_like(dataset, source, name, options)
     X, notes = fit.experiment.inputs(reading.table)
-    return _predictions(fit, reading.table, X, [*reading.notes, *notes])
+    known = known_targets(dataset, reading.table, notes)
+    predictions = _predictions(fit, reading.table, X, known, coverage, [*reading.notes, *notes])
+    method = METHODS[fit.method]
+    if predictions.has_gaps and not (method.is_joint and method.unshared):
+        note = (
+            f"The new rows have some of the targets, but {in_sentence(fit.method, dataset)} "
+            "predicts from the features alone. The automatic blend (auto) would use them."
+        )
+        return replace(predictions, notes=(*predictions.notes, note))
+    return predictions
 
 
 def _read_like(
@@ -75,11 +132,18 @@ def _read_like(
         return read_file(source, replace(options, sheet=None, as_text=text), name=name)
 
 
-def _predictions(fit: Fit, table: pd.DataFrame, X: Floats, notes: list[str]) -> Predictions:
+def _predictions(
+    fit: Fit,
+    table: pd.DataFrame,
+    X: Floats,
+    known: Floats | None,
+    coverage: float,
+    notes: list[str],
+) -> Predictions:
     dataset, roles = fit.experiment.dataset, fit.experiment.dataset.roles
     tasks = _tasks_of_rows(fit, table, notes) if roles.task_column else None
     names = list(roles.targets) if roles.task_column else dataset.task_names
-    values, held = fit.predict(X, tasks)
+    values, held, margins = fit.predict(X, tasks, known, coverage)
     if len(held):
         notes.append(
             "Rows with a prediction beyond what the labels make plausible, such as below 0 where "
@@ -96,7 +160,11 @@ def _predictions(fit: Fit, table: pd.DataFrame, X: Floats, notes: list[str]) -> 
     identifiers = pd.concat(
         [pd.Series(table.index + 1, name=row), identifiers.reset_index(drop=True)], axis=1
     )
-    return Predictions(identifiers, pd.DataFrame(values, columns=names, copy=False), tuple(notes))
+    columns = (replace(dataset.tasks[0], name=names[0]),) if roles.task_column else dataset.tasks
+    return Predictions(
+        identifiers, pd.DataFrame(values, columns=names, copy=False), tuple(notes),
+        columns, tasks, known, margins, coverage,
+    )  # fmt: skip
 
 
 def _tasks_of_rows(fit: Fit, table: pd.DataFrame, notes: list[str]) -> Indices:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from mtlcore.base.calibration import FewLabelsWarning, check_coverage
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.splitting import SplitSettings
 from mtlcore.base.stages import StageCache, Work, stage
@@ -31,6 +32,7 @@ from mtlcore.evaluation.verdict import (
     other_draws,
     try_out,
 )
+from mtlcore.study.assessment import Assessment, check_gaps
 from mtlcore.study.findings import describe_test
 from mtlcore.study.predicting import Predictions, for_new_rows, for_own_rows
 from mtlcore.study.settings import (
@@ -42,6 +44,7 @@ from mtlcore.study.settings import (
     study_from_dict,
     study_from_json,
 )
+from mtlcore.study.uncertainty import check_intervals, classes, intervals
 
 StudySource = Study | Mapping[str, Any] | str | PathLike[str]
 
@@ -53,8 +56,8 @@ class DataChangedWarning(UserWarning):
 class StudyRun:
     """A study on its data. Nothing is computed until it is asked for.
 
-    `predict`, `verdicts`, `study` and `dataset` are public, and `export_results` writes
-    everything else.
+    `predict`, `predict_interval`, `predict_classes`, `verdicts`, `study` and `dataset` are public,
+    and `export_results` writes everything else.
     """
 
     def __init__(self, study: Study, dataset: Dataset, work: Work) -> None:
@@ -62,7 +65,9 @@ class StudyRun:
         data = DataSettings(
             name, dataset.origin, dataset.sha256, dataset.roles, study.data.generator
         )
-        self.study, self.whole_dataset, self.work = replace(study, data=data), dataset, work
+        # Other settings may change which method is the default, so what was asked is kept.
+        self.asked, self.whole_dataset, self.work = replace(study, data=data), dataset, work
+        self.study = replace(self.asked, method=study.method_for(dataset))
         self.dataset = narrowed(work, dataset, study.tasks) if study.tasks else dataset
 
     @property
@@ -71,11 +76,11 @@ class StudyRun:
 
     def with_settings(self, **changes: Any) -> "StudyRun":
         """The same data under other settings, sharing whatever is already computed."""
-        return StudyRun(replace(self.study, **changes), self.whole_dataset, self.work)
+        return StudyRun(replace(self.asked, **changes), self.whole_dataset, self.work)
 
     def at(self, values: Mapping[str, Any], work: Work | None = None) -> "StudyRun":
         """The same, with settings named by their controls' keys."""
-        return StudyRun(self.study.with_values(values), self.whole_dataset, work or self.work)
+        return StudyRun(self.asked.with_values(values), self.whole_dataset, work or self.work)
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -116,8 +121,10 @@ class StudyRun:
     @cached_property
     def exported(self) -> Fit:
         """The procedure on all labels. Every prediction and every exported file comes from it."""
-        everything = SplitSettings("all", "own", 0, 0, self.study.split.seed)
-        return self.procedure.fit(self.experiment(everything), self.work)
+        return self.procedure.fit(self.on_all_labels(), self.work)
+
+    def on_all_labels(self) -> Experiment:
+        return self.experiment(SplitSettings("all", "own", 0, 0, self.study.split.seed))
 
     def exported_study(self) -> Study:
         """The study, with the settings that the exported fit has."""
@@ -135,7 +142,11 @@ class StudyRun:
         return Plan((split,), "the test rows", in_blocks=True)
 
     def results(self, part: Part = "validation") -> Results | None:
-        return self._try_out(self.procedure, self.plan(part))
+        return self._try_out(self.procedure, replace(self.plan(part), keeps_labels=True))
+
+    def assessment(self, part: Part = "validation") -> Assessment | None:
+        results = self.results(part)
+        return Assessment(self.exported, results.held_out(self.study.method)) if results else None
 
     def _try_out(self, procedure: Procedure, plan: Plan) -> Results | None:
         return try_out(self.work, self.whole_dataset, self.study.tasks, procedure, plan)
@@ -151,7 +162,9 @@ class StudyRun:
         A list of findings, each with a `text` and a `tone`. The first is the verdict, whose tone
         is "good" only where sharing helps, "warning" where it does harm, a simple rival does
         better or the labels are too few, and otherwise "neutral". With `test_scores`, the second
-        reads the test rows. Any others are reasons in the data to doubt the scores.
+        reads the test rows. Those are about new rows. If the method fills gaps from a row's other
+        targets, the next says whether that helps. Any others are reasons in the data to doubt
+        the scores.
 
         Examples
         --------
@@ -163,27 +176,91 @@ class StudyRun:
         method, dataset = self.study.method, self.dataset
         results, unshared = self.results(), METHODS[method].unshared
         found = [judge_procedure(results, method, dataset, self.plan())]
-        if results and unshared and does_harm(results.gains(method, unshared)):
+        gaps = None
+        if results and METHODS[method].is_joint and (assessment := self.assessment()):
+            gaps = assessment.judge_gaps(results.scoring)
+            found = [replace(found[0], text=f"Predicting new rows: {found[0].text}")]
+        helps_gaps = gaps is not None and gaps.tone == "good"
+        if results and unshared and does_harm(results.gains(method, unshared)) and not helps_gaps:
             remedy = f"To leave sharing out, use the method {METHODS[unshared].title} ({unshared})."
             found = [replace(found[0], text=f"{found[0].text} {remedy}")]
         if self.study.test_scores and unshared:
             found.append(describe_test(self.results("test"), method, dataset))
+        found += [gaps] if gaps else []
         return found + [Finding(caveat, "warning") for caveat in dataset.caveats]
+
+    def cautions(self) -> list[Finding]:
+        """How the intervals did on held-out labels, and what needs care in the gaps."""
+        assessment, fit = self.assessment(), self.exported
+        reached = assessment and assessment.describe_coverage(self.study.coverage)
+        return [
+            *([reached] if reached else []),
+            *check_gaps(fit),
+        ]
 
     def predict(self, new_rows: DataSource | None = None) -> pd.DataFrame:
         """Identifiers and predictions for the data's own rows, or for a DataFrame or file.
 
-        Each fallback for an unseen, missing or implausible value gives a warning.
+        The methods `auto` and `joint` predict a gap from its row's other targets too, and a
+        measured cell from the features alone. Each fallback for an unseen, missing or
+        implausible value gives a warning.
         """
-        predictions = self.predictions(new_rows)
-        for note in predictions.notes:
-            warnings.warn(note, stacklevel=2)
-        return predictions.table
+        return self.warned(self.predictions(new_rows)).table
 
-    def predictions(self, new_rows: DataSource | None = None) -> Predictions:
+    def predict_interval(
+        self, new_rows: DataSource | None = None, coverage: float | None = None
+    ) -> pd.DataFrame:
+        """Identifiers, and `NAME_lower` and `NAME_upper` around each of `predict`'s columns.
+
+        Parameters
+        ----------
+        coverage : the share of true values that they should hold; by default the study's. A
+            task with too few labels for it gets NaN, and a warning.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> run = mtlcore.run_study({"method": "fetr"}, "voters")
+        >>> [name.rpartition("_")[2] for name in run.predict_interval(coverage=0.8)][-2:]
+        ['lower', 'upper']
+        """
+        predictions = self.warned(self.predictions(new_rows, coverage), of_intervals=True)
+        return intervals(self.exported, predictions, self.assessment)
+
+    def predict_classes(self, new_rows: DataSource | None = None) -> pd.DataFrame:
+        """For yes/no targets and those with classes: the likeliest, in the data's own words.
+
+        Beside it, a column `NAME=CLASS` has each class's probability.
+
+        Examples
+        --------
+        >>> import mtlcore, pandas as pd
+        >>> table = pd.DataFrame({"dose": range(40), "cured": ["No"] * 20 + ["Yes"] * 20})
+        >>> run = mtlcore.run_study({}, table)
+        >>> run.predict_classes(pd.DataFrame({"dose": [3, 35]}))["cured"].tolist()
+        ['No', 'Yes']
+        """
+        return classes(self.exported, self.warned(self.predictions(new_rows)), self.assessment)
+
+    def predictions(
+        self, new_rows: DataSource | None = None, coverage: float | None = None
+    ) -> Predictions:
+        check_coverage(coverage := self.study.coverage if coverage is None else coverage)
         if new_rows is None:
-            return for_own_rows(self.exported, bool(self.study.tasks))
-        return for_new_rows(self.exported, new_rows)
+            return for_own_rows(self.exported, bool(self.study.tasks), coverage)
+        return for_new_rows(self.exported, new_rows, coverage)
+
+    def without_intervals(self, predictions: Predictions) -> list[str]:
+        return check_intervals(self.exported, predictions, self.assessment)
+
+    def warned(self, predictions: Predictions, *, of_intervals: bool = False) -> Predictions:
+        """The same predictions, after a warning for each of their notes."""
+        for note in predictions.notes:
+            warnings.warn(note, stacklevel=3)
+        if of_intervals:
+            for note in self.without_intervals(predictions):
+                warnings.warn(note, FewLabelsWarning, stacklevel=3)
+        return predictions
 
     def truth(self) -> Truth | None:
         """What the generator planted, if this is its data."""

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from mtlcore.base.calibration import check_coverage
 from mtlcore.base.settings import SEEDS, Checked, controls_of, setting, steps
 from mtlcore.base.splitting import LABEL_COUNTS, SplitSettings
-from mtlcore.data.dataset import Origin
+from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.public import PUBLIC
 from mtlcore.data.roles import Roles
@@ -28,6 +29,8 @@ FORMAT = "mtlcore-study"
 # A new setting whose default keeps old results needs no new version. Anything else does, with
 # a migration here and a fixture in the tests.
 VERSION = 1
+# Given without a method, these mean FSIC, as a study file without one does.
+FSIC_FIELDS = ("fsic", "learners", "tuned", "chosen")
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,7 @@ class ClusterSettings(Checked):
 class Study(Settings):
     """A data set and every setting. The same study always gives the same numbers.
 
+    An empty `method` stands for the default.
     `tasks` has the positions of the tasks to keep, in ascending order, or is empty for all.
     """
 
@@ -120,9 +124,10 @@ class Study(Settings):
     split: SplitSettings = field(default_factory=SplitSettings)
     clusters: ClusterSettings = field(default_factory=ClusterSettings)
     method: str = setting(
-        "fsic", "method", "Method",
+        "", "method", "Method",
         "The method that is fitted on all labels and exported. FSIC and FETR take their sliders' "
-        "settings, and the other methods tune themselves.",
+        "settings, and the other methods tune themselves. The default is the automatic blend "
+        "for a table with a column for each task, unless FSIC's settings are given.",
         TITLES,
     )  # fmt: skip
     tuned: bool = setting(
@@ -136,7 +141,21 @@ class Study(Settings):
         "while you watch them spends them.",
         flag="test-scores",
     )  # fmt: skip
+    coverage: float = setting(
+        0.9, "coverage", "Coverage of the intervals",
+        "The share of true values that the intervals should hold.", steps(".5 .8 .9 .95 .99"),
+    )  # fmt: skip
     tasks: tuple[int, ...] = setting((), "tasks", "", "", widget="positions", flag="")
+
+    def __post_init__(self) -> None:
+        check_coverage(self.coverage)
+        super().__post_init__()
+
+    def method_for(self, dataset: Dataset) -> str:
+        """The method, or the default if none is named."""
+        is_untouched = Settings(self.learners, self.fsic, chosen=self.chosen) == Settings()
+        is_auto = dataset.layout == "wide" and is_untouched and not self.tuned
+        return self.method or ("auto" if is_auto else "fsic")
 
     def with_values(self, values: Mapping[str, Any]) -> "Study":
         """The study with these controls' values, by key. What tuning chose then no longer holds."""
@@ -144,7 +163,7 @@ class Study(Settings):
         for key, value in values.items():
             if key in CONTROLS and (control := CONTROLS[key]).read(study) != value:
                 study = control.write(study, value)
-                if not control.path.startswith(("clusters.", "test_scores")):
+                if not control.path.startswith(("clusters.", "test_scores", "coverage")):
                     study = replace(study, chosen=None)
         return study
 
@@ -180,6 +199,8 @@ def study_from_dict(stored: Mapping[str, Any]) -> Study:
             f"The study has format {version!r}, and this mtlcore reads format {VERSION}. "
             "Upgrade mtlcore."
         )
+    if stored.keys() & {"format", "version", *FSIC_FIELDS}:
+        settings.setdefault("method", "fsic")
     try:
         study = msgspec.convert(settings, Study)
     except msgspec.ValidationError as error:

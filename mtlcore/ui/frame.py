@@ -33,6 +33,10 @@ _QUIET_SECONDS = 0.5
 _SECONDS_BETWEEN_UPDATES = 0.15
 
 
+class CancelledError(Exception):
+    """Work that is not yet done was asked for, in the run that Cancel started."""
+
+
 class ProgressBar:
     """Appears once work has taken a while, and ends work that the visitor has moved on from."""
 
@@ -42,10 +46,13 @@ class ProgressBar:
         # Drawn now, since a long step may never report. The style sheet hides it at first.
         self._slot.progress(0.0, "Working")
         self._next_update = monotonic() + _QUIET_SECONDS
+        self.is_cancelled = False
 
     def __call__(self, stage: str, done: float) -> None:
         # Reading the session state raises in a run that a newer one has replaced.
         st.session_state.get("visitor")
+        if self.is_cancelled:
+            raise CancelledError
         if monotonic() >= self._next_update:
             self._slot.progress(float(min(done, 1)), stage)
             self._next_update = monotonic() + _SECONDS_BETWEEN_UPDATES
@@ -53,6 +60,11 @@ class ProgressBar:
     def offer_cancel(self) -> None:
         # Pressing it only starts a new run, which ends this one.
         self._cancel.button("Cancel", key="cancel", help="Stop, and change nothing.")
+
+    def cancel_on_request(self) -> None:
+        """For a page that works unasked, and would start again in the run that Cancel starts."""
+        self.is_cancelled = bool(st.session_state.get("cancel"))
+        self.offer_cancel()
 
     def clear(self) -> None:
         self._slot.empty()
@@ -89,6 +101,9 @@ def run_page(page: StreamlitPage) -> None:
         page.run()
     except DataError as problem:
         text.error(problem)
+    except CancelledError:
+        text.notices(Finding("Cancelled. Change a setting, or go on with these."))
+        st.button("Go on", help="Start the work that is left again.")
     except Exception:
         text.notices(Finding(f"{BUG_NOTE} The server's log has the details.", "error"))
         raise

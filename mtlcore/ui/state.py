@@ -117,7 +117,8 @@ class Visitor:
             {
                 key: to_text(self.values[key])
                 for key, control in CONTROLS.items()
-                if self.values[key] != self.defaults[key] or (complete and control not in unused)
+                if self.values[key] != self.defaults[key]
+                or (complete and control not in unused and self.values[key] != "")
             }
         )
 

@@ -25,5 +25,5 @@ def error(problem: Exception) -> None:
     notices(Finding(str(problem), "error"))
 
 
-def caption(text: str) -> None:
-    st.html(f'<div class="mtlcore-caption">{escape(text)}</div>')
+def caption(*lines: str) -> None:
+    st.html("".join(f'<div class="mtlcore-caption">{escape(line)}</div>' for line in lines))

@@ -141,22 +141,26 @@ def _take_study() -> None:
             guest.upload, guest.draft = dataset, draft
 
 
-def new_rows_form(run: StudyRun) -> tuple[Predictions, str | None, ReadOptions | None]:
-    """Predictions for an uploaded file, with its name and options, or for the data's own rows."""
+def new_rows_form(
+    run: StudyRun, label: str, key: str
+) -> tuple[Predictions, str, ReadOptions | None] | None:
+    """Predictions for an uploaded file, with its name and options."""
     file = st.file_uploader(
-        "New rows to predict (optional)",
-        key="new_rows",
-        help="Any format that the Data page takes. Columns are matched by name.",
+        label,
+        key=key,
+        help="Any format that the Data page takes. Columns are matched by name, and the automatic "
+        "blend uses any targets that the rows have.",
     )
     if file is None:
-        return run.predictions(), None, None
+        return None
     with st.expander("How to read the file"):
         given = _read_options_form(ReadOptions(), None, file.file_id)
     fit, options = run.exported, None if given == ReadOptions() else given
-    predict = partial(for_new_rows, fit, file.getvalue(), file.name, options)
+    coverage = run.study.coverage
+    predict = partial(for_new_rows, fit, file.getvalue(), coverage, file.name, options)
     try:
         # In the visitor's own cache, never in the shared one.
-        found = visitor().work.cache.get((file.file_id, options, fit.key), predict)
+        found = visitor().work.cache.get((file.file_id, options, coverage, fit.key), predict)
     except DataError as problem:
         raise DataError(f"{file.name}: {problem}") from problem
     return found, file.name, options

@@ -17,10 +17,10 @@ def controls(*keys: str) -> None:
         control(key)
 
 
-def control(key: str, *, labelled: bool = True, **extras: Any) -> Any:
-    """Draw one control and return its value."""
+def control(key: str, *, labelled: bool = True, shown: Any = None, **extras: Any) -> Any:
+    """Draw one control and return its value. `shown` stands in for a value that is left open."""
     spec, values = CONTROLS[key], visitor().values
-    value = values[key]
+    value = values[key] if shown is None else shown
     if _frozen(st.session_state.get(key, value)) != value:
         st.session_state[key] = list(value) if spec.kind == "several" else value
     common: dict[str, Any] = {

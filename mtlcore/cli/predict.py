@@ -1,0 +1,51 @@
+"""`mtlcore predict`."""
+
+from pathlib import Path
+
+import click
+
+from mtlcore.cli.console import console, printable
+from mtlcore.export.saving import (
+    PREDICTION_FILES,
+    check_folder,
+    prediction_files,
+    sha256_of,
+    write_files,
+)
+from mtlcore.study.model_file import load_model
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    "-o",
+    type=click.Path(path_type=Path),
+    default="predicted",
+    show_default=True,
+    help="The folder to write.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace the files of an earlier run.")
+@click.option(
+    "--coverage",
+    type=float,
+    help="The share of true values that the intervals should hold. Default: as in the model.",
+)
+def predict(
+    model_path: Path, file: Path, out: Path, overwrite: bool, coverage: float | None
+) -> None:
+    """Predict the rows of FILE with a saved MODEL, and write predictions and intervals.
+
+    MODEL is the model.mtl of an export. Columns are matched by name. If the model is auto or
+    joint, any targets that FILE has help to predict its others.
+    """
+    with console() as progress:
+        check_folder(out, PREDICTION_FILES, {sha256_of(file)}, overwrite=overwrite)
+        model = load_model(model_path, progress=progress)
+        predictions = model.warned(model.predictions(file, coverage), of_intervals=True)
+        files = prediction_files(model, predictions)
+        earlier = PREDICTION_FILES if (out / "intervals.csv").is_file() else ()
+        paths = write_files(files, out, [name for name in earlier if name not in files])
+    click.echo(printable(f"{model.describe()} {model.describe(predictions)}"))
+    click.echo(f"Wrote {', '.join(path.name for path in paths)} to {printable(out)}")

@@ -1,0 +1,84 @@
+"""Predicted against observed on held-out labels, a panel for each task."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from mtlcore.base.chunks import sample_rows
+from mtlcore.data.arrays import Floats
+from mtlcore.data.dataset import Dataset
+from mtlcore.evaluation.methods import METHODS
+from mtlcore.plots.labels import literal, shorten
+from mtlcore.plots.style import BLUE, GREY, ORANGE, Spec, axis, axis_name, figure
+from mtlcore.study.assessment import Assessment
+
+CAPTION = (
+    "Predicted against observed, on held-out labels. A perfect prediction lies on the line. For a "
+    "yes/no task, each point is a fifth of the labels: their mean prediction against the share "
+    "that were yes."
+)
+
+_MOST_PANELS = 16
+_COLUMNS = 4
+_MOST_POINTS = 250
+_PANEL_HEIGHT, _GAP = 250, 70
+
+
+def panels(dataset: Dataset) -> list[range]:
+    """The tasks, in as many figures as they need. Tasks of one quantity have one panel."""
+    tasks = range(1 if dataset.is_one_quantity else len(dataset.tasks))
+    return [tasks[start : start + _MOST_PANELS] for start in tasks[::_MOST_PANELS]]
+
+
+def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
+    fit, dataset = assessment.fit, assessment.fit.experiment.dataset
+    n_columns = min(_COLUMNS, max(len(tasks), 3))
+    n_rows = -(-len(tasks) // n_columns)
+    traces: list[Spec] = []
+    layout: Spec = {"annotations": []}
+    for number, task in enumerate(tasks, 1):
+        labels, log = assessment.peers(task), fit.experiment.transforms[task]
+        shift, is_binary = log.offset if log else 0, dataset.tasks[task].binary
+        series = {"as a new row": (labels.as_new, ORANGE)}
+        if fit.joint and METHODS[fit.method].unshared and assessment.has_gaps[task]:
+            series["as a gap"] = labels.as_gap, BLUE
+        x, y = (axis_name(each, number) for each in "xy")
+        shown = [_points(labels.truth, each, is_binary) + shift for each, _ in series.values()]
+        ends = [np.min(shown), np.max(shown)] if len(labels.truth) else []
+        line = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
+        traces.append({"x": ends, "y": ends, "xaxis": x, "yaxis": y, "showlegend": False, **line})
+        for (name, (_, colour)), (observed, predicted) in zip(series.items(), shown, strict=True):
+            traces.append({
+                "x": observed, "y": predicted, "xaxis": x, "yaxis": y, "mode": "markers",
+                "name": name, "legendgroup": name,
+                "showlegend": all(trace.get("name") != name for trace in traces),
+                "marker": {"color": colour, "size": 8 if is_binary else 4, "opacity": 0.6},
+                "hovertemplate": "observed %{x:.4g}, predicted %{y:.4g}<extra></extra>",
+            })  # fmt: skip
+        row, column = divmod(number - 1, n_columns)
+        top, scale = 1 - row / n_rows, {"type": "log", "dtick": 1} if log else {"nticks": 5}
+        layout[axis_name("xaxis", number)] = axis(
+            "observed", anchor=y, domain=[(column + 0.14) / n_columns, (column + 0.96) / n_columns],
+            automargin=False, **scale,
+        )  # fmt: skip
+        layout[axis_name("yaxis", number)] = axis(
+            "" if column else "predicted", anchor=x, automargin=False, **scale,
+            domain=[top - (1 - _GAP / _PANEL_HEIGHT) / n_rows, top],
+        )  # fmt: skip
+        name = dataset.roles.targets[0] if dataset.is_one_quantity else dataset.tasks[task].name
+        layout["annotations"].append({
+            "text": f"<b>{literal(shorten(name))}</b>", "showarrow": False, "yanchor": "bottom",
+            "xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1,
+        })  # fmt: skip
+    margin = {"l": 30, "r": 8, "t": 28, "b": 8}
+    return figure(
+        traces, height=n_rows * _PANEL_HEIGHT + 50, showlegend=True, margin=margin, **layout
+    )
+
+
+def _points(truth: Floats, predicted: Floats, is_binary: bool) -> Floats:
+    """(2, points): observed, and predicted."""
+    pairs = np.array([truth, predicted])
+    if is_binary and len(truth) >= 5:
+        fifths = np.array_split(pairs[:, np.argsort(predicted, kind="stable")], 5, axis=1)
+        return np.column_stack([each.mean(axis=1) for each in fifths])
+    return pairs[:, sample_rows(len(truth), _MOST_POINTS)]

@@ -1,0 +1,256 @@
+"""How far a fit's predictions can be trusted: for new rows, for gaps, and in their intervals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from mtlcore.base.calibration import Probability, levels, margin
+from mtlcore.base.chunks import sample_rows
+from mtlcore.base.stages import stage
+from mtlcore.data.arrays import Floats, Mask
+from mtlcore.data.errors import quote_names
+from mtlcore.evaluation.fitting import Fit, variances_of
+from mtlcore.evaluation.gains import Gains, Scoring, task_scores
+from mtlcore.evaluation.held_out import HeldOutLabels, gap_patterns
+from mtlcore.evaluation.methods import METHODS
+from mtlcore.evaluation.verdict import Finding, Tone
+
+_MOST_HELPERS = 3
+_COMPARED_ROWS = 5000
+_FEWEST_COMPARED = 10
+# Rows differ where one side has the larger value in this share of the pairs.
+_DIFFERENT = 0.62
+_MOST_DIFFERENCES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """A fit, and its procedure's predictions of held-out labels."""
+
+    fit: Fit
+    held_out: HeldOutLabels
+
+    def peers(self, task: int) -> HeldOutLabels:
+        """The labels that speak for a task: its own, or all where the tasks are one quantity."""
+        is_pooled = self.fit.experiment.dataset.is_one_quantity
+        return self.held_out if is_pooled else self.held_out.of_task(task)
+
+    def _misses(self, task: int, truth: Floats, predicted: Floats) -> Floats:
+        as_modelled = self.fit.experiment.as_modelled
+        return as_modelled(task, truth) - as_modelled(task, predicted)
+
+    def _errors(self, task: int, labels: HeldOutLabels) -> Floats:
+        return np.abs(self._misses(task, labels.truth, labels.as_new))
+
+    @property
+    def _n_scales(self) -> int:
+        dataset = self.fit.experiment.dataset
+        return 1 if dataset.is_one_quantity else len(dataset.tasks)
+
+    def margins(self, coverage: float) -> Floats:
+        """Each task's half-width on the scale that models fit, for a model without its own."""
+        found = [
+            margin(self._errors(task, self.peers(task)), coverage) for task in range(self._n_scales)
+        ]
+        return np.resize(found, len(self.fit.experiment.dataset.tasks))
+
+    def probability(self, task: int, scores: Floats) -> Floats:
+        """The chance of yes at these scores, on a scale where no is 0 and yes is 1."""
+        labels, (no, yes) = self.peers(task), self.fit.experiment.dataset.codes(task)
+        return Probability.fit((labels.as_new - no) / (yes - no or 1), labels.truth > no)(scores)
+
+    @cached_property
+    def _levels(self) -> tuple[Floats, Floats]:
+        """Without intervals of its own, a model has each part tested by the others' errors."""
+        if self.fit.joint:
+            return self.held_out.new_levels, self.held_out.gap_levels
+        found = []
+        for task in range(self._n_scales):
+            errors = self._errors(task, labels := self.peers(task))
+            found.append(own := np.empty(len(errors)))
+            for part in np.unique(labels.parts):
+                is_part = labels.parts == part
+                own[is_part] = levels(errors[~is_part], errors[is_part])
+        return (np.concatenate(found),) * 2
+
+    def coverages(self, coverage: float) -> tuple[Floats, Floats]:
+        """The share of each task's labels that its intervals held: as new rows, and as gaps."""
+        labels = self.held_out.labels(self.fit.experiment.dataset)
+        is_bounded = np.isfinite(self.margins(coverage))
+        new, gaps = (labels.task_means(each < coverage - 1e-9) for each in self._levels)
+        return np.where(is_bounded, new, np.nan), np.where(is_bounded & self.has_gaps, gaps, np.nan)
+
+    @property
+    def has_gaps(self) -> Mask:
+        dataset = self.fit.experiment.dataset
+        return (dataset.labels.counts < len(dataset.table)) & (dataset.layout == "wide")
+
+    def _scores(self, labels: HeldOutLabels, predicted: Floats) -> Floats:
+        experiment = self.fit.experiment
+        cells = labels.labels(experiment.dataset)
+        truth, predicted = (
+            np.concatenate(
+                [experiment.as_modelled(t, each[s]) for t, s in enumerate(cells.task_slices())]
+            )
+            for each in (labels.truth, predicted)
+        )
+        scores = task_scores(cells.with_values(truth), predicted, experiment.metrics)
+        return np.where(self.has_gaps, scores, np.nan)
+
+    def gap_gains(self, scoring: Scoring) -> Gains:
+        """What the rows' other targets gain over the features alone."""
+        parts = [
+            self.held_out.select(self.held_out.parts == n) for n in np.unique(self.held_out.parts)
+        ]
+        counts = np.array([np.bincount(each.tasks, minlength=len(self.has_gaps)) for each in parts])
+        return replace(scoring, counts=counts, weights=counts.astype(float)).gains(
+            np.array([self._scores(each, each.as_new) for each in parts]),
+            np.array([self._scores(each, each.as_gap) for each in parts]),
+        )
+
+    def gap_errors(self) -> tuple[Floats, Floats]:
+        """Each numeric task's RMSE on gaps in its own units, and its R²."""
+        labels = self.held_out.labels(self.fit.experiment.dataset)
+        mse, variances = (
+            labels.task_means((labels.values - self.held_out.as_gap) ** 2),
+            variances_of(labels),
+        )
+        mse[~self.has_gaps | (np.array(self.fit.experiment.metrics) != "mse")] = np.nan
+        return np.sqrt(mse), 1 - mse / np.where(variances > 0, variances, np.nan)
+
+    @cached_property
+    def helpers(self) -> list[list[str]]:
+        """For each task whose gaps gain beyond chance, the targets that tell most about them.
+
+        Those are the ones that its gaps' rows have, and whose errors go with its own.
+        """
+        dataset, held_out = self.fit.experiment.dataset, self.held_out
+        found: list[list[str]] = [[] for _ in dataset.tasks]
+        if not self.fit.joint:
+            return found
+        rows, patterns = np.unique(held_out.rows), gap_patterns(dataset)
+        misses, gaining = np.full((len(rows), len(found)), np.nan), []
+        for task in range(len(found)):
+            own = held_out.of_task(task)
+            new, gap = (self._misses(task, own.truth, each) for each in (own.as_new, own.as_gap))
+            misses[rows.searchsorted(own.rows), task], gains = new, new**2 - gap**2
+            if len(new) > 1 and gains.mean() > max(
+                1.64 * gains.std(ddof=1) / np.sqrt(len(new)), 0.01 * np.mean(new**2)
+            ):
+                gaining.append(task)
+        is_known = ~np.isnan(misses)
+        shared = np.nan_to_num(pd.DataFrame(misses).corr(min_periods=5).to_numpy() ** 2)
+        for task in gaining:
+            beyond_chance = shared[task] - 4 / np.maximum(
+                is_known[is_known[:, task]].sum(axis=0), 1
+            )
+            worth = beyond_chance * patterns.beside_gaps(task)
+            best = (each for each in np.argsort(-worth) if worth[each] > max(worth.max() / 5, 0))
+            found[task] = list(dict.fromkeys(dataset.tasks[each].column for each in best))
+        return [names[:_MOST_HELPERS] for names in found]
+
+    def judge_gaps(self, scoring: Scoring) -> Finding | None:
+        """Whether the rows' other targets help, if the model uses them and there are gaps."""
+        dataset, method = self.fit.experiment.dataset, METHODS[self.fit.method]
+        if not (
+            self.fit.joint
+            and method.unshared
+            and self.has_gaps.any()
+            and dataset.task_columns.any()
+        ):
+            return None
+        gains = self.gap_gains(scoring)
+        if not np.isfinite(gains.overall).all():
+            return Finding("Filling gaps: there are too few labels to score it.", "warning")
+        outcomes: dict[str, tuple[str, Tone]] = {
+            "better": ("a row's other targets help", "good"),
+            "worse": ("a row's other targets hurt", "warning"),
+            "negligible": ("a row's other targets change too little to matter", "neutral"),
+            "unclear": ("there is no clear gain from a row's other targets", "neutral"),
+        }
+        start, tone = outcomes[gains.outcome]
+        text = (
+            f"Filling gaps: {start}: {gains} over the features alone. Judged on held-out labels, "
+            "each beside only those other targets that its real gaps have."
+        )
+        return Finding(text, tone)
+
+    def describe_coverage(self, coverage: float) -> Finding | None:
+        new, gaps = self.coverages(coverage)
+        if np.isnan(new).all():
+            return None
+        counts = np.bincount(self.held_out.tasks, minlength=len(new))
+
+        def held(shares: Floats) -> float:
+            return float(np.nansum(shares * counts) / counts[~np.isnan(shares)].sum())
+
+        figures = {"for new rows": held(new)}
+        if self.fit.joint and not np.isnan(gaps).all():
+            figures["for gaps"] = held(gaps)
+        reached = " and ".join(f"{share:.0%} {name}" for name, share in figures.items())
+        # Labels of one row miss together, so rows are what counts.
+        chance = 2 * np.sqrt(coverage * (1 - coverage) / len(np.unique(self.held_out.rows)))
+        is_short = min(figures.values()) < coverage - max(float(chance), 0.03)
+        return Finding(
+            f"The {100 * coverage:g}% intervals held this share of held-out labels: {reached}."
+            + " They are too narrow for rows like those." * is_short,
+            "warning" if is_short else "neutral",
+        )
+
+
+def check_gaps(fit: Fit) -> Iterator[Finding]:
+    """What needs care where the fit fills the table's gaps."""
+    dataset = fit.experiment.dataset
+    if dataset.layout != "wide" or len(dataset.labels) == np.prod(dataset.labels.shape):
+        return
+    if not METHODS[fit.method].is_joint and dataset.task_columns.any():
+        yield Finding(
+            f"{METHODS[fit.method].title} fills a gap from the features alone, so gaps have the "
+            "errors of new rows. The automatic blend (auto) also uses the row's other targets."
+        )
+    if differences := _differences(fit):
+        examples = "; ".join(
+            f"where {target!r} is missing, {other!r} is {'higher' if is_higher else 'lower'}"
+            for target, (other, is_higher) in list(differences.items())[:_MOST_DIFFERENCES]
+        )
+        rest = list(differences)[_MOST_DIFFERENCES:]
+        yield Finding(
+            f"Rows with gaps differ from the labelled rows: {examples}."
+            + f" So it is for {quote_names(rest)}." * bool(rest)
+            + " The errors and intervals come from labelled rows, and may flatter these gaps.",
+            "warning",
+        )
+
+
+@stage
+def _differences(fit: Fit) -> dict[str, tuple[str, bool]]:
+    """For each target whose gaps are not at random, the column that differs most, and its way.
+
+    It is Mann and Whitney's test of every feature and other target, with Bonferroni's correction.
+    """
+    experiment, dataset = fit.experiment, fit.experiment.dataset
+    rows = sample_rows(len(experiment.X), _COMPARED_ROWS)
+    Y = dataset.labels.on_rows(rows).to_dense()
+    names = [*experiment.encoder.names, *dataset.task_names]
+    ranks = pd.DataFrame(np.hstack([experiment.X[rows], Y])).rank()
+    has, ranks = ranks.notna().to_numpy(float), (ranks - ranks.mean()).fillna(0).to_numpy()
+    is_gap, n_all = np.isnan(Y.T).astype(float), has.sum(axis=0)
+    n_gaps = is_gap @ has
+    n_pairs = n_gaps * (n_all - n_gaps)
+    is_testable = np.minimum(n_gaps, n_all - n_gaps) >= _FEWEST_COMPARED
+    sums = is_gap @ ranks * is_testable
+    variances = n_pairs * (ranks**2).sum(axis=0) / np.maximum(n_all * (n_all - 1), 1)
+    is_sure = np.abs(sums) > -ndtri(0.005 / max(is_testable.sum(), 1)) * np.sqrt(variances)
+    leads = np.abs(sums) / np.maximum(n_pairs, 1) * is_sure
+    return {
+        dataset.tasks[task].column: (
+            names[leads[task].argmax()],
+            bool(sums[task, leads[task].argmax()] > 0),
+        )
+        for task in np.argsort(-leads.max(axis=1), kind="stable")
+        if 0.5 + leads[task].max() > _DIFFERENT
+    }

@@ -1,0 +1,245 @@
+"""`model.mtl`: a study, its training table and its fitted model, in one zip archive.
+
+The study and the table are the format. The fitted state only saves time: it is used if it still
+gives the predictions that the manifest records, and otherwise the study is fitted again.
+"""
+
+import io
+import json
+import warnings
+import zlib
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, NamedTuple
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+import msgspec
+import numpy as np
+
+from mtlcore.base.chunks import sample_rows
+from mtlcore.base.solving import Progress, no_progress
+from mtlcore.base.stages import StageCache, Work
+from mtlcore.data.arrays import Floats
+from mtlcore.data.building import build_dataset
+from mtlcore.data.columns import is_text
+from mtlcore.data.dataset import Dataset
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.limits import MOST_BYTES, check_bytes, check_expansion
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.reading import read_bytes, read_file
+from mtlcore.evaluation.experiment import Part
+from mtlcore.evaluation.fitting import Fit, fit
+from mtlcore.evaluation.held_out import HeldOutLabels
+from mtlcore.evaluation.methods import METHODS
+from mtlcore.evaluation.settings import Settings
+from mtlcore.joint.model import JointModel
+from mtlcore.study.assessment import Assessment
+from mtlcore.study.predicting import Predictions
+from mtlcore.study.run import StudyRun
+from mtlcore.study.settings import Study, study_from_json, study_to_json
+
+FORMAT = "mtlcore-model"
+# Only a change to the manifest, the study or the table needs a new version, with a migration.
+VERSION = 1
+HOLDS_DATA = "It holds your training table, so share it only where you would share the data."
+
+_MANIFEST, _STUDY, _TABLE, _STATE = "manifest.json", "study.json", "table.parquet", "state.msgpack"
+_MOST_JSON_BYTES = 16 * 2**20
+_PROBED_ROWS = 10
+
+
+class RefitWarning(UserWarning):
+    """A saved model was fitted again, and its predictions are not quite the saved ones."""
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    """`probe` has predictions for a few training rows, by which a model is recognised."""
+
+    format: str
+    version: int
+    note: str = ""
+    data: str = ""
+    probe: tuple[tuple[float | None, ...], ...] = ()
+
+
+class _State(NamedTuple):
+    """A model that sizes its own intervals, or else the held-out errors that size them."""
+
+    model: JointModel | None = None
+    held_out: HeldOutLabels | None = None
+
+
+class SavedModel(StudyRun):
+    """A run that came from a model file. It predicts as the run that wrote the file did.
+
+    Attributes
+    ----------
+    notes : sentences on how it differs from the saved model, if it does.
+    """
+
+    def __init__(
+        self, study: Study, dataset: Dataset, work: Work, state: _State, probe: Floats
+    ) -> None:
+        super().__init__(study, dataset, work)
+        self._held_out, self.notes = state.held_out, list[str]()
+        experiment, name, method = (
+            self.on_all_labels(),
+            self.study.method,
+            METHODS[self.study.method],
+        )
+        if state.model and method.is_joint and method.build:
+            model = method.build(experiment).restore(state.model, experiment.X, experiment.train)
+            self.exported = Fit(name, Settings(), experiment, model, (), work)
+            if _agrees(self.exported, probe):
+                return
+        # The study has what tuning chose, so that need not be done again.
+        self.exported = fit(name, study, experiment, work)
+        if not _agrees(self.exported, probe):
+            self._held_out = None
+            self.notes.append(
+                "The model was fitted again from the table in its file. Its predictions differ "
+                "from the saved model's, as they may under other versions of the libraries."
+            )
+
+    def assessment(self, part: Part = "validation") -> Assessment | None:
+        if self._held_out is None or part != "validation":
+            return super().assessment(part)
+        return Assessment(self.exported, self._held_out)
+
+    def describe(self, predictions: Predictions | None = None) -> str:
+        """What the model is, or else what it made of some rows."""
+        method, dataset = METHODS[self.study.method], self.dataset
+        if predictions is None:
+            targets = dataset.roles.predictions or dataset.roles.targets
+            return (
+                f"{method.title}, fitted on {dataset.name}: {dataset.summary}. "
+                f"Its targets are {quote_names(targets)}."
+            )
+        text = f"It predicted {len(predictions.values):,} rows"
+        if predictions.has_gaps and method.is_joint and method.unshared:
+            text += ", using the targets that they have"
+        return f"{text}, with {100 * predictions.coverage:g}% intervals."
+
+
+def _agrees(fitted: Fit, saved: Floats) -> bool:
+    try:
+        probe = _probe(fitted)
+    except (IndexError, ValueError, TypeError):
+        return False  # The stored arrays do not fit together.
+    tolerance = 1e-6 * np.nan_to_num(np.abs(saved)).max(axis=0, initial=0)
+    return probe.shape == saved.shape and np.allclose(probe, saved, 0, tolerance, equal_nan=True)
+
+
+def _probe(fitted: Fit) -> Floats:
+    X = fitted.experiment.X
+    return fitted.predict(X[sample_rows(len(X), _PROBED_ROWS)]).values
+
+
+def model_to_bytes(run: StudyRun) -> bytes:
+    """The same run always gives the same bytes. Columns that have no role are left out."""
+    fitted, dataset = run.exported, run.whole_dataset
+    table = dataset.table[[name for name in dataset.table if name in dataset.roles.by_column()]]
+    # Categories come back as text, whatever they look like.
+    table = table.astype({name: "category" for name in table if is_text(table[name])})
+    assessment = None if fitted.joint else run.assessment()
+    state = _State(
+        getattr(fitted.model, "model_", None), assessment.held_out if assessment else None
+    )
+    manifest = _Manifest(FORMAT, VERSION, HOLDS_DATA, dataset.name, _probe(fitted).tolist())
+    members = {
+        _MANIFEST: msgspec.json.encode(manifest),
+        _STUDY: study_to_json(run.exported_study()).encode(),
+        _TABLE: table.to_parquet(index=False),
+        _STATE: msgspec.msgpack.encode(state, enc_hook=_encode),
+    }
+    buffer = io.BytesIO()
+    with ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(ZipInfo(name), content, ZIP_DEFLATED, compresslevel=1)
+    return buffer.getvalue()
+
+
+def model_from_bytes(content: bytes, work: Work) -> SavedModel:
+    check_bytes(len(content), subject="The model file holds")
+    try:
+        with ZipFile(io.BytesIO(content)) as archive:
+            check_expansion(sum(each.file_size for each in archive.infolist()), 2 * MOST_BYTES)
+            _check_version(stored := json.loads(_member(archive, _MANIFEST, _MOST_JSON_BYTES)))
+            manifest = msgspec.convert(stored, _Manifest)
+            probe = np.array(manifest.probe, dtype=float, ndmin=2)
+            study = study_from_json(_member(archive, _STUDY, _MOST_JSON_BYTES))
+            parquet, state = (_member(archive, name, 2 * MOST_BYTES) for name in (_TABLE, _STATE))
+        if study.data.roles is None:
+            raise KeyError("roles")
+    except DataError:
+        raise
+    except (BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
+        raise DataError(
+            "This is not a model file, or it is damaged. Choose a model.mtl that mtlcore wrote, "
+            "or export it again."
+        ) from error
+    table = read_file(parquet, ReadOptions(), name=_TABLE).table
+    dataset = build_dataset(manifest.data, table, study.data.roles, origin=study.data.origin)
+    try:
+        # Only the types that `_State` declares are built, and the file names none.
+        decoded = msgspec.msgpack.decode(state, type=_State, dec_hook=_decode)
+    except (msgspec.DecodeError, RecursionError):
+        decoded = _State()
+    return SavedModel(study, dataset, work, decoded, probe)
+
+
+def _member(archive: ZipFile, name: str, most: int) -> bytes:
+    check_expansion(size := archive.getinfo(name).file_size, most)
+    with archive.open(name) as file:
+        return file.read(size + 1)
+
+
+def _check_version(manifest: Any) -> None:
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise KeyError("format")
+    if manifest["version"] != VERSION:
+        raise DataError(
+            f"The model file has format {manifest['version']!r}, and this mtlcore reads format "
+            f"{VERSION}. Upgrade mtlcore."
+        )
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    return value.dtype.str, value.shape, value.tobytes()
+
+
+def _decode(kind: Any, value: Any) -> Any:
+    dtype, shape, content = value
+    if np.dtype(dtype).kind not in "biuf":
+        raise ValueError("An array must hold numbers.")
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+def load_model(path: str | PathLike[str], *, progress: Progress = no_progress) -> SavedModel:
+    """Open the `model.mtl` of an export. It needs no other file, and runs no code from this one.
+
+    The file holds the training table. `auto` and `joint` are stored fitted, and other methods
+    are fitted again from the table, at their saved settings. If that changes the predictions, as
+    other versions of the libraries may, there is a warning.
+
+    Returns
+    -------
+    A run like `run_study`'s, with `predict`, `predict_interval` and `predict_classes`.
+
+    Examples
+    --------
+    >>> import mtlcore, pandas as pd, tempfile
+    >>> table = pd.DataFrame({"dose": range(30), "effect": range(0, 60, 2)})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = mtlcore.export_results(mtlcore.run_study({}, table), folder)
+    ...     model = mtlcore.load_model(f"{folder}/model.mtl")
+    >>> model.predict(pd.DataFrame({"dose": [10.5]}))["effect"].round().tolist()
+    [21.0]
+    """
+    model = model_from_bytes(read_bytes(path), Work(StageCache(2048), progress))
+    for note in model.notes:
+        warnings.warn(note, RefitWarning, stacklevel=2)
+    return model

@@ -1,0 +1,73 @@
+"""Files to take away, and predicting with a model file that was taken away before."""
+
+from functools import partial
+
+import streamlit as st
+
+from mtlcore.base.stages import Work
+from mtlcore.data.errors import DataError
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.export.saving import Files, prediction_files, zipped
+from mtlcore.study.model_file import HOLDS_DATA, SavedModel, model_from_bytes
+from mtlcore.ui import text
+from mtlcore.ui.upload import new_rows_form
+
+_EXPLANATIONS = {
+    "predictions.csv": "A prediction for every row and task, in the targets' own units.",
+    "intervals.csv": "A lower and an upper end for each of those predictions.",
+    "filled.csv": "The rows' own labels, with predictions in their gaps.",
+    "classes.csv": "The likeliest class in your own words, and each class's probability.",
+    "model.mtl": f"The model, for the Data page or `mtlcore predict`. {HOLDS_DATA}",
+    "scores.csv": "Each task's held-out error, gain and coverage, for new rows and for gaps.",
+    "report.html": "The findings, figures and settings in one file that needs no network.",
+    "reproduce.py": "A Python script that writes these same files again.",
+    "study.json": "Every setting. Open it on the Data page, or with `mtlcore fit`.",
+    "weights.csv": "The weights behind the predictions.",
+}
+
+
+def download_buttons(files: Files) -> None:
+    """Each file is built on a click, outside this run."""
+    with st.container(horizontal=True, gap="small"):
+        st.download_button(
+            "Everything, zipped",
+            partial(zipped, files),
+            "mtlcore-results.zip",
+            type="primary",
+            help="All the files beside this button.",
+            on_click="ignore",
+        )
+        for name, content in files.items():
+            explanation = _EXPLANATIONS.get(name, "From the fit that makes the predictions.")
+            st.download_button(name, content, name, help=explanation, on_click="ignore")
+
+
+def saved_model_form() -> None:
+    file = st.file_uploader(
+        "A model file",
+        key="model_file",
+        help="The model.mtl from the Export page or from `mtlcore fit`.",
+        # It outlives the widget, which a page switch takes away.
+        on_change=lambda: st.session_state.pop("saved_model", None),
+    )
+    try:
+        if file is not None and "saved_model" not in st.session_state:
+            with st.spinner("Opening the model"):
+                st.session_state["saved_model"] = model_from_bytes(file.getvalue(), Work())
+        if "saved_model" in st.session_state:
+            _predict_with(st.session_state["saved_model"])
+        else:
+            st.caption("Predict new rows with an exported model. The training file is not needed.")
+    except DataError as problem:
+        text.error(problem)
+
+
+def _predict_with(model: SavedModel) -> None:
+    text.notices(Finding(model.describe(), "good"), *(Finding(n, "warning") for n in model.notes))
+    if (found := new_rows_form(model, "Rows to predict", "model_rows")) is None:
+        return
+    predictions = found[0]
+    notes = [*predictions.notes, *model.without_intervals(predictions)]
+    text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
+    download_buttons(prediction_files(model, predictions))
+    st.dataframe(predictions.table.head(100), hide_index=True, height=250)
