@@ -66,8 +66,8 @@ def main() -> None:
         settle(page)
         page.screenshot(path=IMAGES / "compare.png")
 
-        page.goto(f"{address}/export?data=voters&method=fetr")
-        page.get_by_text("Judged on").wait_for()
+        page.goto(f"{address}/export")
+        chart(page, "observed").wait_for()
         settle(page)
         page.screenshot(path=IMAGES / "export.png")
 

@@ -61,3 +61,24 @@ def odd_names_table():
     x = rng.standard_normal(60)
     targets = {name: x + 0.2 * rng.standard_normal(60) for name in ODD_NAMES}
     return pd.DataFrame({"id": [f"=cmd{row}" for row in range(60)], "<i>f</i>": x, **targets})
+
+
+def health_table(n_rows=240, seed=0, gaps=True):
+    """Weight and BMI are measured together. Age says little, and one measurement much."""
+    rng = np.random.default_rng(seed)
+    age, fat = rng.integers(20, 80, n_rows), rng.standard_normal(n_rows)
+    bmi = 25 + 0.03 * age + 4 * fat
+    table = pd.DataFrame(
+        {
+            "id": [f"P{number}" for number in range(n_rows)],
+            "age": age,
+            "site": rng.choice(["east", "north", "west"], n_rows),
+            "bmi": bmi.round(1),
+            "weight": (3 * bmi).round(1),
+            "waist": (90 + 10 * fat + rng.normal(0, 4, n_rows)).round(),
+            "diabetic": np.where(fat + rng.normal(0, 0.5, n_rows) > 0.3, "Ja", "Nein"),
+        }
+    )
+    for columns in (["bmi", "weight"], "waist", "diabetic") if gaps else ():
+        table.loc[rng.random(n_rows) < 0.3, columns] = np.nan
+    return table

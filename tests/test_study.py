@@ -26,6 +26,7 @@ from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 SMALL = {
+    "method": "fsic",
     "data": {"name": "generated", "generator": {"n_tasks": 4, "n_clusters": 2, "n_features": 4}},
 }
 OTHER_VALUES = {
@@ -38,6 +39,7 @@ OTHER_VALUES = {
 def everything(run):
     """The numbers of every page, and of an export."""
     numbers = [run.predict().to_numpy(), run.results("validation").scores(run.study.method)]
+    numbers.append(run.predict_interval().to_numpy())
     for method in ("fsic", "fetr"):
         views = Views.of(run, method)
         graph = task_graph(views.fit, run.study.clusters)

@@ -3,12 +3,12 @@
 import warnings
 
 from benchmarks.pages import machine, regenerate
-from benchmarks.performance import browser, scale, solvers, visitors
+from benchmarks.performance import blend, browser, scale, solvers, visitors
 
 INTRODUCTION = f"""
 # Performance
 
-`python -m benchmarks.performance` writes this page, in about a quarter of an hour; name sections to
+`python -m benchmarks.performance` writes this page, in about half an hour; name sections to
 redo only those. It needs Chromium and `pip install -e '.[test,benchmarks]'`. It ran on
 {machine()}.
 Both sides of every ratio come from the same run.
@@ -25,6 +25,7 @@ SECTIONS = {
     "launch": browser.launch,
     "growth": scale.ten_times_the_rows,
     "large": scale.large_data,
+    "blend": blend.at_scale,
     "large_pages": browser.large_pages,
     "compare": scale.default_comparison,
     "memory": browser.server_memory,

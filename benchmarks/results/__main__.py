@@ -5,12 +5,12 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 from benchmarks.pages import machine, regenerate
-from benchmarks.results import fetr_poster, fsic_paper, product, verdicts
+from benchmarks.results import fetr_poster, fsic_paper, gaps, product, verdicts
 
 INTRODUCTION = f"""
 # Results
 
-`python -m benchmarks.results` writes this page, in about 100 minutes of one core; name sections to
+`python -m benchmarks.results` writes this page, in about two hours of one core; name sections to
 redo only those. It ran on {machine()}.
 
 - Every method gets the same splits and labels, and tunes on validation labels. In the papers'
@@ -24,6 +24,10 @@ redo only those. It ran on {machine()}.
 """
 
 SECTIONS = {
+    "gaps": gaps.at_random,
+    "gaps_in_blocks": gaps.in_blocks,
+    "gaps_few_rows": gaps.few_rows,
+    "pubfig_gaps": gaps.pubfig,
     "samples": product.samples,
     "pubfig_own_rows": fsic_paper.pubfig_own_rows,
     "pubfig_new_rows": fsic_paper.pubfig_new_rows,
@@ -32,7 +36,6 @@ SECTIONS = {
     "school": fetr_poster.school,
     "school_few": fetr_poster.school_with_few_labels,
     "sarcos": fetr_poster.sarcos,
-    "defaults": product.defaults_against_scikit_learn,
     "verdict": verdicts.planted,
     "verdict_foods": verdicts.foods_over_seeds,
 }

@@ -50,9 +50,12 @@ def gap_filler(work: Work, experiment: Experiment, build: Build) -> MultiTaskReg
     dataset, labels = experiment.dataset, experiment.train
     # A repeated row is held out with its original, unless groups or time see to that.
     groups = None if labels.rule else dataset.originals
-    return build(experiment).fit(
+    estimator = build(experiment).fit(
         experiment.X, labels, groups, together=dataset.task_columns, progress=work.progress
     )
+    # The experiment holds the features to their range itself, and lets trends go beyond it.
+    estimator.model_.low[:], estimator.model_.high[:] = -np.inf, np.inf
+    return estimator
 
 
 def learners(work: Work, experiment: Experiment, settings: Settings) -> MultiTaskRegressor:

@@ -179,8 +179,11 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
             "This is not a model file, or it is damaged. Choose a model.mtl that mtlcore wrote, "
             "or export it again."
         ) from error
-    table = read_file(parquet, ReadOptions(), name=_TABLE).table
-    dataset = build_dataset(manifest.data, table, study.data.roles, origin=study.data.origin)
+    try:
+        table = read_file(parquet, name=_TABLE).table
+        dataset = build_dataset(manifest.data, table, study.data.roles, origin=study.data.origin)
+    except DataError as error:
+        raise DataError(f"The table in the model file is damaged or too large. {error}") from error
     try:
         # Only the types that `_State` declares are built, and the file names none.
         decoded = msgspec.msgpack.decode(state, type=_State, dec_hook=_decode)

@@ -1,0 +1,188 @@
+import json
+import pickle
+import shutil
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from pandas.testing import assert_frame_equal
+
+from mtlcore import DataError, load_dataset, load_model, run_study
+from mtlcore.base.stages import Work
+from mtlcore.cli import main
+from mtlcore.data.limits import MOST_BYTES
+from mtlcore.study.model_file import RefitWarning, model_from_bytes, model_to_bytes
+from tests.tables import health_table, odd_names_table, predictions_table, sites_table
+
+PINNED = Path(__file__).parents[1] / "fixtures" / "model-v1"
+
+pytestmark = pytest.mark.filterwarnings("ignore:(Rows with|The new rows have):UserWarning")
+
+
+def health(**options):
+    table = health_table(60).assign(day=pd.date_range("2024-01-01", periods=60), secret="x")
+    features = ["age", "site", "day"]
+    targets = ["bmi", "weight", "waist", "diabetic"]
+    return load_dataset(table, targets=targets, features=features, log="waist", **options)
+
+
+CASES = {
+    "auto": ({}, health),
+    "some tasks": ({"method": "joint", "tasks": [0, 3], "coverage": 0.8}, health),
+    "tuned fsic": ({"tuned": True}, health),
+    "rival": ({"method": "mtfl"}, lambda: health(time="day")),
+    "classes": ({}, lambda: load_dataset(health_table(60), targets=["site", "bmi"])),
+    "codes as text": (
+        {"method": "ridge"},
+        lambda: load_dataset(
+            sites_table(60).assign(lot=["01", "1.10", "1.1"] * 20), targets="effect", as_text="lot"
+        ),
+    ),
+    "odd names": ({"method": "fetr"}, lambda: load_dataset(odd_names_table(), targets=-10)),
+    "grouped": ({"method": "auto"}, lambda: load_dataset(sites_table(60), task_column="site")),
+    "predictions": ({}, lambda: load_dataset(predictions_table(60))),
+    "sample": ({"method": "fetr", "data": {"name": "voters"}}, lambda: None),
+    "generated": ({"method": "ridge", "data": {"name": "generated"}}, lambda: None),
+}
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("saved") / "model.mtl"
+    path.write_bytes(model_to_bytes(run_study({}, health())))
+    return path
+
+
+def rewritten(source, target, **changes):
+    """The model file with members, named without their suffix, replaced or left out."""
+    with ZipFile(source) as old, ZipFile(target, "w", ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            if (content := changes.get(Path(name).stem, old.read(name))) is not None:
+                new.writestr(name, content)
+    return target
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("case", CASES)
+def test_a_saved_model_predicts_as_its_run_did(case):
+    study, data = CASES[case]
+    run = run_study(study, data())
+    model = model_from_bytes(model_to_bytes(run), Work())
+    assert model.notes == []
+    assert_frame_equal(model.dataset.features, run.dataset.features)
+    for rows in (None, run.dataset.table[::7]):
+        for name in ("predict", "predict_interval", "predict_classes"):
+            assert_frame_equal(getattr(model, name)(rows), getattr(run, name)(rows))
+
+
+def test_the_blend_is_not_fitted_again_and_unused_columns_stay_out(saved):
+    stages = set()
+    model = load_model(saved, progress=lambda stage, done: stages.add(stage))
+    model.predict_interval()
+    assert stages == {"Splitting the labels", "Predicting"}
+    assert "secret" not in model.dataset.table
+
+
+def test_the_same_run_gives_the_same_file(saved):
+    assert model_to_bytes(run_study({}, health())) == saved.read_bytes()
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_a_state_that_cannot_be_used_is_fitted_again_and_never_run(saved, tmp_path):
+    with ZipFile(saved) as archive:
+        state = msgspec.msgpack.decode(archive.read("state.msgpack"))
+    state[0]["parts"][0]["process"]["weights"] = ["<f8", [1, 1], bytes(8)]
+    expected = load_model(saved).predict()
+    for content in (pickle.dumps(Trap(tmp_path / "ran")), msgspec.msgpack.encode(state), b""):
+        model = load_model(rewritten(saved, tmp_path / "other.mtl", state=content))
+        assert_frame_equal(model.predict(), expected)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_refit_that_differs_says_so(saved, tmp_path):
+    with ZipFile(saved) as archive:
+        manifest = json.loads(archive.read("manifest.json"))
+    manifest["probe"][0][0] += 1
+    with pytest.warns(RefitWarning, match="fitted again"):
+        load_model(rewritten(saved, tmp_path / "other.mtl", manifest=json.dumps(manifest)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"manifest": None}, "not a model file"),
+        ({"manifest": "[1]"}, "not a model file"),
+        ({"manifest": '{"format": "mtlcore-model", "version": 2}'}, "format 2.*Upgrade"),
+        ({"manifest": " " * 2**25}, "expands to more than the limit"),
+        ({"study": '{"format": "mtlcore-study"}'}, "damaged"),
+        ({"table": None}, "damaged"),
+        ({"table": "a,b\n1,2\n"}, "damaged"),
+    ],
+)
+def test_a_wrong_member_is_named(saved, tmp_path, changes, message):
+    with pytest.raises(DataError, match=message):
+        load_model(rewritten(saved, tmp_path / "bad.mtl", **changes))
+
+
+def test_a_cut_or_changed_file_is_refused_or_unharmed(saved):
+    content, rng, expected = (
+        saved.read_bytes(),
+        np.random.default_rng(0),
+        load_model(saved).predict(),
+    )
+    for end in (0, 10, len(content) // 2, len(content) - 1):
+        with pytest.raises(DataError, match="damaged"):
+            model_from_bytes(content[:end], Work())
+    for place in [*rng.integers(len(content), size=10), *range(40), *range(-260, 0, 3)]:
+        changed = bytearray(content)
+        changed[place] ^= 0x55
+        try:
+            model = model_from_bytes(bytes(changed), Work())
+        except DataError:
+            continue
+        assert_frame_equal(model.predict(), expected)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.mtl").open("wb") as file:
+        file.truncate(MOST_BYTES + 1)
+    with pytest.raises(DataError, match="limit of 1,000 MB"):
+        load_model(tmp_path / "huge.mtl")
+
+
+def test_the_command_predicts_without_the_training_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("auto.mtl", "new.csv"):
+        shutil.copy(PINNED / name, name)
+    arguments = ["predict", "auto.mtl", "new.csv", "--out", "out", "--coverage", "0.8"]
+    assert (
+        "using the targets that they have, with 80%" in CliRunner().invoke(main, arguments).output
+    )
+    predicted, intervals = (pd.read_csv(f"out/{name}.csv") for name in ("predictions", "intervals"))
+    assert predicted["waist"].between(intervals["waist_lower"], intervals["waist_upper"]).all()
+    assert "already holds" in CliRunner().invoke(main, arguments).output
+    wrong = CliRunner().invoke(main, ["predict", "new.csv", "auto.mtl"])
+    assert (wrong.exit_code, "not a model file" in wrong.output) == (1, True)
+
+
+@pytest.mark.filterwarnings("ignore::mtlcore.study.model_file.RefitWarning")
+@pytest.mark.parametrize("keeps_state", [True, False])
+@pytest.mark.parametrize("name", ["auto", "fsic"])
+def test_released_model_files_open_whole(name, keeps_state, tmp_path):
+    path, expected = PINNED / f"{name}.mtl", pd.read_csv(PINNED / f"{name}.csv", dtype={"id": str})
+    model = load_model(path if keeps_state else rewritten(path, tmp_path / "bare.mtl", state=b""))
+    assert model.dataset.summary == "40 rows, 2 features, 4 tasks, 125 labels"
+    found = model.predict(PINNED / "new.csv").merge(model.predict_interval(PINNED / "new.csv"))
+    # A refit under other libraries draws other trees.
+    assert_frame_equal(found, expected, check_dtype=False, rtol=0.1, atol=0.15)
