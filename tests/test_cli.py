@@ -83,7 +83,7 @@ def test_fit_overwrites_only_when_told_to():
         ("fit plots.csv --lambda1 -1", "lambda1 must be"),
         ("fit plots.csv --out plots.csv/inside", "Cannot write"),
         ("fit absent.json", "absent.json"),
-        ("inspect plots.csv --targets soil", "unordered classes"),
+        ("inspect plots.csv --targets plot_id --as-text plot_id", "unordered classes"),
         ("app absent.csv", "absent.csv"),
     ],
 )
@@ -123,7 +123,7 @@ def test_a_bug_looks_like_one_and_a_bad_folder_is_found_before_the_fit(monkeypat
 
 
 def test_a_console_without_greek_letters_gets_them_spelled_out():
-    command = [sys.executable, "-m", "mtlcore", "fit", "plots.csv"]
+    command = [sys.executable, "-m", "mtlcore", "fit", "plots.csv", "--method=fsic"]
     done = subprocess.run(
         command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True
     )

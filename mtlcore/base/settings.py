@@ -96,7 +96,7 @@ class Control:
         if self.kind == "several":
             names = tuple(dict.fromkeys(filter(None, text.split(","))))
             return names if set(names) <= set(self.options) else None
-        for option in self.options:
+        for option in (*self.options, self.default):
             if to_text(option) == text:
                 return option
         if self.exact or not (numbers := self._numbers):

@@ -50,8 +50,6 @@ def _sections(run: StudyRun, predictions: Predictions) -> Iterator[str]:
         yield "<h2>Held-out scores</h2>"
         for question, table in tables.readable_scores(run).items():
             yield f"<h3>{escape(question)}</h3>{_table(table)}"
-        yield _paragraphs([CAPTION])
-        yield from (_figure(observed_figure(assessment, each)) for each in panels(run.dataset)[:4])
     findings = [each.text for each in check_fit(fit)]
     if covariances := Covariances.of(fit):
         yield "<h2>Covariances</h2>" + _paragraphs([*findings, views.fetr_rows_note()])
@@ -63,6 +61,9 @@ def _sections(run: StudyRun, predictions: Predictions) -> Iterator[str]:
         if fit.refiner is not None:
             yield _figure(convergence_figure(fit.refiner.history_))
     yield "<h2>Clusters</h2>" + _figure(views.embedding()) + _table(tables.clusters(run))
+    if assessment:
+        yield "<h2>Predicted against observed</h2>" + _paragraphs([CAPTION])
+        yield from (_figure(observed_figure(assessment, each)) for each in panels(run.dataset))
     if run.dataset.notes:
         yield "<h2>What was changed in the data</h2>" + _paragraphs(run.dataset.notes)
     settings = escape(study_to_json(run.exported_study()))

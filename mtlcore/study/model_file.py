@@ -25,7 +25,6 @@ from mtlcore.data.columns import is_text
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.limits import MOST_BYTES, check_bytes, check_expansion
-from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.reading import read_bytes, read_file
 from mtlcore.evaluation.experiment import Part
 from mtlcore.evaluation.fitting import Fit, fit

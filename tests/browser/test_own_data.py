@@ -4,8 +4,8 @@ import sys
 import pandas as pd
 from playwright.sync_api import expect
 
-from tests.browser.conftest import changing, chart, dashboard, go_to, nudge, settle
-from tests.tables import ODD_NAMES, odd_names_table, plots_table
+from tests.browser.conftest import changing, chart, chart_data, dashboard, go_to, nudge, settle
+from tests.tables import ODD_NAMES, health_table, odd_names_table, plots_table
 
 
 def download(page, name, folder):
@@ -60,3 +60,37 @@ def test_odd_names_stay_text_in_charts_messages_and_the_report(page, tmp_path):
     ticks = page.locator(".js-plotly-plot").first.locator(".ytick text")
     expect(ticks).to_have_count(len(ODD_NAMES))
     assert set(ticks.all_text_contents()) == on_one_line
+
+
+def test_gaps_are_filled_and_the_model_serves_another_visit(page, address, tmp_path):
+    health_table(150).drop(columns="diabetic").to_csv(tmp_path / "health.csv", index=False)
+    health_table(9, seed=1).drop(columns="waist").to_csv(tmp_path / "new.csv", index=False)
+    page.goto(f"{address}/data")
+    page.get_by_role("tab", name="Upload").click()
+    page.locator(".st-key-file input").set_input_files(tmp_path / "health.csv")
+    expect(page.get_by_text("2 features, 3 tasks")).to_be_visible()
+    go_to(page, "Export")
+    expect(page.get_by_text("Filling gaps: a row's other targets help")).to_be_visible()
+    assert "as a gap" in chart_data(page, "observed")
+    model = download(page, "model.mtl", tmp_path)
+    page.locator(".st-key-new_rows input").set_input_files(tmp_path / "new.csv")
+    expect(page.get_by_text("predictions for the new file")).to_be_visible()
+    expected = download(page, "intervals.csv", tmp_path).read_bytes()
+
+    page.goto(f"{address}/data")
+    page.get_by_role("tab", name="Saved model").click()
+    page.locator(".st-key-model_file input").set_input_files(tmp_path / "new.csv")
+    expect(page.get_by_text("not a model file")).to_be_visible()
+    page.locator(".st-key-model_file input").set_input_files(model)
+    page.locator(".st-key-model_rows input").set_input_files(tmp_path / "new.csv")
+    expect(page.get_by_text("9 rows, using the targets that they have")).to_be_visible()
+    assert download(page, "intervals.csv", tmp_path).read_bytes() == expected
+
+
+def test_an_export_can_be_cancelled(page, address):
+    page.goto(f"{address}/export?data=foods&seed=7")
+    expect(page.get_by_text("Fitting the joint model")).to_be_visible()
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("button", name="Go on")).to_be_visible()
+    settle(page)
+    expect(page.get_by_role("button", name="predictions.csv")).to_have_count(0)

@@ -61,9 +61,12 @@ def test_a_yes_no_target_is_a_ranking_task(words):
     assert gains.after[0] > 0.9
 
 
-def test_a_target_with_unordered_classes_is_explained():
-    with pytest.raises(DataError, match=r"'soil' has 3 unordered classes.*yes/no column for each"):
-        load_dataset(plots_table(), targets="soil")
+def test_unordered_classes_become_tasks_except_beside_a_task_column():
+    names = load_dataset(plots_table(), targets="soil").task_names
+    assert names == ["soil=clay", "soil=loam", "soil=sand"]
+    table = plots_table().assign(farm=["a", "b"] * 60)
+    with pytest.raises(DataError, match=r"'soil' has 3 unordered classes.*no task column"):
+        load_dataset(table, targets="soil", task_column="farm")
 
 
 def test_dates_become_days_and_the_cycles_that_the_data_repeats():

@@ -33,7 +33,7 @@ def tuned(request, tmp_path_factory):
 def test_the_stated_settings_give_the_same_files_without_tuning(tuned, tmp_path):
     stored = json.loads((tuned[1] / "study.json").read_text("utf-8"))
     paths = export_results(run_study(stored | {"tuned": False}, plots_table()), tmp_path)
-    tables = {path.stem for path in paths if path.suffix == ".csv"} - {"scores"}
+    tables = {path.stem for path in paths if path.suffix == ".csv"} - {"scores", "intervals"}
     assert len(tables) >= 6
     for name in tables:
         pd.testing.assert_frame_equal(read(tmp_path, name), read(tuned[1], name))

@@ -53,7 +53,7 @@ def test_every_lesson_opens_by_its_link(open_page):
 
 
 def test_one_cluster_can_be_continued_with_on_every_page(open_page):
-    app = press(open_page("clusters", **SMALL, task="3"), "Only these")
+    app = press(open_page("clusters", **SMALL, task="3", method="fsic"), "Only these")
     assert "t4 is in cluster" not in page_text(app)
     assert figures(switch(app, "covariance"))[0]["layout"]["yaxis"]["ticktext"] == ["t1", "t2"]
     assert list(switch(app, "export").dataframe[0].value) == ["row", "t1", "t2"]
