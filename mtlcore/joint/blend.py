@@ -53,11 +53,13 @@ class Blend:
     covariance: Floats
     gap_forests: list[Forest | None]
     gap_weights: Floats
+    columns: Indices
 
     @classmethod
     def fit(
         cls,
         from_process: Floats,
+        columns: Indices,
         table: Table,
         n_all_tasks: int,
         rng: np.random.Generator,
@@ -85,7 +87,7 @@ class Blend:
         return cls(
             ridges, forests, weights, np.einsum("itm,tm->it", members, weights),
             [], np.full(n_tasks, -1), np.eye(n_tasks), [None] * n_tasks,
-            np.tile([0.0, 1, 0], (n_tasks, 1)),
+            np.tile([0.0, 1, 0], (n_tasks, 1)), columns,
         )  # fmt: skip
 
     def refine(self, table: Table, losses: tuple[LossName, ...], progress: Progress) -> None:
@@ -143,7 +145,11 @@ class Blend:
                 members[rows, task, 1] += shifts[:, 0]
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 4 * task / n_tasks) / 5)
-            inputs = _beside(X[rows], np.where(shown[task], Y, np.nan)[rows], self.held_out[rows])
+            inputs = _beside(
+                X[np.ix_(rows, self.columns)],
+                np.where(shown[task], Y, np.nan)[rows],
+                self.held_out[rows],
+            )
             grown = grow(inputs, table, task, n_all_tasks, rng)
             self.gap_forests[task], members[rows, task, 2], excess[task] = grown
         has_help = np.column_stack([each.any(axis=1) for each in shown])
@@ -168,7 +174,7 @@ class Blend:
         self, X: Floats, alone: Floats, from_process: Floats, known: Floats, wanted: slice
     ) -> Floats:
         """The wanted tasks' gaps, from the features and the known cells."""
-        weights, inputs = self.gap_weights[wanted], _beside(X, known, alone)
+        weights, inputs = self.gap_weights[wanted], _beside(X[:, self.columns], known, alone)
         from_errors = alone[:, wanted] + condition(self.covariance, known - alone, wanted)[0]
         means = weights[:, 0] * from_process + weights[:, 1] * from_errors
         is_gap = np.isnan(known[:, wanted])

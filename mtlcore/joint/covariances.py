@@ -5,7 +5,7 @@ from scipy.linalg import eigh
 
 from mtlcore.base.solving import Progress
 from mtlcore.data.arrays import Floats
-from mtlcore.joint.conditioning import KnownCells
+from mtlcore.joint.conditioning import KnownCells, residual_covariance
 
 _ITERATIONS = 75
 _PRIOR_ROWS = 2
@@ -24,14 +24,7 @@ def fit_covariances(
     spectrum, U = np.linalg.eigh(K)
     spectrum = np.maximum(spectrum, 0)
     priors = omega, psi = np.diag(amplitudes), np.diag(noises)
-    cells, filled = KnownCells(known), np.empty_like(Y)
-    # The chain is slow to move gaps where noise is small, so it starts from a posterior draw.
-    draws = U @ (np.sqrt(np.outer(spectrum, amplitudes) + noises) * rng.normal(size=Y.shape))
-    for task, rows in enumerate(known.T):
-        own = K[np.ix_(rows, rows)] + noises[task] / amplitudes[task] * np.eye(rows.sum())
-        weights = np.linalg.solve(own, (Y - draws)[rows, task])
-        filled[:, task] = np.where(rows, Y[:, task], draws[:, task] + K[:, rows] @ weights)
-
+    cells, filled = KnownCells(known), _first_draw(K, Y, noises / amplitudes, rng)
     total, n_averaged = np.zeros((2, n_tasks, n_tasks)), 2 * _ITERATIONS // 3
     for iteration in range(_ITERATIONS):
         progress("", iteration / _ITERATIONS)
@@ -48,6 +41,22 @@ def fit_covariances(
             drawn = F + rng.normal(size=Y.shape) @ back
             filled = drawn + cells.solve(psi, Y - drawn) @ psi
     return total[0] / n_averaged, total[1] / n_averaged
+
+
+def _first_draw(K: Floats, Y: Floats, ridges: Floats, rng: np.random.Generator) -> Floats:
+    """Y with its gaps drawn around each task's own process, as its leave-one-out errors suggest.
+
+    Where noise is small the chain hardly moves the gaps, so they must start out related.
+    """
+    known, means = ~np.isnan(Y), np.empty_like(Y)
+    for task, rows in enumerate(known.T):
+        inverse = np.linalg.inv(K[np.ix_(rows, rows)] + ridges[task] * np.eye(rows.sum()))
+        weights = inverse @ Y[rows, task]
+        means[:, task] = K[:, rows] @ weights
+        means[rows, task] = Y[rows, task] - weights / np.diag(inverse)
+    covariance = residual_covariance(Y - means)
+    drawn = means + rng.normal(size=Y.shape) @ np.linalg.cholesky(covariance).T
+    return np.where(known, Y, drawn + KnownCells(known).solve(covariance, Y - drawn) @ covariance)
 
 
 def _update(

@@ -16,7 +16,7 @@ _STEPS = 15
 _MOST_TASKS = 24
 _LABELS = (150, 450)
 # Among more features than this, distances say little, so the Matérn term keeps some.
-_MOST_FEATURES, _KEPT_FEATURES = 500, 100
+_MOST_FEATURES, _KEPT_FEATURES = 1000, 100
 # The normal priors of the logs: mean and standard deviation.
 _OWN_SCALE, _LINEAR, _AMPLITUDE, _NOISE = (0.0, 1.0), (-1.0, 3.0), (0.0, 1.5), (-1.5, 2.0)
 
@@ -35,6 +35,10 @@ class Kernel:
     def __call__(self, A: Floats, B: Floats) -> Floats:
         K = _matern(_squared_distances(self.stretch(A), self.stretch(B)))[0]
         return K + self.linear / A.shape[1] * (A @ B.T) + 1
+
+    def most_relevant(self, most: int) -> Indices:
+        """The features with the shortest length scales."""
+        return np.sort(self.columns[np.argsort(self.scales, kind="stable")[:most]])
 
     def stretch(self, X: Floats) -> Floats:
         return X[:, self.columns] / self.scales

@@ -15,6 +15,7 @@ from mtlcore.joint.process import Estimate, Process, fit_process
 from mtlcore.joint.rows import GapPatterns, Table
 
 _FEWEST_HELPED = 20
+_GAP_FEATURES = 20
 
 
 class Recipe(NamedTuple):
@@ -71,7 +72,14 @@ class Part:
         held_out = alone.means.copy()
         if recipe.blends:
             n_all = len(recipe.losses)
-            blend = Blend.fit(held_out, table, n_all, rng, step("Growing trees", 0.4, 0.65))
+            blend = Blend.fit(
+                held_out,
+                process.kernel.most_relevant(_GAP_FEATURES),
+                table,
+                n_all,
+                rng,
+                step("Growing trees", 0.4, 0.65),
+            )
             if shared:
                 losses = tuple(recipe.losses[task] for task in recipe.tasks)
                 blend.refine(table, losses, step("Trying FSIC", 0.65, 0.7))
