@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.optimize import nnls
@@ -17,13 +18,15 @@ from mtlcore.fsic.refiner import OutlierWarning
 from mtlcore.fsic.search import HeldOut, Refinement
 from mtlcore.joint.conditioning import condition, residual_covariance
 from mtlcore.joint.forest import Forest, grow
+from mtlcore.joint.kernel import Kernel
 from mtlcore.joint.linear import Ridges
 from mtlcore.joint.rows import Table
 
 # Each member's weight before any label is seen.
-FROM_FEATURES = {"process": 0.55, "trees": 0.35, "ridge": 0.1}
+FROM_FEATURES = {"process": 0.45, "ridge": 0.1, "trees": 0.3, "stacked": 0.15}
 FROM_THE_ROW = {"process": 0.4, "errors": 0.25, "trees": 0.35}
 _PRIOR_ROWS = 50
+_RELEVANT_FEATURES = 20
 # A member with less weight is not worth its time and its space in a model file.
 _LEAST_WEIGHT = 0.03
 _REFINEMENTS = (Refinement(0.1, 0.02, "paired"), Refinement(0.3, 0.1, "paired"))
@@ -38,14 +41,18 @@ class Blend:
 
     Attributes
     ----------
-    weights, gap_weights : (tasks, 3), in the order of `FROM_FEATURES` and `FROM_THE_ROW`.
+    columns : the features that trees see beside predictions, which more would drown.
+    stacked_forests : trees on the process's predictions of all tasks.
+    weights, gap_weights : a row a task, in the order of `FROM_FEATURES` and `FROM_THE_ROW`.
     held_out : (rows, tasks) the first blend, for each training row without its own labels.
     refiner_of : each task's position among the refiners, or −1.
-    covariance : that of its errors.
+    covariance : that of the first blend's errors.
     """
 
+    columns: Indices
     ridges: Ridges
     forests: list[Forest | None]
+    stacked_forests: list[Forest | None]
     weights: Floats
     held_out: Floats
     refiners: list[FrozenRefiner]
@@ -53,41 +60,41 @@ class Blend:
     covariance: Floats
     gap_forests: list[Forest | None]
     gap_weights: Floats
-    columns: Indices
 
     @classmethod
     def fit(
         cls,
-        from_process: Floats,
-        columns: Indices,
+        kernel: Kernel,
+        f: Floats,
         table: Table,
+        shared: bool,
         n_all_tasks: int,
         rng: np.random.Generator,
         progress: Progress,
     ) -> "Blend":
-        """The blend from the features. `refine` and `learn_gaps` then let the tasks share."""
-        X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
+        """The blend from the features, given the process's held-out f."""
+        Y, n_tasks, columns = table.Y, table.Y.shape[1], kernel.most_relevant(_RELEVANT_FEATURES)
         ridges = Ridges.fit(table, n_all_tasks, part_of(progress, "", 0, 4))
-        forests: list[Forest | None] = []
-        from_trees, excess = np.zeros_like(Y), np.zeros(n_tasks)
+        tables = [table.X, np.hstack([table.X[:, columns], f])][: 1 + shared]
+        members = np.stack([f, ridges.held_out, *[np.zeros_like(Y)] * len(tables)], axis=2)
+        excess = np.zeros(members.shape[1:])
+        forests: list[list[Forest | None]] = [[None] * n_tasks for _ in range(2)]
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 3 * task / n_tasks) / 4)
-            forest, from_trees[rows, task], excess[task] = grow(
-                X[rows], table, task, n_all_tasks, rng
-            )
-            forests.append(forest)
-        members = np.stack([from_process, from_trees, ridges.held_out], axis=2)
+            for kind, X in enumerate(tables):
+                grown = grow(X[rows], table, task, n_all_tasks, rng)
+                forests[kind][task], members[rows, task, 2 + kind], excess[task, 2 + kind] = grown
         weights = _weigh(members, excess, Y, table.tried, FROM_FEATURES)
-        for task, rows in enumerate(np.isnan(Y.T)):
+        for (task, rows), (kind, X) in product(enumerate(np.isnan(Y.T)), enumerate(tables)):
             progress("", 1)
-            if weights[task, 1] == 0:
-                forests[task] = None
-            elif own := forests[task]:
-                members[rows, task, 1] = own.predict(X[rows])
+            if weights[task, 2 + kind] == 0:
+                forests[kind][task] = None
+            elif forest := forests[kind][task]:
+                members[rows, task, 2 + kind] = forest.predict(X[rows])
         return cls(
-            ridges, forests, weights, np.einsum("itm,tm->it", members, weights),
-            [], np.full(n_tasks, -1), np.eye(n_tasks), [None] * n_tasks,
-            np.tile([0.0, 1, 0], (n_tasks, 1)), columns,
+            columns, ridges, forests[0], forests[1], np.pad(weights, [(0, 0), (0, 2 - len(tables))]),
+            np.einsum("itm,tm->it", members, weights), [], np.full(n_tasks, -1), np.eye(n_tasks),
+            [None] * n_tasks, np.zeros((n_tasks, 3)),
         )  # fmt: skip
 
     def refine(self, table: Table, losses: tuple[LossName, ...], progress: Progress) -> None:
@@ -131,7 +138,7 @@ class Blend:
         """Fit the second blend, and return its predictions of the tried labels."""
         X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
         residuals, tried_rows = Y - self.held_out, np.flatnonzero(table.tried.any(axis=1))
-        self.covariance, excess = residual_covariance(residuals[tried_rows]), np.zeros(n_tasks)
+        self.covariance, excess = residual_covariance(residuals[tried_rows]), np.zeros((n_tasks, 3))
         members = np.stack([from_process, self.held_out, self.held_out], axis=2)
         # A covariance has many entries, and would flatter the rows that it was estimated on.
         for fold in range(_COVARIANCE_FOLDS):
@@ -151,7 +158,7 @@ class Blend:
                 self.held_out[rows],
             )
             grown = grow(inputs, table, task, n_all_tasks, rng)
-            self.gap_forests[task], members[rows, task, 2], excess[task] = grown
+            self.gap_forests[task], members[rows, task, 2], excess[task, 2] = grown
         has_help = np.column_stack([each.any(axis=1) for each in shown])
         self.gap_weights = _weigh(members, excess, Y, table.tried & has_help, FROM_THE_ROW)
         for task in np.flatnonzero(self.gap_weights[:, 2] == 0).tolist():
@@ -160,13 +167,14 @@ class Blend:
 
     def alone(self, X: Floats, f: Floats, seen: Indices) -> Floats:
         """From the features, given the process's f. A training row's own labels play no part."""
-        means, new = self.held_out[seen], X[seen < 0]
-        if len(new):
-            blended = self.weights[:, 0] * f[seen < 0]
-            blended += self.weights[:, 2] * self.ridges.predict(new)
-            for task, forest in enumerate(self.forests):
-                if forest is not None:
-                    blended[:, task] += self.weights[task, 1] * forest.predict(new)
+        means, X, f = self.held_out[seen], X[seen < 0], f[seen < 0]
+        if len(X):
+            blended = self.weights[:, 0] * f + self.weights[:, 1] * self.ridges.predict(X)
+            tables = (self.forests, X), (self.stacked_forests, np.hstack([X[:, self.columns], f]))
+            for kind, (forests, inputs) in enumerate(tables):
+                for task, forest in enumerate(forests):
+                    if forest is not None:
+                        blended[:, task] += self.weights[task, 2 + kind] * forest.predict(inputs)
             means[seen < 0] = self._refined(blended)
         return means
 
@@ -193,14 +201,14 @@ def _weigh(
     members: Floats, excess: Floats, Y: Floats, cells: Mask, prior: dict[str, float]
 ) -> Floats:
     """Each task's weights, which sum to 1, shrunk towards those that suit all the tasks."""
-    grams, is_trees = [], np.array([name == "trees" for name in prior])
+    grams, start = [], np.array(list(prior.values()))[: members.shape[2]]
     for task, rows in enumerate(cells.T):
         errors = members[rows, task] - Y[rows, task, None]
         gram = errors.T @ errors
         # The forest's own error is less than that of the few trees that held a row out.
-        gram -= np.diag(is_trees * np.minimum(len(errors) * excess[task], np.diag(gram) / 4))
+        gram -= np.diag(np.minimum(len(errors) * excess[task], np.diag(gram) / 4))
         grams.append(gram * len(errors) / (np.diag(gram).min() + 1e-12))
-    common = _shrunk(np.sum(grams, axis=0), np.array(list(prior.values())))
+    common = _shrunk(np.sum(grams, axis=0), start / start.sum())
     weights = np.array([_shrunk(gram, common) for gram in grams])
     weights[weights < _LEAST_WEIGHT] = 0
     return weights / weights.sum(axis=1, keepdims=True)

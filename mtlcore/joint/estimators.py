@@ -25,6 +25,7 @@ _WORDS = {
     "process": "the joint process",
     "trees": "trees",
     "ridge": "ridge",
+    "stacked": "trees on all tasks' predictions",
     "errors": "the blend corrected by its errors on that row",
 }
 
@@ -274,12 +275,12 @@ class AutoMultiTask(GapFiller):
     def choices_(self) -> pd.DataFrame:
         check_is_fitted(self)
         columns = [*FROM_FEATURES, *(f"gap_{name}" for name in FROM_THE_ROW)]
-        weights, refined = np.full((self.n_tasks_, 6), np.nan), np.zeros(self.n_tasks_, dtype=bool)
+        weights, refined = np.full((self.n_tasks_, 7), np.nan), np.zeros(self.n_tasks_, dtype=bool)
         for part in self.model_.parts:
             tasks = part.tasks
             assert part.blend is not None
-            weights[tasks, :3] = part.blend.weights
-            weights[tasks, 3:] = part.blend.gap_weights if part.gap_errors else np.nan
+            weights[tasks, :4] = part.blend.weights
+            weights[tasks, 4:] = part.blend.gap_weights if part.gap_errors else np.nan
             refined[tasks] = part.blend.refiner_of >= 0
         return pd.DataFrame(weights, self._names, columns).assign(fsic=refined)
 

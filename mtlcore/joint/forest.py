@@ -16,7 +16,7 @@ from mtlcore.base.chunks import row_chunks
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.joint.rows import Table
 
-_TREES = (24, 64)
+_TREES = (24, 48)
 _FEWEST_FEATURES = 100
 _FEWEST_ROWS = 500
 _MOST_LEAVES = 1500

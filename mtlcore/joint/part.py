@@ -15,7 +15,6 @@ from mtlcore.joint.process import Estimate, Process, fit_process
 from mtlcore.joint.rows import GapPatterns, Table
 
 _FEWEST_HELPED = 20
-_GAP_FEATURES = 20
 
 
 class Recipe(NamedTuple):
@@ -72,14 +71,8 @@ class Part:
         held_out = alone.means.copy()
         if recipe.blends:
             n_all = len(recipe.losses)
-            blend = Blend.fit(
-                held_out,
-                process.kernel.most_relevant(_GAP_FEATURES),
-                table,
-                n_all,
-                rng,
-                step("Growing trees", 0.4, 0.65),
-            )
+            second = step("Growing trees", 0.4, 0.65)
+            blend = Blend.fit(process.kernel, held_out, table, shared, n_all, rng, second)
             if shared:
                 losses = tuple(recipe.losses[task] for task in recipe.tasks)
                 blend.refine(table, losses, step("Trying FSIC", 0.65, 0.7))
