@@ -1,7 +1,7 @@
 """The joint process, trees and ridge, weighted for each task on held-out predictions."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -23,7 +23,7 @@ from mtlcore.joint.linear import Ridges
 from mtlcore.joint.rows import Table
 
 # Each member's weight before any label is seen.
-FROM_FEATURES = {"process": 0.45, "ridge": 0.1, "trees": 0.3, "stacked": 0.15}
+FROM_FEATURES = {"process": 0.45, "ridge": 0.1, "trees": 0.3, "corrected": 0.15}
 FROM_THE_ROW = {"process": 0.4, "errors": 0.25, "trees": 0.35}
 _PRIOR_ROWS = 50
 _RELEVANT_FEATURES = 20
@@ -42,7 +42,7 @@ class Blend:
     Attributes
     ----------
     columns : the features that trees see beside predictions, which more would drown.
-    stacked_forests : trees on the process's predictions of all tasks.
+    corrections : trees that predict the process's errors, from its predictions of all tasks.
     weights, gap_weights : a row a task, in the order of `FROM_FEATURES` and `FROM_THE_ROW`.
     held_out : (rows, tasks) the first blend, for each training row without its own labels.
     refiner_of : each task's position among the refiners, or −1.
@@ -52,7 +52,7 @@ class Blend:
     columns: Indices
     ridges: Ridges
     forests: list[Forest | None]
-    stacked_forests: list[Forest | None]
+    corrections: list[Forest | None]
     weights: Floats
     held_out: Floats
     refiners: list[FrozenRefiner]
@@ -75,26 +75,29 @@ class Blend:
         """The blend from the features, given the process's held-out f."""
         Y, n_tasks, columns = table.Y, table.Y.shape[1], kernel.most_relevant(_RELEVANT_FEATURES)
         ridges = Ridges.fit(table, n_all_tasks, part_of(progress, "", 0, 4))
-        tables = [table.X, np.hstack([table.X[:, columns], f])][: 1 + shared]
-        members = np.stack([f, ridges.held_out, *[np.zeros_like(Y)] * len(tables)], axis=2)
+        kinds = [(table.X, table), (np.hstack([table.X[:, columns], f]), replace(table, Y=Y - f))]
+        kinds = kinds[: 1 + shared]
+        members = np.stack([f, ridges.held_out, np.zeros_like(Y), f][: 2 + len(kinds)], axis=2)
         excess = np.zeros(members.shape[1:])
         forests: list[list[Forest | None]] = [[None] * n_tasks for _ in range(2)]
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 3 * task / n_tasks) / 4)
-            for kind, X in enumerate(tables):
-                grown = grow(X[rows], table, task, n_all_tasks, rng)
-                forests[kind][task], members[rows, task, 2 + kind], excess[task, 2 + kind] = grown
+            for kind, (X, targets) in enumerate(kinds):
+                grown = grow(X[rows], targets, task, n_all_tasks, rng)
+                members[rows, task, 2 + kind] += grown.held_out
+                forests[kind][task], excess[task, 2 + kind] = grown.forest, grown.excess
         weights = _weigh(members, excess, Y, table.tried, FROM_FEATURES)
-        for (task, rows), (kind, X) in product(enumerate(np.isnan(Y.T)), enumerate(tables)):
+        for (task, rows), (kind, (X, _)) in product(enumerate(np.isnan(Y.T)), enumerate(kinds)):
             progress("", 1)
             if weights[task, 2 + kind] == 0:
                 forests[kind][task] = None
             elif forest := forests[kind][task]:
-                members[rows, task, 2 + kind] = forest.predict(X[rows])
+                members[rows, task, 2 + kind] += forest.predict(X[rows])
+        held_out = np.einsum("itm,tm->it", members, weights)
+        weights = np.pad(weights, [(0, 0), (0, len(FROM_FEATURES) - weights.shape[1])])
         return cls(
-            columns, ridges, forests[0], forests[1], np.pad(weights, [(0, 0), (0, 2 - len(tables))]),
-            np.einsum("itm,tm->it", members, weights), [], np.full(n_tasks, -1), np.eye(n_tasks),
-            [None] * n_tasks, np.zeros((n_tasks, 3)),
+            columns, ridges, forests[0], forests[1], weights, held_out,
+            [], np.full(n_tasks, -1), np.eye(n_tasks), [None] * n_tasks, np.zeros((n_tasks, 3)),
         )  # fmt: skip
 
     def refine(self, table: Table, losses: tuple[LossName, ...], progress: Progress) -> None:
@@ -169,8 +172,9 @@ class Blend:
         """From the features, given the process's f. A training row's own labels play no part."""
         means, X, f = self.held_out[seen], X[seen < 0], f[seen < 0]
         if len(X):
-            blended = self.weights[:, 0] * f + self.weights[:, 1] * self.ridges.predict(X)
-            tables = (self.forests, X), (self.stacked_forests, np.hstack([X[:, self.columns], f]))
+            process, ridge, _, corrected = self.weights.T
+            blended = (process + corrected) * f + ridge * self.ridges.predict(X)
+            tables = (self.forests, X), (self.corrections, np.hstack([X[:, self.columns], f]))
             for kind, (forests, inputs) in enumerate(tables):
                 for task, forest in enumerate(forests):
                     if forest is not None:

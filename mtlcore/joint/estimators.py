@@ -25,7 +25,7 @@ _WORDS = {
     "process": "the joint process",
     "trees": "trees",
     "ridge": "ridge",
-    "stacked": "trees on all tasks' predictions",
+    "corrected": "the process corrected by trees",
     "errors": "the blend corrected by its errors on that row",
 }
 

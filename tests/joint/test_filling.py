@@ -170,11 +170,11 @@ def test_past_its_budgets_it_fits_a_cheaper_model_and_says_so(monkeypatch):
 
 def test_among_very_many_features_it_finds_the_few_that_matter():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(400, 600))
+    X = rng.normal(size=(400, 1100))
     Y = X[:, [500]] + np.tanh(2 * X[:, [7]]) + 0.1 * rng.normal(size=(400, 2))
     model = JointGP(0).fit(X[:150], Y[:150])
     assert rmse(model.predict(X[150:]), Y[150:]) < 0.35
-    assert "600 features" in model.notes_[0]
+    assert "1,100 features" in model.notes_[0]
 
 
 def test_progress_rises_and_can_cancel():
