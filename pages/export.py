@@ -12,7 +12,7 @@ from mtlcore.study.findings import check_fit, describe_blends, describe_settings
 from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
-from mtlcore.ui.downloads import download_buttons
+from mtlcore.ui.downloads import download_buttons, preview
 from mtlcore.ui.frame import CancelledError, current_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.upload import new_rows_form
@@ -50,8 +50,7 @@ quiet.oversized.update(run.work.oversized)
 download_buttons(result_files(run.at({}, quiet), predictions, new_rows, options))
 st.caption(f"model.mtl predicts new rows later, under Saved model on the Data page. {HOLDS_DATA}")
 
-st.caption(f"The first predictions for {'the new file' if new_rows else 'your table'}.")
-st.dataframe(predictions.table.head(100), hide_index=True, height=250)
+preview(predictions, "the new file" if new_rows else "your table")
 text.caption(describe_settings(run.exported, run.procedure.tuned))
 if blends := describe_blends(run.exported):
     with st.expander("What it uses for each task"):

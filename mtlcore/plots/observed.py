@@ -37,12 +37,14 @@ def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
     layout: Spec = {"annotations": []}
     for number, task in enumerate(tasks, 1):
         labels, log = assessment.peers(task), fit.experiment.transforms[task]
-        shift, is_binary = log.offset if log else 0, dataset.tasks[task].binary
+        is_binary = dataset.tasks[task].binary
         series = {"as a new row": (labels.as_new, ORANGE)}
         if fit.joint and METHODS[fit.method].unshared and assessment.has_gaps[task]:
             series["as a gap"] = labels.as_gap, BLUE
         x, y = (axis_name(each, number) for each in "xy")
-        shown = [_points(labels.truth, each, is_binary) + shift for each, _ in series.values()]
+        shown = [_points(labels.truth, each, is_binary) for each, _ in series.values()]
+        if log:  # The fit's own scale flattens out below the offset, and 0 has no logarithm.
+            shown = [np.maximum(each, log.offset) for each in shown]
         ends = [np.min(shown), np.max(shown)] if len(labels.truth) else []
         line = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
         traces.append({"x": ends, "y": ends, "xaxis": x, "yaxis": y, "showlegend": False, **line})
@@ -69,10 +71,9 @@ def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
             "text": f"<b>{literal(shorten(name))}</b>", "showarrow": False, "yanchor": "bottom",
             "xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1,
         })  # fmt: skip
-    margin = {"l": 30, "r": 8, "t": 28, "b": 8}
-    return figure(
-        traces, height=n_rows * _PANEL_HEIGHT + 50, showlegend=True, margin=margin, **layout
-    )
+    layout["margin"] = {"l": 30, "r": 8, "t": 60, "b": 0}
+    layout["legend"] = {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top"}
+    return figure(traces, height=n_rows * _PANEL_HEIGHT + 60, showlegend=True, **layout)
 
 
 def _points(truth: Floats, predicted: Floats, is_binary: bool) -> Floats:

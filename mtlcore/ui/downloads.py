@@ -9,6 +9,7 @@ from mtlcore.data.errors import DataError
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.saving import Files, prediction_files, zipped
 from mtlcore.study.model_file import HOLDS_DATA, SavedModel, model_from_bytes
+from mtlcore.study.predicting import Predictions
 from mtlcore.ui import text
 from mtlcore.ui.upload import new_rows_form
 
@@ -42,6 +43,15 @@ def download_buttons(files: Files) -> None:
             st.download_button(name, content, name, help=explanation, on_click="ignore")
 
 
+def preview(predictions: Predictions, source: str) -> None:
+    if predictions.has_gaps:
+        st.caption(f"The first rows of filled.csv: the targets of {source}, with the gaps filled.")
+    else:
+        st.caption(f"The first predictions for {source}.")
+    table = predictions.filled() if predictions.has_gaps else predictions.table
+    st.dataframe(table.head(100), hide_index=True, height=250)
+
+
 def saved_model_form() -> None:
     file = st.file_uploader(
         "A model file",
@@ -70,4 +80,4 @@ def _predict_with(model: SavedModel) -> None:
     notes = [*predictions.notes, *model.without_intervals(predictions)]
     text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
     download_buttons(prediction_files(model, predictions))
-    st.dataframe(predictions.table.head(100), hide_index=True, height=250)
+    preview(predictions, "the new file")
