@@ -1,10 +1,12 @@
 """What a release promises to keep. Names may be added here, and never taken away."""
 
+import doctest
 import inspect
 import json
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -123,3 +125,15 @@ def test_the_docs_examples_run(page, tmp_path, monkeypatch):
     exec(code, {})
     assert len(shown) >= code.count(".show()") > 0
     assert all(figure.data for figure in shown)
+
+
+def test_the_docstrings_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    paths = [
+        path.relative_to(ROOT).with_suffix("")
+        for path in (ROOT / "mtlcore").rglob("*.py")
+        if ">>>" in path.read_text(encoding="utf-8")
+    ]
+    results = [doctest.testmod(import_module(".".join(path.parts))) for path in paths]
+    assert results
+    assert all(each.attempted and not each.failed for each in results)

@@ -150,7 +150,8 @@ def test_it_says_what_it_used_for_each_task():
         {"smooth": np.sin(3 * X[:, 0]), "steps": np.floor(2 * X[:, 1]) % 2 + X[:, 0] / 9}
     )
     model = AutoMultiTask(0).fit(X, Y)
-    assert model.choices_.loc["smooth", "process"] > 0.7 < model.choices_.loc["steps", "trees"]
+    assert model.choices_.loc["smooth", "trees"] < 0.1
+    assert model.choices_.loc["steps", "trees"] > 0.7
     share = f"{model.choices_.loc['steps', 'trees']:.0%}"
     assert f"Task 'steps'. From the features: {share} trees" in model.describe()
 
