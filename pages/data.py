@@ -77,6 +77,9 @@ run = current_run()
 dataset, experiment = run.dataset, run.experiment()
 text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}")
 text.notices(*map(Finding, dataset.notes))
+n_gaps = len(dataset.table) * len(dataset.tasks) - len(dataset.labels)
+if dataset.layout == "wide" and n_gaps:
+    st.caption(f"Blank cells in the targets: {n_gaps:,}. The Export page fills them.")
 
 left, right = st.columns([3, 2])
 left.dataframe(columns_of(run.work, dataset), hide_index=True, height=320)

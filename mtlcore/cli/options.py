@@ -29,7 +29,7 @@ def _columns(flag: str, help: str) -> Callable[[Any], Any]:
     return click.option(flag, multiple=True, metavar="NAMES", help=help)
 
 
-data_flags = flags(
+_role_flags = flags(
     _columns("--targets", "Columns to predict, separated by commas; or -K for the last K."),
     click.option("--task-column", metavar="NAME", help="Names each row's task, with one target."),
     _columns("--features", "Columns to predict from; by default the rest."),
@@ -42,6 +42,8 @@ data_flags = flags(
     _columns("--categorical", "Numeric features that are really codes."),
     click.option("--group", metavar="NAME", help="Keep each group's rows together in a split."),
     click.option("--time", metavar="NAME", help="Hold out the latest rows."),
+)
+read_flags = flags(
     click.option("--sheet", help="The sheet of a workbook, or the array of an npz or MATLAB file."),
     click.option("--separator", help="The character between values; 'tab' for a tab."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -54,6 +56,7 @@ data_flags = flags(
         "--as-numbers", multiple=True, metavar="NAME", help="Read this column as numbers."
     ),
 )
+data_flags = flags(_role_flags, read_flags)
 
 
 def setting_flags(controls: Iterable[Control]) -> Callable[[Command], Command]:

@@ -20,6 +20,7 @@ from mtlcore.data.patterns import (
     has_rare_answer,
     is_trend,
     names_subjects,
+    was_drawn_with,
 )
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.reading import read_frame
@@ -134,6 +135,16 @@ class Dataset:
         if self.layout != "grouped":
             return False
         return self.tasks[0].binary or not different_quantities(self.labels, self.tasks[0].log)
+
+    def seed_for_splits(self, seed: int) -> int:
+        """Another seed if a feature was simulated with this one: the folds would be its slices."""
+        return seed ^ 2**30 if was_drawn_with(seed, self._first_numbers) else seed
+
+    @cached_property
+    def _first_numbers(self) -> Floats:
+        return (
+            self.table.iloc[:200][list(self.roles.inputs)].select_dtypes("number").to_numpy(float)
+        )
 
     @cached_property
     def trends(self) -> frozenset[str]:

@@ -103,3 +103,13 @@ def is_trend(column: pd.Series, times: Floats | None) -> bool:
         return True
     first, second = (np.searchsorted(np.sort(each), each) for each in (values, order))
     return bool(abs(np.corrcoef(first, second)[0, 1]) > _TREND)
+
+
+def was_drawn_with(seed: int, numbers: Floats) -> bool:
+    """Whether one of these columns follows the first uniform draws of NumPy's generator."""
+    draws = np.random.default_rng(seed).random(len(numbers))
+    with np.errstate(all="ignore"):
+        centred, draws = numbers - numbers.mean(axis=0), draws - draws.mean()
+        correlations = draws @ centred / np.linalg.norm(centred, axis=0) / np.linalg.norm(draws)
+    # Six standard errors, which chance reaches in no table.
+    return bool((np.abs(correlations) * np.sqrt(len(numbers)) > 6).any())

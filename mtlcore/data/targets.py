@@ -137,15 +137,30 @@ def _codes(column: pd.Series, words: tuple[str, ...]) -> Floats:
 
 def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Floats | None:
     """What new rows have of a wide table's targets, (rows, tasks); None if they have nothing."""
-    if dataset.layout != "wide" or not any(task.column in table for task in dataset.tasks):
+    if dataset.layout != "wide":
         return None
+    roles = dataset.roles.by_column()
+    others = {name.casefold(): name for name in table if name not in roles}
+    columns = {
+        name: name if name in table else others.get(name.casefold())
+        for name in dataset.roles.targets
+    }
+    if not any(columns.values()):
+        return None
+    notes += [
+        f"The column {found!r} is taken as the target {name!r}."
+        for name, found in columns.items()
+        if found not in (name, None)
+    ]
     known = np.full((len(table), len(dataset.tasks)), np.nan)
     for position, task in enumerate(dataset.tasks):
-        if task.column not in table:
+        if columns[task.column] is None:
             continue
-        column = table[task.column]
+        column = table[columns[task.column]]
         if task.words:
             values = _codes(column, task.words)
+            if len(task.words) == 2:  # As `filled.csv` writes them.
+                values = np.where(np.isnan(values), _codes(column, ("0", "1")), values)
         else:
             values = finite_numbers(pd.to_numeric(column, "coerce") if is_text(column) else column)
             values[(np.abs(values) > 1e100) | is_date(column)] = np.nan
@@ -154,7 +169,8 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
         unread = column[np.isnan(values) & column.notna()]
         note = (
             f"The target {task.column!r} has {len(unread):,} values of a kind that it did not have "
-            f"in training ({quote_names(as_text(unread).unique(), most=3)}). They count as gaps."
+            f"in training ({quote_names(as_text(unread).unique(), most=3)}). They count as gaps, "
+            "so filled.csv has predictions in their place."
         )
         if len(unread) and note not in notes:
             notes.append(note)

@@ -14,7 +14,7 @@ from mtlcore.base.metrics import Metric
 from mtlcore.base.splitting import Split, SplitSettings, split_labels
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.tuning import Fold, count_folds, with_groups
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.columns import finite_numbers
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import FeatureEncoder
@@ -126,6 +126,13 @@ class Experiment:
         signed = np.where(predictions < 0, np.minimum(X[rows, tasks], least), predictions)
         return np.select([least < 0, most <= 1], [predictions, predictions.clip(0, 1)], signed)
 
+    def is_implausible(self, known: Floats, X: Floats) -> Mask:
+        """Which of these rows' targets, in their own units, no prediction would be allowed."""
+        values, tasks = self.table_as_modelled(known), np.arange(known.shape[1])
+        held = self.plausible(values, X, np.arange(len(X))[:, None], tasks)
+        is_log = np.array([each is not None for each in self.transforms])
+        return np.asarray((np.abs(held - values) > 0) | (is_log & (known < 0)))
+
     @cached_property
     def _target_ranges(self) -> TargetRanges:
         return TargetRanges.fit(self.dataset, self.train)
@@ -177,7 +184,9 @@ def prepare(
     work: Work, whole: Dataset, settings: SplitSettings, tasks: tuple[int, ...] = ()
 ) -> Experiment:
     """Split all tasks' labels and then keep `tasks`, so that choosing them changes no split."""
-    work.progress("Splitting the labels", 0)
+    work.progress("Preparing the table", 0)
+    key = whole.key, settings, tasks
+    settings = replace(settings, seed=whole.seed_for_splits(settings.seed))
     dataset, split = narrowed(work, whole, tasks) if tasks else whole, _split(whole, settings)
     encoder = FeatureEncoder.fit(dataset.table, dataset.roles, split.training_rows)
     X = _inputs(dataset, encoder, dataset.table)
@@ -196,7 +205,7 @@ def prepare(
         labels.with_values(values).select(cells[kept])
         for cells in (split.train, split.validation, split.test)
     )
-    key, notes = (whole.key, settings, tasks), tuple(ranges.hold(X))
+    notes = tuple(ranges.hold(X))
     return Experiment(
         key, dataset, settings.seed, encoder, ranges, X, train, validation, test,
         split.training_rows, transforms, notes,

@@ -15,7 +15,7 @@ from mtlcore.base.scaling import Scaling
 from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.tuning import best_point, joint_merit
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels
 from mtlcore.evaluation import models
@@ -33,13 +33,13 @@ MOST_READ_ROWS = 4000
 
 
 class Predicted(NamedTuple):
-    """Predictions in the targets' own units, and the rows that were held to a plausible range.
+    """Predictions in the targets' own units, and which were held to a plausible range.
 
     `margins` are a `JointModel`'s own, on the scale that it fits.
     """
 
     values: Floats
-    held: Indices
+    is_held: Mask
     margins: Floats | None
 
 
@@ -100,10 +100,8 @@ class Fit:
         """
         experiment, n_tasks = self.experiment, len(self.experiment.dataset.tasks)
         values = np.empty((len(X), n_tasks if tasks is None else 1))
-        is_held, margins = (
-            np.zeros(len(X), dtype=bool),
-            np.empty_like(values[: len(X) * bool(self.joint)]),
-        )
+        is_held = np.zeros(values.shape, dtype=bool)
+        margins = np.empty_like(values[: len(X) * bool(self.joint)])
         chunks = list(row_chunks(len(X), max(n_tasks, X.shape[1])))
         for number, chunk in enumerate(chunks):
             self.work.progress("Predicting", chunk.start / len(X))
@@ -118,7 +116,7 @@ class Fit:
                 raw, columns = self._own(X[chunk], tasks[chunk])[:, None], tasks[chunk, None]
             rows = np.arange(chunk.start, chunk.stop)[:, None]
             values[chunk] = experiment.plausible(raw, X, rows, columns)
-            is_held[chunk] = (np.abs(values[chunk] - raw) > 0).any(axis=1)
+            is_held[chunk] = np.abs(values[chunk] - raw) > 0
         if tasks is None or experiment.dataset.is_one_quantity:
             for task, column in enumerate(values.T):
                 column[:] = experiment.in_own_units(task, column)
@@ -126,7 +124,7 @@ class Fit:
             values[tasks < 0] = np.nan
             for task in range(n_tasks):
                 values[tasks == task] = experiment.in_own_units(task, values[tasks == task])
-        return Predicted(values, np.flatnonzero(is_held), margins if self.joint else None)
+        return Predicted(values, is_held, margins if self.joint else None)
 
     def _table(self, X: Floats) -> Floats:
         return self._refine(X if self.model is None else self.model.predict(X))

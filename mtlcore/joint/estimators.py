@@ -92,7 +92,7 @@ class GapFiller(MultiTaskRegressor):
         calibrated number between them, which for 0 and 1 is the probability of 1.
         """
         rows = self._validate_rows(X)
-        return self._shaped(self._filled(rows, self._validate_known(known, len(rows)), 0.9)[0])
+        return self._shaped(self._filled(rows, self._validate_known(known, X, len(rows)), 0.9)[0])
 
     def predict_interval(
         self, X: ArrayLike, known: ArrayLike | None = None, coverage: float = 0.9
@@ -105,7 +105,7 @@ class GapFiller(MultiTaskRegressor):
             few labels for the coverage gets infinite ends, and a `FewLabelsWarning`.
         """
         rows = self._validate_rows(X)
-        return self._with_interval(rows, self._validate_known(known, len(rows)), coverage)[1:]
+        return self._with_interval(rows, self._validate_known(known, X, len(rows)), coverage)[1:]
 
     def complete(self, coverage: float = 0.9) -> tuple[Floats, Floats, Floats]:
         """The training targets with their gaps filled.
@@ -124,6 +124,10 @@ class GapFiller(MultiTaskRegressor):
 
     def _filled(self, X: Floats, known: Floats | None, coverage: float) -> tuple[Floats, Floats]:
         values, margins = self.model_.predict(X, known, coverage)
+        if (is_unlabelled := self._training[1].counts == 0).any():
+            names = quote_names([str(name) for name in self._names[is_unlabelled]])
+            message = f"Tasks with no label, which get the mean of all labels: {names}."
+            warnings.warn(message, FewLabelsWarning, stacklevel=3)
         if known is not None:
             np.copyto(values, known, where=(is_known := ~np.isnan(known)))
             margins[is_known] = 0
@@ -147,9 +151,12 @@ class GapFiller(MultiTaskRegressor):
     def _names(self) -> pd.Index:
         return pd.RangeIndex(self.n_tasks_) if self._task_names is None else self._task_names
 
-    def _validate_known(self, known: Any, n_rows: int) -> Floats | None:
+    def _validate_known(self, known: Any, X: Any, n_rows: int) -> Floats | None:
         if known is None:
             return None
+        is_indexed = isinstance(known, pd.DataFrame) and isinstance(X, pd.DataFrame)
+        if is_indexed and not known.index.equals(X.index) and set(known.index) == set(X.index):
+            raise DataError("known has the rows of X in another order. Pass known.loc[X.index].")
         if isinstance(known, pd.DataFrame) and self._task_names is not None:
             if strangers := [str(name) for name in known if name not in self._task_names]:
                 raise DataError(

@@ -12,7 +12,9 @@ from mtlcore.base.calibration import Probability, levels, margin
 from mtlcore.base.chunks import sample_rows
 from mtlcore.base.stages import stage
 from mtlcore.data.arrays import Floats, Mask
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import quote_names
+from mtlcore.data.suggestions import skewed_columns
 from mtlcore.evaluation.fitting import Fit, variances_of
 from mtlcore.evaluation.gains import Gains, Scoring, task_scores
 from mtlcore.evaluation.held_out import HeldOutLabels, gap_patterns
@@ -174,13 +176,16 @@ class Assessment:
         }
         start, tone = outcomes[gains.outcome]
         text = (
-            f"Filling gaps: {start}: {gains} over the features alone. Judged on held-out labels, "
-            "each beside only those other targets that its real gaps have."
+            f"Filling gaps: {start}. The gain over the features alone is {gains}. Judged on "
+            "held-out labels, each beside only those other targets that its real gaps have."
         )
         return Finding(text, tone)
 
     def describe_coverage(self, coverage: float) -> Finding | None:
         new, gaps = self.coverages(coverage)
+        # An interval says little about a yes or a no, which has a probability instead.
+        is_yes_no = np.array([task.binary for task in self.fit.experiment.dataset.tasks])
+        new, gaps = (np.where(is_yes_no & ~is_yes_no.all(), np.nan, each) for each in (new, gaps))
         if np.isnan(new).all():
             return None
         counts = np.bincount(self.held_out.tasks, minlength=len(new))
@@ -199,6 +204,36 @@ class Assessment:
             f"The {100 * coverage:g}% intervals held this share of held-out labels: {reached}."
             + " They are too narrow for rows like those." * is_short,
             "warning" if is_short else "neutral",
+        )
+
+    def describe_classes(self) -> Iterator[Finding]:
+        """How often the likeliest class is right, for each target with several."""
+        dataset = self.fit.experiment.dataset
+        for column in np.unique(dataset.task_columns):
+            tasks = np.flatnonzero(dataset.task_columns == column).tolist()
+            first, labels = dataset.tasks[tasks[0]], list(map(self.held_out.of_task, tasks))
+            if not first.class_of or len(tasks) < len(first.words) or not len(labels[0].rows):
+                continue
+            truth, as_new, as_gap = (
+                np.argmax([getattr(each, name) for each in labels], axis=0)
+                for name in ("truth", "as_new", "as_gap")
+            )
+            right = f"{np.mean(as_new == truth):.0%} for new rows"
+            if self.fit.joint and self.has_gaps[tasks[0]]:
+                right += f" and {np.mean(as_gap == truth):.0%} for gaps"
+            yield Finding(
+                f"The likeliest class of {first.column!r} was right this often on held-out labels: "
+                f"{right}. The commonest class has {np.bincount(truth).max() / len(truth):.0%}."
+            )
+
+
+def check_skew(dataset: Dataset) -> Iterator[Finding]:
+    roles = dataset.roles
+    names = [name for name in roles.targets if name not in (*roles.log, *roles.rank)]
+    if dataset.layout != "predictions" and (skewed := skewed_columns(dataset.table[names])):
+        yield Finding(
+            f"Skewed targets, whose intervals are too wide for small values and too narrow for "
+            f"large ones: {quote_names(skewed)}. Try Log scale on the Data page, or --log."
         )
 
 

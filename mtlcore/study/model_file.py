@@ -9,7 +9,9 @@ import json
 import warnings
 import zlib
 from dataclasses import dataclass
+from itertools import compress
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
@@ -25,6 +27,7 @@ from mtlcore.data.columns import is_text
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.limits import MOST_BYTES, check_bytes, check_expansion
+from mtlcore.data.readers.cells import count
 from mtlcore.data.reading import read_bytes, read_file
 from mtlcore.evaluation.experiment import Part
 from mtlcore.evaluation.fitting import Fit, fit
@@ -115,9 +118,12 @@ class SavedModel(StudyRun):
                 f"{method.title}, fitted on {dataset.name}: {dataset.summary}. "
                 f"Its targets are {quote_names(targets)}."
             )
-        text = f"It predicted {len(predictions.values):,} rows"
-        if predictions.has_gaps and method.is_joint and method.unshared:
-            text += ", using the targets that they have"
+        text = f"It predicted {count(len(predictions.values), 'row')}"
+        known = predictions.known
+        if known is not None and predictions.has_gaps and method.is_joint and method.unshared:
+            given = compress(predictions.tasks, ~np.all(np.isnan(known), axis=0))
+            names = quote_names(dict.fromkeys(task.column for task in given))
+            text += f", using the given values of {names}"
         return f"{text}, with {100 * predictions.coverage:g}% intervals."
 
 
@@ -229,7 +235,7 @@ def load_model(path: str | PathLike[str], *, progress: Progress = no_progress) -
 
     Returns
     -------
-    A run like `run_study`'s, with `predict`, `predict_interval` and `predict_classes`.
+    A run like `run_study`'s, with `predict`, `fill`, `predict_interval` and `predict_classes`.
 
     Examples
     --------
@@ -241,7 +247,11 @@ def load_model(path: str | PathLike[str], *, progress: Progress = no_progress) -
     >>> model.predict(pd.DataFrame({"dose": [10.5]}))["effect"].round().tolist()
     [21.0]
     """
-    model = model_from_bytes(read_bytes(path), Work(StageCache(2048), progress))
+    content = read_bytes(path)
+    try:
+        model = model_from_bytes(content, Work(StageCache(2048), progress))
+    except DataError as problem:
+        raise DataError(f"{Path(path).name}: {problem}") from problem
     for note in model.notes:
         warnings.warn(note, RefitWarning, stacklevel=2)
     return model

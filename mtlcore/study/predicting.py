@@ -104,9 +104,16 @@ def for_new_rows(
         reading = read_frame(source)
     else:
         reading = _read_like(dataset, source, name, options)
+    if lacking := [name for name in dataset.roles.inputs if name not in reading.table]:
+        raise DataError(
+            f"The new rows have no column {quote_names(lacking)}, which the model predicts from. "
+            f"Add it, blank if need be, or rename one of {quote_names(reading.table, most=20)}."
+        )
     X, notes = fit.experiment.inputs(reading.table)
     known = known_targets(dataset, reading.table, notes)
-    predictions = _predictions(fit, reading.table, X, known, coverage, [*reading.notes, *notes])
+    used = _plausible(fit, known, X, notes) if fit.joint and known is not None else None
+    notes = [*reading.notes, *notes]
+    predictions = _predictions(fit, reading.table, X, known, coverage, notes, used)
     method = METHODS[fit.method]
     if predictions.has_gaps and not (method.is_joint and method.unshared):
         note = (
@@ -117,19 +124,44 @@ def for_new_rows(
     return predictions
 
 
+def _plausible(fit: Fit, known: Floats, X: Floats, notes: list[str]) -> Floats:
+    """Without values such as −999, which would ruin the rest of their row."""
+    is_far = fit.experiment.is_implausible(known, X)
+    if is_far.any():
+        names = np.array(fit.experiment.dataset.task_names)[is_far.any(axis=0)]
+        notes.append(
+            f"Rows with a value of {quote_names(names)} far outside the training labels' range, "
+            f"such as {known[is_far][0]:g}: {is_far.any(axis=1).sum():,}. It is kept, but not used "
+            "to predict the row's other targets. Check its units, or list it under the option "
+            "'missing'."
+        )
+    return np.where(is_far, np.nan, known)
+
+
 def _read_like(
     dataset: Dataset, source: DataSource | bytes, name: str, given: ReadOptions | None
 ) -> Reading:
     """Read a file on its own terms or, where it is ambiguous, as the study's data was read."""
     if given is not None:
         return read_file(source, given, name=name)
-    options = dataset.origin.options
+    options = options_for_new_rows(dataset)
+    try:
+        reading = read_file(source, options, name=name)
+    except DataError:
+        options = replace(dataset.origin.options, sheet=None, as_text=options.as_text)
+        reading = read_file(source, options, name=name)
+    # A column with nothing but the class "none" looks like numbers that are all missing.
+    classes = {task.column for task in dataset.tasks if task.words} & set(reading.table)
+    if blank := sorted(each for each in classes if not reading.table[each].count()):
+        return read_file(source, replace(options, as_text=(*options.as_text, *blank)), name=name)
+    return reading
+
+
+def options_for_new_rows(dataset: Dataset) -> ReadOptions:
+    """What holds for any file of these columns, however it was saved."""
     needed = filter(None, (*dataset.roles.inputs, dataset.roles.task_column))
     text = tuple(column for column in needed if is_text(dataset.table[column]))
-    try:
-        return read_file(source, ReadOptions(missing=options.missing, as_text=text), name=name)
-    except DataError:
-        return read_file(source, replace(options, sheet=None, as_text=text), name=name)
+    return ReadOptions(missing=dataset.origin.options.missing, as_text=text)
 
 
 def _predictions(
@@ -139,15 +171,18 @@ def _predictions(
     known: Floats | None,
     coverage: float,
     notes: list[str],
+    used: Floats | None = None,
 ) -> Predictions:
+    """`used` is what the model is told of `known`, if not all."""
     dataset, roles = fit.experiment.dataset, fit.experiment.dataset.roles
     tasks = _tasks_of_rows(fit, table, notes) if roles.task_column else None
     names = list(roles.targets) if roles.task_column else dataset.task_names
-    values, held, margins = fit.predict(X, tasks, known, coverage)
-    if len(held):
+    values, is_held, margins = fit.predict(X, tasks, known if used is None else used, coverage)
+    if is_held.any():
         notes.append(
-            "Rows with a prediction beyond what the labels make plausible, such as below 0 where "
-            f"none is: {len(held):,}. It is held to that limit."
+            f"Rows where a prediction of {quote_names(np.array(names)[is_held.any(axis=0)])} fell "
+            f"below 0 or far outside the labels' range: {is_held.any(axis=1).sum():,}. It is held "
+            "to the nearest plausible value."
         )
     if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
         notes.append(f"{n_gaps:,} rows lack a prediction, and are returned as they came.")

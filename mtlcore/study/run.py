@@ -17,6 +17,7 @@ from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import NAMES, DataSource, open_table
+from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.suggestions import RoleChoices
 from mtlcore.data.synthetic import Truth, make_tasks
 from mtlcore.evaluation.experiment import Experiment, Part, narrowed, prepare
@@ -32,7 +33,7 @@ from mtlcore.evaluation.verdict import (
     other_draws,
     try_out,
 )
-from mtlcore.study.assessment import Assessment, check_gaps
+from mtlcore.study.assessment import Assessment, check_gaps, check_skew
 from mtlcore.study.findings import describe_test
 from mtlcore.study.predicting import Predictions, for_new_rows, for_own_rows
 from mtlcore.study.settings import (
@@ -56,8 +57,8 @@ class DataChangedWarning(UserWarning):
 class StudyRun:
     """A study on its data. Nothing is computed until it is asked for.
 
-    `predict`, `predict_interval`, `predict_classes`, `verdicts`, `study` and `dataset` are public,
-    and `export_results` writes everything else.
+    `predict`, `fill`, `predict_interval`, `predict_classes`, `verdicts`, `study` and `dataset` are
+    public, and `export_results` writes everything else.
     """
 
     def __init__(self, study: Study, dataset: Dataset, work: Work) -> None:
@@ -190,11 +191,13 @@ class StudyRun:
         return found + [Finding(caveat, "warning") for caveat in dataset.caveats]
 
     def cautions(self) -> list[Finding]:
-        """How the intervals did on held-out labels, and what needs care in the gaps."""
+        """How intervals and classes did on held-out labels, and what needs care in the data."""
         assessment, fit = self.assessment(), self.exported
         reached = assessment and assessment.describe_coverage(self.study.coverage)
         return [
             *([reached] if reached else []),
+            *(assessment.describe_classes() if assessment else []),
+            *check_skew(self.dataset),
             *check_gaps(fit),
         ]
 
@@ -206,6 +209,19 @@ class StudyRun:
         implausible value gives a warning.
         """
         return self.warned(self.predictions(new_rows)).table
+
+    def fill(self, new_rows: DataSource | None = None) -> pd.DataFrame:
+        """Like `predict`, but the targets that the rows have come back as they are.
+
+        Examples
+        --------
+        >>> import mtlcore, pandas as pd
+        >>> table = pd.DataFrame({"dose": range(30), "effect": [0, None, *range(4, 60, 2)]})
+        >>> mtlcore.run_study({}, table).fill()["effect"][:3].round().tolist()
+        [0.0, 2.0, 4.0]
+        """
+        predictions = self.warned(self.predictions(new_rows))
+        return predictions.table if predictions.known is None else predictions.filled()
 
     def predict_interval(
         self, new_rows: DataSource | None = None, coverage: float | None = None
@@ -228,9 +244,10 @@ class StudyRun:
         return intervals(self.exported, predictions, self.assessment)
 
     def predict_classes(self, new_rows: DataSource | None = None) -> pd.DataFrame:
-        """For yes/no targets and those with classes: the likeliest, in the data's own words.
+        """For yes/no targets and those with classes: the answer, in the data's own words.
 
-        Beside it, a column `NAME=CLASS` has each class's probability.
+        It is the row's own where it has one, which `NAME_source` then marks, and otherwise the
+        likeliest. A column `NAME=CLASS` has each class's predicted probability.
 
         Examples
         --------
@@ -243,12 +260,15 @@ class StudyRun:
         return classes(self.exported, self.warned(self.predictions(new_rows)), self.assessment)
 
     def predictions(
-        self, new_rows: DataSource | None = None, coverage: float | None = None
+        self,
+        new_rows: DataSource | None = None,
+        coverage: float | None = None,
+        options: ReadOptions | None = None,
     ) -> Predictions:
         check_coverage(coverage := self.study.coverage if coverage is None else coverage)
         if new_rows is None:
             return for_own_rows(self.exported, bool(self.study.tasks), coverage)
-        return for_new_rows(self.exported, new_rows, coverage)
+        return for_new_rows(self.exported, new_rows, coverage, options=options)
 
     def without_intervals(self, predictions: Predictions) -> list[str]:
         return check_intervals(self.exported, predictions, self.assessment)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mtlcore.base.calibration import too_few_labels
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.columns import as_text
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.study.assessment import Assessment
@@ -42,12 +43,14 @@ def check_intervals(fit: Fit, predictions: Predictions, assess: Assess) -> list[
 
 
 def classes(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFrame:
-    """For each yes/no target or target with classes: the likeliest, and each one's probability."""
+    """For each yes/no target or target with classes: the answer, and each one's probability."""
     columns, chances = [predictions.identifiers], _chances_of_yes(fit, predictions, assess)
+    known = np.full_like(chances, np.nan) if predictions.known is None else predictions.known
     for positions, values in predictions.by_target():
         task, yes = predictions.tasks[positions[0]], chances[:, positions[0]]
         if len(positions) > 1:
-            columns += [predictions.likeliest(positions, values), values]
+            likeliest = predictions.likeliest(positions, values)
+            columns += [_answers(likeliest, known[:, positions], task.words), values]
         elif task.class_of:
             columns.append(pd.Series(yes, name=task.name))
         elif task.binary:
@@ -55,8 +58,24 @@ def classes(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFrame:
             words = np.array(task.words or as_text(codes), dtype=object)
             likelier = pd.Series(words[(yes > 0.5).astype(int)], name=task.name, dtype="str")
             both = {f"{task.name}={word}": p for word, p in zip(words, (1 - yes, yes), strict=True)}
-            columns += [likelier.mask(np.isnan(yes)), pd.DataFrame(both)]
+            is_answer = known[:, positions] == codes.to_numpy()
+            columns += [
+                _answers(likelier.mask(np.isnan(yes)), is_answer, words),
+                pd.DataFrame(both),
+            ]
     return pd.concat(columns, axis=1)
+
+
+def _answers(predicted: pd.Series, known: Floats | Mask, words: ArrayLike) -> pd.DataFrame:
+    """A row's own answer, where `known` has a 1 under its word, stands before a prediction."""
+    is_measured = (known == 1).any(axis=1)
+    if not is_measured.any():
+        return predicted.to_frame()
+    answers = predicted.mask(is_measured, np.asarray(words)[(known == 1).argmax(axis=1)])
+    source = pd.Series(
+        np.where(is_measured, "measured", "predicted"), name=f"{answers.name}_source"
+    )
+    return pd.concat([answers, source], axis=1)
 
 
 def _chances_of_yes(fit: Fit, predictions: Predictions, assess: Assess) -> Floats:

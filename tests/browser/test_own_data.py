@@ -75,7 +75,7 @@ def test_gaps_are_filled_and_the_model_serves_another_visit(page, address, tmp_p
     model = download(page, "model.mtl", tmp_path)
     page.locator(".st-key-new_rows input").set_input_files(tmp_path / "new.csv")
     expect(page.get_by_text("the targets of the new file")).to_be_visible()
-    expected = download(page, "intervals.csv", tmp_path).read_bytes()
+    expected = pd.read_csv(download(page, "intervals.csv", tmp_path))
 
     page.goto(f"{address}/data")
     page.get_by_role("tab", name="Saved model").click()
@@ -83,8 +83,9 @@ def test_gaps_are_filled_and_the_model_serves_another_visit(page, address, tmp_p
     expect(page.get_by_text("not a model file")).to_be_visible()
     page.locator(".st-key-model_file input").set_input_files(model)
     page.locator(".st-key-model_rows input").set_input_files(tmp_path / "new.csv")
-    expect(page.get_by_text("9 rows, using the targets that they have")).to_be_visible()
-    assert download(page, "intervals.csv", tmp_path).read_bytes() == expected
+    expect(page.get_by_text("9 rows, using the given values of 'bmi', 'weight'")).to_be_visible()
+    found = pd.read_csv(download(page, "intervals.csv", tmp_path))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-10)
 
 
 def test_an_export_can_be_cancelled(page, address):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,6 +112,57 @@ def test_targets_of_new_rows_are_never_dropped_without_a_word(run):
     assert {"refused", "Vielleicht"} <= set(str([each.message for each in caught]).split("'"))
 
 
+@pytest.mark.parametrize("wrong", [-999, 950])
+def test_an_impossible_value_is_kept_and_named_but_spoils_nothing(run, wrong):
+    new = health_table(5, seed=1, gaps=False).assign(bmi=np.nan, weight=np.nan)
+    with pytest.warns(UserWarning, match=f"'waist' far outside .* such as {wrong}: 5"):
+        filled = run.fill(new.assign(waist=wrong))
+    assert filled["waist"].tolist() == [wrong] * 5
+    assert filled["bmi"].tolist() == run.fill(new.drop(columns="waist"))["bmi"].tolist()
+
+
+def test_targets_are_known_in_another_case_and_by_their_codes(run):
+    new = health_table(20, seed=1, gaps=False).assign(bmi=np.nan, weight=np.nan)
+    written = new.assign(diabetic=new["diabetic"] == "Ja").astype({"diabetic": int})
+    with pytest.warns(UserWarning, match="'WAIST' is taken as the target 'waist'"):
+        filled = run.fill(written.rename(columns={"waist": "WAIST"}))
+    pd.testing.assert_frame_equal(filled, run.fill(new))
+
+
+def test_a_missing_feature_is_named(run):
+    with pytest.raises(DataError, match="no column 'age', which the model predicts from"):
+        run.predict(health_table(5).drop(columns="age"))
+
+
+def test_measured_answers_are_never_contradicted(run):
+    given, found = health_table()["diabetic"], run.predict_classes()
+    assert found["diabetic"][given.notna()].tolist() == given.dropna().tolist()
+    assert (found["diabetic_source"] == "predicted").tolist() == given.isna().tolist()
+    assert set(found["diabetic"]) == {"Ja", "Nein"}
+
+
+def test_a_class_called_none_is_read_where_it_is_the_only_one(flowers, tmp_path):
+    known = flowers[:90].replace("Iris", "none")
+    run = run_study({"method": "ridge"}, load_dataset(known, targets="kind"))
+    known[known["kind"] == "none"].assign(width=0.0).to_csv(tmp_path / "new.csv", index=False)
+    found = run.predict_classes(tmp_path / "new.csv")
+    assert set(found["kind"] + " " + found["kind_source"]) == {"none measured"}
+
+
+def test_data_simulated_with_the_studys_seed_is_scored_fairly():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=200)
+    table = pd.DataFrame({"x": x, "y": np.sin(12 * x) + rng.normal(0, 0.2, 200)})
+    assert scores(run_study({"method": "joint"}, table))["rmse"][0] == pytest.approx(0.2, rel=0.2)
+
+
+def test_a_skewed_target_is_pointed_to_a_log_scale():
+    table = plots_table(100).assign(oats=np.random.default_rng(1).lognormal(0, 1.5, 100))
+    for log, is_named in (([], True), (["oats"], False)):
+        run = run_study({"method": "ridge"}, load_dataset(table, targets=-3, log=log))
+        assert ("large ones: 'oats'" in str([each.text for each in run.cautions()])) == is_named
+
+
 @pytest.mark.parametrize("method", ["auto", "fsic"])
 def test_yes_no_comes_back_in_the_users_words_with_calibrated_chances(run, method):
     new = health_table(2000, seed=1, gaps=False)
@@ -144,6 +197,8 @@ def test_a_target_with_several_classes_works(flowers):
     assert found[0].filter(like="=").sum(axis=1).tolist() == pytest.approx([1] * 300)
     accuracies = [np.mean(each["kind"] == new["kind"]) for each in found]
     assert 0.65 < accuracies[0] < 0.8 < 0.9 < accuracies[1]
+    stated = re.search(r"of 'kind' was right .*?(\d+)% for new rows", run.cautions()[1].text)
+    assert int(stated[1]) / 100 == pytest.approx(accuracies[0], abs=0.08)
 
 
 def test_one_class_of_a_label_never_gives_away_another(flowers):

@@ -83,7 +83,7 @@ def test_the_blend_is_not_fitted_again_and_unused_columns_stay_out(saved):
     stages = set()
     model = load_model(saved, progress=lambda stage, done: stages.add(stage))
     model.predict_interval()
-    assert stages == {"Splitting the labels", "Predicting"}
+    assert stages == {"Preparing the table", "Predicting"}
     assert "secret" not in model.dataset.table
 
 
@@ -166,9 +166,7 @@ def test_the_command_predicts_without_the_training_file(tmp_path, monkeypatch):
     for name in ("auto.mtl", "new.csv"):
         shutil.copy(PINNED / name, name)
     arguments = ["predict", "auto.mtl", "new.csv", "--out", "out", "--coverage", "0.8"]
-    assert (
-        "using the targets that they have, with 80%" in CliRunner().invoke(main, arguments).output
-    )
+    assert "'diabetic', with 80%" in CliRunner().invoke(main, arguments).output
     predicted, intervals = (pd.read_csv(f"out/{name}.csv") for name in ("predictions", "intervals"))
     assert predicted["waist"].between(intervals["waist_lower"], intervals["waist_upper"]).all()
     assert "already holds" in CliRunner().invoke(main, arguments).output
@@ -186,3 +184,14 @@ def test_released_model_files_open_whole(name, keeps_state, tmp_path):
     found = model.predict(PINNED / "new.csv").merge(model.predict_interval(PINNED / "new.csv"))
     # A refit under other libraries draws other trees.
     assert_frame_equal(found, expected, check_dtype=False, rtol=0.1, atol=0.15)
+
+
+def test_the_command_takes_the_readers_flags_and_names_a_wrong_file(tmp_path):
+    new, out = pd.read_csv(PINNED / "new.csv").astype({"waist": object}), tmp_path / "out"
+    new.loc[0, "waist"] = "refused"
+    new.to_csv(path := tmp_path / "new.csv", index=False)
+    paths, flags = [str(PINNED / "auto.mtl"), str(path)], ["--missing", "refused", "-o", str(out)]
+    assert CliRunner().invoke(main, ["predict", *paths, *flags]).exit_code == 0
+    assert 60 < pd.read_csv(out / "filled.csv")["waist"][0] < 120
+    swapped = CliRunner().invoke(main, ["predict", *paths[::-1], "-o", str(tmp_path / "other")])
+    assert "new.csv: This is not a model file" in swapped.output

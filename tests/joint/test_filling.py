@@ -208,3 +208,16 @@ def test_a_forest_of_arrays_predicts_as_its_trees_do():
     trees = [ExtraTreeRegressor(random_state=seed).fit(X[:100], Y[:100, 0]) for seed in range(5)]
     expected = np.mean([tree.predict(X) for tree in trees], axis=0)
     assert_allclose(Forest.of([tree.tree_ for tree in trees]).predict(X), expected, atol=1e-6)
+
+
+def test_known_rows_in_another_order_are_refused():
+    X, Y = (pd.DataFrame(each) for each in shared_noise(40)[:2])
+    with pytest.raises(DataError, match="in another order"):
+        JointGP(0).fit(X, Y).predict(X, known=Y[::-1])
+
+
+def test_a_task_with_no_label_is_not_filled_in_silence():
+    X, Y, _ = shared_noise(40)
+    Y[:, 1] = np.nan
+    with pytest.warns(FewLabelsWarning, match="no label, which get the mean of all labels: '1'"):
+        JointGP(0).fit(X, Y).predict(X)
