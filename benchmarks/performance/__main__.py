@@ -8,7 +8,7 @@ from benchmarks.performance import blend, browser, scale, solvers, visitors
 INTRODUCTION = f"""
 # Performance
 
-`python -m benchmarks.performance` writes this page, in about half an hour; name sections to
+`python -m benchmarks.performance` writes this page, in about an hour; name sections to
 redo only those. It needs Chromium and `pip install -e '.[test,benchmarks]'`. It ran on
 {machine()}.
 Both sides of every ratio come from the same run.
