@@ -67,7 +67,8 @@ class Draw:
 
 def peer_errors(draw: Draw, seed: int) -> tuple[dict[str, float], dict[str, float]]:
     """scikit-learn's errors on the gaps, and on new rows."""
-    targets = Scaling(np.nanmean(draw.known, axis=0), np.nanstd(draw.known, axis=0))
+    spreads = np.nanstd(draw.known, axis=0)
+    targets = Scaling(np.nanmean(draw.known, axis=0), np.where(spreads > 0, spreads, 1))
     known, trees = targets.apply(draw.known), ExtraTreesRegressor(random_state=seed)
 
     def imputed(model) -> float:
