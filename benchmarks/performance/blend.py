@@ -56,7 +56,8 @@ def at_scale() -> str:
 
 `AutoMultiTask().fit` and `complete`, on generated tasks with half their labels hidden. Memory is a
 fresh process's peak, the data included. "Cheaper" is whether it says that it kept to
-[a budget](filling.md#large-tables). An export cross-validates too, which takes as long again.
+[a budget](filling.md#large-tables). An export also cross-validates and writes its files, which
+adds to both.
 
 {met}
 {table(header, rows)}"""

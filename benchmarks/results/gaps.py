@@ -35,7 +35,9 @@ def _measure(draw: Draw, seed: int) -> dict[str, float]:
     hidden = np.random.default_rng(seed).random(draw.Y_new.shape) < 0.5
     helped = model.predict_interval(draw.X_new, np.where(hidden, np.nan, draw.Y_new))
     found["covered helped"] = covered(*helped, np.where(hidden, draw.Y_new, np.nan))
-    found["width"] = np.mean((np.subtract(*helped) / np.subtract(*alone))[hidden])
+    # A task whose labels are all equal has no width.
+    cells = hidden & (alone[1] > alone[0])
+    found["width"] = np.mean(np.subtract(*helped)[cells] / np.subtract(*alone)[cells])
     return found
 
 
