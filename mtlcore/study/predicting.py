@@ -14,6 +14,7 @@ from mtlcore.data.columns import as_text, is_text
 from mtlcore.data.dataset import Dataset, Task
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import DataSource
+from mtlcore.data.readers.cells import count
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_file, read_frame
@@ -130,10 +131,10 @@ def _plausible(fit: Fit, known: Floats, X: Floats, notes: list[str]) -> Floats:
     if is_far.any():
         names = np.array(fit.experiment.dataset.task_names)[is_far.any(axis=0)]
         notes.append(
-            f"Rows with a value of {quote_names(names)} far outside the training labels' range, "
-            f"such as {known[is_far][0]:g}: {is_far.any(axis=1).sum():,}. It is kept, but not used "
-            "to predict the row's other targets. Check its units, or list it under the option "
-            "'missing'."
+            f"In {count(is_far.any(axis=1).sum(), 'row')}, a value of {quote_names(names)} is far "
+            f"outside the training labels' range, such as {known[is_far][0]:g}. It is kept, but "
+            "not used to predict the row's other targets. Check its units, or list it under the "
+            "option 'missing'."
         )
     return np.where(is_far, np.nan, known)
 

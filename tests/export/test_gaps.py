@@ -115,7 +115,7 @@ def test_targets_of_new_rows_are_never_dropped_without_a_word(run):
 @pytest.mark.parametrize("wrong", [-999, 950])
 def test_an_impossible_value_is_kept_and_named_but_spoils_nothing(run, wrong):
     new = health_table(5, seed=1, gaps=False).assign(bmi=np.nan, weight=np.nan)
-    with pytest.warns(UserWarning, match=f"'waist' far outside .* such as {wrong}: 5"):
+    with pytest.warns(UserWarning, match=f"5 rows, a value of 'waist' is far .* as {wrong}"):
         filled = run.fill(new.assign(waist=wrong))
     assert filled["waist"].tolist() == [wrong] * 5
     assert filled["bmi"].tolist() == run.fill(new.drop(columns="waist"))["bmi"].tolist()
