@@ -137,26 +137,13 @@ def _codes(column: pd.Series, words: tuple[str, ...]) -> Floats:
 
 def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Floats | None:
     """What new rows have of a wide table's targets, (rows, tasks); None if they have nothing."""
-    if dataset.layout != "wide":
+    if dataset.layout != "wide" or not any(task.column in table for task in dataset.tasks):
         return None
-    roles = dataset.roles.by_column()
-    others = {name.casefold(): name for name in table if name not in roles}
-    columns = {
-        name: name if name in table else others.get(name.casefold())
-        for name in dataset.roles.targets
-    }
-    if not any(columns.values()):
-        return None
-    notes += [
-        f"The column {found!r} is taken as the target {name!r}."
-        for name, found in columns.items()
-        if found not in (name, None)
-    ]
     known = np.full((len(table), len(dataset.tasks)), np.nan)
     for position, task in enumerate(dataset.tasks):
-        if columns[task.column] is None:
+        if task.column not in table:
             continue
-        column = table[columns[task.column]]
+        column = table[task.column]
         if task.words:
             values = _codes(column, task.words)
             if len(task.words) == 2:  # As `filled.csv` writes them.

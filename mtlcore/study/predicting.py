@@ -105,6 +105,10 @@ def for_new_rows(
         reading = read_frame(source)
     else:
         reading = _read_like(dataset, source, name, options)
+    if respelled := _respelled(dataset, reading.table):
+        note = f"Columns matched in another letter case: {quote_names(respelled)}."
+        table = reading.table.rename(columns={found: name for name, found in respelled.items()})
+        reading = replace(reading, table=table, notes=(*reading.notes, note))
     if lacking := [name for name in dataset.roles.inputs if name not in reading.table]:
         raise DataError(
             f"The new rows have no column {quote_names(lacking)}, which the model predicts from. "
@@ -123,6 +127,13 @@ def for_new_rows(
         )
         return replace(predictions, notes=(*predictions.notes, note))
     return predictions
+
+
+def _respelled(dataset: Dataset, table: pd.DataFrame) -> dict[str, str]:
+    """The model's columns that new rows have only in another letter case, and their names there."""
+    others = {name.casefold(): name for name in table if name not in dataset.table}
+    lacking = (name for name in dataset.roles.by_column() if name not in table)
+    return {name: others.pop(name.casefold()) for name in lacking if name.casefold() in others}
 
 
 def _plausible(fit: Fit, known: Floats, X: Floats, notes: list[str]) -> Floats:
@@ -152,10 +163,13 @@ def _read_like(
         options = replace(dataset.origin.options, sheet=None, as_text=options.as_text)
         reading = read_file(source, options, name=name)
     # A column with nothing but the class "none" looks like numbers that are all missing.
-    classes = {task.column for task in dataset.tasks if task.words} & set(reading.table)
-    if blank := sorted(each for each in classes if not reading.table[each].count()):
-        return read_file(source, replace(options, as_text=(*options.as_text, *blank)), name=name)
-    return reading
+    table, names = reading.table, _respelled(dataset, reading.table)
+    classes = {names.get(task.column, task.column) for task in dataset.tasks if task.words}
+    blank = (each for each in table if each in classes and not table[each].count())
+    text = (*(names.get(each, each) for each in options.as_text), *blank)
+    if text == options.as_text:
+        return reading
+    return read_file(source, replace(options, as_text=text), name=name)
 
 
 def options_for_new_rows(dataset: Dataset) -> ReadOptions:
@@ -181,9 +195,8 @@ def _predictions(
     values, is_held, margins = fit.predict(X, tasks, known if used is None else used, coverage)
     if is_held.any():
         notes.append(
-            f"Rows where a prediction of {quote_names(np.array(names)[is_held.any(axis=0)])} fell "
-            f"below 0 or far outside the labels' range: {is_held.any(axis=1).sum():,}. It is held "
-            "to the nearest plausible value."
+            f"Rows where a prediction of {quote_names(np.array(names)[is_held.any(axis=0)])} was "
+            f"held to its plausible range, such as 0 and above: {is_held.any(axis=1).sum():,}."
         )
     if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
         notes.append(f"{n_gaps:,} rows lack a prediction, and are returned as they came.")

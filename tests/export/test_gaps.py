@@ -121,11 +121,12 @@ def test_an_impossible_value_is_kept_and_named_but_spoils_nothing(run, wrong):
     assert filled["bmi"].tolist() == run.fill(new.drop(columns="waist"))["bmi"].tolist()
 
 
-def test_targets_are_known_in_another_case_and_by_their_codes(run):
+def test_columns_are_known_in_another_case_and_answers_by_their_codes(run, tmp_path):
     new = health_table(20, seed=1, gaps=False).assign(bmi=np.nan, weight=np.nan)
     written = new.assign(diabetic=new["diabetic"] == "Ja").astype({"diabetic": int})
-    with pytest.warns(UserWarning, match="'WAIST' is taken as the target 'waist'"):
-        filled = run.fill(written.rename(columns={"waist": "WAIST"}))
+    written.rename(columns=str.upper).to_csv(tmp_path / "new.csv", index=False)
+    with pytest.warns(UserWarning, match="in another letter case: .*'age'"):
+        filled = run.fill(tmp_path / "new.csv")
     pd.testing.assert_frame_equal(filled, run.fill(new))
 
 
