@@ -194,9 +194,10 @@ def _predictions(
     names = list(roles.targets) if roles.task_column else dataset.task_names
     values, is_held, margins = fit.predict(X, tasks, known if used is None else used, coverage)
     if is_held.any():
+        held = quote_names(np.array(names)[is_held.any(axis=0)])
         notes.append(
-            f"Rows where a prediction of {quote_names(np.array(names)[is_held.any(axis=0)])} was "
-            f"held to its plausible range, such as 0 and above: {is_held.any(axis=1).sum():,}."
+            f"Rows with a prediction beyond what the labels make plausible, in {held}: "
+            f"{is_held.any(axis=1).sum():,}. It is held to the nearest plausible value, such as 0."
         )
     if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
         notes.append(f"{n_gaps:,} rows lack a prediction, and are returned as they came.")

@@ -112,7 +112,7 @@ def test_positive_predictions_are_refined_to_positive_ones():
     rng = np.random.default_rng(0)
     S = np.exp(rng.standard_normal((400, 1)) + 0.7 * rng.standard_normal((400, 3)))
     dataset = load_dataset(pd.DataFrame(S, columns=list("abc")), predictions=list("abc"))
-    with pytest.warns(UserWarning, match="Rows with a prediction beyond"):
+    with pytest.warns(UserWarning, match="Rows with a prediction beyond .* in 'a', 'b': 1"):
         found = run_study({"fsic": {"lambda1": 1}}, dataset).predict()
     assert found[list("abc")].min(axis=None) > 0
 
