@@ -77,7 +77,9 @@ run = current_run()
 dataset, experiment = run.dataset, run.experiment()
 text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}")
 text.notices(*map(Finding, dataset.notes))
-n_gaps = len(dataset.table) * len(dataset.tasks) - len(dataset.labels)
+# A target's classes are several tasks, and one column.
+n_labels = dict(zip(dataset.task_columns, dataset.labels.counts, strict=True))
+n_gaps = sum(len(dataset.table) - each for each in n_labels.values())
 if dataset.layout == "wide" and n_gaps:
     st.caption(f"Blank cells in the targets: {n_gaps:,}. The Export page fills them.")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mtlcore.ui.frame import SHARED_CACHE
-from tests.tables import plots_table, predictions_table, sites_table
+from tests.tables import health_table, plots_table, predictions_table, sites_table
 from tests.ui.conftest import figures, page_text, switch
 
 STUDY = Path(__file__).parents[1] / "fixtures" / "study-v1"
@@ -109,3 +109,11 @@ def test_a_study_cannot_make_the_server_open_a_path(open_page):
     app = upload(open_page("data"), "study.json", json.dumps(study).encode(), "study_file")
     assert "Nothing was changed" in page_text(app)
     assert app.selectbox("data").value == "foods"
+
+
+def test_a_blank_in_a_target_with_classes_counts_once(open_page):
+    table = health_table(60, gaps=False)[["age", "bmi", "site"]]
+    table.loc[:4, "site"] = None
+    app = upload(open_page("data"), "health.csv", table)
+    widget(app, "multiselect", "Targets").set_value(["site"]).run()
+    assert any("Blank cells in the targets: 5." in each.value for each in app.caption)
