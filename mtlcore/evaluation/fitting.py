@@ -80,6 +80,11 @@ class Fit:
         is_wide = self.experiment.dataset.layout == "wide"
         return self.model.model_ if is_wide and isinstance(self.model, GapFiller) else None
 
+    @property
+    def uses_known(self) -> bool:
+        """Whether a row's other targets change its predictions. An unshared form ignores them."""
+        return self.joint is not None and METHODS[self.method].unshared is not None
+
     def beside(self, method: str) -> "Fit":
         """Another method on the same labels, at the same settings."""
         return fit(method, self.settings, self.experiment, self.work)

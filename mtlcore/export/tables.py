@@ -122,7 +122,7 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
         new[f"gain from sharing ({unit})"] = table["gain"].round(1) + 0
         new["±"] = table["margin"].round(1)
     found = {"Predicting new rows, from the features alone": new}
-    if run.exported.joint and METHODS[method].unshared and "gap_score" in table:
+    if run.exported.uses_known and "gap_score" in table:
         gaps = table[start].assign(**readable("gap_", "gap_score"))
         gaps[f"gain from other targets ({unit})"] = table["gap_gain"].round(1) + 0
         gaps["helped by"] = table["helped_by"].replace("", None)

@@ -282,12 +282,13 @@ class AutoMultiTask(GapFiller):
     def choices_(self) -> pd.DataFrame:
         check_is_fitted(self)
         columns = [*FROM_FEATURES, *(f"gap_{name}" for name in FROM_THE_ROW)]
-        weights, refined = np.full((self.n_tasks_, 7), np.nan), np.zeros(self.n_tasks_, dtype=bool)
+        weights = np.full((self.n_tasks_, len(columns)), np.nan)
+        refined, n_first = np.zeros(self.n_tasks_, dtype=bool), len(FROM_FEATURES)
         for part in self.model_.parts:
             tasks = part.tasks
             assert part.blend is not None
-            weights[tasks, :4] = part.blend.weights
-            weights[tasks, 4:] = part.blend.gap_weights if part.gap_errors else np.nan
+            weights[tasks, :n_first] = part.blend.weights
+            weights[tasks, n_first:] = part.blend.gap_weights if part.gap_errors else np.nan
             refined[tasks] = part.blend.refiner_of >= 0
         return pd.DataFrame(weights, self._names, columns).assign(fsic=refined)
 

@@ -6,7 +6,6 @@ import plotly.graph_objects as go
 from mtlcore.base.chunks import sample_rows
 from mtlcore.data.arrays import Floats
 from mtlcore.data.dataset import Dataset
-from mtlcore.evaluation.methods import METHODS
 from mtlcore.plots.labels import literal, shorten
 from mtlcore.plots.style import BLUE, GREY, ORANGE, Spec, axis, axis_name, figure
 from mtlcore.study.assessment import Assessment
@@ -39,7 +38,7 @@ def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
         labels, log = assessment.peers(task), fit.experiment.transforms[task]
         is_binary = dataset.tasks[task].binary
         series = {"as a new row": (labels.as_new, ORANGE)}
-        if fit.joint and METHODS[fit.method].unshared and assessment.has_gaps[task]:
+        if fit.uses_known and assessment.has_gaps[task]:
             series["as a gap"] = labels.as_gap, BLUE
         x, y = (axis_name(each, number) for each in "xy")
         shown = [_points(labels.truth, each, is_binary) for each, _ in series.values()]

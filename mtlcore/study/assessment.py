@@ -12,7 +12,6 @@ from mtlcore.base.calibration import Probability, levels, margin
 from mtlcore.base.chunks import sample_rows
 from mtlcore.base.stages import stage
 from mtlcore.data.arrays import Floats, Mask
-from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import quote_names
 from mtlcore.data.suggestions import skewed_columns
 from mtlcore.evaluation.fitting import Fit, variances_of
@@ -157,13 +156,8 @@ class Assessment:
 
     def judge_gaps(self, scoring: Scoring) -> Finding | None:
         """Whether the rows' other targets help, if the model uses them and there are gaps."""
-        dataset, method = self.fit.experiment.dataset, METHODS[self.fit.method]
-        if not (
-            self.fit.joint
-            and method.unshared
-            and self.has_gaps.any()
-            and dataset.task_columns.any()
-        ):
+        dataset = self.fit.experiment.dataset
+        if not (self.fit.uses_known and self.has_gaps.any() and dataset.task_columns.any()):
             return None
         gains = self.gap_gains(scoring)
         if not np.isfinite(gains.overall).all():
@@ -209,10 +203,10 @@ class Assessment:
     def describe_classes(self) -> Iterator[Finding]:
         """How often the likeliest class is right, for each target with several."""
         dataset = self.fit.experiment.dataset
-        for column in np.unique(dataset.task_columns):
-            tasks = np.flatnonzero(dataset.task_columns == column).tolist()
+        for column in dict.fromkeys(task.class_of for task in dataset.tasks if task.class_of):
+            tasks = [number for number, task in enumerate(dataset.tasks) if task.class_of == column]
             first, labels = dataset.tasks[tasks[0]], list(map(self.held_out.of_task, tasks))
-            if not first.class_of or len(tasks) < len(first.words) or not len(labels[0].rows):
+            if len(tasks) < len(first.words) or not len(labels[0].rows):
                 continue
             truth, as_new, as_gap = (
                 np.argmax([getattr(each, name) for each in labels], axis=0)
@@ -222,15 +216,20 @@ class Assessment:
             if self.fit.joint and self.has_gaps[tasks[0]]:
                 right += f" and {np.mean(as_gap == truth):.0%} for gaps"
             yield Finding(
-                f"The likeliest class of {first.column!r} was right this often on held-out labels: "
+                f"The likeliest class of {column!r} was right this often on held-out labels: "
                 f"{right}. The commonest class has {np.bincount(truth).max() / len(truth):.0%}."
             )
 
 
-def check_skew(dataset: Dataset) -> Iterator[Finding]:
-    roles = dataset.roles
+@stage
+def _skewed_targets(fit: Fit) -> list[str]:
+    table, roles = fit.experiment.dataset.table, fit.experiment.dataset.roles
     names = [name for name in roles.targets if name not in (*roles.log, *roles.rank)]
-    if dataset.layout != "predictions" and (skewed := skewed_columns(dataset.table[names])):
+    return [] if roles.predictions else skewed_columns(table[names])
+
+
+def check_skew(fit: Fit) -> Iterator[Finding]:
+    if skewed := _skewed_targets(fit):
         yield Finding(
             f"Skewed targets, whose intervals are too wide for small values and too narrow for "
             f"large ones: {quote_names(skewed)}. Try Log scale on the Data page, or --log."

@@ -120,7 +120,7 @@ class SavedModel(StudyRun):
             )
         text = f"It predicted {count(len(predictions.values), 'row')}"
         known = predictions.known
-        if known is not None and predictions.has_gaps and method.is_joint and method.unshared:
+        if known is not None and predictions.has_gaps and self.exported.uses_known:
             given = compress(predictions.tasks, ~np.all(np.isnan(known), axis=0))
             names = quote_names(dict.fromkeys(task.column for task in given))
             text += f", using the given values of {names}"

@@ -21,7 +21,7 @@ from mtlcore.data.reading import read_file, read_frame
 from mtlcore.data.roles import require_columns
 from mtlcore.data.targets import known_targets
 from mtlcore.evaluation.fitting import Fit
-from mtlcore.evaluation.methods import METHODS, in_sentence
+from mtlcore.evaluation.methods import in_sentence
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +61,11 @@ class Predictions:
         """The rows' own labels, with these predictions in their gaps."""
         assert self.known is not None
         return replace(self, values=self.values.where(np.isnan(self.known), self.known)).table
+
+    def head(self, n_rows: int) -> "Predictions":
+        by_row = ("identifiers", "values", "row_tasks", "known", "margins")
+        parts = {name: getattr(self, name) for name in by_row}
+        return replace(self, **{n: part[:n_rows] for n, part in parts.items() if part is not None})
 
     def by_target(self) -> Iterator[tuple[list[int], pd.DataFrame]]:
         """Each target's positions and columns. A whole set of classes is scaled to sum to 1."""
@@ -119,8 +124,7 @@ def for_new_rows(
     used = _plausible(fit, known, X, notes) if fit.joint and known is not None else None
     notes = [*reading.notes, *notes]
     predictions = _predictions(fit, reading.table, X, known, coverage, notes, used)
-    method = METHODS[fit.method]
-    if predictions.has_gaps and not (method.is_joint and method.unshared):
+    if predictions.has_gaps and not fit.uses_known:
         note = (
             f"The new rows have some of the targets, but {in_sentence(fit.method, dataset)} "
             "predicts from the features alone. The automatic blend (auto) would use them."

@@ -197,7 +197,7 @@ class StudyRun:
         return [
             *([reached] if reached else []),
             *(assessment.describe_classes() if assessment else []),
-            *check_skew(self.dataset),
+            *check_skew(fit),
             *check_gaps(fit),
         ]
 

@@ -50,7 +50,7 @@ def classes(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFrame:
         task, yes = predictions.tasks[positions[0]], chances[:, positions[0]]
         if len(positions) > 1:
             likeliest = predictions.likeliest(positions, values)
-            columns += [_answers(likeliest, known[:, positions], task.words), values]
+            columns += [_answers(likeliest, known[:, positions] == 1, task.words), values]
         elif task.class_of:
             columns.append(pd.Series(yes, name=task.name))
         elif task.binary:
@@ -66,12 +66,12 @@ def classes(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFrame:
     return pd.concat(columns, axis=1)
 
 
-def _answers(predicted: pd.Series, known: Floats | Mask, words: ArrayLike) -> pd.DataFrame:
-    """A row's own answer, where `known` has a 1 under its word, stands before a prediction."""
-    is_measured = (known == 1).any(axis=1)
+def _answers(predicted: pd.Series, is_answer: Mask, words: ArrayLike) -> pd.DataFrame:
+    """A row's own answer, marked under its word in `is_answer`, stands before a prediction."""
+    is_measured = is_answer.any(axis=1)
     if not is_measured.any():
         return predicted.to_frame()
-    answers = predicted.mask(is_measured, np.asarray(words)[(known == 1).argmax(axis=1)])
+    answers = predicted.mask(is_measured, np.asarray(words)[is_answer.argmax(axis=1)])
     source = pd.Series(
         np.where(is_measured, "measured", "predicted"), name=f"{answers.name}_source"
     )

@@ -44,12 +44,12 @@ def download_buttons(files: Files) -> None:
 
 
 def preview(predictions: Predictions, source: str) -> None:
-    if predictions.has_gaps:
+    first, has_gaps = predictions.head(100), predictions.has_gaps
+    if has_gaps:
         st.caption(f"The first rows of filled.csv: the targets of {source}, with the gaps filled.")
     else:
         st.caption(f"The first predictions for {source}.")
-    table = predictions.filled() if predictions.has_gaps else predictions.table
-    st.dataframe(table.head(100), hide_index=True, height=250)
+    st.dataframe(first.filled() if has_gaps else first.table, hide_index=True, height=250)
 
 
 def saved_model_form() -> None:
