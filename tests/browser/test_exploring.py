@@ -50,7 +50,11 @@ def test_a_replay_plays_and_pauses(page, address):
     expect(caption(page, "replay")).to_contain_text("Start")
     start = chart_data(page, "replay")
     chart(page, "replay").locator(".updatemenu-button", has_text="Play").click()
-    expect(caption(page, "replay")).to_contain_text("H step")
+    # Checked at every repaint, since `expect` polls too seldom to be sure of seeing a frame.
+    page.wait_for_function(
+        "plot => plot.querySelector('.gtitle')?.textContent.includes('H step')",
+        arg=chart(page, "replay").element_handle(),
+    )
     chart(page, "replay").locator(".updatemenu-button", has_text="Pause").click()
     page.wait_for_timeout(500)
     paused = caption(page, "replay").text_content()
