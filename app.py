@@ -7,7 +7,17 @@ import streamlit as st
 from mtlcore.ui.components import plotly_route
 from mtlcore.ui.frame import lifespan, run_page
 
-PAGES = ("dependence", "clusters", "covariance", "compare", "data", "export", "learn")
+PAGES = (
+    "dependence",
+    "clusters",
+    "covariance",
+    "groups",
+    "measuring",
+    "compare",
+    "data",
+    "export",
+    "learn",
+)
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from mtlcore.plots.comparison import methods_figure, task_gains_figure
 from mtlcore.ui import text
 from mtlcore.ui.actions import on_request
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import current_run, sidebar
+from mtlcore.ui.frame import related_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, controls
 
@@ -26,7 +26,7 @@ st.markdown(
     "Does learning these tasks together help, which method should you use, and which tasks lose?"
 )
 
-run, values = current_run(), visitor().values
+run, values = related_run(of_pairs=False), visitor().values
 with st.container(horizontal=True, vertical_alignment="bottom"):
     usual = ", ".join(TITLES[name] for name in default_methods(run.dataset))
     methods = control("methods", placeholder=f"The usual: {usual}")

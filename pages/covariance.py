@@ -7,7 +7,7 @@ from mtlcore.study import findings
 from mtlcore.study.covariance import SIDES
 from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import current_run, current_views, end_page, revision, sidebar
+from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import absolute_values, control, more_controls, page_heading, sliders
 
@@ -24,7 +24,7 @@ mode = page_heading(
     "FETR learns the weights with how tasks, and features, vary together.", "fetr_view"
 )
 
-run = current_run()
+run = related_run()
 if not is_linear and mode != "explore":
     st.info("These views follow the linear model. Choose it under More settings.")
     end_page()

@@ -9,8 +9,8 @@ from mtlcore.study import findings
 from mtlcore.study.dependence import disagreements, measured
 from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
-from mtlcore.ui.details import choose_pair, pair_details
-from mtlcore.ui.frame import current_run, current_views, end_page, revision, sidebar
+from mtlcore.ui.details import choose_pair, measured_pairs, pair_details
+from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
 from mtlcore.ui.widgets import controls, more_controls, page_heading, sliders
 
 with sidebar():
@@ -21,10 +21,11 @@ with sidebar():
     more_controls("fsic")
 
 mode = page_heading(
-    "How strongly tasks' predictions depend on each other (Φ), before and after refinement.", "view"
+    "How predictions from the features depend on each other (Φ), before and after refinement.",
+    "view",
 )
 
-run = current_run()
+run = related_run()
 views = current_views(run, "fsic")
 if mode != "explore":
     actions.watch(views, mode)
@@ -45,6 +46,8 @@ text.caption(
     + findings.describe_labels(fit.experiment)
 )
 actions.gain_map(run, "fsic", tuning)
+st.subheader("How the measurements relate", anchor=False)
+measurements = st.container()
 found = disagreements(fit.unrefined(), "labels" if views.of_labels else "before")
 text.caption(findings.describe_disagreements(found, run.dataset.task_names))
 
@@ -72,6 +75,11 @@ $$\frac{\lVert F - S\rVert^2}{N}
 - **A dark cell is no proof of independence.** The paper's paired locations miss many curved
   relationships. Try the grid at width 0.5.
 - **Predictions can depend on each other when the labels do not,** since all are made from the
-  same features.
+  same features. And labels can when predictions do not: that is the part **left within a row**,
+  which lets one measurement fill a gap in another.
 """
     )
+
+# Last, since the joint model takes some seconds. No slider changes it.
+with measurements:
+    measured_pairs(views)

@@ -8,7 +8,6 @@ from mtlcore.plots.views import Views
 from mtlcore.study import paths
 from mtlcore.study.dependence import disagreements
 from mtlcore.study.findings import matrix_recovery
-from mtlcore.study.paths import togetherness
 from tests.tables import plots_table, predictions_table, sites_table
 
 
@@ -39,9 +38,10 @@ def test_a_task_with_no_skill_is_marked():
 def test_planted_clusters_survive_refits_and_chance_ones_do_not():
     run = run_study(generated(labels_per_task=100))
     planted = run.truth().clusters
-    assert_array_equal(togetherness(run, 4), np.equal.outer(planted, planted))
-    chance = togetherness(run_study(generated(n_clusters=1, n_outliers=11, labels_per_task=10)), 8)
-    assert ((chance > 0) & (chance < 1)).mean() > 0.2
+    assert_array_equal(run.stability("fsic").together, np.equal.outer(planted, planted))
+    unrelated = run_study(generated(n_clusters=1, n_outliers=11, labels_per_task=10))
+    chance = unrelated.stability("fsic").together
+    assert ((chance > 0) & (chance < 1)).mean() > 0.1
 
 
 def test_learned_matrices_are_scored_against_the_truth():

@@ -2,23 +2,17 @@
 
 from dataclasses import dataclass
 from math import ceil
-from numbers import Real
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from mtlcore.data.arrays import Floats, Mask
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import quote_names
 
 
 class FewLabelsWarning(UserWarning):
     """A task has too few held-out labels for an interval of the coverage that was asked for."""
-
-
-def check_coverage(coverage: object) -> None:
-    if not isinstance(coverage, Real) or not 0 < float(coverage) < 1:
-        raise DataError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
 
 
 def margin(errors: Floats, coverage: float) -> float:

@@ -26,3 +26,8 @@ def check_count(name: str, value: object, least: int = 1) -> None:
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise DataError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_share(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise DataError(f"{name} must be between 0 and 1, such as 0.9, not {value!r}.")

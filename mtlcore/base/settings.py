@@ -91,7 +91,7 @@ class Control:
     def parse(self, text: str) -> Any:
         """The value in a URL, or None. A number may lie between a slider's steps."""
         if self.kind == "positions":
-            is_list = re.fullmatch(r"(\d{1,3}(,\d{1,3})*)?", text, re.ASCII)
+            is_list = re.fullmatch(r"(\d{1,5}(,\d{1,5})*)?", text, re.ASCII)
             return tuple(map(int, re.findall(r"\d+", text))) if is_list else None
         if self.kind == "several":
             names = tuple(dict.fromkeys(filter(None, text.split(","))))

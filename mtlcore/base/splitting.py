@@ -13,6 +13,7 @@ from mtlcore.base.settings import SEEDS, Checked, setting
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels
+from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.patterns import has_many_repeats
 
 _TRAIN, _VALIDATION, _TEST = range(3)
@@ -199,7 +200,9 @@ def _stratified_positions(labels: Labels, rng: np.random.Generator) -> Floats:
     strata = _row_strata(labels)
     ranks, sizes = _ranks_within(strata, rng.random(len(strata))), np.bincount(strata)[strata]
     # A task's only row must train. Unlabelled rows serve training as a sample of the features.
-    return np.where((sizes == 1) | (strata == labels.n_tasks), -1, (ranks + 0.5) / sizes)
+    # Very many groups are mostly tiny, and at fixed places those would never be held out.
+    offsets = rng.random(labels.n_tasks + 1)[strata] if labels.n_tasks > MOST_TASKS else 0.5
+    return np.where((sizes == 1) | (strata == labels.n_tasks), -1, (ranks + offsets) / sizes)
 
 
 def _ranks_within(groups: Indices, priority: Floats) -> Indices:

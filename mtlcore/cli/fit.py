@@ -15,6 +15,7 @@ from mtlcore.export.tables import readable_scores
 from mtlcore.study.findings import describe_blends, describe_settings
 from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.study.paths import controls_for
+from mtlcore.study.relations import pairs, why_no_pairs
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS, FSIC_FIELDS
 
@@ -67,7 +68,11 @@ def fit(
             ),
             *describe_blends(run.exported)[:_MOST_TASKS],
             *map(str, run.verdicts() + run.cautions()),
+            f"{run.for_pairs.stability().describe()}",
         ]
+        if not why_no_pairs(dataset):
+            lines.append(pairs(run.work, run.on_all_labels()).describe_strongest())
+            lines += map(str, (run.redundancy().describe(), run.priorities().describe()))
     click.echo("\n".join(map(printable, dict.fromkeys(lines))))
     for question, table in scores.items() if len(dataset.labels) else ():
         safe = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)

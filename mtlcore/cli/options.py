@@ -31,7 +31,7 @@ def _columns(flag: str, help: str) -> Callable[[Any], Any]:
 
 _role_flags = flags(
     _columns("--targets", "Columns to predict, separated by commas; or -K for the last K."),
-    click.option("--task-column", metavar="NAME", help="Names each row's task, with one target."),
+    click.option("--task-column", metavar="NAME", help="Names each row's group, such as its site."),
     _columns("--features", "Columns to predict from; by default the rest."),
     _columns(
         "--predictions", "Other models' predictions to refine; targets are their true values."

@@ -1,5 +1,7 @@
 """From a table and its roles to a `Dataset`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -30,11 +32,26 @@ def build_dataset(
     dataset = Dataset(
         name, table, roles, tuple(tasks), labels, (), labels_per_task, origin or Origin()
     )
-    if not dataset.encoder.names:
+    if roles.task_column and not dataset.group_names:
+        raise DataError(
+            f"No row with a label names its group in {roles.task_column!r}. Choose another column."
+        )
+    if not dataset.encoder.n_features:
         raise DataError("The features hold no values. Choose columns with something in them.")
     # Set in place: a copy would lose what the remarks worked out, such as the repeated rows.
     object.__setattr__(dataset, "notes", (*dict.fromkeys(changes), *remarks(dataset)))
     return dataset
+
+
+def with_one_target(dataset: Dataset, target: str) -> Dataset:
+    """Of several targets in groups, one alone. Its groups are then the tasks."""
+    others = set(dataset.roles.targets) - {target}
+    log, rank = (
+        tuple(name for name in names if name not in others)
+        for names in (dataset.roles.log, dataset.roles.rank)
+    )
+    roles = replace(dataset.roles, targets=(target,), log=log, rank=rank)
+    return build_dataset(dataset.name, dataset.table, roles, origin=dataset.origin)
 
 
 def _check_values(table: pd.DataFrame, roles: Roles) -> None:

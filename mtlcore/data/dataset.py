@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.columns import finite_numbers, is_number, is_text
+from mtlcore.data.columns import as_text, finite_numbers, is_number, is_text
 from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.labels import Labels
+from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.patterns import (
     different_quantities,
     find_originals,
@@ -85,8 +86,10 @@ class Dataset:
 
     @property
     def summary(self) -> str:
+        in_groups = self.layout == "wide" and self.group_names
+        groups = f" in {len(self.group_names):,} groups" if in_groups else ""
         return (
-            f"{len(self.table):,} rows, {len(self.roles.features):,} features, "
+            f"{len(self.table):,} rows{groups}, {len(self.roles.features):,} features, "
             f"{len(self.tasks):,} tasks, {len(self.labels):,} labels"
         )
 
@@ -98,10 +101,39 @@ class Dataset:
     def task_names(self) -> list[str]:
         return [task.name for task in self.tasks]
 
-    @property
+    @cached_property
     def task_columns(self) -> Indices:
         """A number for each task, which the classes of one target have in common."""
         return pd.factorize(pd.Series([task.column for task in self.tasks]))[0]
+
+    @cached_property
+    def group_names(self) -> list[str]:
+        """The task column's values that have a label. With one target, these are the tasks."""
+        if self.layout == "grouped" or self.roles.task_column is None:
+            return self.task_names if self.roles.task_column else []
+        column = self.table[self.roles.task_column].iloc[self.labels.labelled_rows]
+        return as_text(pd.Series(pd.factorize(column, sort=True)[1])).tolist()
+
+    def find_groups(self, table: pd.DataFrame) -> Indices:
+        """Each row's position among `group_names`, or −1."""
+        return pd.Index(self.group_names).get_indexer(as_text(table[self.roles.task_column]))
+
+    @cached_property
+    def row_groups(self) -> Indices:
+        """`find_groups` of the data's own rows. It has nothing to do with `groups`."""
+        return self.find_groups(self.table)
+
+    @property
+    def has_too_many_pairs(self) -> bool:
+        return len(self.tasks) > MOST_TASKS
+
+    def largest_tasks(self) -> tuple[int, ...]:
+        """The tasks with most labels, as many as a matrix of all pairs may have."""
+        return tuple(np.sort(np.argsort(-self.labels.counts, kind="stable")[:MOST_TASKS]).tolist())
+
+    def quantities(self, labels: Labels) -> list[slice]:
+        """Each task's cells; or all at once, as the first task's, where they are one quantity."""
+        return [slice(None)] if self.is_one_quantity else labels.task_slices()
 
     @property
     def features(self) -> pd.DataFrame:
@@ -134,7 +166,9 @@ class Dataset:
         """Whether the tasks are groups that measure the same thing, and so may be pooled."""
         if self.layout != "grouped":
             return False
-        return self.tasks[0].binary or not different_quantities(self.labels, self.tasks[0].log)
+        if self.tasks[0].binary or self.has_too_many_pairs:
+            return True
+        return not different_quantities(self.labels, self.tasks[0].log)
 
     def seed_for_splits(self, seed: int) -> int:
         """Another seed if a feature was simulated with this one: the folds would be its slices."""

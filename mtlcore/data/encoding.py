@@ -13,6 +13,7 @@ from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.transforms import LogTransform
 
 _CYCLES_IN_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
+_MOST_ENCODED_GROUPS, _MOST_GROUP_CELLS = 100, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,10 @@ class CategoryEncoding:
 
 @dataclass(frozen=True)
 class FeatureEncoder:
+    """The features and then, if the tasks are several targets in a few groups, the `group`."""
+
     encodings: tuple[NumberEncoding | CategoryEncoding, ...]
+    group: CategoryEncoding | None = None
 
     @classmethod
     def fit(
@@ -125,6 +129,12 @@ class FeatureEncoder:
                 for column in (table[name] for name in roles.inputs)
             )
         )
+        if roles.task_column and roles.layout == "wide":
+            n_groups = table[roles.task_column].nunique()
+            if n_groups <= min(_MOST_ENCODED_GROUPS, _MOST_GROUP_CELLS / len(table)):
+                encoder = cls(
+                    encoder.encodings, CategoryEncoding.fit(table[roles.task_column], rows)
+                )
         if (n_features := len(encoder.names)) > MOST_FEATURES:
             widest = max(encoder.encodings, key=lambda encoding: len(encoding.names))
             culprit = f", starting with {widest.column!r}" if len(widest.names) > 10 else ""
@@ -137,15 +147,24 @@ class FeatureEncoder:
 
     @property
     def names(self) -> list[str]:
-        return [name for encoding in self.encodings for name in encoding.names]
+        return [name for encoding in self._all for name in encoding.names]
+
+    @property
+    def n_features(self) -> int:
+        """The encoded columns that are not the group's."""
+        return sum(len(encoding.names) for encoding in self.encodings)
+
+    @property
+    def _all(self) -> tuple[NumberEncoding | CategoryEncoding, ...]:
+        return (*self.encodings, self.group) if self.group else self.encodings
 
     def encode(self, table: pd.DataFrame) -> Floats:
         """Encode the table's rows, matching its columns by name."""
-        require_columns(table, [encoding.column for encoding in self.encodings])
+        require_columns(table, [encoding.column for encoding in self._all])
         check_size(len(table), len(self.names))
         X = np.empty((len(table), len(self.names)))
         start = 0
-        for encoding in self.encodings:
+        for encoding in self._all:
             end = start + len(encoding.names)
             X[:, start:end] = encoding.encode(table[encoding.column])
             start = end

@@ -140,6 +140,16 @@ class Labels:
         positions = np.searchsorted(tasks, kept.tasks)
         return replace(kept, tasks=positions, shape=(self.shape[0], len(tasks)))
 
+    def in_groups(self, groups: Indices) -> list["Labels"]:
+        """Each task's labels, with the rows' groups as their tasks. A row in group −1 has none."""
+        found = []
+        for cells in self.task_slices():
+            values = np.full(self.shape[0], np.nan)
+            values[self.rows[cells]] = self.values[cells]
+            labels = Labels.from_grouped(groups, values, int(groups.max()) + 1)
+            found.append(replace(labels, rule=self.rule))
+        return found
+
     def with_values(self, values: Floats) -> "Labels":
         return replace(self, values=values)
 

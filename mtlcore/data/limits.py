@@ -8,7 +8,9 @@ MOST_EXPANDED_BYTES = 2**30
 MOST_WORKBOOK_BYTES = 2**31
 MOST_ROWS = 2_000_000
 MOST_FEATURES = 5000
+# Most methods and views hold a matrix of all pairs of tasks. Those made for groups do not.
 MOST_TASKS = 500
+MOST_GROUPS = 50_000
 MOST_COLUMNS = 6000
 MOST_CELLS = 100_000_000
 

@@ -100,7 +100,8 @@ def load_dataset(
     source : a path, a DataFrame, or one of "foods", "flights", "voters", "enb", "rf1", "wq",
         "school", "sarcos" and "pubfig".
     targets : column names, or -k for the last k columns.
-    task_column : the column that names each row's task, when there is one target.
+    task_column : the column that names each row's group, such as its site. With one target the
+        groups are the tasks, and with several the targets are.
     features : column names; by default every other column that does not identify rows.
     options : the other roles, which are `predictions` (columns to refine, with `targets` as
         their true values), `identifiers`, `log`, `rank`, `categorical`, `group` and `time`;

@@ -84,7 +84,7 @@ class TargetRanges:
     @classmethod
     def fit(cls, dataset: Dataset, train: Labels) -> "TargetRanges":
         low, high = np.full((2, train.n_tasks), -np.inf), np.full((2, train.n_tasks), np.inf)
-        parts = [slice(None)] if dataset.is_one_quantity else train.task_slices()
+        parts = dataset.quantities(train)
         for position, (task, cells) in enumerate(zip(dataset.tasks, parts, strict=False)):
             values, tasks = train.values[cells], slice(None) if len(parts) == 1 else position
             if len(values) == 0:

@@ -9,6 +9,7 @@ from mtlcore.data.columns import finite_numbers, is_date, is_number
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import holds_categories
 from mtlcore.data.errors import quote_names
+from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.patterns import count_repeats, has_many_repeats
 
 _FEW_LABELS = 5
@@ -47,7 +48,7 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         ],
         "Yes/no tasks, ranked and scored by AUC": [t.name for t in dataset.tasks if t.binary],
         "Tasks whose labels never vary, so that there is nothing to learn": constant_tasks,
-        f"Tasks with under {_FEW_LABELS} labels, whose models and scores mean little": [
+        f"Tasks with under {_FEW_LABELS} labels, whose own models and scores mean little": [
             name for name, count in counts if count < _FEW_LABELS and not roles.predictions
         ],
     }
@@ -68,6 +69,16 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         yield (
             f"The values of {roles.targets[0]!r} differ so much between the tasks that they are "
             "taken for different quantities, and each task gets its own scale."
+        )
+    if dataset.layout == "wide" and roles.task_column:
+        others = "Other methods see it as a category"
+        if dataset.encoder.group is None:
+            others = "It has too many values for other methods, which ignore it"
+        yield f"The mixed model gives each {roles.task_column!r} its effects. {others}."
+    if dataset.has_too_many_pairs:
+        yield (
+            f"With over {MOST_TASKS} groups, only the mixed model, ridge and pooling take them "
+            f"all. Views of pairs take the {MOST_TASKS} largest."
         )
     if len(features) > len(table):
         yield "There are more features than rows, so the models lean heavily on their penalties."

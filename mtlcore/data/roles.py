@@ -17,6 +17,8 @@ class Roles:
 
     Attributes
     ----------
+    task_column : names each row's group. With one target, the groups are the tasks. With several,
+        the targets are, and the layout is wide.
     predictions : other models' predictions, a task each. There are then no features, and
         `targets` holds each one's column of true values, or "" if it has none.
     identifiers : carried into exported predictions, and never modelled.
@@ -40,7 +42,7 @@ class Roles:
     def layout(self) -> Layout:
         if self.predictions:
             return "predictions"
-        return "wide" if self.task_column is None else "grouped"
+        return "wide" if self.task_column is None or len(self.targets) > 1 else "grouped"
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -88,11 +90,6 @@ class Roles:
             raise DataError("No target was chosen. Name the columns to predict.")
         elif not self.features:
             raise DataError("No feature is left. Keep at least one column to predict from.")
-        elif self.task_column and len(self.targets) > 1:
-            raise DataError(
-                f"A task column goes with one target, not {len(self.targets)}. "
-                "Choose one target, or no task column."
-            )
 
     def _check_predictions(self) -> None:
         if self.features or self.task_column or self.log:

@@ -10,7 +10,7 @@ from mtlcore.data.columns import as_text, finite_numbers, is_date, is_number, is
 from mtlcore.data.dataset import Dataset, Task
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.labels import Labels
-from mtlcore.data.limits import MOST_TASKS
+from mtlcore.data.limits import MOST_GROUPS, MOST_TASKS
 from mtlcore.data.roles import Roles
 
 _YES_NO_CODES = ({0, 1}, {-1, 1}, {1, 2})
@@ -25,6 +25,8 @@ _WORDS_FOR_NO = {
 def make_labels(table: pd.DataFrame, roles: Roles, notes: list[str]) -> tuple[list[Task], Labels]:
     """The tasks and their labels, adding to `notes` whatever is changed or dropped."""
     if roles.task_column is not None:
+        _check_groups(table[roles.task_column], roles, notes)
+    if roles.layout == "grouped":
         return _grouped_labels(table, roles, notes)
     _check_task_count(len(roles.targets), "Choose fewer targets.")
     tasks, columns, unlabelled = [], [], []
@@ -54,12 +56,7 @@ def _grouped_labels(
 ) -> tuple[list[Task], Labels]:
     column, target = table[roles.task_column], roles.targets[0]
     values, words = _target_values(table[target], roles, notes)
-    if n_homeless := column.isna().sum():
-        notes.append(
-            f"{n_homeless:,} rows name no task in {column.name!r}, and are not learned from."
-        )
     codes, labelled = pd.factorize(column.where(~np.isnan(values)), sort=True)
-    _check_task_count(len(labelled), f"Merge values of {column.name!r}, or choose another column.")
     pooled = _task("", target, values, words, roles)
     names = as_text(pd.Series(labelled))
     tasks = [replace(pooled, name=name) for name in names]
@@ -67,6 +64,21 @@ def _grouped_labels(
         as_text(column[~column.isin(labelled)]).dropna().unique().tolist(), tasks, notes
     )
     return tasks, Labels.from_grouped(codes, values, len(tasks))
+
+
+def _check_groups(column: pd.Series, roles: Roles, notes: list[str]) -> None:
+    if (n_groups := column.nunique()) > MOST_GROUPS:
+        raise DataError(
+            f"That makes {n_groups:,} groups, and the limit is {MOST_GROUPS:,}. "
+            f"Merge values of {column.name!r}, or choose another column."
+        )
+    if not n_groups:
+        raise DataError(f"The task column {column.name!r} is empty. Choose another, or none.")
+    if n_homeless := column.isna().sum():
+        by = " by the mixed model" * (roles.layout == "wide")
+        notes.append(
+            f"{n_homeless:,} rows name no task in {column.name!r}, and are not learned from{by}."
+        )
 
 
 def _check_task_count(n_tasks: int, remedy: str) -> None:

@@ -94,13 +94,28 @@ class Experiment:
             self, key=(self.key, "refit"), train=train, validation=none, before_refit=self
         )
 
+    def with_hidden(self) -> "Experiment":
+        """Every label but those of test rows trains, hidden ones too."""
+        if not (len(self.validation) or self.n_hidden):
+            return self
+        labels = self.dataset.labels
+        rows = np.union1d(self.training_rows, self.validation.labelled_rows)
+        labels = labels.select(np.isin(labels.rows, np.setdiff1d(rows, self.test.labelled_rows)))
+        values = [self.as_modelled(t, labels.values[s]) for t, s in enumerate(labels.task_slices())]
+        train = replace(labels, values=np.concatenate(values), rule=self.train.rule)
+        none = train.select(np.zeros(len(train), dtype=bool))
+        return replace(self, key=(self.key, "hidden"), train=train, validation=none)
+
     def sample(self) -> Floats:
         """Some of the rows that are not held out, as FSIC's sample."""
+        return self.X[self.sample_rows()]
+
+    def sample_rows(self) -> Indices:
         rows = self.training_rows
         if self.dataset.layout == "predictions":
             rows = rows[~np.isnan(self.X[rows]).any(axis=1)]
         most = int(np.clip(_SAMPLE_CELLS / len(self.dataset.tasks), *_SAMPLE_ROWS))
-        return self.X[rows[sample_rows(len(rows), most, self.seed)]]
+        return rows[sample_rows(len(rows), most, self.seed)]
 
     def held_out(self, part: Part, most_rows: int | None = None) -> Labels:
         """The labels of one part, on a sample of its rows if it has more than `most_rows`."""
@@ -158,7 +173,7 @@ class Experiment:
         return np.column_stack([self.as_modelled(task, each) for task, each in enumerate(Y.T)])
 
     def cells_in_own_units(self, cells: Labels, values: Floats) -> Floats:
-        slices = enumerate(cells.task_slices())
+        slices = enumerate(self.dataset.quantities(cells))
         return np.concatenate([self.in_own_units(task, values[each]) for task, each in slices])
 
     def interval(self, task: int, values: Floats, margins: Floats) -> tuple[Floats, Floats]:
@@ -198,7 +213,7 @@ def prepare(
         labels = replace(labels, rule=RowRule(np.nan_to_num(times, nan=-np.inf), forward=True))
     transforms = _fit_transforms(dataset, labels.select(split.train[kept]))
     values = labels.values.copy() if any(transforms) else labels.values
-    for cells, transform in zip(labels.task_slices(), transforms, strict=True):
+    for cells, transform in zip(dataset.quantities(labels), transforms, strict=False):
         if transform is not None:
             values[cells] = transform.apply(values[cells])
     train, validation, test = (

@@ -18,6 +18,7 @@ from mtlcore.base.tuning import best_point, joint_merit
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels
+from mtlcore.data.limits import MOST_TASKS
 from mtlcore.evaluation import models
 from mtlcore.evaluation.experiment import Experiment, Part
 from mtlcore.evaluation.gains import Gains, Scoring, task_scores
@@ -26,6 +27,7 @@ from mtlcore.evaluation.settings import Chosen, FETRSettings, Settings
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.fsic.search import refine_each
 from mtlcore.joint.estimators import GapFiller
+from mtlcore.joint.grouped import GroupRegressor, MixedModel
 from mtlcore.joint.model import JointModel
 
 # Held-out rows beyond these add little to a reading's precision, and much to a slider's delay.
@@ -35,7 +37,7 @@ MOST_READ_ROWS = 4000
 class Predicted(NamedTuple):
     """Predictions in the targets' own units, and which were held to a plausible range.
 
-    `margins` are a `JointModel`'s own, on the scale that it fits.
+    `margins` are the intervals' half-widths, if the model sizes its own, on the scale that it fits.
     """
 
     values: Floats
@@ -81,6 +83,10 @@ class Fit:
         return self.model.model_ if is_wide and isinstance(self.model, GapFiller) else None
 
     @property
+    def mixed(self) -> MixedModel | None:
+        return self.model if isinstance(self.model, MixedModel) else None
+
+    @property
     def uses_known(self) -> bool:
         """Whether a row's other targets change its predictions. An unshared form ignores them."""
         return self.joint is not None and METHODS[self.method].unshared is not None
@@ -95,31 +101,38 @@ class Fit:
     def predict(
         self,
         X: Floats,
-        tasks: Indices | None = None,
+        groups: Indices | None = None,
         known: Floats | None = None,
         coverage: float = 0.9,
     ) -> Predicted:
-        """Predict rows, whose `known` targets are in their own units.
+        """Predict rows, whose `known` targets are in their own units, and where group −1 is unseen.
 
-        With `tasks` there is one column, for each row's own task; −1 is an unseen one.
+        Where the groups are the tasks, `groups` gives one column, for each row's own.
         """
         experiment, n_tasks = self.experiment, len(self.experiment.dataset.tasks)
+        tasks = groups if experiment.dataset.layout == "grouped" else None
         values = np.empty((len(X), n_tasks if tasks is None else 1))
         is_held = np.zeros(values.shape, dtype=bool)
-        margins = np.empty_like(values[: len(X) * bool(self.joint)])
-        chunks = list(row_chunks(len(X), max(n_tasks, X.shape[1])))
+        has_margins = self.joint or (self.mixed and groups is not None)
+        margins = np.empty_like(values[: len(X) * bool(has_margins)])
+        width = n_tasks if self.refiners else values.shape[1]
+        chunks = list(row_chunks(len(X), max(width, X.shape[1])))
         for number, chunk in enumerate(chunks):
             self.work.progress("Predicting", chunk.start / len(X))
             if self.joint:
                 given = None if known is None else experiment.table_as_modelled(known[chunk])
                 step = part_of(self.work.progress, "Predicting", number, len(chunks))
                 raw, margins[chunk] = self.joint.predict(X[chunk], given, coverage, step)
-                columns = np.arange(n_tasks)
+            elif isinstance(self.model, GroupRegressor) and groups is not None:
+                raw, spreads = self.model.predict_in(X[chunk], groups[chunk])
+                if self.mixed:
+                    margins[chunk] = self.mixed.margins(spreads, coverage)
             elif tasks is None:
-                raw, columns = self._table(X[chunk]), np.arange(n_tasks)
+                raw = self._table(X[chunk])
             else:
-                raw, columns = self._own(X[chunk], tasks[chunk])[:, None], tasks[chunk, None]
+                raw = self._own(X[chunk], tasks[chunk])[:, None]
             rows = np.arange(chunk.start, chunk.stop)[:, None]
+            columns = np.arange(n_tasks) if tasks is None else tasks[chunk, None]
             values[chunk] = experiment.plausible(raw, X, rows, columns)
             is_held[chunk] = np.abs(values[chunk] - raw) > 0
         if tasks is None or experiment.dataset.is_one_quantity:
@@ -129,7 +142,15 @@ class Fit:
             values[tasks < 0] = np.nan
             for task in range(n_tasks):
                 values[tasks == task] = experiment.in_own_units(task, values[tasks == task])
-        return Predicted(values, is_held, margins if self.joint else None)
+        return Predicted(values, is_held, margins if has_margins else None)
+
+    def in_groups(self, cells: Labels) -> tuple[Floats, Floats]:
+        """A model of groups' prediction of each of the data's cells, and its spread."""
+        assert isinstance(self.model, GroupRegressor)
+        rows, dataset = cells.labelled_rows, self.experiment.dataset
+        places = rows.searchsorted(cells.rows), cells.tasks * (dataset.layout == "wide")
+        means, spreads = self.model.predict_in(self.experiment.X[rows], dataset.row_groups[rows])
+        return means[places], spreads[places]
 
     def _table(self, X: Floats) -> Floats:
         return self._refine(X if self.model is None else self.model.predict(X))
@@ -148,7 +169,10 @@ class Fit:
         """Every task's predictions on a sample of the rows that are not held out."""
         if self.refiners:
             return self._refine(self.unrefined().sample())
-        return self._table(self.experiment.sample())
+        X, dataset = self.experiment.sample(), self.experiment.dataset
+        if isinstance(self.model, GroupRegressor) and dataset.layout == "wide":
+            return self.model.predict_in(X, dataset.row_groups[self.experiment.sample_rows()])[0]
+        return self._table(X)
 
     @stage
     def _held_out_table(self, part: Part, most_rows: int | None) -> Floats:
@@ -169,6 +193,8 @@ class Fit:
             rows = cells.labelled_rows
             known = self.experiment.train.on_rows(rows).to_dense()
             raw = cells.pick(self.joint.predict(X[rows], known, progress=self.work.progress)[0])
+        elif isinstance(self.model, GroupRegressor):
+            raw = self.in_groups(cells)[0]
         else:
             raw = self.model.predict_cells(X, cells)
         return self.experiment.plausible(raw, X, cells.rows, cells.tasks)
@@ -195,6 +221,7 @@ def fit(method: str, settings: Settings, experiment: Experiment, work: Work) -> 
     """Fit a method with these settings on an experiment's training labels."""
     entry = METHODS[method]
     settings, model = entry.own(settings), None
+    _check_size(method, experiment)
     if experiment.dataset.layout != "predictions":
         model = entry.train(work, experiment, settings)
     elif method not in ("fsic", "independent") or settings.chosen is not None:
@@ -207,6 +234,7 @@ def tune(method: str, settings: Settings, experiment: Experiment, work: Work) ->
     """The method's best settings on the experiment's folds. No slider's position counts."""
     if experiment.dataset.layout == "predictions":
         raise _needs_features(f"Tuning {METHODS[method].title}")
+    _check_size(method, experiment)
     with warnings.catch_warnings():
         # Poor corners of a grid may not converge; validation passes over them.
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -251,6 +279,14 @@ def _search(work: Work, experiment: Experiment, method: str, start: Settings) ->
     return grid[best_point(list(merits(number)) for number in range(len(experiment.folds)))]
 
 
+def _check_size(method: str, experiment: Experiment) -> None:
+    if METHODS[method].needs_pairs and (dataset := experiment.dataset).has_too_many_pairs:
+        raise DataError(
+            f"{METHODS[method].title} takes up to {MOST_TASKS} tasks, and this data has "
+            f"{len(dataset.tasks):,} groups. Use the method Mixed model (mixed), or fewer groups."
+        )
+
+
 def _needs_features(what: str) -> DataError:
     return DataError(
         f"{what} needs features to train on, and this data holds only predictions. "
@@ -270,6 +306,12 @@ class Procedure(NamedTuple):
         if self.tuned:
             settings = tune(self.method, settings, experiment.before_refit or experiment, work)
         return fit(self.method, settings, experiment, work)
+
+    @property
+    def is_slow(self) -> bool:
+        is_quick = self.settings.learners in ("quick", "ridge", "kernel_ridge", "linear")
+        is_network = self.settings.fetr.model == "network"
+        return self.tuned or not is_quick or is_network or METHODS[self.method].is_joint
 
     def beside(self, method: str) -> "Procedure":
         """Another method, treated alike."""

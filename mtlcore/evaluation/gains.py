@@ -29,7 +29,10 @@ def task_scores(labels: Labels, predicted: Floats, metrics: Sequence[Metric]) ->
     scores = labels.task_means((labels.values - predicted) ** 2)
     for task, (metric, cells) in enumerate(zip(metrics, labels.task_slices(), strict=True)):
         if metric != "mse":
-            scores[task] = METRICS[metric](labels.values[cells], predicted[cells])
+            has_pairs = cells.stop - cells.start > 1
+            scores[task] = (
+                METRICS[metric](labels.values[cells], predicted[cells]) if has_pairs else np.nan
+            )
     return scores
 
 

@@ -53,6 +53,10 @@ class HeldOutLabels:
             tried = fit.joint.try_out(X, Y, gap_patterns(experiment.dataset), fit.work.progress)
             new_levels, as_gap, gap_levels = map(cells.pick, tried)
             as_gap = experiment.plausible(as_gap, experiment.X, cells.rows, cells.tasks)
+        elif fit.mixed:
+            scores = np.abs(cells.values - as_new) / fit.in_groups(cells)[1]
+            targets = cells.tasks * (experiment.dataset.layout == "wide")
+            new_levels = gap_levels = fit.mixed.levels(scores, targets)
         truth, as_new, as_gap = (
             experiment.cells_in_own_units(cells, each) for each in (cells.values, as_new, as_gap)
         )

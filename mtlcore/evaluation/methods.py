@@ -22,6 +22,7 @@ from mtlcore.evaluation.settings import Settings
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fsic.kernels import Locations
 from mtlcore.joint.estimators import AutoMultiTask, JointGP
+from mtlcore.joint.grouped import GroupRegressor, GroupRidges, MixedModel
 from mtlcore.learners.quick import QuickLearners
 
 Kind = Literal["unshared", "simple", "sharing"]
@@ -47,6 +48,8 @@ class Method:
     locations : those that tuning tries, if the method refines its model's predictions.
     has_sliders : whether it runs without tuning.
     is_joint : whether it is a `GapFiller`, which has nothing to tune and sizes its own intervals.
+    is_mixed : whether it gives the groups' effects. It too has nothing to tune.
+    needs_pairs : whether it is limited to as many tasks as a matrix of all pairs may have.
     """
 
     title: str
@@ -60,6 +63,8 @@ class Method:
     locations: tuple[Locations, ...] = ()
     has_sliders: bool = False
     is_joint: bool = False
+    is_mixed: bool = False
+    needs_pairs: bool = True
 
     def own(self, settings: Settings) -> Settings:
         return Settings(**{name: getattr(settings, name) for name in self.reads})
@@ -109,7 +114,29 @@ def _pooled(title: str, task_intercepts: bool) -> Method:
             )
         return PooledRidge(task_intercepts, experiment.dataset.is_one_quantity)
 
-    return _rival(title, "simple", build, {}, "ridge")
+    return replace(_rival(title, "simple", build, {}, "ridge"), needs_pairs=False)
+
+
+def _ridge(experiment: Experiment) -> MultiTaskRegressor:
+    """So many groups are too small to choose a penalty each."""
+    return GroupRidges() if experiment.dataset.has_too_many_pairs else QuickLearners("ridge")
+
+
+def _by_group(
+    title: str, estimator_class: type[GroupRegressor], unshared: str | None = None
+) -> Method:
+    def build(experiment: Experiment) -> GroupRegressor:
+        dataset = experiment.dataset
+        if dataset.roles.task_column is None:
+            raise DataError(
+                f"The method {title} needs rows in groups, and this data has none. "
+                "Choose a task column, or another method."
+            )
+        shared_scale = dataset.is_one_quantity or dataset.layout == "wide"
+        return estimator_class(shared_scale, experiment.encoder.n_features, experiment.seed)
+
+    method = _rival(title, "sharing" if unshared else "unshared", build, {}, unshared)
+    return replace(method, reads=(), has_sliders=True, is_mixed=bool(unshared), needs_pairs=False)
 
 
 def _family(title: str, name: str) -> Method:
@@ -132,7 +159,7 @@ def _joint(title: str, estimator_class: Any, unshared: str | None = None) -> Met
 
 # Within a kind, the simpler come first: they win ties.
 METHODS: dict[str, Method] = {
-    "ridge": _rival("Ridge per task", "unshared", lambda _: QuickLearners("ridge"), {}),
+    "ridge": replace(_rival("Ridge per task", "unshared", _ridge, {}), needs_pairs=False),
     "linear": _family("Linear model per task", "linear"),
     "fetr_unshared": Method(
         "FETR without sharing", "unshared", models.fetr_unshared, ("fetr",),
@@ -156,9 +183,11 @@ METHODS: dict[str, Method] = {
     ),
     "joint_unshared": _joint("Joint process without sharing", JointGP),
     "auto_unshared": _joint("Automatic blend without sharing", AutoMultiTask),
+    "mixed_unshared": _by_group("Ridge per group", GroupRidges),
     "pooled": _pooled("Pooled ridge", task_intercepts=False),
     "pooled_intercepts": _pooled("Pooled ridge with task intercepts", task_intercepts=True),
     "stacking": Method("Stacking", "simple", models.stacking, _ON_LEARNERS, "independent"),
+    "mixed": _by_group("Mixed model", MixedModel, "mixed_unshared"),
     "fetr": Method(
         "FETR", "sharing", models.fetr, ("fetr",), "fetr_unshared",
         grid=_FETR_GRID, has_sliders=True,
@@ -194,7 +223,7 @@ def in_sentence(name: str, dataset: Dataset) -> str:
     title = METHODS[name].title
     is_proper = not title[1:].partition(" ")[0].islower() or title.startswith("Gaussian")
     title = title if is_proper else title[0].lower() + title[1:]
-    return f"the {title}" if METHODS[name].is_joint else title
+    return f"the {title}" if METHODS[name].is_joint or METHODS[name].is_mixed else title
 
 
 def simple_rival(name: str, dataset: Dataset) -> str | None:
@@ -206,9 +235,13 @@ def simple_rival(name: str, dataset: Dataset) -> str | None:
 
 
 def default_methods(dataset: Dataset) -> tuple[str, ...]:
+    usual = "ridge", "independent", "stacking", "fsic", "fetr"
     if dataset.is_one_quantity:
-        return "ridge", "pooled", "pooled_intercepts", "fetr", "regmtl"
-    return "ridge", "independent", "stacking", "fsic", "fetr"
+        usual = "ridge", "pooled", "pooled_intercepts", "fetr", "regmtl"
+    names = (*usual, "mixed") if dataset.roles.task_column else usual
+    return tuple(
+        name for name in names if not dataset.has_too_many_pairs or not METHODS[name].needs_pairs
+    )
 
 
 def with_companions(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from mtlcore.fetr.problem import Problem
 from mtlcore.fsic.kernels import Locations
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.fsic.search import Refinement, candidates, choose_refinements, out_of_fold_sample
+from mtlcore.joint.grouped import GroupRegressor
 from mtlcore.learners.quick import QuickChoice, QuickLearners
 from mtlcore.learners.selection import TaskLearners
 
@@ -29,7 +30,11 @@ Build = Callable[[Experiment], Any]
 
 
 def train(work: Work, estimator: Any, experiment: Experiment) -> MultiTaskRegressor:
-    hooks = {"callback": work.callback("Fitting", 50), "progress": work.progress}
+    hooks: dict[str, Any] = {"callback": work.callback("Fitting", 50), "progress": work.progress}
+    if isinstance(estimator, GroupRegressor):
+        dataset = experiment.dataset
+        hooks["groups"] = dataset.row_groups if dataset.layout == "wide" else None
+        hooks["originals"] = dataset.originals
     taken = {name: hook for name, hook in hooks.items() if has_fit_parameter(estimator, name)}
     return estimator.fit(experiment.X, experiment.train, **taken)
 

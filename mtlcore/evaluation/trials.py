@@ -186,9 +186,7 @@ def _repeat(
     blocks = _blocks(experiment, cells) if plan.in_blocks else [np.ones(len(cells), dtype=bool)]
     trials: dict[str, Trial] = {}
     # More threads would oversubscribe the cores, and change sums from one setup to another.
-    with threadpool_limits(1), warnings.catch_warnings():
-        for category in (ConvergenceWarning, OutlierWarning):
-            warnings.simplefilter("ignore", category)
+    with threadpool_limits(1), quiet_solvers():
         for position, procedure in enumerate(procedures):
             name = f"Split {number + 1} of {n_splits}: {METHODS[procedure.method].title}"
             report = part_of(
@@ -208,6 +206,15 @@ def _repeat(
     }
     moments = [[part.task_means(part.values) for part in parts], list(map(variances_of, parts))]
     return Repeat(trials, counts, variances_of(cells), np.array(moments), experiment.notes)
+
+
+@contextmanager
+def quiet_solvers() -> Iterator[None]:
+    """For repeated fits, whose warnings are not about the model that the user gets."""
+    with warnings.catch_warnings():
+        for category in (ConvergenceWarning, OutlierWarning):
+            warnings.simplefilter("ignore", category)
+        yield
 
 
 def _blocks(experiment: Experiment, cells: Labels) -> list[Mask]:

@@ -24,6 +24,7 @@ _ROWS_FOR_ONE_PART = (20_000, 2500)
 _JOINT_ROWS_FOR_ONE_PART = 1500
 _MOST_SCORED_ROWS = 20_000
 _MANY_FEATURES = 1000
+_MOST_LABELS_FOR_FSIC = 50_000
 _ROUNDS = 3
 _OTHER_DRAWS = 20
 _MOST_NAMED = 5
@@ -53,11 +54,9 @@ def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
     everything = SplitSettings("all", "own", 0, 0, seed)
     if dataset.layout == "predictions":
         return Plan((everything,), "all true values, which refinement never reads", in_blocks=True)
-    settings, n_rows = procedure.settings, len(dataset.labels.labelled_rows)
-    is_quick = settings.learners in ("quick", "ridge", "kernel_ridge", "linear")
-    is_slow = procedure.tuned or not is_quick or settings.fetr.model == "network"
-    is_joint = METHODS[procedure.method].is_joint
-    is_slow |= is_joint or len(dataset.roles.features) > _MANY_FEATURES
+    n_rows, is_joint = len(dataset.labels.labelled_rows), METHODS[procedure.method].is_joint
+    is_slow = procedure.is_slow or METHODS[procedure.method].is_mixed
+    is_slow |= len(dataset.roles.features) > _MANY_FEATURES
     if n_rows >= (_JOINT_ROWS_FOR_ONE_PART if is_joint else _ROWS_FOR_ONE_PART[is_slow]):
         split = replace(everything, test=0.2)
         return Plan((split,), "one held-out fifth of the rows", True, _MOST_SCORED_ROWS)
@@ -105,7 +104,10 @@ def try_out(
     )
     others = dict.fromkeys([unshared, simple_rival(procedure.method, kept)] if unshared else [])
     procedures = [*(procedure.beside(name) for name in others if name), procedure]
-    if procedure.method == "auto":
+    is_small = len(kept.labels) <= _MOST_LABELS_FOR_FSIC and not kept.has_too_many_pairs
+    if procedure.method == "auto" or (
+        procedure.method == "mixed" and is_small and kept.layout == "grouped"
+    ):
         # Programs read FSIC's column from the default export's scores.
         procedures.insert(0, Procedure("fsic", Settings(), False))
     return evaluate(dataset, tasks, procedures, plan, work.progress)
@@ -181,6 +183,8 @@ def losing_tasks(gains: Gains, dataset: Dataset, *, clearly: bool = False) -> tu
 
 
 def _name_tasks(gains: Gains, dataset: Dataset) -> str:
+    if dataset.has_too_many_pairs:
+        return ""  # Among so many, hundreds lose by chance.
     clearly = losing_tasks(gains, dataset, clearly=True)
     text = f" Tasks that lose beyond chance: {quote_names(clearly, _MOST_NAMED)}." * bool(clearly)
     others = [name for name in losing_tasks(gains, dataset) if name not in clearly]

@@ -7,12 +7,16 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
+from mtlcore.data.limits import MOST_TASKS
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.export import tables
+from mtlcore.plots.acting import effects_figure, priorities_figure, redundancy_figure
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.observed import CAPTION, observed_figure, panels
-from mtlcore.plots.views import Views
+from mtlcore.plots.views import ABOUT_PHI, Views
+from mtlcore.study import relations
 from mtlcore.study.covariance import SIDES, Covariances
+from mtlcore.study.effects import Effects
 from mtlcore.study.findings import check_fit, describe_blends, describe_settings
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
@@ -26,6 +30,7 @@ th, td { padding: 0.2rem 0.8rem; border-bottom: 1px solid #ddd; text-align: left
 pre { white-space: pre-wrap; }
 """
 _CONFIG = {"displaylogo": False, "showSendToCloud": False, "typesetMath": False}
+_MOST_TARGETS, _MOST_CELLS = 30, 20
 
 
 def report(run: StudyRun, predictions: Predictions) -> str:
@@ -38,29 +43,22 @@ def report(run: StudyRun, predictions: Predictions) -> str:
 
 
 def _sections(run: StudyRun, predictions: Predictions) -> Iterator[str]:
-    fit, results, unshared = run.exported, run.results(), METHODS[run.study.method].unshared
-    gains = results.gains(fit.method, unshared) if results and unshared else None
-    views = Views(run, fit, gains, "Held-out gain")
+    fit = run.exported
     yield _paragraphs([f"{run.dataset.summary}.", *map(str, run.verdicts() + run.cautions())])
     model = [describe_settings(fit, run.procedure.tuned), *describe_blends(fit)]
     yield "<h2>The model</h2>" + _paragraphs(
         [*model, *predictions.notes, *run.without_intervals(predictions)]
     )
+    for effects in Effects.of(fit, run.study.coverage)[:_MOST_TARGETS]:
+        yield f"<h2>The groups' effects on {escape(effects.name)}</h2>"
+        yield _paragraphs([effects.describe().text]) + _figure(effects_figure(effects))
     if assessment := run.assessment():
         yield "<h2>Held-out scores</h2>"
         for question, table in tables.readable_scores(run).items():
             yield f"<h3>{escape(question)}</h3>{_table(table)}"
-    findings = [each.text for each in check_fit(fit)]
-    if covariances := Covariances.of(fit):
-        yield "<h2>Covariances</h2>" + _paragraphs([*findings, views.fetr_rows_note()])
-        yield from (_figure(views.relations(side)) for side in SIDES)
-        yield _figure(views.weights()) + _figure(convergence_figure(covariances.model.history_))
-    else:
-        yield "<h2>Dependence</h2>" + _paragraphs([*findings, views.fsic_rows_note()])
-        yield _figure(views.dependence())
-        if fit.refiner is not None:
-            yield _figure(convergence_figure(fit.refiner.history_))
-    yield "<h2>Clusters</h2>" + _figure(views.embedding()) + _table(tables.clusters(run))
+    yield from _relations(run)
+    if not relations.why_no_pairs(run.dataset):
+        yield from _measuring(run)
     if assessment:
         yield "<h2>Predicted against observed</h2>" + _paragraphs([CAPTION])
         yield from (_figure(observed_figure(assessment, each)) for each in panels(run.dataset))
@@ -68,6 +66,40 @@ def _sections(run: StudyRun, predictions: Predictions) -> Iterator[str]:
         yield "<h2>What was changed in the data</h2>" + _paragraphs(run.dataset.notes)
     settings = escape(study_to_json(run.exported_study()))
     yield f"<details><summary>The study file</summary><pre>{settings}</pre></details>"
+
+
+def _relations(whole: StudyRun) -> Iterator[str]:
+    run, unshared = whole.for_pairs, METHODS[whole.study.method].unshared
+    fit, results = run.exported, run.results() if run is whole else None
+    gains = results.gains(fit.method, unshared) if results and unshared else None
+    views = Views(run, fit, gains, "Held-out gain")
+    findings = [whole.pairs_note or "", *(each.text for each in check_fit(fit))]
+    if covariances := Covariances.of(fit):
+        yield "<h2>Covariances</h2>" + _paragraphs([*findings, views.fetr_rows_note()])
+        yield from (_figure(views.relations(side)) for side in SIDES)
+        yield _figure(views.weights()) + _figure(convergence_figure(covariances.model.history_))
+    else:
+        yield "<h2>Dependence</h2>" + _paragraphs([ABOUT_PHI, *findings, views.fsic_rows_note()])
+        yield _figure(views.dependence())
+        if fit.refiner is not None:
+            yield _figure(convergence_figure(fit.refiner.history_))
+    if not relations.why_no_pairs(run.dataset):
+        yield "<h2>How the measurements relate</h2>" + _paragraphs(
+            [views.pairs.describe_strongest()]
+        )
+        yield _figure(views.pair_matrices()) + _paragraphs([views.pairs_note()])
+    stability = run.stability()
+    yield "<h2>Clusters</h2>" + _paragraphs([stability.describe().text])
+    yield _figure(views.embedding(stability=stability)) + _table(run.clusters())
+
+
+def _measuring(run: StudyRun) -> Iterator[str]:
+    redundancy, priorities = run.redundancy(), run.priorities()
+    yield "<h2>What could we stop measuring?</h2>" + _paragraphs([redundancy.describe().text])
+    yield _figure(redundancy_figure(redundancy)) + _table(redundancy.table)
+    if len(priorities.table):
+        yield "<h2>What should we measure next?</h2>" + _paragraphs([priorities.describe().text])
+        yield _figure(priorities_figure(priorities)) + _table(priorities.table.head(_MOST_CELLS))
 
 
 def _paragraphs(texts: Iterable[str]) -> str:
@@ -82,4 +114,8 @@ def _figure(figure: go.Figure) -> str:
 
 
 def _table(table: pd.DataFrame) -> str:
-    return table.to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format)
+    html = table.head(MOST_TASKS).to_html(
+        index=False, border=0, na_rep="", float_format="{:.4g}".format
+    )
+    note = f"The first {MOST_TASKS} of {len(table):,} rows. The CSV file has them all."
+    return html + _paragraphs([note] * (len(table) > MOST_TASKS))

@@ -42,6 +42,7 @@ _ALWAYS = (
 _SOMETIMES = (
     "filled.csv", "classes.csv", "scores.csv", "weights.csv", "fsic_before.csv", "fsic_after.csv",
     "task_covariance.csv", "task_precision.csv", "feature_covariance.csv", "feature_precision.csv",
+    "effects.csv", "pairs.csv", "stop_measuring.csv", "measure_next.csv",
 )  # fmt: skip
 
 # Users' text enters only through `pformat` and `repr`, which write it as string literals.

@@ -21,6 +21,7 @@ from mtlcore.evaluation.trials import Results
 from mtlcore.study.assessment import Assessment
 from mtlcore.study.covariance import SIDES, Covariances, Relations, View
 from mtlcore.study.dependence import Subject, measured, task_graph
+from mtlcore.study.relations import why_no_pairs
 from mtlcore.study.run import StudyRun
 
 Tables = dict[str, Callable[[], pd.DataFrame]]
@@ -31,8 +32,15 @@ _FORMULA = r"^(?:\s*[=@]|\s*[+-][0-9.]*[^0-9.]|[\t\r])"
 
 def result_tables(run: StudyRun) -> Tables:
     """Every table of the exported fit but its predictions, by name, each built on demand."""
-    fit, names = run.exported, run.dataset.task_names
+    fit, related = run.exported, run.for_pairs
+    names = related.dataset.task_names
     tables: Tables = {"scores": partial(scores, run)} if len(run.dataset.labels) else {}
+    if fit.mixed:
+        tables["effects"] = run.effects
+    if not why_no_pairs(run.dataset):
+        tables |= {"pairs": run.pairs, "stop_measuring": run.stop_measuring}
+        if len(run.dataset.labels) < np.prod(run.dataset.labels.shape):
+            tables["measure_next"] = run.measure_next
     if isinstance(fit.model, LinearMultiTaskRegressor):
         tables["weights"] = partial(_weights, fit.model, fit.experiment)
     if covariances := Covariances.of(fit):
@@ -42,13 +50,13 @@ def result_tables(run: StudyRun) -> Tables:
     if fit.method != "fetr":
 
         def fsic(subject: Subject) -> pd.DataFrame:
-            return _labelled(measured(fit, subject), "task", names, names)
+            return _labelled(measured(related.exported, subject), "task", names, names)
 
         tables |= {"fsic_before": partial(fsic, "before"), "fsic_after": partial(fsic, "after")}
     return tables | {
-        "clusters": partial(clusters, run),
+        "clusters": related.clusters,
         "embedding": lambda: _labelled(
-            task_graph(fit, run.study.clusters, 3).embedding, "task", names, "xyz"
+            task_graph(related.exported, run.study.clusters, 3).embedding, "task", names, "xyz"
         ),
     }
 
@@ -74,8 +82,9 @@ def scores(run: StudyRun) -> pd.DataFrame:
             columns |= {"labels": n_labels, "baseline": gains.before}
             columns |= {method: gains.after, "gain": gains.per_task, "margin": margins}
             columns |= dict(zip(("rmse", "r2"), results.errors(method), strict=True))
-            if method == "auto":
-                columns["fsic"] = results.gains("fsic", method).after
+            if method == "auto" or (method == "mixed" and dataset.layout == "grouped"):
+                was_tried = "fsic" in results.methods
+                columns["fsic"] = results.gains("fsic", method).after if was_tried else np.nan
             if assessment := run.assessment(part):
                 columns |= _for_gaps_and_intervals(assessment, results, run.study.coverage, columns)
         parts.append(pd.DataFrame(columns))
@@ -128,11 +137,6 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
         gaps["helped by"] = table["helped_by"].replace("", None)
         found["Filling gaps, from the row's other targets too"] = gaps[table["gap_score"].notna()]
     return {name: each.dropna(axis=1, how="all") for name, each in found.items() if len(each)}
-
-
-def clusters(run: StudyRun) -> pd.DataFrame:
-    found = task_graph(run.exported, run.study.clusters).clusters
-    return pd.DataFrame({"task": run.dataset.task_names, "cluster": found + 1})
 
 
 def _matrix(relations: Relations, view: View) -> pd.DataFrame:
@@ -198,6 +202,8 @@ def to_csv(table: pd.DataFrame) -> bytes:
 
 def _safe(column: pd.Series) -> pd.Series:
     if is_date(column):
+        return column
+    if column.dtype.kind == "b":
         return column
     if not is_number(column):
         text = column.astype("str")

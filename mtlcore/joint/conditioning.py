@@ -75,12 +75,24 @@ def condition(
     return means, np.maximum(variances, 0)
 
 
-def residual_covariance(residuals: Floats) -> Floats:
-    """The covariance of residuals with gaps, by EM, with correlations shrunk towards zero."""
+def padded_precisions(covariance: Floats, known: Mask) -> Floats:
+    """(rows, tasks, tasks): every row's P_i."""
+    padded = np.zeros((*known.shape, known.shape[1]))
+    for rows, tasks, blocks in KnownCells(known).blocks(covariance):
+        padded[rows[:, :, None], tasks[:, :, None], tasks[:, None, :]] = np.linalg.inv(blocks)
+    return padded
+
+
+def residual_covariance(residuals: Floats, strength: float | None = None) -> Floats:
+    """The covariance of residuals with gaps, by EM, with correlations shrunk towards zero.
+
+    `strength` is the number of rows that the prior counts for, by default two more than a row has.
+    """
     known, zeroed = ~np.isnan(residuals), np.nan_to_num(residuals)
     counts, cells = known.sum(axis=0), KnownCells(known)
     prior = np.diag(((zeroed**2).sum(axis=0) + 1e-6) / np.maximum(counts, 1e-6))
-    strength, n_rows = 2 + np.mean(known.sum(axis=1)) if len(known) else 1, len(known)
+    n_rows = len(known)
+    strength = strength or (2 + float(np.mean(known.sum(axis=1))) if n_rows else 1)
     covariance = prior
     for _ in range(_EM_STEPS):
         precisions = Precisions(cells, covariance)

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from mtlcore.base.calibration import FewLabelsWarning, check_coverage, too_few_labels
+from mtlcore.base.calibration import FewLabelsWarning, too_few_labels
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.losses import Loss, loss_of_each_task
+from mtlcore.base.parameters import check_share
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.tuning import with_groups
 from mtlcore.data.arrays import Floats
@@ -136,7 +137,7 @@ class GapFiller(MultiTaskRegressor):
     def _with_interval(
         self, X: Floats, known: Floats | None, coverage: float
     ) -> tuple[Floats, Floats, Floats]:
-        check_coverage(coverage)
+        check_share("coverage", coverage)
         values, margins = self._filled(X, known, coverage)
         if (unbounded := np.isinf(margins).any(axis=0)).any():
             names = [str(name) for name in self._names[unbounded]]

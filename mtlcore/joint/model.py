@@ -98,6 +98,15 @@ class JointModel:
                 margins[rows, part.tasks] = halves * scaling.scale
         return values, margins
 
+    def as_new(self, X: Floats, Y: Floats, progress: Progress) -> Floats:
+        """As `Part.as_new`, from labels in their own units to predictions in z-scores."""
+        values = np.zeros_like(Y)
+        for rows, scaled in self._chunks(X, progress):
+            known = self.targets.apply(Y[rows])
+            for part in self.parts:
+                values[rows, part.tasks] = part.as_new(scaled, known[:, part.tasks])
+        return values
+
     def try_out(self, X: Floats, Y: Floats, patterns: GapPatterns, progress: Progress) -> Floats:
         """As `Part.try_out`, with labels hidden in these patterns."""
         tried, rng = np.zeros((3, *Y.shape)), np.random.default_rng(0)

@@ -116,6 +116,11 @@ class Part:
             margins[rows] = np.minimum(margins[rows], np.where(is_gap[rows], narrower, np.inf))
         return values, margins
 
+    def as_new(self, X: Floats, known: Floats) -> Floats:
+        """Every cell from the features alone, and a training row's as if it were held out."""
+        start = self._start(X, self._recognise(X, known))
+        return _calibrated(start.alone, self.errors, 0.5)[0]
+
     def try_out(self, X: Floats, Y: Floats, shown: list[Mask]) -> Floats:
         """The labels Y of new rows, each predicted from the features and then as a gap.
 

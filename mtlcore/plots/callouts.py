@@ -33,7 +33,11 @@ _PLACES = np.array(
 
 
 def callouts(
-    shares: Floats, points: Floats, names: Sequence[str], size: tuple[int, int]
+    shares: Floats,
+    points: Floats,
+    names: Sequence[str],
+    size: tuple[int, int],
+    first: int | None = None,
 ) -> list[Spec]:
     """Annotations for the names that fit; `shares` places each point in the plot, from −1 to 1.
 
@@ -45,9 +49,8 @@ def callouts(
     sides, gaps, lines = _PLACES.T
     annotations = []
     # Outlying points first: they are the ones that a reader asks about.
-    for task in np.argsort(-np.linalg.norm(pixels - np.median(pixels, axis=0), axis=1))[
-        :_MOST_NAMED
-    ]:
+    order = np.argsort(-np.linalg.norm(pixels - np.median(pixels, axis=0), axis=1)).tolist()
+    for task in sorted(order, key=lambda each: each != first)[:_MOST_NAMED]:
         label = shorten(names[task])
         half = np.array([len(label) * _LETTER_WIDTH + 4, _LINE_HEIGHT - 0.1]) / 2
         places = pixels[task] + np.column_stack([sides * (gaps + half[0]), lines * _LINE_HEIGHT])

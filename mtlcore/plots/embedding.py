@@ -6,10 +6,21 @@ import numpy as np
 import plotly.graph_objects as go
 from scipy.spatial.distance import pdist, squareform
 
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.plots.callouts import callouts
 from mtlcore.plots.labels import literal, shorten
-from mtlcore.plots.style import CLEAR, GREY, PALETTE, TINT, Spec, figure, heading, scatter, segments
+from mtlcore.plots.style import (
+    CLEAR,
+    GREY,
+    PALETTE,
+    TINT,
+    VERMILION,
+    Spec,
+    figure,
+    heading,
+    scatter,
+    segments,
+)
 
 _NEIGHBOURS = 3
 # Edges are drawn in bands of similarity, as (least, width, opacity): a trace has one style.
@@ -30,12 +41,24 @@ def embedding_figure(
     similarity: Floats | None = None,
     height: int = 460,
     least_width: int = 500,
+    reliable: Mask | bool | None = True,
+    chosen: int | None = None,
 ) -> go.Figure:
-    """Tasks at their embedding (tasks × 2 or 3), each joined to its three most similar."""
+    """Tasks at their embedding (tasks × 2 or 3), each joined to its three most similar.
+
+    `reliable` says of each task whether its cluster holds. One that does not is hollow and grey,
+    and with None, for unchecked, all are hollow. The `chosen` task is ringed and named.
+    """
     clusters = np.zeros(len(names), dtype=np.intp) if clusters is None else clusters
     points = fit_to_frame(embedding)
     traces = [] if similarity is None else _edges(points, np.abs(similarity))
-    traces.append(nodes(points, names, clusters))
+    if chosen is not None:
+        ring = {"symbol": "circle-open", "size": 24 / (points.shape[1] - 1), "color": VERMILION}
+        traces.append(
+            scatter(points[[chosen]])
+            | {"mode": "markers", "marker": ring | {"line": {"width": 2}}, "hoverinfo": "skip"}
+        )
+    traces.append(nodes(points, names, clusters, reliable))
     title = heading("Laplacian embedding") | {"xref": "paper"}
     if points.shape[1] == 3:
         wall = {"title": {"text": ""}, "showticklabels": False, "gridcolor": GREY}
@@ -56,7 +79,7 @@ def embedding_figure(
         plot_bgcolor=TINT,
         annotations=[
             title,
-            *callouts(points / [1.6, 1.35], points, names, (least_width, height - 36)),
+            *callouts(points / [1.6, 1.35], points, names, (least_width, height - 36), chosen),
         ],
     )
 
@@ -74,8 +97,16 @@ def fit_to_frame(embedding: Floats) -> Floats:
     return points / (np.abs(points).max() or 1)
 
 
-def nodes(points: Floats, names: Sequence[str], clusters: Indices) -> Spec:
+def nodes(
+    points: Floats, names: Sequence[str], clusters: Indices, reliable: Mask | bool | None = True
+) -> Spec:
     in_3d = points.shape[1] == 3
+    holds = np.broadcast_to(reliable is None or reliable, len(names))
+    is_filled = holds & (reliable is not None)
+    symbols = [
+        "circle" if in_3d or not own else _SYMBOLS[c % len(_SYMBOLS)]
+        for c, own in zip(clusters, holds, strict=True)
+    ]
     # In 3-D, of the tasks on one spot only the first is named.
     is_crowded = np.tril(squareform(pdist(points)) < _LEAST_GAP_IN_3D, -1).any(axis=1)
     return scatter(points) | {
@@ -85,15 +116,18 @@ def nodes(points: Floats, names: Sequence[str], clusters: Indices) -> Spec:
             for name, crowded in zip(names, is_crowded, strict=True)
         ],
         "hovertext": [
-            f"{literal(name)}<br>cluster {cluster + 1}"
-            for name, cluster in zip(names, clusters, strict=True)
+            f"{literal(name)}<br>cluster {cluster + 1}" + ", not reliable" * (not own)
+            for name, cluster, own in zip(names, clusters, holds, strict=True)
         ],
         "hovertemplate": "%{hovertext}<extra></extra>",
         "marker": {
             "size": (13 if len(names) <= 40 else 9) / (2 if in_3d else 1),
-            "color": [cluster_colour(cluster) for cluster in clusters],
-            "symbol": "circle" if in_3d else [_SYMBOLS[c % len(_SYMBOLS)] for c in clusters],
-            "line": {"width": 0},
+            "color": np.where(holds, [cluster_colour(each) for each in clusters], GREY).tolist(),
+            "symbol": [
+                each + "-open" * (not filled)
+                for each, filled in zip(symbols, is_filled, strict=True)
+            ],
+            "line": {"width": 0} if in_3d else {"width": np.where(is_filled, 0, 1.5)},
         },
     }
 

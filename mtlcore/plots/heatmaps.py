@@ -11,6 +11,8 @@ from mtlcore.plots.labels import literal, most_legible, name_axis, shorten
 from mtlcore.plots.scores import gain_axis, gain_bars
 from mtlcore.plots.style import DIVERGING, SEQUENTIAL, TINT, Spec, axis_name, figure, heading
 from mtlcore.structure.alignment import cluster_order, strongest
+from mtlcore.structure.clusters import cluster_tasks
+from mtlcore.study.relations import ASPECTS, Pairs
 
 _PANEL_GAP = 0.025
 _MOST_WITH_NUMBERS = 6
@@ -25,12 +27,19 @@ class GainPanel(NamedTuple):
 
 
 def legible_rows(
-    similarity: Floats, names: Sequence[str], order: Indices | None = None, most: int | None = None
+    similarity: Floats,
+    names: Sequence[str],
+    order: Indices | None = None,
+    most: int | None = None,
+    clusters: Indices | None = None,
 ) -> Indices:
-    """The rows to draw, in cluster order: all of them, or the strongest that can be read."""
+    """The rows to draw, in cluster order: all that can be read, or each cluster's strongest."""
     similarity = np.nan_to_num(similarity)
     order = cluster_order(similarity) if order is None else order
-    return order[np.isin(order, strongest(similarity, most or most_legible(names)))]
+    if len(order) <= (most := most or most_legible(names)):
+        return order
+    clusters = cluster_tasks(similarity) if clusters is None else clusters
+    return order[np.isin(order, strongest(similarity, most, clusters))]
 
 
 def dependence_figure(
@@ -73,6 +82,40 @@ def matrix_figure(
     limit = limit or float(np.abs(shown).max()) or 1
     colours = colour_axis(DIVERGING, -limit, limit)
     return _square_panels({title: shown}, names, rows, colours, gains, height)
+
+
+def pairs_figure(pairs: Pairs, rows: Indices, height: int = 420) -> go.Figure:
+    """A pair's three aspects side by side. A cross marks what cannot be told from zero."""
+    cells, aspects = np.ix_(rows, rows), pairs.aspects
+    shown = {ASPECTS[name]: mask_diagonal(each.values[cells]) for name, each in aspects.items()}
+    drawn = _square_panels(shown, pairs.names, rows, colour_axis(DIVERGING, -1, 1), None, height)
+    names, has_numbers = (
+        [literal(pairs.names[row]) for row in rows],
+        len(rows) <= _MOST_WITH_NUMBERS,
+    )
+    hover = [
+        [
+            f"{first}<br>{second}<br>{n:,} rows have both"
+            for second, n in zip(names, counts, strict=True)
+        ]
+        for first, counts in zip(names, pairs.n[cells].tolist(), strict=True)
+    ]
+    drawn.update_traces(text=hover, hovertemplate="%{text}<br><b>%{z:.2f}</b><extra></extra>")
+    drawn.update_traces(texttemplate="%{z:.2f}" if has_numbers else None)
+    for number, (values, relation) in enumerate(
+        zip(shown.values(), aspects.values(), strict=True), 1
+    ):
+        y, x = np.nonzero(~np.isnan(values) & ~relation.is_clear[cells])
+        line = {"color": "#555", "width": 1 if len(rows) <= 16 else 0.6}
+        drawn.add_scatter(
+            x=x,
+            y=y + 0.3 * has_numbers,
+            xaxis=axis_name("x", number),
+            mode="markers",
+            hoverinfo="skip",
+            marker={"symbol": "x-thin", "size": 6 if len(rows) <= 16 else 3, "line": line},
+        )
+    return drawn
 
 
 def weights_figure(

@@ -20,15 +20,22 @@ from mtlcore.plots.heatmaps import (
     dependence_figure,
     legible_rows,
     matrix_figure,
+    pairs_figure,
     weights_figure,
 )
+from mtlcore.plots.labels import most_legible
 from mtlcore.plots.lines import bounds_figure
 from mtlcore.plots.scores import gain_figure
 from mtlcore.study.covariance import SIDES, Covariances, Side, View
 from mtlcore.study.dependence import TaskGraph, measured, task_graph, task_order, without_skill
+from mtlcore.study.relations import Pairs, pairs
 from mtlcore.study.run import StudyRun
+from mtlcore.study.stability import Stability
 
-_MOST_NARROW_ROWS = 16
+_MOST_NARROW_ROWS, _MOST_PAIR_ROWS = 16, 28
+ABOUT_PHI = (
+    "Φ is the dependence between predictions from the features, not between the measurements."
+)
 NO_SKILL = "†"
 _SYMBOLS = {None: "Φ", "paired": "Paired Φ", "grid": "Grid Φ", "correlation": "r²"}
 
@@ -78,10 +85,13 @@ class Views:
             for task, weak in zip(self.run.dataset.tasks, marks, strict=True)
         ]
 
-    def _legible(self, similarity: Floats, names: list[str], order: Indices) -> Indices:
+    def _legible(
+        self, similarity: Floats, names: list[str], order: Indices, most: int | None = None
+    ) -> Indices:
         if self.all_rows:
             return order
-        return legible_rows(similarity, names, order, _MOST_NARROW_ROWS if self.narrow else None)
+        most = _MOST_NARROW_ROWS if self.narrow else most or most_legible(names)
+        return _legible_rows(self.run.work, similarity, order, most)
 
     def fsic_rows(self) -> Indices:
         before = measured(self.fit, "before")
@@ -94,6 +104,43 @@ class Views:
 
     def task_rows(self) -> Indices:
         return self.fetr_rows("task") if Covariances.of(self.fit) else self.fsic_rows()
+
+    def cluster_rows(self) -> Indices:
+        """For views of the graph: cluster by cluster, with some tasks of each."""
+        graph, names = self.graph(), self.run.dataset.task_names
+        order = task_order(self.run.work, graph.strengths)
+        order = order[np.argsort(graph.clusters[order], kind="stable")]
+        return (
+            order
+            if self.all_rows
+            else legible_rows(graph.similarity, names, order, clusters=graph.clusters)
+        )
+
+    @property
+    def pairs(self) -> Pairs:
+        return pairs(self.run.work, self.fit.experiment.with_hidden())
+
+    def pair_rows(self) -> Indices:
+        """In the order of Φ, and of too many tasks, those whose measurements relate most."""
+        order = task_order(self.run.work, measured(self.fit, "before"))
+        return self._legible(
+            self.pairs.aspects["measured"].similarity(), [], order, _MOST_PAIR_ROWS
+        )
+
+    def pair_matrices(self) -> go.Figure:
+        return pairs_figure(self.pairs, self.pair_rows())
+
+    def pairs_note(self) -> str:
+        n_tasks, experiment = len(self.run.dataset.tasks), self.fit.experiment
+        n = self.pairs.n[np.triu_indices(n_tasks, 1)]
+        counts = f"{n.min():,}" + f" to {n.max():,}" * bool(n.max() > n.min())
+        return (
+            "The two parts add up to about the first. A cross marks what cannot be told from zero, "
+            f"and a blank what too few rows show. Rows behind a pair: {counts}. "
+            + "Hidden labels count here, and test rows do not. " * bool(len(experiment.test))
+            + "Tasks on a log scale are compared on it. " * any(experiment.transforms)
+            + _rows_note(len(self.pair_rows()), n_tasks, "task")
+        )
 
     def skill_note(self) -> str:
         if not without_skill(self.fit.unrefined()).any():
@@ -157,7 +204,13 @@ class Views:
             height=self.height,
         )
 
-    def embedding(self, n_components: int = 2) -> go.Figure:
+    def embedding(
+        self,
+        n_components: int = 2,
+        *,
+        stability: Stability | None = None,
+        chosen: int | None = None,
+    ) -> go.Figure:
         graph, of_fsic = self.graph(n_components), self.run.study.clusters.source.startswith("fsic")
         return embedding_figure(
             graph.embedding,
@@ -166,12 +219,18 @@ class Views:
             similarity=graph.similarity,
             height=self.height,
             least_width=280 if self.narrow else 500,
+            reliable=None if stability is None else stability.is_reliable[graph.clusters],
+            chosen=chosen,
         )
+
+    def togetherness(self, stability: Stability) -> go.Figure:
+        shares = {"Share of refits in one cluster": stability.together}
+        return dependence_figure(shares, self.run.dataset.task_names, rows=self.cluster_rows())
 
     def gain_bars(self) -> go.Figure:
         names = self.run.dataset.task_names
         values, title, unit = self._gain_panel() or GainPanel(np.full(len(names), np.nan))
-        return gain_figure(values, names, rows=self.task_rows(), title=title, unit=unit)
+        return gain_figure(values, names, rows=self.cluster_rows(), title=title, unit=unit)
 
     def relations(
         self, side: Side, view: View = "correlation", *, keep_blank: bool = False
@@ -221,6 +280,11 @@ class Views:
 
 
 @stage
+def _legible_rows(work: Work, similarity: Floats, order: Indices, most: int) -> Indices:
+    return legible_rows(similarity, [], order, most)
+
+
+@stage
 def _fsic(work: Work, table: Floats, width: float, locations: Locations) -> Floats:
     return fsic_matrix(table, width=width, locations=locations)
 
@@ -229,5 +293,6 @@ def _rows_note(n_shown: int, n_all: int, noun: str) -> str:
     if n_shown == n_all:
         return ""
     return (
-        f"Showing the {n_shown} most strongly related of {n_all:,} {noun}s; Export has them all. "
+        f"Showing the {n_shown} most strongly related of {n_all:,} {noun}s, with some from each "
+        "cluster; Export has them all. "
     )

@@ -1,14 +1,16 @@
 """A run's replays, sweeps and race as figures, and every figure of a run by name."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 
 import plotly.graph_objects as go
 
 from mtlcore.base.parameters import check_choice
-from mtlcore.plots import replays
+from mtlcore.plots import acting, replays
 from mtlcore.plots.views import Views
 from mtlcore.study import paths
+from mtlcore.study.effects import Effects
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 
@@ -47,10 +49,25 @@ def sweep(key: str, views: Views) -> go.Figure:
     )
 
 
+def _checked_embedding(views: Views) -> go.Figure:
+    return views.embedding(stability=views.run.stability(views.fit.method))
+
+
+def _effects(run: StudyRun) -> go.Figure:
+    mixed = run.with_settings(method="mixed").exported
+    return acting.effects_figure(Effects.of(mixed, run.study.coverage)[0])
+
+
+_OF_ALL_LABELS: dict[str, Callable[[StudyRun], go.Figure]] = {
+    "effects": _effects,
+    "stop_measuring": lambda run: acting.redundancy_figure(run.redundancy()),
+    "measure_next": lambda run: acting.priorities_figure(run.priorities()),
+}
 # Each figure's method, or None for that of the clusters, and whether it moves.
 _FIGURES: dict[str, tuple[str | None, bool, Callable[[Views], go.Figure]]] = {
     "dependence": ("fsic", False, Views.dependence),
-    "embedding": (None, False, Views.embedding),
+    "pairs": ("fsic", False, Views.pair_matrices),
+    "embedding": (None, False, _checked_embedding),
     "task_matrix": ("fetr", False, lambda views: views.relations("task")),
     "feature_matrix": ("fetr", False, lambda views: views.relations("feature")),
     "weights": ("fetr", False, Views.weights),
@@ -69,10 +86,16 @@ _FIGURES: dict[str, tuple[str | None, bool, Callable[[Views], go.Figure]]] = {
 def study_figure(run: StudyRun, name: str) -> go.Figure:
     """A figure of the dashboard, for what `run_study` returned.
 
-    `name` is "dependence", "embedding", "task_matrix", "feature_matrix", "weights", "bounds",
-    "race", "admm_replay", "fetr_replay", or a slider's URL key and "_sweep", as "lambda1_sweep".
+    `name` is "dependence", "pairs", "embedding", "task_matrix", "feature_matrix", "weights",
+    "bounds", "effects" (the first target's intercepts), "stop_measuring", "measure_next", "race",
+    "admm_replay", "fetr_replay", or a slider's URL key and "_sweep", as "lambda1_sweep".
     """
-    check_choice("name", name, _FIGURES)
+    check_choice("name", name, [*_FIGURES, *_OF_ALL_LABELS])
+    if name in _OF_ALL_LABELS:
+        return _OF_ALL_LABELS[name](run)
+    if run.pairs_note:
+        warnings.warn(run.pairs_note, stacklevel=2)
+    run = run.for_pairs
     method, moves, draw = _FIGURES[name]
     if name in ("race", "fetr_replay"):
         run = run.at({"model": "linear"})

@@ -8,6 +8,7 @@ from scipy.spatial.distance import squareform
 
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.structure.clusters import cluster_tasks
+from mtlcore.structure.laplacian import DRAWN_REGULARISATION, embed_tasks
 
 # Ordering leaves optimally takes cubic time.
 _MOST_FOR_OPTIMAL_ORDER = 200
@@ -24,10 +25,19 @@ def cluster_order(similarity: Floats) -> Indices:
     return leaves_list(tree).astype(np.intp)
 
 
-def strongest(similarity: Floats, most: int) -> Indices:
-    """The `most` rows with the strongest ties to other rows, in ascending order."""
+def strongest(similarity: Floats, most: int, clusters: Indices) -> Indices:
+    """The `most` rows with the strongest ties to other rows, in ascending order.
+
+    Every cluster gets a place, the larger first, and then further places by its size.
+    """
     ties = np.sum(similarity**2, axis=1) - np.diag(similarity) ** 2
-    return np.sort(np.argsort(-ties, kind="stable")[:most])
+    order = np.lexsort((-ties, clusters))
+    ordered = clusters[order]
+    ranks, sizes = (
+        np.arange(len(order)) - ordered.searchsorted(ordered),
+        np.bincount(clusters)[ordered],
+    )
+    return np.sort(order[np.lexsort((-ties[order], -sizes, ranks / sizes))[:most]])
 
 
 def align_embedding(embedding: Floats, reference: Floats) -> Floats:
@@ -35,9 +45,19 @@ def align_embedding(embedding: Floats, reference: Floats) -> Floats:
     return embedding @ orthogonal_procrustes(embedding, reference)[0]
 
 
+def drawn_embedding(similarity: Floats, reference: Floats, n_components: int = 2) -> Floats:
+    """The regularised embedding, turned to match that of the reference similarity."""
+    own, other = (
+        embed_tasks(each, n_components, regularisation=DRAWN_REGULARISATION)
+        for each in (similarity, reference)
+    )
+    return align_embedding(own, other)
+
+
 def align_clusters(clusters: Indices, reference: Indices) -> Indices:
-    """Give each cluster the number of the reference cluster that it overlaps most."""
+    """Number the clusters from 0, in the order of the reference clusters that they overlap most."""
     size = max(clusters.max(), reference.max()) + 1
     overlap = np.zeros((size, size))
     np.add.at(overlap, (clusters, reference), 1)
-    return linear_sum_assignment(overlap, maximize=True)[1][clusters]
+    matched = linear_sum_assignment(overlap, maximize=True)[1][clusters]
+    return np.unique(matched, return_inverse=True)[1]

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtlcore.base.parameters import check_count
+from mtlcore.base.parameters import check_count, check_number
 from mtlcore.data.arrays import Floats
 from mtlcore.data.errors import DataError
 
+DRAWN_REGULARISATION = 1.0
 
-def affinity(similarity: ArrayLike) -> Floats:
+
+def affinity(similarity: ArrayLike, regularisation: float = 0.0) -> Floats:
     """The graph's edge weights, |similarity|³ with the diagonal kept.
 
     Most pairs of tasks are somewhat similar; without the cube those weak edges together
-    outweigh the few strong ones.
+    outweigh the few strong ones. But the cube leaves some tasks almost without edges, so the
+    regularised graph does without it, and without loops, and adds to every edge instead.
     """
     matrix = np.asarray(similarity, dtype=float)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
@@ -22,6 +25,9 @@ def affinity(similarity: ArrayLike) -> Floats:
     if not np.isfinite(matrix).all():
         raise DataError("The similarity holds NaN or infinity. Put 0 where it is unknown.")
     strength = (np.abs(matrix) + np.abs(matrix.T)) / 2
+    if regularisation:
+        np.fill_diagonal(strength, 0)
+        return strength + (regularisation * strength.mean() or 1)
     weights = (strength / (strength.max() or 1)) ** 3
     # A task with no edge at all gets a loop, and so becomes a piece of its own.
     return weights + np.diag(weights.sum(axis=1) == 0)
@@ -36,8 +42,8 @@ class Spectrum:
     degrees: Floats
 
     @classmethod
-    def of(cls, similarity: ArrayLike) -> "Spectrum":
-        weights = affinity(similarity)
+    def of(cls, similarity: ArrayLike, regularisation: float = 0.0) -> "Spectrum":
+        weights = affinity(similarity, regularisation)
         degrees = weights.sum(axis=1)
         root = np.sqrt(degrees)
         laplacian = np.eye(len(root)) - weights / np.outer(root, root)
@@ -49,14 +55,33 @@ class Spectrum:
         return cls(np.maximum(eigenvalues, 0), vectors * np.sign(largest_entries), degrees)
 
 
-def embed_tasks(similarity: ArrayLike, n_components: int = 2) -> Floats:
+def embed_tasks(
+    similarity: ArrayLike, n_components: int = 2, *, regularisation: float = 0.0
+) -> Floats:
     """Place tasks so that similar ones are close: the Laplacian eigenmap.
 
-    Returns (tasks, n_components), with a mean square of 1 on each axis. T tasks span T − 1
-    axes, and any further ones are zero.
+    Parameters
+    ----------
+    similarity : (tasks, tasks)
+    regularisation : above 0, the edges are the similarities themselves and not their cubes, each
+        raised by this multiple of their mean. A task with hardly any edge then cannot take an
+        axis for itself. The dashboard uses 1.
+
+    Returns
+    -------
+    (tasks, n_components), with a mean square of 1 on each axis. T tasks span T − 1 axes, and any
+    further ones are zero.
+
+    Examples
+    --------
+    >>> from mtlcore import embed_tasks
+    >>> similarity = [[1, 0.9, 0.2], [0.9, 1, 0.2], [0.2, 0.2, 1]]
+    >>> embed_tasks(similarity, regularisation=1).shape
+    (3, 2)
     """
     check_count("n_components", n_components)
-    spectrum = Spectrum.of(similarity)
+    check_number("regularisation", regularisation)
+    spectrum = Spectrum.of(similarity, regularisation)
     axes = spectrum.vectors[:, 1 : n_components + 1] / np.sqrt(spectrum.degrees)[:, None]
     axes /= np.sqrt(np.mean(axes**2, axis=0))
     return np.pad(axes, [(0, 0), (0, n_components - axes.shape[1])])

@@ -67,7 +67,7 @@ class Assessment:
     @cached_property
     def _levels(self) -> tuple[Floats, Floats]:
         """Without intervals of its own, a model has each part tested by the others' errors."""
-        if self.fit.joint:
+        if self.fit.joint or self.fit.mixed:
             return self.held_out.new_levels, self.held_out.gap_levels
         found = []
         for task in range(self._n_scales):

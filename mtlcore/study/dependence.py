@@ -15,10 +15,11 @@ from mtlcore.evaluation.fitting import MOST_READ_ROWS, Fit
 from mtlcore.evaluation.gains import task_scores
 from mtlcore.fsic.kernels import GridTooLargeError
 from mtlcore.fsic.measures import MEASURE_NAMES, Measure, dependence
-from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order
+from mtlcore.structure.alignment import align_clusters, cluster_order, drawn_embedding
 from mtlcore.structure.clusters import cluster_tasks
-from mtlcore.structure.laplacian import Spectrum, embed_tasks
+from mtlcore.structure.laplacian import Spectrum
 from mtlcore.study.covariance import Covariances
+from mtlcore.study.relations import pairs
 from mtlcore.study.settings import ClusterSettings
 
 Subject = Literal["labels", "before", "after"]
@@ -115,7 +116,10 @@ def without_skill(fit: Fit) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class TaskGraph:
+    """`strengths` are the similarities before any sharing, on the scale of squared correlations."""
+
     similarity: Floats
+    strengths: Floats
     eigenvalues: Floats
     embedding: Floats
     clusters: Indices
@@ -131,8 +135,12 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
     A fit that has covariances gives its weights' similarity in place of Φ after, and one that has
     none gives Φ after in place of that.
     """
+    is_cosine = False
     if settings.source == "labels":
         similarity = unshared = np.nan_to_num(measured(fit, "labels", "correlation"))
+    elif settings.source in ("explained", "left"):
+        relation = pairs(fit.work, fit.experiment.with_hidden()).aspects[settings.source]
+        similarity = unshared = relation.similarity()
     elif settings.source == "fsic_before":
         similarity = unshared = measured(fit, "before")
     elif covariances := Covariances.of(fit):
@@ -140,9 +148,10 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
             covariances.model.task_similarity_,
             covariances.ridge_similarity("task"),
         )
+        is_cosine = True
     else:
         similarity, unshared = measured(fit, "after"), measured(fit, "before")
-    return _graph(fit.work, similarity, unshared, settings.n_clusters, n_components)
+    return _graph(fit.work, similarity, unshared, is_cosine, settings.n_clusters, n_components)
 
 
 @stage
@@ -150,14 +159,16 @@ def _graph(
     work: Work,
     similarity: Floats,
     unshared: Floats,
+    is_cosine: bool,
     wanted: int | Literal["auto"],
     n_components: int,
 ) -> TaskGraph:
     clusters = cluster_tasks(similarity, None if wanted == "auto" else min(wanted, len(unshared)))
-    embedding, reference = (embed_tasks(each, n_components) for each in (similarity, unshared))
+    power = 2 if is_cosine else 1
     return TaskGraph(
         similarity,
+        unshared**power,
         Spectrum.of(similarity).eigenvalues,
-        align_embedding(embedding, reference),
+        drawn_embedding(similarity**power, unshared**power, n_components),
         align_clusters(clusters, cluster_tasks(unshared)),
     )

@@ -22,6 +22,7 @@ from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.joint.estimators import AutoMultiTask, GapFiller
 from mtlcore.study.covariance import SIDES, Covariances, Relations, task_agreement
 from mtlcore.study.dependence import Disagreement
+from mtlcore.study.effects import Effects
 
 # Φ above this between all but a few pairs means that the tasks have become one.
 _COLLAPSED = 0.8
@@ -77,6 +78,8 @@ def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
         text += f" {'; '.join(values)}."
     if isinstance(fit.model, GapFiller):
         text = " ".join([text, *fit.model.notes_])
+    if len(targets := Effects.of(fit, 0.9)) == 1 or by_task:
+        text = " ".join([text, *(each.describe_terms() for each in targets)])
     if not by_task:
         return text
     if chosen and chosen.refinements:

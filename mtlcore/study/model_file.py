@@ -137,8 +137,9 @@ def _agrees(fitted: Fit, saved: Floats) -> bool:
 
 
 def _probe(fitted: Fit) -> Floats:
-    X = fitted.experiment.X
-    return fitted.predict(X[sample_rows(len(X), _PROBED_ROWS)]).values
+    X, dataset = fitted.experiment.X, fitted.experiment.dataset
+    rows, by_group = sample_rows(len(X), _PROBED_ROWS), fitted.mixed or dataset.has_too_many_pairs
+    return fitted.predict(X[rows], dataset.row_groups[rows] if by_group else None).values
 
 
 def model_to_bytes(run: StudyRun) -> bytes:

@@ -1,4 +1,4 @@
-"""Many fits in a row: a solver's iterations, a slider's range, Tune's grid, a race, resamples."""
+"""Many fits in a row: a solver's iterations, a slider's range, Tune's grid, a race."""
 
 import itertools
 from collections.abc import Sequence
@@ -10,21 +10,19 @@ import pandas as pd
 
 from mtlcore.base.settings import Control
 from mtlcore.base.solving import Callback, Iteration
-from mtlcore.base.stages import Work, stage
+from mtlcore.base.stages import stage
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.errors import DataError
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.settings import SOLVERS
 from mtlcore.fsic.criterion import among_all_tasks
-from mtlcore.structure.alignment import align_embedding
-from mtlcore.structure.laplacian import embed_tasks
+from mtlcore.structure.alignment import drawn_embedding
 from mtlcore.study.covariance import Covariances
 from mtlcore.study.dependence import TaskGraph, task_graph
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 
 RACE_SECONDS = 2
-N_RESAMPLES = 20
 
 
 def controls_for(method: str) -> list[Control]:
@@ -61,7 +59,6 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
     """Φ, H, Y and the embedding at every iteration."""
     refiner, snapshots = run.fit("fsic").refiner, []
     assert refiner is not None
-    reference = embed_tasks(refiner.initial_fsic_)
 
     def keep(step: Iteration) -> None:
         variables = step.variables()
@@ -71,7 +68,7 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
             name: among_all_tasks(variables[name], refiner.varying_) for name in ("fsic", "H", "Y")
         }
         matrices = {name: matrix[np.ix_(rows, rows)] for name, matrix in full.items()}
-        matrices["embedding"] = align_embedding(embed_tasks(full["fsic"]), reference)
+        matrices["embedding"] = drawn_embedding(full["fsic"], refiner.initial_fsic_)
         snapshots.append(Snapshot(step.number, step.measures, matrices))
 
     watch(run, "fsic", keep)
@@ -199,17 +196,3 @@ def race(run: StudyRun) -> Race:
             continue
         result.histories[name] = pd.DataFrame(history)
     return result
-
-
-def togetherness(run: StudyRun, n_resamples: int = N_RESAMPLES) -> Floats:
-    """How often each pair of tasks lands in one cluster, when everything is fitted again."""
-    counts = np.zeros((len(run.dataset.tasks),) * 2)
-    for draw in range(n_resamples):
-        # A cache of its own, so that these fits push out nothing that a slider needs.
-        work = Work(progress=run.work.progress).part(
-            f"Refit {draw + 1} of {n_resamples}", draw, n_resamples
-        )
-        there = run.at({}, work).with_settings(split=replace(run.study.split, resample=draw + 1))
-        clusters = task_graph(there.fit(clustered_method(run)), run.study.clusters).clusters
-        counts += clusters[:, None] == clusters
-    return counts / n_resamples

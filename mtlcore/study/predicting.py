@@ -1,6 +1,6 @@
 """A fit's predictions as tables, in the targets' own units."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -18,7 +18,7 @@ from mtlcore.data.readers.cells import count
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_file, read_frame
-from mtlcore.data.roles import require_columns
+from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.targets import known_targets
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.methods import in_sentence
@@ -88,8 +88,8 @@ class Predictions:
 def for_own_rows(fit: Fit, only_kept_tasks: bool, coverage: float) -> Predictions:
     experiment, dataset = fit.experiment, fit.experiment.dataset
     table, X, labels = dataset.table, experiment.X, dataset.labels
-    if only_kept_tasks and (column := dataset.roles.task_column):
-        rows = np.flatnonzero(as_text(table[column]).isin(dataset.task_names))
+    if only_kept_tasks and dataset.layout == "grouped":
+        rows = np.flatnonzero(dataset.row_groups >= 0)
         table, X, labels = table.iloc[rows], take_rows(X, rows), labels.on_rows(rows)
     known = labels.to_dense() if dataset.layout == "wide" else None
     if dataset.layout == "grouped":
@@ -194,9 +194,10 @@ def _predictions(
 ) -> Predictions:
     """`used` is what the model is told of `known`, if not all."""
     dataset, roles = fit.experiment.dataset, fit.experiment.dataset.roles
-    tasks = _tasks_of_rows(fit, table, notes) if roles.task_column else None
-    names = list(roles.targets) if roles.task_column else dataset.task_names
-    values, is_held, margins = fit.predict(X, tasks, known if used is None else used, coverage)
+    groups = _groups_of_rows(fit, table, notes) if roles.task_column else None
+    is_grouped = dataset.layout == "grouped"
+    names = list(roles.targets) if is_grouped else dataset.task_names
+    values, is_held, margins = fit.predict(X, groups, known if used is None else used, coverage)
     if is_held.any():
         held = quote_names(np.array(names)[is_held.any(axis=0)])
         notes.append(
@@ -206,33 +207,42 @@ def _predictions(
     if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
         notes.append(f"{n_gaps:,} rows lack a prediction, and are returned as they came.")
 
-    kept = dict.fromkeys((*roles.identifiers, roles.group, roles.time, roles.task_column))
-    identifiers = table[[name for name in kept if name in table and name not in names]]
-    row = "row"
-    while row in names or row in identifiers:
-        row += "_"
-    identifiers = pd.concat(
-        [pd.Series(table.index + 1, name=row), identifiers.reset_index(drop=True)], axis=1
-    )
-    columns = (replace(dataset.tasks[0], name=names[0]),) if roles.task_column else dataset.tasks
+    columns = (replace(dataset.tasks[0], name=names[0]),) if is_grouped else dataset.tasks
     return Predictions(
-        identifiers, pd.DataFrame(values, columns=names, copy=False), tuple(notes),
-        columns, tasks, known, margins, coverage,
+        identifiers_of(table, roles, names), pd.DataFrame(values, columns=names, copy=False),
+        tuple(notes), columns, groups if is_grouped else None, known, margins, coverage,
     )  # fmt: skip
 
 
-def _tasks_of_rows(fit: Fit, table: pd.DataFrame, notes: list[str]) -> Indices:
+def identifiers_of(table: pd.DataFrame, roles: Roles, beside: Collection[str]) -> pd.DataFrame:
+    """The rows' numbers and the columns that name them, to stand beside these other columns."""
+    kept = dict.fromkeys((*roles.identifiers, roles.group, roles.time, roles.task_column))
+    identifiers = table[[name for name in kept if name in table and name not in beside]]
+    row = "row"
+    while row in beside or row in identifiers:
+        row += "_"
+    return pd.concat(
+        [pd.Series(table.index + 1, name=row), identifiers.reset_index(drop=True)], axis=1
+    )
+
+
+def _groups_of_rows(fit: Fit, table: pd.DataFrame, notes: list[str]) -> Indices:
     dataset = fit.experiment.dataset
     require_columns(table, [column := str(dataset.roles.task_column)])
-    names = as_text(table[column])
-    tasks = pd.Index(dataset.task_names).get_indexer(names)
-    if (unseen := tasks < 0).any():
+    groups = dataset.row_groups if table is dataset.table else dataset.find_groups(table)
+    if (unseen := groups < 0).any():
         is_pooled = getattr(fit.model, "shared_mean", False)
         fallback = "the pooled model" if is_pooled else "the mean over all tasks"
-        if not dataset.is_one_quantity:
+        if dataset.layout == "grouped" and not dataset.is_one_quantity:
             fallback = "no prediction, as their scale is unknown"
+        elif fit.mixed:
+            fallback = "the part that all groups share, with a wider interval"
+        elif dataset.layout == "wide":
+            fallback = "the prediction for an average group"
+        names = as_text(table[column][unseen]).fillna("").unique()
+        noun = "task" if dataset.layout == "grouped" else "group"
         notes.append(
-            f"{unseen.sum():,} rows belong to no task that has labels "
-            f"({quote_names(names[unseen].fillna('').unique())}), and get {fallback}."
+            f"{unseen.sum():,} rows belong to no {noun} that has labels "
+            f"({quote_names(names)}), and get {fallback}."
         )
-    return tasks
+    return groups

@@ -8,14 +8,17 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from mtlcore.base.calibration import FewLabelsWarning, check_coverage
+from mtlcore.base.calibration import FewLabelsWarning
+from mtlcore.base.parameters import check_share
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.splitting import SplitSettings
 from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.loading import NAMES, DataSource, open_table
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.suggestions import RoleChoices
@@ -33,7 +36,11 @@ from mtlcore.evaluation.verdict import (
     other_draws,
     try_out,
 )
+from mtlcore.study import relations
 from mtlcore.study.assessment import Assessment, check_gaps, check_skew
+from mtlcore.study.covariance import Covariances
+from mtlcore.study.dependence import task_graph
+from mtlcore.study.effects import Effects
 from mtlcore.study.findings import describe_test
 from mtlcore.study.predicting import Predictions, for_new_rows, for_own_rows
 from mtlcore.study.settings import (
@@ -45,9 +52,12 @@ from mtlcore.study.settings import (
     study_from_dict,
     study_from_json,
 )
+from mtlcore.study.stability import Stability, check_clusters
 from mtlcore.study.uncertainty import check_intervals, classes, intervals
 
 StudySource = Study | Mapping[str, Any] | str | PathLike[str]
+
+_MOST_RESAMPLED_LABELS = 30_000
 
 
 class DataChangedWarning(UserWarning):
@@ -57,8 +67,9 @@ class DataChangedWarning(UserWarning):
 class StudyRun:
     """A study on its data. Nothing is computed until it is asked for.
 
-    `predict`, `fill`, `predict_interval`, `predict_classes`, `verdicts`, `study` and `dataset` are
-    public, and `export_results` writes everything else.
+    `predict`, `fill`, `predict_interval`, `predict_classes`, `verdicts`, `pairs`, `clusters`,
+    `stop_measuring`, `measure_next`, `effects`, `study` and `dataset` are public, and
+    `export_results` writes everything else.
     """
 
     def __init__(self, study: Study, dataset: Dataset, work: Work) -> None:
@@ -82,6 +93,24 @@ class StudyRun:
     def at(self, values: Mapping[str, Any], work: Work | None = None) -> "StudyRun":
         """The same, with settings named by their controls' keys."""
         return StudyRun(self.asked.with_values(values), self.whole_dataset, work or self.work)
+
+    @cached_property
+    def for_pairs(self) -> "StudyRun":
+        """This run or, where a matrix of all pairs would be too large, the largest tasks'."""
+        if not self.dataset.has_too_many_pairs:
+            return self
+        tasks = np.array(self.study.tasks or range(len(self.dataset.tasks)))
+        largest = tuple(tasks[list(self.dataset.largest_tasks())].tolist())
+        return self.with_settings(method=self.study.method, tasks=largest)
+
+    @property
+    def pairs_note(self) -> str | None:
+        if self.for_pairs is self:
+            return None
+        return (
+            f"Matrices, clusters and the embedding take the {MOST_TASKS} largest of the "
+            f"{len(self.dataset.tasks):,} groups, fitted on their own."
+        )
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -107,6 +136,25 @@ class StudyRun:
         plan = other_draws(self.dataset, self.study.split)
         results = self._try_out(Procedure(method, self._at_sliders(method), False), plan)
         return judge_procedure(results, method, self.dataset, plan)
+
+    def stability(self, method: str | None = None) -> Stability:
+        """Of the clusters of a method as its page shows it, or else of the exported fit."""
+        study, whole = self.study, self.whole_dataset
+        if method is not None:
+            fitted, split = self.fit(method), study.split
+        else:
+            n_labels = int(np.clip(_MOST_RESAMPLED_LABELS / len(self.dataset.tasks), 40, 500))
+            fitted, split = self.exported, SplitSettings(n_labels, "own", 0, 0, study.split.seed)
+        procedure = Procedure(fitted.method, fitted.settings, False)
+        if method is None and self.procedure.is_slow:
+            # Ten more fits would take ten times the export, and clusters that are real show anyway.
+            procedure = Procedure(
+                "fetr" if Covariances.of(fitted) else "independent", Settings(), False
+            )
+        graph = task_graph(fitted, study.clusters)
+        return check_clusters(
+            self.work, graph, whole, study.tasks, split, procedure, study.clusters
+        )
 
     @property
     def procedure(self) -> Procedure:
@@ -195,10 +243,12 @@ class StudyRun:
         assessment, fit = self.assessment(), self.exported
         reached = assessment and assessment.describe_coverage(self.study.coverage)
         return [
+            *(each.describe() for each in Effects.of(fit, self.study.coverage)),
             *([reached] if reached else []),
             *(assessment.describe_classes() if assessment else []),
             *check_skew(fit),
             *check_gaps(fit),
+            *([Finding(self.pairs_note)] if self.pairs_note else []),
         ]
 
     def predict(self, new_rows: DataSource | None = None) -> pd.DataFrame:
@@ -259,13 +309,126 @@ class StudyRun:
         """
         return classes(self.exported, self.warned(self.predictions(new_rows)), self.assessment)
 
+    def pairs(self) -> pd.DataFrame:
+        """How each two targets relate, on all labels.
+
+        Returns
+        -------
+        A row a pair, with `task`, `other` and `n`, the rows that have both. `measured` is their
+        correlation. `explained` is the part of it that the features explain, and `left` the part
+        that is left within a row; the two add up to about the first. `NAME_clear` says whether
+        each can be told from zero. What the data cannot show is missing.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> pairs = mtlcore.run_study({}, "voters").pairs().set_index(["task", "other"])
+        >>> pairs.loc[("selfLR", "PID"), ["n", "measured"]].astype(float).round(1).tolist()
+        [944.0, 0.6]
+        """
+        return relations.pairs(self.work, self.on_all_labels()).table()
+
+    def clusters(self) -> pd.DataFrame:
+        """Each task's `cluster` under the exported fit, from 1, and whether that is `reliable`.
+
+        Returns
+        -------
+        A row a task. `stability` is the cluster's mean overlap with those found on resampled
+        labels, and is missing for a task that stands alone. Beyond 500 groups it has the largest,
+        and there is a warning.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> found = mtlcore.run_study({"method": "fetr"}, mtlcore.make_tasks()[0]).clusters()
+        >>> found[found["reliable"]]["cluster"].nunique()
+        3
+        """
+        if self.pairs_note:
+            warnings.warn(self.pairs_note, stacklevel=2)
+        return self.for_pairs.stability().table(self.for_pairs.dataset.task_names)
+
+    def stop_measuring(self, level: float | None = None) -> pd.DataFrame:
+        """Which targets the features and the other targets can stand in for.
+
+        Parameters
+        ----------
+        level : the held-out R² that a target must reach to be left out; by default the study's.
+
+        Returns
+        -------
+        A row a task. `keep` marks the smallest set that predicts the rest. `r2_features`,
+        `r2_with_others` and `r2_from_kept` are its held-out R² from the features alone, with all
+        other targets, and with that set. `n` counts the labels behind the last that it has.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> mtlcore.run_study({}, "voters").stop_measuring(level=0.6)["keep"].tolist()
+        [True, True, True, False]
+        """
+        run = self if level is None else self.with_settings(level=level)
+        return run.redundancy().table.copy()
+
+    def redundancy(self) -> relations.Redundancy:
+        return relations.stop_measuring(self.work, self.on_all_labels(), self.study.level)
+
+    def measure_next(self) -> pd.DataFrame:
+        """The targets' blank cells, ranked by how much uncertainty measuring them would remove.
+
+        Returns
+        -------
+        The best 10,000, each with its `rank`, its `row` counted from 1, the identifiers and its
+        `target`. `share_removed` is the share of all blanks' variance that it removes once those
+        above it are measured, `share_own` the part that is its own, and `share_so_far` the sum.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> table = mtlcore.load_dataset("voters").table[["age", "vote", "selfLR", "PID"]]
+        >>> table.loc[[4, 7], "PID"] = table.loc[7, "selfLR"] = None
+        >>> dataset = mtlcore.load_dataset(table, targets=["selfLR", "PID"])
+        >>> mtlcore.run_study({}, dataset).measure_next()["row"].tolist()[0]
+        8
+        """
+        return self.priorities().table.copy()
+
+    def priorities(self) -> relations.Priorities:
+        return relations.measure_next(self.work, self.on_all_labels())
+
+    def effects(self, coverage: float | None = None) -> pd.DataFrame:
+        """How each group differs from the average one, under the method `mixed`.
+
+        Returns
+        -------
+        A row for each group (`task`), `target` and `term`, which is "intercept" or a feature that
+        has a slope in each group. `n` counts the group's labels. `lower` and `upper` are an
+        interval around `estimate`, by default at the study's coverage.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> effects = mtlcore.run_study({}, "flights").effects()
+        >>> list(effects), effects["task"].nunique()
+        (['task', 'target', 'term', 'n', 'estimate', 'lower', 'upper'], 65)
+        """
+        check_share("coverage", coverage := self.study.coverage if coverage is None else coverage)
+        if self.dataset.roles.task_column is None:
+            raise DataError("Effects need rows in groups. Choose a task column.")
+        if not METHODS[self.study.method].is_mixed:
+            raise DataError(
+                f"{METHODS[self.study.method].title} gives no effects. Use the method 'mixed'."
+            )
+        tables = [each.table() for each in Effects.of(self.exported, coverage)]
+        return pd.concat(tables, ignore_index=True)
+
     def predictions(
         self,
         new_rows: DataSource | None = None,
         coverage: float | None = None,
         options: ReadOptions | None = None,
     ) -> Predictions:
-        check_coverage(coverage := self.study.coverage if coverage is None else coverage)
+        check_share("coverage", coverage := self.study.coverage if coverage is None else coverage)
         if new_rows is None:
             return for_own_rows(self.exported, bool(self.study.tasks), coverage)
         return for_new_rows(self.exported, new_rows, coverage, options=options)

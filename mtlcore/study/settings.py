@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from mtlcore.base.calibration import check_coverage
+from mtlcore.base.parameters import check_share
 from mtlcore.base.settings import SEEDS, Checked, controls_of, setting, steps
 from mtlcore.base.splitting import LABEL_COUNTS, SplitSettings
 from mtlcore.data.dataset import Dataset, Origin
@@ -98,12 +98,14 @@ class DataSettings:
 
 @dataclass(frozen=True)
 class ClusterSettings(Checked):
-    source: Literal["fsic_after", "fsic_before", "fetr", "labels"] = setting(
+    source: Literal["fsic_after", "fsic_before", "fetr", "labels", "explained", "left"] = setting(
         "fsic_after", "source", "Similarity",
-        "What makes two tasks neighbours. For labels it is their squared correlation, "
-        "hidden labels included and held-out rows left out.",
+        "What makes two tasks neighbours. The last three are the squared correlations of the "
+        "measurements, of what the features explain of them, and of what is left. They include "
+        "hidden labels, and leave out test rows.",
         {"fsic_after": "Φ after", "fsic_before": "Φ before",
-         "fetr": "FETR's weights", "labels": "Labels"},
+         "fetr": "FETR's weights", "labels": "The measurements",
+         "explained": "What the features explain", "left": "What is left within a row"},
     )  # fmt: skip
     n_clusters: int | Literal["auto"] = setting(
         "auto", "n_clusters", "Number of clusters",
@@ -126,8 +128,8 @@ class Study(Settings):
     method: str = setting(
         "", "method", "Method",
         "The method that is fitted on all labels and exported. FSIC and FETR take their sliders' "
-        "settings, and the other methods tune themselves. The default is the automatic blend "
-        "for a table with a column for each task, unless FSIC's settings are given.",
+        "settings, and the other methods tune themselves. The default is the mixed model for "
+        "rows in groups and else the automatic blend, unless FSIC's settings are given.",
         TITLES,
     )  # fmt: skip
     tuned: bool = setting(
@@ -145,17 +147,25 @@ class Study(Settings):
         0.9, "coverage", "Coverage of the intervals",
         "The share of true values that the intervals should hold.", steps(".5 .8 .9 .95 .99"),
     )  # fmt: skip
+    level: float = setting(
+        0.8, "level", "R² to reach",
+        "A task need not be measured if the features and the tasks that are kept explain this "
+        "share of its variance.", steps(".3 .4 .5 .6 .7 .75 .8 .85 .9 .95 .99"),
+    )  # fmt: skip
     tasks: tuple[int, ...] = setting((), "tasks", "", "", widget="positions", flag="")
 
     def __post_init__(self) -> None:
-        check_coverage(self.coverage)
+        check_share("coverage", self.coverage)
+        check_share("level", self.level)
         super().__post_init__()
 
     def method_for(self, dataset: Dataset) -> str:
         """The method, or the default if none is named."""
         is_untouched = Settings(self.learners, self.fsic, chosen=self.chosen) == Settings()
-        is_auto = dataset.layout == "wide" and is_untouched and not self.tuned
-        return self.method or ("auto" if is_auto else "fsic")
+        if self.method or self.tuned or not is_untouched or dataset.layout == "predictions":
+            # FSIC cannot take so many groups, so there its sliders are no choice of it.
+            return self.method or ("mixed" if dataset.has_too_many_pairs else "fsic")
+        return "mixed" if dataset.roles.task_column else "auto"
 
     def with_values(self, values: Mapping[str, Any]) -> "Study":
         """The study with these controls' values, by key. What tuning chose then no longer holds."""
@@ -163,7 +173,7 @@ class Study(Settings):
         for key, value in values.items():
             if key in CONTROLS and (control := CONTROLS[key]).read(study) != value:
                 study = control.write(study, value)
-                if not control.path.startswith(("clusters.", "test_scores", "coverage")):
+                if not control.path.startswith(("clusters.", "test_scores", "coverage", "level")):
                     study = replace(study, chosen=None)
         return study
 

@@ -34,10 +34,14 @@ def intervals(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFram
 
 def check_intervals(fit: Fit, predictions: Predictions, assess: Assess) -> list[str]:
     """A sentence on each kind of prediction that gets no interval."""
-    dataset, notes = fit.experiment.dataset, []
+    tasks, notes = predictions.tasks if fit.mixed else fit.experiment.dataset.tasks, []
     if lacking := np.flatnonzero(np.isinf(_margins(fit, predictions, assess))).tolist():
-        notes.append(too_few_labels([dataset.tasks[t].name for t in lacking], predictions.coverage))
-    if predictions.row_tasks is not None and (n_unseen := np.sum(predictions.row_tasks < 0)):
+        notes.append(too_few_labels([tasks[t].name for t in lacking], predictions.coverage))
+    if (
+        not fit.mixed
+        and predictions.row_tasks is not None
+        and (n_unseen := np.sum(predictions.row_tasks < 0))
+    ):
         notes.append(f"Rows of an unseen task, which get no interval: {n_unseen:,}.")
     return notes
 
@@ -104,6 +108,10 @@ def _margins(fit: Fit, predictions: Predictions, assess: Assess) -> Floats:
 
 def _cells(fit: Fit, predictions: Predictions) -> Iterator[tuple[int, Indices | slice, int]]:
     """Each task, and the rows and the column where it is predicted."""
+    if fit.experiment.dataset.is_one_quantity and predictions.row_tasks is not None:
+        # Only the mixed model knows how far off an unseen group may be.
+        yield 0, slice(None) if fit.mixed else np.flatnonzero(predictions.row_tasks >= 0), 0
+        return
     for task in range(len(fit.experiment.dataset.tasks)):
         if predictions.row_tasks is None:
             yield task, slice(None), task

@@ -1,4 +1,4 @@
-"""Long work that a page starts on request, and that any other button cancels."""
+"""Long work that a page starts, mostly on request, and that any other button cancels."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -6,7 +6,6 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -14,11 +13,11 @@ from mtlcore.base.solving import Iteration
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.plots import replays, watching
 from mtlcore.plots.gain_map import gain_map_figure
-from mtlcore.plots.heatmaps import dependence_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import paths
 from mtlcore.study.findings import describe_split
 from mtlcore.study.run import StudyRun
+from mtlcore.study.stability import Stability
 from mtlcore.ui import text
 from mtlcore.ui.components import Click, chart
 from mtlcore.ui.state import visitor
@@ -133,31 +132,14 @@ def watch(views: Views, mode: str) -> None:
         text.caption(f"Press Play, or drag the slider. {rows_note}")
 
 
-def stability(views: Views) -> None:
-    run, clusters = views.run, views.graph().clusters
-    pressed = st.button(
-        "Is it real?",
-        help=f"Refits {paths.N_RESAMPLES} times, each on a random 63% of the training rows.",
-    )
-    with st.container():
-        if (
-            shares := on_request("stability", run.key, pressed, partial(paths.togetherness, run))
-        ) is None:
-            return
-        figure = dependence_figure(
-            {"Share of refits in one cluster": shares},
-            run.dataset.task_names,
-            rows=views.task_rows(),
-        )
-        chart(figure, "stability", "How often each pair lands in one cluster", reveal=True)
-        others = ~np.eye(len(shares), dtype=bool)
-        together = clusters[:, None] == clusters
-        parts = {"in one cluster above": together & others, "in different clusters": ~together}
-        text.caption(
-            " ".join(
-                f"Pairs {where} landed together in {shares[cells].mean():.0%} of refits."
-                for where, cells in parts.items()
-                if cells.any()
-            )
-            + " Trust the bright blocks; anything in between may be chance."
-        )
+def known_stability(views: Views) -> Stability | None:
+    """The clusters' check, once `check_clusters` has made it for these settings."""
+    key = views.fit.key, views.run.study.clusters
+    return on_request("stability", key, False, bool)
+
+
+def check_clusters(views: Views) -> None:
+    """Resample, and draw the page again with the result. Any control that moves ends it."""
+    key = views.fit.key, views.run.study.clusters
+    st.session_state["result_stability"] = key, views.run.stability(views.fit.method)
+    st.rerun()

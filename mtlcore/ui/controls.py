@@ -20,8 +20,8 @@ def _sweep(default: str, key: str, method: str) -> Control:
 _SHOWING = (
     Control(
         False, "all_rows", "Show every row of large matrices",
-        "Otherwise a matrix too large to read shows its strongest rows. With all of them, the "
-        "names appear when you point at a cell.",
+        "Otherwise a matrix too large to read shows each cluster's strongest rows. With all of "
+        "them, the names appear when you point at a cell.",
     ),
     Control(
         "correlation", "matrix", "Show matrices as",
@@ -70,9 +70,19 @@ _SHOWING = (
         False, "no_sparsity", "Also show λ2 = 0",
         "A third heatmap without the sparsity term, as in the paper's Figure 1.",
     ),
-    # These have no widget: clicks set them.
+    # These hold positions among names that the data gives.
     Control((), "pair", "", "", widget="positions"),
-    Control((), "task", "", "", widget="positions"),
+    Control((), "task", "Find a task", "Rings it, and shows its details.", widget="positions"),
+    Control(
+        (), "relate", "Relate",
+        "With several targets in groups, the tasks are either the targets, or the groups within "
+        "one target. Groups, Measuring and Export always take every target.", widget="positions",
+    ),
+    Control((), "effects_of", "Target", "Each target has a model of its own.", widget="positions"),
+    Control(
+        (), "term", "Effect", "The intercept, or a feature in which each group has its own slope.",
+        widget="positions",
+    ),
 )  # fmt: skip
 
 LEARNING = (

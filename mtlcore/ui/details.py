@@ -1,4 +1,4 @@
-"""Details of tasks: a clicked pair, a clicked task, and each cluster's members."""
+"""Details of tasks: their measurements, a chosen pair or task, and each cluster's members."""
 
 from functools import partial
 from html import escape
@@ -12,10 +12,14 @@ from mtlcore.evaluation.verdict import Finding
 from mtlcore.fsic.measures import MEASURE_NAMES, dependence
 from mtlcore.plots.embedding import cluster_colour
 from mtlcore.plots.pairs import pair_figure
-from mtlcore.plots.views import Views
+from mtlcore.plots.style import GREY
+from mtlcore.plots.views import ABOUT_PHI, Views
 from mtlcore.study.dependence import label_table
+from mtlcore.study.relations import why_no_pairs
+from mtlcore.study.stability import Stability
 from mtlcore.ui import text
 from mtlcore.ui.components import Click, chart
+from mtlcore.ui.frame import revision
 from mtlcore.ui.state import visitor
 
 _MOST_BUTTONS = 20
@@ -79,7 +83,21 @@ def pair_details(views: Views) -> None:
             _close_button("pair")
 
 
-def task_details(views: Views) -> None:
+def measured_pairs(views: Views) -> None:
+    """Beside Φ: how the measurements relate, and the chosen pair or the strongest in words."""
+    dataset = views.run.dataset
+    if reason := why_no_pairs(dataset):
+        text.caption(f"{ABOUT_PHI} {reason}")
+        return
+    pair = _chosen("pair", 2, len(dataset.tasks))
+    words = views.pairs.describe(*pair) if pair else views.pairs.describe_strongest()
+    text.notices(Finding(f"{ABOUT_PHI} {words}"))
+    on_click = partial(choose_pair, views.pair_rows())
+    chart(views.pair_matrices(), "pairs", "How the measurements relate", revision(views), on_click)
+    text.caption(views.pairs_note())
+
+
+def task_details(views: Views, stability: Stability | None) -> None:
     fit, gains, graph, names = views.fit, views.gains, views.graph(), views.run.dataset.task_names
     with st.container(horizontal=True, vertical_alignment="center"):
         if not (chosen := _chosen("task", 1, len(names))):
@@ -99,27 +117,38 @@ def task_details(views: Views) -> None:
                 f"{gains.before[task]:.3g} unshared and {gains.after[task]:.3g} shared."
             )
         summary = (
-            f"{names[task]} is in cluster {graph.clusters[task] + 1}. "
+            f"{names[task]} is in {_title(graph.clusters[task], stability).lower()}. "
             f"Nearest: {neighbours or 'none'}. Learner: {learner.replace('_', ' ')}. {score}"
         )
         text.notices(Finding(summary))
         _close_button("task")
 
 
-def cluster_members(clusters: Indices, names: list[str]) -> None:
-    numbers = np.unique(clusters)
+def _title(cluster: int, stability: Stability | None) -> str:
+    return f"Cluster {cluster + 1}" + (f" ({stability.in_words(cluster)})" if stability else "")
+
+
+def cluster_members(views: Views, stability: Stability | None) -> None:
+    clusters, names = views.graph().clusters, views.run.dataset.task_names
+    sizes, kept = np.bincount(clusters), views.run.study.tasks or range(len(names))
+    numbers = np.flatnonzero(sizes > 1).tolist()
     for cluster in numbers:
         members = np.flatnonzero(clusters == cluster).tolist()
+        holds = stability is None or stability.is_reliable[cluster]
         with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
-            _members_line(f"Cluster {cluster + 1}", cluster, [names[task] for task in members])
-            if 1 < len(members) < len(names) and len(numbers) <= _MOST_BUTTONS:
+            colour = cluster_colour(cluster) if holds else None
+            _members_line(_title(cluster, stability), colour, [names[task] for task in members])
+            if len(members) < len(names) and len(numbers) <= _MOST_BUTTONS:
                 st.button(
                     "Only these",
                     key=f"only_{cluster}",
                     help="Continue on every page with this cluster's tasks alone.",
-                    on_click=partial(_keep_only, members),
+                    on_click=partial(visitor().focus_on, tuple(kept[task] for task in members)),
                     size="small",
                 )
+    if alone := np.flatnonzero(sizes == 1).tolist():
+        lines = [f"{names[np.argmax(clusters == each)]} ({each + 1})" for each in alone]
+        _members_line("Each in a cluster of its own", None, lines)
 
 
 def planted_members(clusters: Indices, names: list[str]) -> None:
@@ -127,14 +156,9 @@ def planted_members(clusters: Indices, names: list[str]) -> None:
     text.caption(f"Planted: {' | '.join(lines)}")
 
 
-def _members_line(title: str, cluster: int, members: list[str]) -> None:
+def _members_line(title: str, colour: str | None, members: list[str]) -> None:
+    mark = "■" if colour else "○"
     st.html(
-        f'<p class="mtlcore-members"><span style="color:{cluster_colour(cluster)}">■</span> '
+        f'<p class="mtlcore-members"><span style="color:{colour or GREY}">{mark}</span> '
         f"<b>{title}:</b> {escape(', '.join(members))}</p>"
     )
-
-
-def _keep_only(members: list[int]) -> None:
-    guest = visitor()
-    current = guest.values["tasks"]
-    guest.focus_on(tuple(current[task] for task in members) if current else tuple(members))

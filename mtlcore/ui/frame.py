@@ -14,17 +14,19 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
 from threadpoolctl import threadpool_limits
 
-from mtlcore.base.stages import StageCache, Work
+from mtlcore.base.stages import StageCache, Work, stage
+from mtlcore.data.building import with_one_target
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import BUG_NOTE, DataError
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.fsic.refiner import OutlierWarning
 from mtlcore.plots.views import Views
 from mtlcore.study.run import StudyRun, open_study
-from mtlcore.study.settings import UPLOAD, Study
+from mtlcore.study.settings import DATA_NAMES, UPLOAD, Study
 from mtlcore.ui import launcher, text
 from mtlcore.ui.components import asset, link_button
 from mtlcore.ui.state import visitor
-from mtlcore.ui.widgets import control
+from mtlcore.ui.widgets import choose_position, control, position
 
 # Work on bundled and generated data is the same for everyone, so visitors share it.
 SHARED_CACHE = StageCache(megabytes=256)
@@ -89,6 +91,7 @@ def run_page(page: StreamlitPage) -> None:
                     help="Undo 'Only these'.",
                     width="stretch",
                 )
+        st.session_state["data_controls"] = st.container()
         st.session_state["page_controls"] = st.container()
         link_button(
             page.title,
@@ -126,9 +129,61 @@ def current_work(*, shared: bool) -> Work:
     return replace(work, cache=SHARED_CACHE) if shared else work
 
 
+def needs_other_data(reason: str, sample: str) -> NoReturn:
+    """End a page that does not suit this data, and offer a sample that does."""
+    text.notices(Finding(reason))
+    st.button(
+        f"Try it on {DATA_NAMES[sample]}",
+        help="Every page then shows that sample. An upload stays in the list of data sets.",
+        on_click=lambda: visitor().set("data", sample),
+    )
+    end_page()
+
+
 def current_run() -> StudyRun:
+    """The data with all its targets. Chosen groups hold only where groups are related."""
+    run = _with_all_tasks()
+    return (
+        run if _related_target(run.dataset) else run.with_settings(tasks=visitor().values["tasks"])
+    )
+
+
+def related_run(*, of_pairs: bool = True) -> StudyRun:
+    """The data as the visitor relates it; for a view `of_pairs`, with few enough tasks."""
+    run = _with_all_tasks()
+    dataset, target = run.dataset, _related_target(run.dataset)
+    with st.session_state["data_controls"]:
+        choose_position(
+            "relate", ["The targets", *(f"The groups, in {name}" for name in _relatable(dataset))]
+        )
+    run = StudyRun(
+        visitor().study, _one_target(run.work, dataset, target) if target else dataset, run.work
+    )
+    if not of_pairs:
+        return run
+    text.notices(Finding(run.pairs_note) if run.pairs_note else None)
+    return run.for_pairs
+
+
+def _relatable(dataset: Dataset) -> list[str]:
+    """The targets whose groups can stand in for the tasks."""
+    in_groups = dataset.layout == "wide" and dataset.roles.task_column
+    return [task.name for task in dataset.tasks if not task.class_of] if in_groups else []
+
+
+def _related_target(dataset: Dataset) -> str | None:
+    names = _relatable(dataset)
+    return [None, *names][position("relate", len(names) + 1) or 0]
+
+
+@stage
+def _one_target(work: Work, dataset: Dataset, target: str) -> Dataset:
+    return with_one_target(dataset, target)
+
+
+def _with_all_tasks() -> StudyRun:
     guest = visitor()
-    study, is_own = guest.study, guest.values["data"] == UPLOAD
+    study, is_own = replace(guest.study, tasks=()), guest.values["data"] == UPLOAD
     # Checked here, so that no study can make the server look for a file.
     if is_own and guest.upload is None and (file := study.data.origin.file):
         raise DataError(f"The study's data is missing. Upload {file!r} on the Data page.")
@@ -173,4 +228,6 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 
 def _compute_first_page() -> None:
     """Use the seconds in which the first browser is still loading."""
-    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").dependence().to_json()
+    views = Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic")
+    views.dependence().to_json()
+    views.pair_matrices()

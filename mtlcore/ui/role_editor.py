@@ -15,7 +15,7 @@ from mtlcore.ui.state import Draft
 
 _LAYOUTS = {
     "wide": "A column for each task",
-    "grouped": "One target and a task column",
+    "grouped": "Rows in groups",
     "predictions": "Predictions only",
 }
 
@@ -61,7 +61,7 @@ def edit_roles(draft: Draft) -> bool:
     layout = st.segmented_control(
         "Layout",
         list(_LAYOUTS),
-        default=roles.layout,
+        default=_layout_of(roles),
         required=True,
         format_func=_LAYOUTS.__getitem__,
         **fields.common("layout", "How the table holds its tasks. Gaps in targets are fine."),
@@ -139,7 +139,7 @@ def _main_roles(fields: _Fields, roles: Roles, layout: str) -> Roles:
     if layout == "wide":
         return Roles(targets)
     task_column = fields.one(
-        "Task column", "task", roles.task_column, "Names each row's task, such as its site."
+        "Task column", "task", roles.task_column, "Names each row's group, such as its site."
     )
     return Roles(targets, task_column=task_column)
 
@@ -177,8 +177,12 @@ def _finer_roles(fields: _Fields, roles: Roles, edited: Roles, layout: str) -> R
     return replace(edited, rank=rank, group=group, time=time)
 
 
+def _layout_of(roles: Roles) -> str:
+    return "grouped" if roles.task_column else roles.layout
+
+
 def _incomplete(roles: Roles, layout: str) -> str | None:
-    if roles.layout == layout:
+    if _layout_of(roles) == layout:
         return None
     wanted = "the task column" if layout == "grouped" else "the columns of predictions"
     return f"Choose {wanted}. Until then the data in use is unchanged."

@@ -99,6 +99,9 @@ class Visitor:
     def set(self, key: str, value: Any) -> None:
         self.values[key] = value
         if key == "data" or (key.startswith("gen_") and self.values["data"] == GENERATED):
+            self.values["relate"] = ()
+            self.focus_on(())
+        if key == "relate":
             self.focus_on(())
 
     def focus_on(self, tasks: tuple[int, ...]) -> None:
@@ -108,7 +111,7 @@ class Visitor:
     def adopt(self, study: Study) -> None:
         self.opened = study
         self.values |= {key: control.read(study) for key, control in settings.CONTROLS.items()}
-        self.values["export_learners"] = "same"
+        self.values.update(export_learners="same", relate=())
 
     def query(self, *, complete: bool) -> str:
         """The settings as a URL query: those that differ from their defaults, or all."""

@@ -1,6 +1,7 @@
 """Drawing controls."""
 
 from bisect import insort
+from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
@@ -48,6 +49,37 @@ def control(key: str, *, labelled: bool = True, shown: Any = None, **extras: Any
             st.toggle(spec.label, value, **common)
         case "number":
             st.number_input(spec.label, min(options), max(options), value, **common)
+    return value
+
+
+def position(key: str, n_names: int) -> int | None:
+    """The one position that a control holds, if it is among so many names."""
+    value = visitor().values[key]
+    return value[0] if len(value) == 1 and value[0] < n_names else None
+
+
+def choose_position(
+    key: str, names: Sequence[str], *, optional: bool = False, **extras: Any
+) -> int | None:
+    """Draw a choice among the data's own names, unless there is none to make."""
+    spec, value = CONTROLS[key], position(key, len(names))
+
+    def keep() -> None:
+        chosen = st.session_state[key]
+        visitor().set(key, (chosen,) if chosen or (optional and chosen == 0) else ())
+
+    if len(names) > 1:
+        st.session_state[key] = value if optional else value or 0
+        st.selectbox(
+            spec.label,
+            range(len(names)),
+            None if optional else 0,
+            names.__getitem__,
+            key,
+            spec.help,
+            keep,
+            **extras,
+        )
     return value
 
 

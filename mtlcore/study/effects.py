@@ -1,0 +1,105 @@
+"""How each group differs from the others, under the mixed model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mtlcore.data.arrays import Floats
+from mtlcore.data.errors import quote_names
+from mtlcore.evaluation.fitting import Fit
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.joint.grouped import MixedModel
+
+INTERCEPT = "intercept"
+_FEW_GROUPS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """The effects in one target, on the scale that models fit. `target` is its position."""
+
+    fit: Fit
+    model: MixedModel
+    target: int
+    coverage: float
+
+    @classmethod
+    def of(cls, fit: Fit, coverage: float) -> list["Effects"]:
+        """For each target that has labels in groups; none for another method's fit."""
+        if (model := fit.mixed) is None:
+            return []
+        return [
+            cls(fit, model, number, coverage) for number, each in enumerate(model.fits_) if each
+        ]
+
+    @property
+    def name(self) -> str:
+        dataset = self.fit.experiment.dataset
+        is_only = dataset.layout == "grouped"
+        return dataset.roles.targets[0] if is_only else dataset.tasks[self.target].name
+
+    @property
+    def is_log(self) -> bool:
+        return self.fit.experiment.transforms[self.target] is not None
+
+    @property
+    def slopes(self) -> list[str]:
+        names, own = self.fit.experiment.encoder.names, self.model.fits_[self.target]
+        return [names[feature] for feature in own.linear.slopes.tolist()] if own else []
+
+    def table(self) -> pd.DataFrame:
+        experiment, found = self.fit.experiment, self.model.effects(self.target, self.coverage)
+        named = {
+            "task": np.array(experiment.dataset.group_names, dtype=object)[found.pop("group")],
+            "target": self.name,
+            "term": np.array([*experiment.encoder.names, INTERCEPT], dtype=object)[
+                found.pop("feature")
+            ],
+        }
+        return pd.concat([pd.DataFrame(named), found], axis=1)
+
+    def raw_means(self) -> Floats:
+        """Each group's mean label less the mean of those, in the order of a term's rows."""
+        labels = self.model.labels_[self.target]
+        means = labels.task_means(labels.values)[labels.counts > 0]
+        return means - means.mean()
+
+    def describe(self) -> Finding:
+        """The share of the variance between groups, and how many groups stand out."""
+        own, table = self.model.fits_[self.target], self.table()
+        assert own is not None
+        if not self.model.shared_scale:
+            return Finding(
+                f"The groups of {self.name!r} are taken for different quantities, each on its own "
+                "scale, so their effects say little.",
+                "warning",
+            )
+        intercepts = table[: np.count_nonzero(self.model.labels_[self.target].counts)]
+        n_apart = ((intercepts["lower"] > 0) | (intercepts["upper"] < 0)).sum()
+        text = (
+            f"{own.shares[0]:.0%} of the variance of {'log ' * self.is_log}{self.name!r} lies "
+            "between groups. Of what "
+            f"the features leave, it is {own.shares[1]:.0%}. Groups whose {100 * self.coverage:g}% "
+            f"interval leaves out the average group: {n_apart:,} of {len(intercepts):,}."
+        )
+        if intercepts["n"].max() < 2:
+            return Finding(
+                f"Every group has one label of {self.name!r}, so a group's effect cannot be told "
+                "from noise. Choose a task column whose values repeat.",
+                "warning",
+            )
+        return Finding(
+            text + " So few groups make the shares rough." * (len(intercepts) < _FEW_GROUPS)
+        )
+
+    def describe_terms(self) -> str:
+        own = self.model.fits_[self.target]
+        shared = "linear, with boosted trees on top" if own and own.trees else "linear"
+        slopes = f"its own slope in {quote_names(self.slopes)}"
+        if not self.slopes:
+            slopes = "no slope of its own, as held-out labels support none"
+        return (
+            f"For {self.name!r}, the shared part is {shared}. Each group has its own intercept, "
+            f"and {slopes}."
+        )

@@ -1,0 +1,263 @@
+"""How the measurements relate, what could go unmeasured, and what to measure next."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mtlcore.base.chunks import fair_rows, sample_rows
+from mtlcore.base.solving import part_of
+from mtlcore.base.stages import Work, stage
+from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.dataset import Dataset
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.labels import Labels, RowRule
+from mtlcore.evaluation.experiment import Experiment
+from mtlcore.evaluation.fitting import variances_of
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.joint.model import MOST_TASKS_TOGETHER, JointModel
+from mtlcore.joint.pairs import FEWEST_ROWS, Relation, correlate, decompose
+from mtlcore.joint.part import Recipe
+from mtlcore.joint.planning import Leftovers, rank_blanks
+from mtlcore.study.predicting import identifiers_of
+
+Aspect = Literal["measured", "explained", "left"]
+
+ASPECTS: dict[Aspect, str] = {
+    "measured": "The measurements",
+    "explained": "Explained by the features",
+    "left": "Left within a row",
+}
+MOST_RANKED_CELLS = 10_000
+_MOST_RANKED_ROWS = 50_000
+_MOST_ROWS, _MOST_FEATURE_CELLS = 3000, 10_000_000
+# The residuals' covariances hold a matrix of pairs for each row.
+_MOST_PAIR_CELLS = 4_000_000
+
+
+def why_no_pairs(dataset: Dataset) -> str | None:
+    """The reason, if a row's measurements cannot be set against each other."""
+    if dataset.layout == "grouped":
+        return "Each row has the label of one group only, so no two groups' labels can be compared."
+    if dataset.layout == "predictions":
+        return "This data holds predictions, and no features that could explain its true values."
+    return None if dataset.task_columns.any() else "There is only one target."
+
+
+def _require_pairs(dataset: Dataset) -> None:
+    if reason := why_no_pairs(dataset):
+        raise DataError(f"{reason} This needs features, and several targets on the same rows.")
+
+
+class _Joint(NamedTuple):
+    """The joint process, with some labels as z-scores, and their held-out predictions F."""
+
+    model: JointModel
+    labels: Labels
+    F: Floats
+
+
+@stage
+def _joint(work: Work, experiment: Experiment) -> _Joint:
+    dataset, rng = experiment.dataset, np.random.default_rng([experiment.seed, 1])
+    labels = experiment.train
+    if labels.rule is None:
+        rows = np.arange(labels.shape[0]) if dataset.originals is None else dataset.originals
+        labels = replace(labels, rule=RowRule(rng.random(len(rows))[rows]))
+    rows = fair_rows(labels, min(_MOST_ROWS, _MOST_FEATURE_CELLS // experiment.X.shape[1]), rng)
+    X, labels = experiment.X[rows], labels.on_rows(rows)
+    tasks = np.flatnonzero(labels.counts)
+    recipe = Recipe(False, True, experiment.losses, dataset.task_columns, tasks)
+    model = JointModel.fit(X, labels, recipe, rng, work.progress)
+    if labels.rule and labels.rule.forward:  # The earliest third is never held out.
+        rows = np.flatnonzero(labels.rule.keys >= np.sort(labels.rule.keys)[len(X) // 3])
+        X, labels = X[rows], labels.on_rows(rows)
+    F = model.as_new(X, labels.to_dense(), work.progress)
+    return _Joint(model, model.targets.apply_to_labels(labels), F)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The three aspects of every pair of tasks, and `n`, the rows that have both labels."""
+
+    names: list[str]
+    n: Indices
+    aspects: dict[Aspect, Relation]
+
+    def table(self) -> pd.DataFrame:
+        first, second = cells = np.triu_indices(len(self.names), 1)
+        names = np.array(self.names, dtype=object)
+        columns = {"task": names[first], "other": names[second], "n": self.n[cells]}
+        for aspect, relation in self.aspects.items():
+            is_clear = pd.array(relation.is_clear[cells], dtype="boolean")
+            is_clear[np.isnan(relation.values[cells])] = pd.NA
+            columns |= {aspect: relation.values[cells], f"{aspect}_clear": is_clear}
+        for aspect in ("explained", "left"):
+            columns[f"{aspect}_correlation"] = self.aspects[aspect].correlations[cells]
+        return pd.DataFrame(columns)
+
+    def describe(self, first: int, second: int) -> str:
+        def words(aspect: Aspect) -> str:
+            value, is_clear = (
+                each[first, second]
+                for each in (self.aspects[aspect].values, self.aspects[aspect].is_clear)
+            )
+            figure = f"{round(value, 2) + 0:.2f}".replace("-", "−")
+            return (
+                "unknown" if np.isnan(value) else figure + " (not clear of zero)" * (not is_clear)
+            )
+
+        n, pair = self.n[first, second], f"{self.names[first]!r} and {self.names[second]!r}"
+        if n < FEWEST_ROWS:
+            return (
+                f"{pair} are measured together in {n} rows, too few for a correlation. The part "
+                f"that the features explain is {words('explained')}."
+            )
+        return (
+            f"Over {n:,} rows, the correlation of {pair} is {words('measured')}. The features "
+            f"explain {words('explained')} of it, and {words('left')} is left within a row."
+        )
+
+    def describe_strongest(self) -> str:
+        measured = self.aspects["measured"]
+        if not measured.is_clear.any():
+            return "No two tasks' measurements correlate beyond chance."
+        strengths = np.where(measured.is_clear, np.abs(measured.values), 0)
+        return f"The strongest pair: {self.describe(*divmod(int(strengths.argmax()), len(self.n)))}"
+
+
+@stage
+def pairs(work: Work, experiment: Experiment) -> Pairs:
+    """From the experiment's training labels, on the scale that models fit."""
+    _require_pairs(experiment.dataset)
+    n, measured = correlate(experiment.train)
+    _, labels, F = _joint(work, experiment)
+    explained, left = decompose(F, labels.to_dense())
+    aspects: dict[Aspect, Relation] = {"measured": measured, "explained": explained, "left": left}
+    return Pairs(experiment.dataset.task_names, n, aspects)
+
+
+@stage
+def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftovers]]:
+    """For each set of tasks that are modelled together."""
+    model, labels, F = _joint(work, experiment)
+    most = _MOST_PAIR_CELLS // min(labels.n_tasks, MOST_TASKS_TOGETHER) ** 2
+    rows = fair_rows(labels, most, np.random.default_rng(0))
+    labels = labels.on_rows(rows)
+    variances = variances_of(labels)
+    residuals = (labels.to_dense() - F[rows]) / np.sqrt(
+        np.where(variances > 1e-10, variances, np.nan)
+    )
+    assert labels.rule is not None
+    splits, found = RowRule(labels.rule.keys).splits(5), []
+    for number, tasks in enumerate(part.tasks for part in model.parts):
+        step = part_of(work.progress, "Predicting tasks from each other", number, len(model.parts))
+        columns = experiment.dataset.task_columns[tasks]
+        found.append((tasks, Leftovers.of(residuals[:, tasks], columns, splits, step)))
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Redundancy:
+    """A row for each task, and whether every smaller set of tasks was tried."""
+
+    table: pd.DataFrame
+    level: float
+    is_exact: bool
+
+    def describe(self) -> Finding:
+        table, level = self.table, f"an R² of {self.level:g}"
+        kept, spare = table[table["keep"]], table[~table["keep"]]
+        if table["r2_with_others"].isna().all():
+            return Finding("There are too few labels to tell what could be left out.", "warning")
+        if spare.empty:
+            best = table.loc[table["r2_with_others"].idxmax()]
+            return Finding(
+                f"Keep measuring every task: none can be left out at {level}. The nearest is "
+                f"{best['task']!r}, with {best['r2_with_others']:.2f}."
+            )
+        known = (
+            f"The features and {quote_names(kept['task'])}" if len(kept) else "The features alone"
+        )
+        search = "" if self.is_exact else " The search was greedy, so a smaller set may exist."
+        return Finding(
+            f"You could stop measuring {len(spare)} of {len(table)} tasks: "
+            f"{quote_names(spare['task'])}. {known} predict each to {level}, and the worst reaches "
+            f"{spare['r2_from_kept'].min():.2f} on held-out labels. Those also chose the set, "
+            f"which flatters it a little.{search}",
+            "good",
+        )
+
+
+@stage
+def stop_measuring(work: Work, experiment: Experiment, level: float) -> Redundancy:
+    _require_pairs(dataset := experiment.dataset)
+    scores, n_scored = np.full((3, len(dataset.tasks)), np.nan), np.zeros(len(dataset.tasks), int)
+    keep, is_exact = np.ones(len(dataset.tasks), dtype=bool), True
+    for tasks, leftovers in _leftovers(work, experiment):
+        work.progress("Looking for the smallest set", tasks[0] / len(keep))
+        kept, was_searched = leftovers.smallest_set(level)
+        skills = [leftovers.skill(each) for each in (kept & False, kept | True, kept)]
+        scores[:, tasks] = [each.r2 for each in skills]
+        n_scored[tasks] = np.where(kept, skills[1].n, skills[2].n)
+        keep[tasks], is_exact = kept, is_exact and was_searched
+    table = pd.DataFrame({
+        "task": dataset.task_names, "keep": keep, "r2_features": scores[0],
+        "r2_with_others": scores[1], "r2_from_kept": np.where(keep, np.nan, scores[2]),
+        "n": n_scored,
+    })  # fmt: skip
+    return Redundancy(table, level, is_exact and len(keep) <= MOST_TASKS_TOGETHER)
+
+
+@dataclass(frozen=True, eq=False)
+class Priorities:
+    """The ranked cells; how many blanks there are; and in how many rows, if not all were ranked."""
+
+    table: pd.DataFrame
+    n_blanks: int
+    n_sampled_rows: int | None
+
+    @property
+    def removed(self) -> Floats:
+        """The running share of the blanks' uncertainty that is removed."""
+        return self.table.iloc[:, -1].to_numpy()
+
+    def describe(self) -> Finding:
+        if self.table.empty:
+            return Finding("The targets have no blank cell, so there is nothing left to measure.")
+        n = min(max(self.n_blanks // 10, 1), len(self.table))
+        text = (
+            f"Measuring the first {n:,} of the {self.n_blanks:,} blank cells would remove "
+            f"{self.removed[n - 1]:.0%} of the uncertainty in all of them, as the joint model "
+            "reckons it."
+        )
+        if self.n_sampled_rows:
+            text += f" To bound time, that is within a sample of {self.n_sampled_rows:,} rows."
+        return Finding(text)
+
+
+@stage
+def measure_next(work: Work, experiment: Experiment) -> Priorities:
+    _require_pairs(dataset := experiment.dataset)
+    labels, columns = dataset.labels, dataset.task_columns
+    rows = np.flatnonzero(np.bincount(labels.rows, minlength=labels.shape[0]) < labels.n_tasks)
+    n_sampled = _MOST_RANKED_ROWS if len(rows) > _MOST_RANKED_ROWS else None
+    rows = rows[sample_rows(len(rows), _MOST_RANKED_ROWS)]
+    known, model = ~np.isnan(labels.on_rows(rows).to_dense()), _joint(work, experiment).model
+    ranked = rank_blanks(
+        model, experiment.X[rows], known, columns, MOST_RANKED_CELLS, work.progress
+    )
+    shares = {
+        "target": [dataset.tasks[task].column for task in ranked.tasks],
+        "share_own": ranked.own / (ranked.total or 1),
+        "share_removed": ranked.removed / (ranked.total or 1),
+        "share_so_far": np.cumsum(ranked.removed) / (ranked.total or 1),
+    }
+    identifiers = identifiers_of(
+        dataset.table.iloc[rows[ranked.rows]], dataset.roles, {"rank", *shares}
+    )
+    table = identifiers.assign(**shares)
+    table.insert(0, "rank", table.index + 1)
+    n_blanks = int(np.sum(~known[:, np.unique(columns, return_index=True)[1]]))
+    return Priorities(table, n_blanks, n_sampled)

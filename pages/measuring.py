@@ -1,0 +1,76 @@
+"""What could go unmeasured, and what to measure next."""
+
+from functools import partial
+
+import streamlit as st
+
+from mtlcore.export.tables import to_csv
+from mtlcore.plots.acting import priorities_figure, redundancy_figure
+from mtlcore.study import relations
+from mtlcore.ui import text
+from mtlcore.ui.components import chart
+from mtlcore.ui.frame import current_run, needs_other_data, sidebar
+from mtlcore.ui.widgets import control
+
+_HEADINGS = {
+    "keep": "keep measuring",
+    "r2_features": "R², features alone",
+    "r2_with_others": "R², with all other tasks",
+    "r2_from_kept": "R², with the kept tasks",
+    "n": "labels scored",
+}
+_SHARES = {"share_own": "its own", "share_removed": "removes", "share_so_far": "so far"}
+
+with sidebar():
+    control("level")
+
+st.markdown("Which tasks the others can stand in for, and which blank cells would tell you most.")
+
+run = current_run()
+if reason := relations.why_no_pairs(run.dataset):
+    needs_other_data(
+        f"{reason} This page needs features, and several targets on the same rows.", "foods"
+    )
+
+st.session_state["progress_bar"].cancel_on_request()
+st.subheader("What could we stop measuring?", anchor=False)
+redundancy = run.redundancy()
+text.notices(redundancy.describe())
+chart(redundancy_figure(redundancy), "redundancy", "Each task's held-out R²", run.dataset.key)
+two_digits = {
+    name: st.column_config.NumberColumn(heading, format="%.2f")
+    for name, heading in _HEADINGS.items()
+    if name.startswith("r2")
+}
+st.dataframe(
+    redundancy.table, hide_index=True, placeholder="", column_config=_HEADINGS | two_digits
+)
+text.caption(
+    "R² is the share of a task's variance that the joint model predicts on held-out labels, on a "
+    "log scale if the task has one. With other tasks, it is scored on rows that have those that "
+    "matter to it."
+)
+
+st.subheader("What should we measure next?", anchor=False)
+priorities = run.priorities()
+text.notices(priorities.describe())
+tables = {"stop_measuring.csv": redundancy.table}
+if len(priorities.table):
+    tables["measure_next.csv"] = priorities.table
+    left, right = st.columns([2, 3])
+    with left:
+        chart(priorities_figure(priorities), "priorities", "Uncertainty left", run.dataset.key)
+    shares = {
+        name: st.column_config.NumberColumn(heading, format="percent")
+        for name, heading in _SHARES.items()
+    }
+    right.dataframe(priorities.table.head(1000), hide_index=True, height=340, column_config=shares)
+    text.caption(
+        "A cell removes its own uncertainty, and some from the other blanks in its row. Each is "
+        "ranked as if those above it had been measured. Every task counts alike, whatever it costs."
+    )
+with st.container(horizontal=True):
+    for name, table in tables.items():
+        st.download_button(
+            name, partial(to_csv, table), name, help="The whole table.", on_click="ignore"
+        )
