@@ -22,6 +22,8 @@ VIEWS = {
     "sweep": "/?view=sweep",
     "clusters": "/clusters",
     "covariance": "/covariance",
+    "groups": "/groups?data=flights",
+    "measuring": "/measuring",
     "lesson": "/learn?lesson=clusters",
 }
 MOVES = [("lambda1", "ArrowRight")] * 6 + [("lambda2", "ArrowRight")] * 5
@@ -57,6 +59,8 @@ def main() -> None:
         for name, path in VIEWS.items():
             show(page, address + path)
             page.screenshot(path=IMAGES / f"{name}.png")
+        show(page, address)
+        chart(page, "pairs").screenshot(path=IMAGES / "pairs.png")
         sliders_at_work(page, address)
 
         page.goto(f"{address}/compare")

@@ -18,7 +18,7 @@ from mtlcore.joint.estimators import AutoMultiTask, JointGP
 from mtlcore.structure.clusters import cluster_tasks
 from mtlcore.structure.laplacian import embed_tasks
 from mtlcore.study.model_file import load_model
-from mtlcore.study.run import run_study
+from mtlcore.study.opening import run_study
 
 __version__ = "0.1.0"
 

@@ -38,27 +38,22 @@ if method == "fetr":
     below_sliders.caption(absolute_values(views))
 
 stability = actions.known_stability(views)
-text.notices(
-    stability.describe()
-    if stability
-    else Finding(
-        "Checking by resampling whether these clusters hold. Until then they are drawn hollow."
-    )
-)
 left, right = st.columns([2, 1])
 with left:
-    figure = views.embedding(dimensions, stability=stability, chosen=position("task", len(names)))
+    reliable = stability.reliable_tasks if stability else None
+    figure = views.embedding(dimensions, reliable=reliable, chosen=position("task", len(names)))
     chart(figure, "embedding", "The tasks' Laplacian embedding", zoom, choose_task)
 with right:
     chart(views.gain_bars(), "gains", "Each task's gain", zoom)
-with st.container():
+left, right = st.columns([3, 1], vertical_alignment="center")
+with left:
+    pending = Finding(
+        "Checking by resampling whether these clusters hold. Until then they are hollow."
+    )
+    text.notices(stability.describe() if stability else pending)
+with right:
     choose_position(
-        "task",
-        names,
-        optional=True,
-        placeholder="Find a task by its name",
-        label_visibility="collapsed",
-        width=320,
+        "task", names, optional=True, placeholder="Find a task", label_visibility="collapsed"
     )
 task_details(views, stability)
 truth = run.truth()
@@ -87,7 +82,8 @@ with st.container():
         st.subheader("Is it real?", anchor=False)
         chart(views.togetherness(stability), "stability", "How often each pair is in one cluster")
         text.caption(
-            "The tasks stand cluster by cluster. A real one is a bright block with dark around it."
+            "The tasks stand cluster by cluster. A real one is a bright block with dark around it. "
+            "One that holds most of the tasks counts only if the same few are left out each time."
         )
 
 with st.expander("How to read this page"):

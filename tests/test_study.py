@@ -20,7 +20,7 @@ from mtlcore.plots.views import Views
 from mtlcore.study import paths
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.findings import check_fit
-from mtlcore.study.run import open_study
+from mtlcore.study.opening import open_study
 from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -39,7 +39,7 @@ OTHER_VALUES = {
 def everything(run):
     """The numbers of every page, and of an export."""
     numbers = [run.predict().to_numpy(), run.results("validation").scores(run.study.method)]
-    numbers.append(run.predict_interval().to_numpy())
+    numbers += [run.predict_interval().to_numpy(), [run.redundancy().level]]
     for method in ("fsic", "fetr"):
         views = Views.of(run, method)
         graph = task_graph(views.fit, run.study.clusters)

@@ -10,7 +10,7 @@ import click
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import StageCache, Work
 from mtlcore.cli.options import given_read_options, role_choices
-from mtlcore.study.run import DataChangedWarning, Opened, open_study
+from mtlcore.study.opening import DataChangedWarning, Opened, open_study
 from mtlcore.study.settings import Study
 
 study_flag = click.option(

@@ -116,6 +116,8 @@ class Dataset:
 
     def find_groups(self, table: pd.DataFrame) -> Indices:
         """Each row's position among `group_names`, or −1."""
+        if self.roles.task_column is None:
+            return np.full(len(table), -1)
         return pd.Index(self.group_names).get_indexer(as_text(table[self.roles.task_column]))
 
     @cached_property

@@ -28,6 +28,16 @@ class KnownCells:
             own = (rows[:, :, None],) * (covariance.ndim == 3)
             yield rows, tasks, covariance[*own, tasks[:, :, None], tasks[:, None, :]]
 
+    def inverses(self, covariance: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
+        """As `blocks`, inverted. Where all rows of a batch have the same, that is done once."""
+        for rows, tasks, blocks in self.blocks(covariance):
+            is_same = covariance.ndim == 2 and (tasks == tasks[0]).all()
+            yield (
+                rows,
+                tasks,
+                np.broadcast_to(np.linalg.inv(blocks[:1] if is_same else blocks), blocks.shape),
+            )
+
     def solve(self, covariance: Floats, values: Floats) -> Floats:
         """P_i v_i for each row, where P_i is the inverse of its block, padded with zeros."""
         solved = np.zeros(self.shape)
@@ -41,9 +51,7 @@ class Precisions:
 
     def __init__(self, cells: KnownCells, covariance: Floats) -> None:
         self._n_tasks = len(covariance)
-        self._inverses = [
-            (rows, tasks, np.linalg.inv(blocks)) for rows, tasks, blocks in cells.blocks(covariance)
-        ]
+        self._inverses = list(cells.inverses(covariance))
 
     def times(self, values: Floats) -> Floats:
         product = np.zeros_like(values)
@@ -78,8 +86,8 @@ def condition(
 def padded_precisions(covariance: Floats, known: Mask) -> Floats:
     """(rows, tasks, tasks): every row's P_i."""
     padded = np.zeros((*known.shape, known.shape[1]))
-    for rows, tasks, blocks in KnownCells(known).blocks(covariance):
-        padded[rows[:, :, None], tasks[:, :, None], tasks[:, None, :]] = np.linalg.inv(blocks)
+    for rows, tasks, inverses in KnownCells(known).inverses(covariance):
+        padded[rows[:, :, None], tasks[:, :, None], tasks[:, None, :]] = inverses
     return padded
 
 

@@ -24,7 +24,8 @@ def fit_covariances(
     spectrum, U = np.linalg.eigh(K)
     spectrum = np.maximum(spectrum, 0)
     priors = omega, psi = np.diag(amplitudes), np.diag(noises)
-    cells, filled = KnownCells(known), _first_draw(K, Y, noises / amplitudes, rng)
+    cells = KnownCells(known)
+    filled = Y if known.all() else _first_draw(K, Y, noises / amplitudes, rng)
     total, n_averaged = np.zeros((2, n_tasks, n_tasks)), 2 * _ITERATIONS // 3
     for iteration in range(_ITERATIONS):
         progress("", iteration / _ITERATIONS)

@@ -157,6 +157,8 @@ class Posterior:
         through_weights = self.covariances @ self.sums.by_group[:, :, :-1]
         through_weights -= through_weights[has_labels].mean(axis=0)
         variances = (1 - 2 / n) * own + own[has_labels].mean(axis=0) / n
+        # Each term is in part predicted from the others, by a regression on only n groups.
+        variances *= 1 + (len(self.root) - 1) / n
         variances += np.sum(through_weights @ self.weight_covariance * through_weights, axis=2)
         centred = self.effects - self.effects[has_labels].mean(axis=0)
         return centred, self.noise * np.maximum(variances, 0)
@@ -203,11 +205,11 @@ class Predictor:
 def _prior(root: Floats, widest: float) -> tuple[float, Floats]:
     """−2 log of Λ's prior, and its slope in the root.
 
-    It is −Σ log Λ_jj + tr Λ / widest − κ log |correlations|, where κ is half the number of terms.
+    It is −Σ log Λ_jj + tr Λ / widest − κ log |correlations|, where κ is the number of terms.
     The first part keeps a variance off 0, where its effects' intervals would have no width. The
     last shrinks the correlations, and the harder the more slopes there are.
     """
-    variances, diagonal, kappa = np.sum(root**2, axis=1), np.diag(root), len(root) / 2
+    variances, diagonal, kappa = np.sum(root**2, axis=1), np.diag(root), len(root)
     value = (kappa - 1) * np.log(variances).sum() - 2 * kappa * np.log(diagonal).sum()
     slope = 2 * root * ((kappa - 1) / variances + 1 / widest)[:, None] - np.diag(
         2 * kappa / diagonal

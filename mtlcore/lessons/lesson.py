@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 
 from mtlcore.base.settings import Control, Kind
 from mtlcore.base.stages import Work
-from mtlcore.study.run import StudyRun, open_study
+from mtlcore.study.opening import open_study
+from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import GENERATED, DataSettings, GeneratorSettings, Study
 
 HEIGHT = 370

@@ -5,7 +5,18 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from mtlcore.plots.labels import literal, most_legible, name_axis, shorten
-from mtlcore.plots.style import BLUE, GREY, ORANGE, VERMILION, Spec, axis, figure, heading, segments
+from mtlcore.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    VERMILION,
+    Spec,
+    axis,
+    figure,
+    heading,
+    segments,
+)
 from mtlcore.study.effects import INTERCEPT, Effects
 from mtlcore.study.relations import Priorities, Redundancy
 
@@ -34,7 +45,7 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
     }
     traces: list[Spec] = []
     if term == INTERCEPT:
-        marker = {"color": ORANGE, "size": size, "symbol": "circle-open"}
+        marker = {"color": GREEN, "size": size, "symbol": "circle-open"}
         hover = [f"{literal(each.task)}<br>raw mean {each.raw:+.3g}" for each in table.itertuples()]
         traces.append(_points(table["x"], table["raw"], "raw mean", marker, hover))
     for name, (is_kind, colour) in kinds.items():
@@ -72,7 +83,7 @@ def redundancy_figure(redundancy: Redundancy) -> go.Figure:
         "with all other tasks": ("r2_with_others", {"color": BLUE}),
         "could stop: with the kept tasks": (
             "r2_from_kept",
-            {"color": "#009E73", "symbol": "diamond"},
+            {"color": GREEN, "symbol": "diamond"},
         ),
     }
     heights = {column: table[column].clip(lower=-0.1) for column, _ in series.values()}

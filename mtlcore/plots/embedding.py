@@ -27,6 +27,7 @@ _NEIGHBOURS = 3
 _EDGE_BANDS = ((0.1, 1, 0.25), (0.4, 1.5, 0.5), (0.7, 2.5, 0.7))
 _SYMBOLS = ("circle", "diamond", "square", "cross", "x")
 _LEAST_GAP_IN_3D = 0.3
+_MOST_BOLD = 40
 
 
 def cluster_colour(cluster: int) -> str:
@@ -121,7 +122,7 @@ def nodes(
         ],
         "hovertemplate": "%{hovertext}<extra></extra>",
         "marker": {
-            "size": (13 if len(names) <= 40 else 9) / (2 if in_3d else 1),
+            "size": (13 if len(names) <= _MOST_BOLD else 9) / (2 if in_3d else 1),
             "color": np.where(holds, [cluster_colour(each) for each in clusters], GREY).tolist(),
             "symbol": [
                 each + "-open" * (not filled)
@@ -138,9 +139,9 @@ def _edges(points: Floats, strength: Floats) -> list[Spec]:
     np.put_along_axis(is_near, np.argsort(-others, axis=1)[:, :_NEIGHBOURS], True, axis=1)
     starts, ends = np.nonzero(np.triu(is_near | is_near.T, 1))
     bands = np.digitize(strength[starts, ends], [least for least, _, _ in _EDGE_BANDS]) - 1
-    traces = []
+    traces, faintness = [], 1 if len(points) <= _MOST_BOLD else 0.45
     for band, (_, width, opacity) in enumerate(_EDGE_BANDS):
         first, second = points[starts[bands == band]], points[ends[bands == band]]
-        line = {"width": width, "color": f"rgba(128,128,128,{opacity})"}
+        line = {"width": width * faintness, "color": f"rgba(128,128,128,{opacity * faintness:.2f})"}
         traces.append(segments(first, second) | {"line": line})
     return traces

@@ -115,7 +115,8 @@ def pairs_figure(pairs: Pairs, rows: Indices, height: int = 420) -> go.Figure:
             hoverinfo="skip",
             marker={"symbol": "x-thin", "size": 6 if len(rows) <= 16 else 3, "line": line},
         )
-    return drawn
+    # Darker than the middle of the scale, so that a blank is not taken for zero.
+    return drawn.update_layout(plot_bgcolor="rgba(128,128,128,0.35)")
 
 
 def weights_figure(

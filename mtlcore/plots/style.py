@@ -12,7 +12,7 @@ Spec = dict[str, Any]
 
 # Okabe and Ito's palette, with grey for its black.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#C9BC1F", "#8C8C8C")
-BLUE, ORANGE, VERMILION, GREY = (PALETTE[i] for i in (0, 1, 5, 7))
+BLUE, ORANGE, GREEN, VERMILION, GREY = (PALETTE[i] for i in (0, 1, 2, 5, 7))
 FAINT = "rgba(128,128,128,0.2)"
 TINT = "rgba(128,128,128,0.07)"
 CLEAR = "rgba(0,0,0,0)"

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from mtlcore.base.scaling import normalise
 from mtlcore.base.stages import Work, stage
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.gains import Gains
 from mtlcore.fsic.criterion import fsic_matrix
@@ -136,7 +136,7 @@ class Views:
         counts = f"{n.min():,}" + f" to {n.max():,}" * bool(n.max() > n.min())
         return (
             "The two parts add up to about the first. A cross marks what cannot be told from zero, "
-            f"and a blank what too few rows show. Rows behind a pair: {counts}. "
+            f"and a grey blank what too few rows show. Rows behind a pair: {counts}. "
             + "Hidden labels count here, and test rows do not. " * bool(len(experiment.test))
             + "Tasks on a log scale are compared on it. " * any(experiment.transforms)
             + _rows_note(len(self.pair_rows()), n_tasks, "task")
@@ -208,7 +208,7 @@ class Views:
         self,
         n_components: int = 2,
         *,
-        stability: Stability | None = None,
+        reliable: Mask | bool | None = True,
         chosen: int | None = None,
     ) -> go.Figure:
         graph, of_fsic = self.graph(n_components), self.run.study.clusters.source.startswith("fsic")
@@ -219,7 +219,7 @@ class Views:
             similarity=graph.similarity,
             height=self.height,
             least_width=280 if self.narrow else 500,
-            reliable=None if stability is None else stability.is_reliable[graph.clusters],
+            reliable=reliable,
             chosen=chosen,
         )
 

@@ -50,7 +50,7 @@ def sweep(key: str, views: Views) -> go.Figure:
 
 
 def _checked_embedding(views: Views) -> go.Figure:
-    return views.embedding(stability=views.run.stability(views.fit.method))
+    return views.embedding(reliable=views.run.stability(views.fit.method).reliable_tasks)
 
 
 def _effects(run: StudyRun) -> go.Figure:

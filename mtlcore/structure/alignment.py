@@ -55,9 +55,14 @@ def drawn_embedding(similarity: Floats, reference: Floats, n_components: int = 2
 
 
 def align_clusters(clusters: Indices, reference: Indices) -> Indices:
-    """Number the clusters from 0, in the order of the reference clusters that they overlap most."""
+    """Number the clusters from 0, in the order of the reference clusters that they overlap most.
+
+    Tasks that stand alone come last.
+    """
     size = max(clusters.max(), reference.max()) + 1
     overlap = np.zeros((size, size))
     np.add.at(overlap, (clusters, reference), 1)
     matched = linear_sum_assignment(overlap, maximize=True)[1][clusters]
-    return np.unique(matched, return_inverse=True)[1]
+    return np.unique(matched + size * (np.bincount(clusters)[clusters] == 1), return_inverse=True)[
+        1
+    ]

@@ -221,9 +221,8 @@ def identifiers_of(table: pd.DataFrame, roles: Roles, beside: Collection[str]) -
     row = "row"
     while row in beside or row in identifiers:
         row += "_"
-    return pd.concat(
-        [pd.Series(table.index + 1, name=row), identifiers.reset_index(drop=True)], axis=1
-    )
+    identifiers.insert(0, row, table.index + 1)
+    return identifiers.reset_index(drop=True)
 
 
 def _groups_of_rows(fit: Fit, table: pd.DataFrame, notes: list[str]) -> Indices:

@@ -54,6 +54,10 @@ class Stability:
         is_close = [_is_proper(each) and self._is_close(each) for each in _members(self.graph)]
         return np.array(is_close) & (self.overlaps >= LEAST_OVERLAP)
 
+    @property
+    def reliable_tasks(self) -> Mask:
+        return self.is_reliable[self.graph.clusters]
+
     def _is_close(self, members: Mask) -> bool:
         strengths, clusters, n = self.graph.strengths, self.graph.clusters, members.sum()
         within = strengths[np.ix_(members, members)][~np.eye(n, dtype=bool)].mean()
@@ -83,7 +87,7 @@ class Stability:
                 "Read nothing into how the tasks are grouped.",
                 "warning",
             )
-        n_within = self.is_reliable[self.graph.clusters].sum()
+        n_within = self.reliable_tasks.sum()
         rest = f" The other {n_tasks - n_within} are in none that holds." * bool(n_within < n_tasks)
         return Finding(
             f"Reliable clusters: {n_reliable}, with {n_within} of the {n_tasks} tasks. They are "
@@ -94,7 +98,7 @@ class Stability:
         clusters = self.graph.clusters
         return pd.DataFrame({
             "task": names, "cluster": clusters + 1, "stability": self.overlaps[clusters],
-            "reliable": self.is_reliable[clusters],
+            "reliable": self.reliable_tasks,
         })  # fmt: skip
 
 

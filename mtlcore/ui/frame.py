@@ -21,7 +21,8 @@ from mtlcore.data.errors import BUG_NOTE, DataError
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.fsic.refiner import OutlierWarning
 from mtlcore.plots.views import Views
-from mtlcore.study.run import StudyRun, open_study
+from mtlcore.study.opening import open_study
+from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import DATA_NAMES, UPLOAD, Study
 from mtlcore.ui import launcher, text
 from mtlcore.ui.components import asset, link_button

@@ -13,8 +13,9 @@ from mtlcore.data.errors import DataError
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
 from mtlcore.evaluation.verdict import Finding
+from mtlcore.study.opening import check_data_name
 from mtlcore.study.predicting import Predictions, for_new_rows
-from mtlcore.study.run import StudyRun, check_data_name
+from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import UPLOAD, DataSettings, study_from_json
 from mtlcore.ui import text
 from mtlcore.ui.role_editor import edit_roles

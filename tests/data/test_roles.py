@@ -171,8 +171,11 @@ def test_an_offset_of_1e9_changes_no_prediction(method):
 
 def test_too_many_tasks_or_encoded_features_are_refused():
     table = pd.DataFrame({"code": np.arange(6000), "x": 1.0, "y": 2.0})
-    with pytest.raises(DataError, match="6,000 tasks, and the limit is 500"):
-        load_dataset(table, targets="y", task_column="code")
+    groups = pd.DataFrame({"code": np.arange(50_001), "x": 1.0, "y": 2.0})
+    with pytest.raises(DataError, match="50,001 groups, and the limit is 50,000"):
+        load_dataset(groups, targets="y", task_column="code")
+    with pytest.raises(DataError, match="501 tasks, and the limit is 500"):
+        load_dataset(pd.DataFrame(np.eye(502)), targets=-501)
     with pytest.raises(DataError, match=r"limit is 5,000.*'code'"):
         load_dataset(table, targets="y", categorical="code")
 

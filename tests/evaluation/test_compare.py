@@ -46,7 +46,7 @@ def test_test_labels_change_no_fitted_model_and_no_chosen_setting(layout, holdou
 
     learners, sides = "auto" if layout == "wide" else "quick", [(honest, Work()), (spoiled, Work())]
     for name in METHODS:
-        if layout == "grouped" or not name.startswith("pooled"):
+        if layout == "grouped" or not name.startswith(("pooled", "mixed")):
             one, other = (
                 tuned(name, each.refitted() if refit else each, work, learners)
                 for each, work in sides

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from mtlcore import DataError, export_results, load_dataset, run_study
 from mtlcore.export import saving
 from mtlcore.export.tables import to_csv
-from mtlcore.study.run import DataChangedWarning
+from mtlcore.study.opening import DataChangedWarning
 from mtlcore.study.settings import study_from_json
 from tests.tables import ODD_NAMES, odd_names_table, plots_table
 

@@ -46,7 +46,6 @@ def test_the_default_is_auto_unless_a_released_program_meant_fsic(study, method)
 
 
 def test_other_layouts_and_changed_settings_default_to_fsic():
-    assert run_study({}, load_dataset(sites_table(), task_column="site")).study.method == "fsic"
     assert run_study({}, predictions_table()).study.method == "fsic"
     assert run_study({}, plots_table()).with_settings(tuned=True).study.method == "fsic"
 

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mtlcore import FETR, DataError, FSICRefiner, load_dataset, run_study
-from mtlcore.export.tables import clusters
 from tests.tables import plots_table, predictions_table, sites_table
 
 CROPS = ["wheat", "barley", "oats"]
@@ -59,7 +58,7 @@ def test_given_predictions_go_straight_to_the_refiner():
     S = table[run.dataset.task_names]
     assert_allclose(run.predict()[list(S)], FSICRefiner().fit(S).transform(S))
     assert run.verdicts()[0].tone == "good"
-    assert list(clusters(run)["cluster"]) == [1, 1, 1]
+    assert list(run.clusters()["cluster"]) == [1, 1, 1]
     with pytest.raises(DataError, match="only predictions"):
         run.fit("fetr")
 

@@ -33,7 +33,12 @@ def test_the_papers_files_reach_every_picture_page_unedited(open_page, require, 
     folder = require(os.environ.get("MTLCORE_DATA"), "Needs the papers' data in MTLCORE_DATA.")
     app = upload(open_page("data"), name, Path(folder, name).read_bytes())
     assert len(in_use(app).tasks) == n_tasks
-    for page, n_figures in [("dependence", 2), ("clusters", 3), ("covariance", 5)]:
+    has_pairs, has_clusters = in_use(app).layout == "wide", n_tasks > 2
+    for page, n_figures in [
+        ("dependence", 2 + has_pairs),
+        ("clusters", 3 + has_clusters),
+        ("covariance", 5),
+    ]:
         assert len(figures(switch(app, page))) == n_figures
 
 

@@ -10,7 +10,11 @@ from tests.ui.conftest import components, figures, page_text, switch
 @pytest.mark.parametrize("data", ["foods", "flights", "voters", "generated"])
 def test_every_page_draws_every_sample(open_page, data):
     app = open_page("dependence", data=data)
-    for page, n_figures in [("dependence", 2), ("clusters", 3), ("covariance", 5)]:
+    for page, n_figures in [
+        ("dependence", 2 + (data != "flights")),
+        ("clusters", 4),
+        ("covariance", 5),
+    ]:
         shows_truth = data == "generated" and page == "covariance"
         assert len(figures(switch(app, page))) == n_figures + 2 * shows_truth
         assert "Validation gain" in page_text(app)

@@ -61,10 +61,6 @@ def test_one_cluster_can_be_continued_with_on_every_page(open_page):
     assert len(app.dataframe[0].value.columns) == 5
 
 
-def test_is_it_real(open_page):
-    assert "of refits" in page_text(press(open_page("clusters", **SMALL), "Is it real?"))
-
-
 def test_the_network_waits_for_its_button(open_page):
     app = open_page("covariance", **SMALL, model="network")
     assert figures(app) == []

@@ -1,0 +1,131 @@
+"""From a study and its data to a run."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from mtlcore.base.solving import Progress, no_progress
+from mtlcore.base.stages import StageCache, Work, stage
+from mtlcore.data.dataset import Dataset
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.loading import NAMES, DataSource, open_table
+from mtlcore.data.suggestions import RoleChoices
+from mtlcore.study.run import StudyRun, generate
+from mtlcore.study.settings import (
+    GENERATED,
+    UPLOAD,
+    DataSettings,
+    Study,
+    study_from_dict,
+    study_from_json,
+)
+
+StudySource = Study | Mapping[str, Any] | str | PathLike[str]
+
+
+class DataChangedWarning(UserWarning):
+    """A study is being run on other data than it was saved with."""
+
+
+class Opened(NamedTuple):
+    """A run, the file that it read, and a sentence if that is not what the study was saved with."""
+
+    run: StudyRun
+    path: Path | None
+    difference: str | None
+
+
+def open_study(
+    study: StudySource,
+    data: Dataset | DataSource | None,
+    work: Work,
+    options: Mapping[str, Any] | None = None,
+    choose_roles: Callable[[pd.DataFrame], RoleChoices] | None = None,
+) -> Opened:
+    """The one way from a study to a run. `options` and `choose_roles` override how it reads."""
+    folders = [Path()]
+    if isinstance(study, str | PathLike):
+        folders = [Path(study).parent, Path(study).resolve().parent.parent, Path()]
+        try:
+            study = study_from_json(Path(study).read_bytes())
+        except OSError as error:
+            raise DataError(
+                f"Cannot open {str(study)!r}: {error.strerror}. Check the path."
+            ) from error
+    elif not isinstance(study, Study):
+        study = study_from_dict(study)
+
+    saved = study.data
+    source = _find_data(saved, folders) if data is None else data
+    if isinstance(source, Dataset):
+        dataset = source
+    elif isinstance(source, str) and source == GENERATED:
+        dataset = generate(work, saved.generator)[0]
+    elif isinstance(source, str) and source in NAMES and not (options or choose_roles):
+        dataset = _load_named(work, source, saved)
+    else:
+        table = open_table(source, replace(saved.origin.options, **(options or {})), work.progress)
+        table = replace(table, roles=saved.roles or table.roles)
+        dataset = table.with_choices(choose_roles(table.reading.table) if choose_roles else {})
+    same_file = saved.origin.sha256 is not None and saved.origin.sha256 == dataset.origin.sha256
+    difference = (
+        f"The data in {dataset.name!r} differs from the data that the study was saved with, "
+        "so the results will differ too."
+    )
+    return Opened(
+        StudyRun(study, dataset, work),
+        Path(source) if isinstance(source, str | PathLike) and dataset.origin.file else None,
+        None if same_file or saved.table_sha256 in (None, dataset.sha256) else difference,
+    )
+
+
+def check_data_name(name: str) -> None:
+    if name not in (*NAMES, GENERATED, UPLOAD):
+        known = quote_names([*NAMES, GENERATED], most=20)
+        raise DataError(f"There is no data set called {name!r}. Choose one of {known}.")
+
+
+def _find_data(data: DataSettings, folders: list[Path]) -> str | Path:
+    """A data set's name is never taken for a path."""
+    check_data_name(data.name)
+    if data.name != UPLOAD:
+        return data.name
+    name = Path(data.origin.file or "").name
+    for folder in folders:
+        if (folder / name).is_file():
+            return folder / name
+    raise DataError(
+        f"The study's data {name!r} is missing. Put it beside the study, or give its path."
+    )
+
+
+@stage
+def _load_named(work: Work, name: str, data: DataSettings) -> Dataset:
+    table = open_table(name, progress=work.progress)
+    return table.with_roles(data.roles or table.roles)
+
+
+def run_study(
+    study: StudySource,
+    data: Dataset | DataSource | None = None,
+    *,
+    progress: Progress = no_progress,
+) -> StudyRun:
+    """Open a study on its data, as the dashboard and the command line do.
+
+    Parameters
+    ----------
+    study : the path of a study file, or its settings as a dictionary.
+    data : a `Dataset`, or a DataFrame, path or name to read with the study's roles. By default
+        the data that the study names; a file is looked for beside the study, one folder up, and
+        in the working folder. Data that differs from the saved data gives a warning.
+    """
+    opened = open_study(study, data, Work(StageCache(2048), progress))
+    if opened.difference:
+        warnings.warn(opened.difference, DataChangedWarning, stacklevel=2)
+    return opened.run
