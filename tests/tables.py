@@ -82,3 +82,38 @@ def health_table(n_rows=240, seed=0, gaps=True):
     for columns in (["bmi", "weight"], "waist", "diabetic") if gaps else ():
         table.loc[rng.random(n_rows) < 0.3, columns] = np.nan
     return table
+
+
+def planted_groups(n_groups=100, most_rows=20, n_slopes=0, spread=1.0, curve=0.0, seed=0):
+    """One outcome in groups, a fifth of which have one row, and each group's true effects."""
+    rng = np.random.default_rng(seed)
+    sizes = np.where(rng.random(n_groups) < 0.2, 1, rng.integers(2, most_rows, n_groups))
+    groups = np.repeat(np.arange(n_groups), sizes)
+    X = rng.standard_normal((len(groups), 5))
+    effects = rng.standard_normal((n_groups, 1 + n_slopes)) * [spread, *[0.5] * n_slopes]
+    y = X @ [1, -0.5, 0.3, 0, 0] + curve * np.sin(2 * X[:, -1]) + rng.standard_normal(len(X))
+    y += effects[groups, 0] + np.sum(X[:, :n_slopes] * effects[groups, 1:], axis=1)
+    names, features = np.array([f"g{n:05}" for n in range(n_groups)]), list("abcde")
+    table = pd.DataFrame(X, columns=features).assign(group=names[groups], y=y)
+    return table, pd.DataFrame(effects, names, ["intercept", *features[:n_slopes]])
+
+
+def water_table(n_rows=180, seed=0):
+    """Two targets at six sites. Nitrate rises by 1 from site to site, and lead falls by 2."""
+    rng = np.random.default_rng(seed)
+    site, ph = rng.integers(6, size=n_rows), rng.normal(7, 0.5, n_rows)
+    table = pd.DataFrame({"ph": ph, "site": np.array(list("ABCDEF"))[site]})
+    table["nitrate"] = 2 * ph + site + rng.normal(0, 0.3, n_rows)
+    table["lead"] = 30 - ph - 2 * site + rng.normal(0, 0.3, n_rows)
+    table.loc[::5, "lead"] = np.nan
+    return table
+
+
+def assay_table(n_rows=300, seed=0):
+    """All values of four tasks with one noise, two that the features give, and two on their own."""
+    rng = np.random.default_rng(seed)
+    x, z, shared = rng.standard_normal((3, n_rows))
+    noise = rng.standard_normal((8, n_rows))
+    columns = {f"twin{n}": 0.3 * x + shared + 0.2 * noise[n] for n in range(4)}
+    columns |= {f"easy{n}": z + 0.2 * noise[4 + n] for n in range(2)}
+    return pd.DataFrame({"x": x, "z": z, **columns, "lone0": noise[6], "lone1": noise[7]})

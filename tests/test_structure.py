@@ -5,7 +5,7 @@ from scipy.linalg import block_diag, eigh
 from scipy.spatial.distance import pdist, squareform
 
 from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks, run_study
-from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order
+from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order, strongest
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.settings import ClusterSettings
 
@@ -75,3 +75,46 @@ def test_the_order_keeps_clusters_together():
 def test_bad_input_is_explained(arguments):
     with pytest.raises(DataError):
         cluster_tasks(*arguments)
+
+
+def test_regularising_stops_a_loose_task_from_taking_an_axis():
+    places = np.linspace(0, 1, 30)
+    similarity = np.pad(np.exp(-np.abs(places[:, None] - places)), (0, 2), constant_values=0.02)
+    np.fill_diagonal(similarity, 1)
+    plain, regularised = embed_tasks(similarity), embed_tasks(similarity, regularisation=1)
+    assert np.ptp(plain[:30], axis=0).max() < 0.01 * np.ptp(plain)
+    assert np.ptp(regularised[:30, 0]) == np.ptp(regularised[:, 0])
+    assert abs(np.corrcoef(regularised[:30, 0], places)[0, 1]) > 0.95
+
+
+def test_clusters_are_numbered_without_gaps_and_lone_tasks_last():
+    found = align_clusters(np.array([0, 1, 1, 2, 2]), np.array([0, 4, 4, 2, 2]))
+    assert found.tolist() == [2, 1, 1, 0, 0]
+
+
+def test_a_cut_view_keeps_tasks_of_every_cluster():
+    clusters = np.repeat(np.arange(4), [90, 6, 3, 1])
+    similarity = (clusters[:, None] == clusters) * np.where(clusters, 0.3, 0.9)
+    assert np.bincount(clusters[strongest(similarity, 20, clusters)]).tolist() == [16, 2, 1, 1]
+
+
+@pytest.mark.parametrize("method", ["fsic", "fetr"])
+@pytest.mark.parametrize(
+    ("structure", "n_reliable"),
+    [
+        ({}, 3),
+        ({"relatedness": 0}, 0),
+        ({"n_clusters": 1, "n_outliers": 11}, 0),
+        ({"n_clusters": 1}, 0),
+    ],
+)
+def test_only_planted_clusters_are_called_reliable(method, structure, n_reliable):
+    found = run_study({}, make_tasks(**structure)[0]).stability(method)
+    assert found.is_reliable.sum() == n_reliable
+    assert found.describe().text.startswith("No reliable clusters") == (n_reliable == 0)
+
+
+def test_nearly_all_groups_beside_a_few_that_change_are_no_cluster():
+    found = run_study({}, "flights").stability("fsic")
+    assert np.bincount(found.graph.clusters).max() > 55
+    assert not found.is_reliable.any()

@@ -3,7 +3,7 @@
 import warnings
 
 from benchmarks.pages import machine, regenerate
-from benchmarks.performance import blend, browser, scale, solvers, visitors
+from benchmarks.performance import blend, browser, groups, scale, solvers, visitors
 
 INTRODUCTION = f"""
 # Performance
@@ -26,6 +26,7 @@ SECTIONS = {
     "growth": scale.ten_times_the_rows,
     "large": scale.large_data,
     "blend": blend.at_scale,
+    "groups": groups.mixed_model,
     "large_pages": browser.large_pages,
     "compare": scale.default_comparison,
     "memory": browser.server_memory,

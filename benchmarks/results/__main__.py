@@ -5,7 +5,7 @@ import warnings
 from threadpoolctl import threadpool_limits
 
 from benchmarks.pages import machine, regenerate
-from benchmarks.results import fetr_poster, fsic_paper, gaps, product, verdicts
+from benchmarks.results import fetr_poster, fsic_paper, gaps, groups, product, relations, verdicts
 
 INTRODUCTION = f"""
 # Results
@@ -29,6 +29,11 @@ SECTIONS = {
     "gaps_few_rows": gaps.few_rows,
     "pubfig_gaps": gaps.pubfig,
     "samples": product.samples,
+    "measuring": relations.measuring,
+    "clusters": relations.clusters,
+    "embedding": relations.embedding,
+    "groups": groups.accuracy,
+    "effects": groups.effects,
     "pubfig_own_rows": fsic_paper.pubfig_own_rows,
     "pubfig_new_rows": fsic_paper.pubfig_new_rows,
     "enb": fsic_paper.enb,

@@ -54,7 +54,7 @@ def result_tables(run: StudyRun) -> Tables:
 
         tables |= {"fsic_before": partial(fsic, "before"), "fsic_after": partial(fsic, "after")}
     return tables | {
-        "clusters": related.clusters,
+        "clusters": run.clusters,
         "embedding": lambda: _labelled(
             task_graph(related.exported, run.study.clusters, 3).embedding, "task", names, "xyz"
         ),

@@ -102,3 +102,21 @@ def test_a_comparison_shows_progress_and_can_be_cancelled(page, address):
     expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
     settle(page)
     expect(page.get_by_text("Press Compare")).to_be_visible()
+
+
+def test_clusters_are_drawn_before_they_are_checked_and_a_task_is_found_by_name(page, address):
+    page.add_init_script(
+        """window.symbols = new Set();
+        new MutationObserver(() => {
+          const plot = document.querySelector(".st-key-chart_embedding [data-drawn]");
+          if (plot?.data) window.symbols.add(plot.data.at(-1).marker.symbol[0]);
+        }).observe(document, { subtree: true, attributeFilter: ["data-drawn"] });"""
+    )
+    page.goto(f"{address}/clusters?data=generated&gen_tasks=30&gen_labels=200")
+    expect(page.get_by_text("Reliable clusters: 3")).to_be_visible()
+    page.wait_for_function("window.symbols.has('circle')")
+    assert page.evaluate("[...window.symbols]") == ["circle-open", "circle"]
+    settle(page)
+    page.locator(".st-key-task input").fill("t17")
+    page.get_by_role("option", name="t17").click()
+    expect(page.get_by_text("t17 is in cluster 2")).to_be_visible()
