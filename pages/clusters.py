@@ -1,10 +1,13 @@
 """The graph of tasks: its embedding, its eigenvalues and its clusters."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.plots import eigenvalue_figure
 from mtlcore.study.findings import check_fit, describe_cluster_recovery
+from mtlcore.study.relations import why_no_pairs
 from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
 from mtlcore.ui.details import choose_task, cluster_members, planted_members, task_details
@@ -50,7 +53,18 @@ with left:
     pending = Finding(
         "Checking by resampling whether these clusters hold. Until then they are hollow."
     )
-    text.notices(stability.describe() if stability else pending)
+    finding = stability.describe() if stability else pending
+    is_empty = stability and not stability.is_reliable.any()
+    if (
+        is_empty
+        and source in ("fsic_after", "fsic_before", "fetr")
+        and not why_no_pairs(run.dataset)
+    ):
+        finding = replace(
+            finding,
+            text=f"{finding} This is about predictions: under Similarity, try the measurements.",
+        )
+    text.notices(finding)
 with right:
     choose_position(
         "task", names, optional=True, placeholder="Find a task", label_visibility="collapsed"
@@ -97,9 +111,8 @@ $L = I - D^{-1/2} A D^{-1/2}$. For the clusters they are cubed, to favour the st
 - **A cluster is reliable** if its tasks are close before any sharing, and refits on resampled
   labels find at least 75% of it again. Other tasks are drawn hollow and grey.
 - **Lines join each task to its three most similar.**
-- **The axes are eigenvectors of $L$** and have no units. For them every edge is raised by the
-  mean one, or a task that relates to nothing would take an axis for itself. Such a task now lies
-  near the middle.
+- **The axes are eigenvectors of $L$** and have no units. For them the edges are square roots,
+  each raised by their mean, or a task that relates to nothing would take an axis for itself.
 - **Clusters come from k-means on $k$ eigenvectors,** so two of them can overlap in a picture
   that shows only two.
 """

@@ -28,7 +28,7 @@ with sidebar():
     term = terms[choose_position("term", terms) or 0]
     control("coverage")
 
-text.notices(effects.describe())
+text.notices(effects.describe(term))
 chart(
     effects_figure(effects, term),
     "effects",

@@ -18,6 +18,7 @@ _HEADINGS = {
     "r2_with_others": "R², with all other tasks",
     "r2_from_kept": "R², with the kept tasks",
     "n": "labels scored",
+    "helped_by": "helped by",
 }
 _SHARES = {"share_own": "its own", "share_removed": "removes", "share_so_far": "so far"}
 

@@ -104,6 +104,8 @@ def test_one_of_four_near_copies_is_kept(assay):
     assert_allclose(found["r2_features"], [0.08] * 4 + [0.96] * 2 + [0] * 2, atol=0.09)
     assert_allclose(found["r2_with_others"], [0.95] * 4 + [0.96] * 2 + [0] * 2, atol=0.06)
     assert (found["r2_from_kept"] >= 0.8).tolist() == (~found["keep"]).tolist()
+    kept_twin = found.index[found["keep"]][0]
+    assert found["helped_by"][~found["keep"]].tolist() == [kept_twin] * 3 + [""] * 2
     assert assay.stop_measuring(0.99)["keep"].all()
 
 
@@ -186,3 +188,25 @@ def test_a_targets_classes_are_one_cell_and_go_together(tmp_path):
 def test_data_without_pairs_says_why(question, data, reason):
     with pytest.raises(DataError, match=reason):
         getattr(run_study({}, data), question)()
+
+
+@pytest.mark.parametrize("n_groups", [30, 120])
+def test_what_a_group_explains_is_not_left_within_a_row(n_groups):
+    rng, site = np.random.default_rng(0), np.arange(2100) % n_groups
+    x, level = rng.normal(size=2100), rng.normal(size=n_groups)[site]
+    table = pd.DataFrame({"x": x, "site": site})
+    table[["a", "b"]] = (x + level)[:, None] + 0.5 * rng.normal(size=(2100, 2))
+    pair = (
+        run_study({}, load_dataset(table, targets=["a", "b"], task_column="site")).pairs().iloc[0]
+    )
+    assert abs(pair["left"]) < 0.03
+    assert pair["explained"] > 0.8
+
+
+def test_a_targets_own_classes_are_no_finding():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=200), "y": rng.normal(size=200)})
+    table["smoker"] = rng.choice(["never", "once", "now"], 200, p=[0.45, 0.1, 0.45])
+    run = run_on(table, 1, method="ridge", clusters={"source": "labels"})
+    assert not run.clusters()["reliable"].any()
+    assert Views.of(run, "fsic").pairs.describe_strongest().startswith("No two targets")

@@ -118,3 +118,4 @@ def test_nearly_all_groups_beside_a_few_that_change_are_no_cluster():
     found = run_study({}, "flights").stability("fsic")
     assert np.bincount(found.graph.clusters).max() > 55
     assert not found.is_reliable.any()
+    assert found.in_words(0) == "all or nearly all tasks"

@@ -183,7 +183,7 @@ def embedding() -> str:
 
 Φ after, as the Clusters page draws it, on seeds 100 to 109. The area is that of the box between
 each axis's 10th and 90th percentile, over that of the box around all tasks. Trustworthiness is
-scikit-learn's, for five neighbours. The regularisation was chosen on seeds 0 to 5.
+scikit-learn's, for five neighbours. The regularisation was chosen on seeds 0 to 19.
 
 {met}
 {table(header, rows)}"""

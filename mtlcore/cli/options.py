@@ -40,7 +40,11 @@ _role_flags = flags(
     _columns("--log", "Columns to model on a log scale."),
     _columns("--rank", "Targets whose order alone counts."),
     _columns("--categorical", "Numeric features that are really codes."),
-    click.option("--group", metavar="NAME", help="Keep each group's rows together in a split."),
+    click.option(
+        "--group",
+        metavar="NAME",
+        help="Keep rows that share this value together in a split. For effects, see --task-column.",
+    ),
     click.option("--time", metavar="NAME", help="Hold out the latest rows."),
 )
 read_flags = flags(

@@ -199,6 +199,8 @@ class Dataset:
                 found.append(
                     f"Several rows share each {name!r}. If they belong to one person or thing, the "
                     "scores and verdicts flatter: choose it under Keep together, or as group."
+                    + " If it is a group to compare, such as a site, make it the task column."
+                    * (tasks is None)
                 )
         if rare := [
             task.name

@@ -25,7 +25,9 @@ def remarks(dataset: Dataset) -> Iterator[str]:
     constant_tasks = [
         task.name
         for task, cells in zip(dataset.tasks, dataset.labels.task_slices(), strict=True)
-        if cells.stop - cells.start >= _FEW_LABELS and np.ptp(dataset.labels.values[cells]) == 0
+        if cells.stop - cells.start >= _FEW_LABELS
+        and np.ptp(dataset.labels.values[cells]) == 0
+        and not (task.binary and dataset.layout == "grouped")
     ]
     counts = zip(dataset.task_names, dataset.labels.counts, strict=True)
     lists = {

@@ -220,6 +220,8 @@ TITLES = {name: method.title for name, method in METHODS.items()}
 def in_sentence(name: str, dataset: Dataset) -> str:
     if name == "independent" and dataset.layout == "predictions":
         return "the given predictions"
+    if name == "ridge" and dataset.layout == "wide" and dataset.roles.task_column:
+        return "one ridge a target across the groups"
     title = METHODS[name].title
     is_proper = not title[1:].partition(" ")[0].islower() or title.startswith("Gaussian")
     title = title if is_proper else title[0].lower() + title[1:]

@@ -126,7 +126,7 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
             "coverage (%)": (100 * table[f"{prefix}coverage"]).round(),
         }
 
-    new = table[[*start, "labels"]].assign(**readable("", method))
+    new = table[start].assign(**{"labels scored": table["labels"]}, **readable("", method))
     if METHODS[method].unshared:
         new[f"gain from sharing ({unit})"] = table["gain"].round(1) + 0
         new["±"] = table["margin"].round(1)

@@ -133,14 +133,19 @@ class MixedModel(GroupRegressor):
     def _fit(
         self, design: Design, rule: RowRule | None, keys: Indices, progress: Progress
     ) -> MixedFit:
-        return MixedFit.fit(design, self._folds(rule, keys), self.random_state, progress)
+        return MixedFit.fit(
+            design, self._folds(design.groups, rule, keys), self.random_state, progress
+        )
 
-    def _folds(self, rule: RowRule | None, keys: Indices) -> Splits:
+    def _folds(self, groups: Indices, rule: RowRule | None, keys: Indices) -> Splits:
         size = int(np.searchsorted(_LABELS_FOR_FEWER_FOLDS, len(keys)))
         # Not the seed's own first draws, which may have made a simulated feature.
         draws = np.random.default_rng([self.random_state, 1]).random(keys.max() + 1)
         n_folds = (5, 3, 4)[size]
-        folds = (rule and rule.splits(n_folds)) or RowRule(draws[keys]).splits(n_folds)
+        folds = rule.splits(n_folds) if rule else []
+        # A rule that holds out whole groups could never show what their own slopes gain.
+        if not any(np.isin(groups[held_out], groups[train]).any() for train, held_out in folds):
+            folds = RowRule(draws[keys]).splits(n_folds)
         return folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
 
     def _predict_scaled(self, fit: MixedFit, X: Floats, groups: Indices) -> tuple[Floats, Floats]:

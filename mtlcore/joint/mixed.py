@@ -7,8 +7,10 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from mtlcore.base.chunks import sample_rows
+from mtlcore.base.scaling import Scaling
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.labels import Labels
 from mtlcore.joint.random_effects import Posterior, Predictor, Sums
 from mtlcore.joint.rows import Splits
 
@@ -207,3 +209,22 @@ def _try_trees(
     if (rest := np.isnan(offsets)).any():
         offsets[rest] = np.mean([each.predict(design.X[rest]) for each in trees], axis=0)
     return trees, weight, weight * offsets
+
+
+def group_levels(X: Floats, labels: Labels, groups: Indices) -> Floats:
+    """(rows, tasks): the intercept of each row's group, as the group's other rows give it.
+
+    For a model that cannot take a column for each group, these stand in as features.
+    """
+    Z, levels = Scaling.of_columns(X).apply(X), np.zeros(labels.shape)
+    for task, own in enumerate(Scaling.of_tasks(labels).apply_to_labels(labels).in_groups(groups)):
+        if len(own):
+            D = np.column_stack([np.ones(len(own)), Z[own.rows], own.values])
+            design = Design(D, own.tasks, own.n_tasks)
+            fit = Posterior.fit(design.sums(_INTERCEPT))
+            levels[:, task], leverage = (
+                np.append(fit.effects, 0)[groups],
+                fit.covariances[own.tasks, 0, 0],
+            )
+            levels[own.rows, task] -= design.misses(fit)[0] * leverage / (1 - leverage)
+    return levels

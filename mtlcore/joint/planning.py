@@ -19,6 +19,7 @@ MOST_SEARCHED = 12
 # A row counts as having the tasks that matter if it loses no more R² than this by its gaps.
 _LOST_TO_GAPS = 0.02
 _FEWEST_SCORED = 30
+_MOST_HELPERS, _LEAST_HELP = 4, 0.005
 
 
 class Skill(NamedTuple):
@@ -103,6 +104,17 @@ class Leftovers:
         ).max() > 0:
             kept |= self.columns == self.columns[shortfalls.argmax()]
         return kept, is_exact
+
+    def helpers(self, task: int, kept: Mask) -> list[int]:
+        """The kept tasks that tell most about another, for as long as one adds to its R²."""
+        left, found = self.covariance, list[int]()
+        while len(found) < _MOST_HELPERS:
+            gains = kept * left[task] ** 2 / np.maximum(np.diag(left), 1e-12)
+            if gains[best := int(gains.argmax())] < _LEAST_HELP:
+                break
+            found.append(best)
+            left = left - np.outer(left[best], left[best]) / left[best, best]
+        return found
 
     def _shortfalls(self, kept: Mask, level: float) -> Floats:
         """How far below the level the covariance expects each task that is not kept."""

@@ -98,11 +98,11 @@ class Posterior:
         below = np.tril_indices(size, -1)
         start = cls.at(sums, np.diag([1e3] + [0] * (size - 1)), 1.0)
         n_spare = sums.counts.sum() - n_groups
-        within = (
-            start.noise * sums.degrees_of_freedom / n_spare if n_spare > len(start.weights) else 1
-        )
-        # Groups cannot differ by much more than the labels do, whose variance is 1.
-        widest = 4 / within
+        within = widest = 1.0
+        if n_spare > len(start.weights):
+            within = start.noise * sums.degrees_of_freedom / n_spare
+            # Groups cannot differ by much more than the labels do, whose variance is 1.
+            widest = 4 / within
 
         def unpack(x: Floats) -> tuple[Floats, float]:
             shape = np.eye(size)

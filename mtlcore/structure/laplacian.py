@@ -17,7 +17,7 @@ def affinity(similarity: ArrayLike, regularisation: float = 0.0) -> Floats:
 
     Most pairs of tasks are somewhat similar; without the cube those weak edges together
     outweigh the few strong ones. But the cube leaves some tasks almost without edges, so the
-    regularised graph does without it, and without loops, and adds to every edge instead.
+    regularised graph takes the square root instead, has no loops, and adds to every edge.
     """
     matrix = np.asarray(similarity, dtype=float)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
@@ -26,8 +26,8 @@ def affinity(similarity: ArrayLike, regularisation: float = 0.0) -> Floats:
         raise DataError("The similarity holds NaN or infinity. Put 0 where it is unknown.")
     strength = (np.abs(matrix) + np.abs(matrix.T)) / 2
     if regularisation:
-        np.fill_diagonal(strength, 0)
-        return strength + (regularisation * strength.mean() or 1)
+        weights = np.sqrt(strength - np.diag(np.diag(strength)))
+        return weights + (regularisation * weights.mean() or 1)
     weights = (strength / (strength.max() or 1)) ** 3
     # A task with no edge at all gets a loop, and so becomes a piece of its own.
     return weights + np.diag(weights.sum(axis=1) == 0)
@@ -63,7 +63,7 @@ def embed_tasks(
     Parameters
     ----------
     similarity : (tasks, tasks)
-    regularisation : above 0, the edges are the similarities themselves and not their cubes, each
+    regularisation : above 0, the edges are the similarities' roots and not their cubes, each
         raised by this multiple of their mean. A task with hardly any edge then cannot take an
         axis for itself. The dashboard uses 1.
 

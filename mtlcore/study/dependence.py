@@ -116,10 +116,17 @@ def without_skill(fit: Fit) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class TaskGraph:
-    """`strengths` are the similarities before any sharing, on the scale of squared correlations."""
+    """The tasks' similarity, and what follows from it.
+
+    Attributes
+    ----------
+    strengths : the similarities before any sharing, on the scale of squared correlations.
+    columns : a number for each task, which the classes of one target have in common.
+    """
 
     similarity: Floats
     strengths: Floats
+    columns: Indices
     eigenvalues: Floats
     embedding: Floats
     clusters: Indices
@@ -135,7 +142,7 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
     A fit that has covariances gives its weights' similarity in place of Φ after, and one that has
     none gives Φ after in place of that.
     """
-    is_cosine = False
+    is_cosine, columns = False, fit.experiment.dataset.task_columns
     if settings.source == "labels":
         similarity = unshared = np.nan_to_num(measured(fit, "labels", "correlation"))
     elif settings.source in ("explained", "left"):
@@ -151,7 +158,9 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
         is_cosine = True
     else:
         similarity, unshared = measured(fit, "after"), measured(fit, "before")
-    return _graph(fit.work, similarity, unshared, is_cosine, settings.n_clusters, n_components)
+    return _graph(
+        fit.work, similarity, unshared, is_cosine, columns, settings.n_clusters, n_components
+    )
 
 
 @stage
@@ -160,6 +169,7 @@ def _graph(
     similarity: Floats,
     unshared: Floats,
     is_cosine: bool,
+    columns: Indices,
     wanted: int | Literal["auto"],
     n_components: int,
 ) -> TaskGraph:
@@ -168,6 +178,7 @@ def _graph(
     return TaskGraph(
         similarity,
         unshared**power,
+        columns,
         Spectrum.of(similarity).eigenvalues,
         drawn_embedding(similarity**power, unshared**power, n_components),
         align_clusters(clusters, cluster_tasks(unshared)),

@@ -45,17 +45,21 @@ class Effects:
 
     @property
     def slopes(self) -> list[str]:
-        names, own = self.fit.experiment.encoder.names, self.model.fits_[self.target]
+        names, own = self._terms, self.model.fits_[self.target]
         return [names[feature] for feature in own.linear.slopes.tolist()] if own else []
+
+    @property
+    def _terms(self) -> list[str]:
+        """By a feature's position, and the intercept at −1."""
+        names = self.fit.experiment.encoder.names
+        return [*(name + " (feature)" * (name == INTERCEPT) for name in names), INTERCEPT]
 
     def table(self) -> pd.DataFrame:
         experiment, found = self.fit.experiment, self.model.effects(self.target, self.coverage)
         named = {
             "task": np.array(experiment.dataset.group_names, dtype=object)[found.pop("group")],
             "target": self.name,
-            "term": np.array([*experiment.encoder.names, INTERCEPT], dtype=object)[
-                found.pop("feature")
-            ],
+            "term": np.array(self._terms, dtype=object)[found.pop("feature")],
         }
         return pd.concat([pd.DataFrame(named), found], axis=1)
 
@@ -65,9 +69,9 @@ class Effects:
         means = labels.task_means(labels.values)[labels.counts > 0]
         return means - means.mean()
 
-    def describe(self) -> Finding:
-        """The share of the variance between groups, and how many groups stand out."""
-        own, table = self.model.fits_[self.target], self.table()
+    def describe(self, term: str = INTERCEPT) -> Finding:
+        """The share of the variance between groups, and how many stand out in one term."""
+        own, labels = self.model.fits_[self.target], self.model.labels_[self.target]
         assert own is not None
         if not self.model.shared_scale:
             return Finding(
@@ -75,22 +79,25 @@ class Effects:
                 "scale, so their effects say little.",
                 "warning",
             )
-        intercepts = table[: np.count_nonzero(self.model.labels_[self.target].counts)]
-        n_apart = ((intercepts["lower"] > 0) | (intercepts["upper"] < 0)).sum()
-        text = (
-            f"{own.shares[0]:.0%} of the variance of {'log ' * self.is_log}{self.name!r} lies "
-            "between groups. Of what "
-            f"the features leave, it is {own.shares[1]:.0%}. Groups whose {100 * self.coverage:g}% "
-            f"interval leaves out the average group: {n_apart:,} of {len(intercepts):,}."
-        )
-        if intercepts["n"].max() < 2:
+        if np.ptp(labels.values) == 0:
+            return Finding(f"{self.name!r} never varies, so its groups do not differ.")
+        if labels.counts.max() < 2:
             return Finding(
                 f"Every group has one label of {self.name!r}, so a group's effect cannot be told "
                 "from noise. Choose a task column whose values repeat.",
                 "warning",
             )
+        table = self.table()
+        table, (raw, adjusted) = table[table["term"] == term], own.shares
+        n_apart = ((table["lower"] > 0) | (table["upper"] < 0)).sum()
+        slope = f" for the slope in {term!r}" * (term != INTERCEPT)
         return Finding(
-            text + " So few groups make the shares rough." * (len(intercepts) < _FEW_GROUPS)
+            f"{raw:.0%} of the variance of {'log ' * self.is_log}{self.name!r} lies between "
+            f"groups. Of what the features leave, it is {adjusted:.0%}. Groups whose "
+            f"{100 * self.coverage:g}% interval{slope} leaves out the average: {n_apart:,} of "
+            f"{len(table):,}."
+            + " So few groups make the shares rough."
+            * (len(table) < _FEW_GROUPS)
         )
 
     def describe_terms(self) -> str:

@@ -27,6 +27,7 @@ from mtlcore.study.effects import Effects
 # Φ above this between all but a few pairs means that the tasks have become one.
 _COLLAPSED = 0.8
 _LEAST_AGREEMENT = 1 / 3
+_MOST_LISTED = 70
 
 
 def describe_split(fit: Fit, part: Part) -> Finding:
@@ -110,7 +111,10 @@ def _tasks_by(names: Sequence[str], words: Sequence[str]) -> str:
     tasks: dict[str, list[str]] = {}
     for name, word in zip(names, words, strict=False):
         tasks.setdefault(word, []).append(name)
-    return " ".join(f"{word}: {', '.join(members)}." for word, members in tasks.items())
+    return " ".join(
+        f"{word}: {', '.join(own) if len(own) <= _MOST_LISTED else f'{len(own)} tasks'}."
+        for word, own in tasks.items()
+    )
 
 
 def describe_labels(experiment: Experiment) -> str:

@@ -11,11 +11,12 @@ from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels, RowRule
 from mtlcore.evaluation.experiment import Experiment
 from mtlcore.evaluation.fitting import variances_of
 from mtlcore.evaluation.verdict import Finding
+from mtlcore.joint.mixed import group_levels
 from mtlcore.joint.model import MOST_TASKS_TOGETHER, JointModel
 from mtlcore.joint.pairs import FEWEST_ROWS, Relation, correlate, decompose
 from mtlcore.joint.part import Recipe
@@ -30,6 +31,7 @@ ASPECTS: dict[Aspect, str] = {
     "left": "Left within a row",
 }
 MOST_RANKED_CELLS = 10_000
+_MOST_NAMED = 8
 _MOST_RANKED_ROWS = 50_000
 _MOST_ROWS, _MOST_FEATURE_CELLS = 3000, 10_000_000
 # The residuals' covariances hold a matrix of pairs for each row.
@@ -50,6 +52,10 @@ def _require_pairs(dataset: Dataset) -> None:
         raise DataError(f"{reason} This needs features, and several targets on the same rows.")
 
 
+def _features(dataset: Dataset) -> str:
+    return "the features" + " and the group" * bool(dataset.roles.task_column)
+
+
 class _Joint(NamedTuple):
     """The joint process, with some labels as z-scores, and their held-out predictions F."""
 
@@ -59,14 +65,24 @@ class _Joint(NamedTuple):
 
 
 @stage
+def _inputs(work: Work, experiment: Experiment) -> Floats:
+    """The features, among which a row's group counts, however many groups there are."""
+    dataset, X = experiment.dataset, experiment.X
+    if dataset.roles.task_column is None or experiment.encoder.group:
+        return X
+    work.progress("Finding the groups' levels", 0)
+    return np.hstack([X, group_levels(X, experiment.train, dataset.row_groups)])
+
+
+@stage
 def _joint(work: Work, experiment: Experiment) -> _Joint:
     dataset, rng = experiment.dataset, np.random.default_rng([experiment.seed, 1])
-    labels = experiment.train
+    X, labels = _inputs(work, experiment), experiment.train
     if labels.rule is None:
         rows = np.arange(labels.shape[0]) if dataset.originals is None else dataset.originals
         labels = replace(labels, rule=RowRule(rng.random(len(rows))[rows]))
-    rows = fair_rows(labels, min(_MOST_ROWS, _MOST_FEATURE_CELLS // experiment.X.shape[1]), rng)
-    X, labels = experiment.X[rows], labels.on_rows(rows)
+    rows = fair_rows(labels, min(_MOST_ROWS, _MOST_FEATURE_CELLS // X.shape[1]), rng)
+    X, labels = X[rows], labels.on_rows(rows)
     tasks = np.flatnonzero(labels.counts)
     recipe = Recipe(False, True, experiment.losses, dataset.task_columns, tasks)
     model = JointModel.fit(X, labels, recipe, rng, work.progress)
@@ -79,9 +95,14 @@ def _joint(work: Work, experiment: Experiment) -> _Joint:
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """The three aspects of every pair of tasks, and `n`, the rows that have both labels."""
+    """The three aspects of every pair of tasks, and `n`, the rows that have both labels.
+
+    `columns` is the same for the classes of one target, and `features` words for what explains.
+    """
 
     names: list[str]
+    columns: Indices
+    features: str
     n: Indices
     aspects: dict[Aspect, Relation]
 
@@ -112,30 +133,31 @@ class Pairs:
         if n < FEWEST_ROWS:
             return (
                 f"{pair} are measured together in {n} rows, too few for a correlation. The part "
-                f"that the features explain is {words('explained')}."
+                f"that {self.features} explain is {words('explained')}."
             )
         return (
-            f"Over {n:,} rows, the correlation of {pair} is {words('measured')}. The features "
-            f"explain {words('explained')} of it, and {words('left')} is left within a row."
+            f"Over {n:,} rows, the correlation of {pair} is {words('measured')}. Of that, "
+            f"{self.features} explain {words('explained')}, and {words('left')} is left within a "
+            "row."
         )
 
     def describe_strongest(self) -> str:
         measured = self.aspects["measured"]
-        if not measured.is_clear.any():
-            return "No two tasks' measurements correlate beyond chance."
-        strengths = np.where(measured.is_clear, np.abs(measured.values), 0)
+        if not (counts := measured.is_clear & (self.columns[:, None] != self.columns)).any():
+            return "No two targets' measurements correlate beyond chance."
+        strengths = np.where(counts, np.abs(measured.values), 0)
         return f"The strongest pair: {self.describe(*divmod(int(strengths.argmax()), len(self.n)))}"
 
 
 @stage
 def pairs(work: Work, experiment: Experiment) -> Pairs:
     """From the experiment's training labels, on the scale that models fit."""
-    _require_pairs(experiment.dataset)
+    _require_pairs(dataset := experiment.dataset)
     n, measured = correlate(experiment.train)
     _, labels, F = _joint(work, experiment)
     explained, left = decompose(F, labels.to_dense())
     aspects: dict[Aspect, Relation] = {"measured": measured, "explained": explained, "left": left}
-    return Pairs(experiment.dataset.task_names, n, aspects)
+    return Pairs(dataset.task_names, dataset.task_columns, _features(dataset), n, aspects)
 
 
 @stage
@@ -165,10 +187,11 @@ class Redundancy:
     table: pd.DataFrame
     level: float
     is_exact: bool
+    features: str
 
     def describe(self) -> Finding:
         table, level = self.table, f"an R² of {self.level:g}"
-        kept, spare = table[table["keep"]], table[~table["keep"]]
+        spare = table[~table["keep"]]
         if table["r2_with_others"].isna().all():
             return Finding("There are too few labels to tell what could be left out.", "warning")
         if spare.empty:
@@ -177,15 +200,17 @@ class Redundancy:
                 f"Keep measuring every task: none can be left out at {level}. The nearest is "
                 f"{best['task']!r}, with {best['r2_with_others']:.2f}."
             )
-        known = (
-            f"The features and {quote_names(kept['task'])}" if len(kept) else "The features alone"
-        )
+        sources = [
+            f"{each.task!r} ({f'with {each.helped_by}' if each.helped_by else 'no other needed'})"
+            for each in spare.head(_MOST_NAMED).itertuples()
+        ]
+        more = f" and {len(spare) - _MOST_NAMED} more" * (len(spare) > _MOST_NAMED)
         search = "" if self.is_exact else " The search was greedy, so a smaller set may exist."
         return Finding(
-            f"You could stop measuring {len(spare)} of {len(table)} tasks: "
-            f"{quote_names(spare['task'])}. {known} predict each to {level}, and the worst reaches "
-            f"{spare['r2_from_kept'].min():.2f} on held-out labels. Those also chose the set, "
-            f"which flatters it a little.{search}",
+            f"You could stop measuring {len(spare)} of {len(table)} tasks, and predict from "
+            f"{self.features}: {', '.join(sources)}{more}. The lowest held-out R² is then "
+            f"{spare['r2_from_kept'].min():.2f}. Those labels also chose the set, which flatters "
+            f"it a little.{search}",
             "good",
         )
 
@@ -195,19 +220,25 @@ def stop_measuring(work: Work, experiment: Experiment, level: float) -> Redundan
     _require_pairs(dataset := experiment.dataset)
     scores, n_scored = np.full((3, len(dataset.tasks)), np.nan), np.zeros(len(dataset.tasks), int)
     keep, is_exact = np.ones(len(dataset.tasks), dtype=bool), True
+    helpers = [""] * len(keep)
     for tasks, leftovers in _leftovers(work, experiment):
         work.progress("Looking for the smallest set", tasks[0] / len(keep))
         kept, was_searched = leftovers.smallest_set(level)
         skills = [leftovers.skill(each) for each in (kept & False, kept | True, kept)]
         scores[:, tasks] = [each.r2 for each in skills]
         n_scored[tasks] = np.where(kept, skills[1].n, skills[2].n)
+        for place in np.flatnonzero(~kept).tolist():
+            names = (dataset.tasks[tasks[each]].column for each in leftovers.helpers(place, kept))
+            helpers[tasks[place]] = "; ".join(dict.fromkeys(names))
         keep[tasks], is_exact = kept, is_exact and was_searched
     table = pd.DataFrame({
         "task": dataset.task_names, "keep": keep, "r2_features": scores[0],
         "r2_with_others": scores[1], "r2_from_kept": np.where(keep, np.nan, scores[2]),
-        "n": n_scored,
+        "n": n_scored, "helped_by": helpers,
     })  # fmt: skip
-    return Redundancy(table, level, is_exact and len(keep) <= MOST_TASKS_TOGETHER)
+    return Redundancy(
+        table, level, is_exact and len(keep) <= MOST_TASKS_TOGETHER, _features(dataset)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,7 +259,7 @@ class Priorities:
             return Finding("The targets have no blank cell, so there is nothing left to measure.")
         n = min(max(self.n_blanks // 10, 1), len(self.table))
         text = (
-            f"Measuring the first {n:,} of the {self.n_blanks:,} blank cells would remove "
+            f"Measuring the best {n:,} of the {self.n_blanks:,} blank cells would remove "
             f"{self.removed[n - 1]:.0%} of the uncertainty in all of them, as the joint model "
             "reckons it."
         )
@@ -246,7 +277,7 @@ def measure_next(work: Work, experiment: Experiment) -> Priorities:
     rows = rows[sample_rows(len(rows), _MOST_RANKED_ROWS)]
     known, model = ~np.isnan(labels.on_rows(rows).to_dense()), _joint(work, experiment).model
     ranked = rank_blanks(
-        model, experiment.X[rows], known, columns, MOST_RANKED_CELLS, work.progress
+        model, _inputs(work, experiment)[rows], known, columns, MOST_RANKED_CELLS, work.progress
     )
     shares = {
         "target": [dataset.tasks[task].column for task in ranked.tasks],

@@ -23,6 +23,7 @@ LEAST_OVERLAP = 0.75
 # Any tasks have a closest few, and the fewer, the closer those are by chance.
 _CLOSE_OVER_SIZE, _CLOSE = 1.1, 0.2
 _APART = 1.5
+_NEARLY_ALL = 0.9
 # Looser tasks count too, if they stand this far above every tie between clusters.
 _STANDS_OUT, _LEAST_CLOSENESS = 4, 0.05
 
@@ -43,16 +44,17 @@ class Stability:
     def overlaps(self) -> Floats:
         """Each cluster's mean overlap with its best match; NaN where there is nothing to check."""
         found = np.full(self.graph.n_clusters, np.nan)
-        for cluster, members in enumerate(_members(self.graph)):
-            if _is_proper(members):
-                found[cluster] = np.mean([_overlap(members, each) for each in self.draws])
+        for cluster, members in _candidates(self.graph).items():
+            found[cluster] = np.mean([_overlap(members, each) for each in self.draws])
         return found
 
     @cached_property
     def is_reliable(self) -> Mask:
         """For each cluster."""
-        is_close = [_is_proper(each) and self._is_close(each) for each in _members(self.graph)]
-        return np.array(is_close) & (self.overlaps >= LEAST_OVERLAP)
+        found = self.overlaps >= LEAST_OVERLAP
+        for cluster, members in _candidates(self.graph).items():
+            found[cluster] &= self._is_close(members)
+        return found
 
     @property
     def reliable_tasks(self) -> Mask:
@@ -60,15 +62,16 @@ class Stability:
 
     def _is_close(self, members: Mask) -> bool:
         strengths, clusters, n = self.graph.strengths, self.graph.clusters, members.sum()
-        within = strengths[np.ix_(members, members)][~np.eye(n, dtype=bool)].mean()
+        columns = self.graph.columns[members]
+        within = strengths[np.ix_(members, members)][columns[:, None] != columns].mean()
         usual = max(_CLOSE_OVER_SIZE / n, _CLOSE, _APART * strengths[members][:, ~members].mean())
         rival = max(_STANDS_OUT * strengths[clusters[:, None] != clusters].max(), _LEAST_CLOSENESS)
         return bool(within >= min(usual, rival))
 
     def in_words(self, cluster: int) -> str:
-        overlap, size = self.overlaps[cluster], np.sum(self.graph.clusters == cluster)
-        if np.isnan(overlap):
-            return "alone" if size == 1 else "all tasks"
+        overlap = self.overlaps[cluster]
+        if reason := _why_no_cluster(self.graph, self.graph.clusters == cluster):
+            return reason
         if overlap < LEAST_OVERLAP:
             return f"unstable, {overlap:.0%} recurs"
         return (
@@ -78,8 +81,9 @@ class Stability:
     def describe(self) -> Finding:
         n_tasks, n_reliable = len(self.graph.clusters), self.is_reliable.sum()
         if not len(self.draws):
-            how = "stand alone" if self.graph.n_clusters > 1 else "form one group, with no divide"
-            return Finding(f"No reliable clusters: the tasks {how}.")
+            is_one = np.bincount(self.graph.clusters).max() > max(_NEARLY_ALL * n_tasks, 1)
+            how = "all or nearly all tasks form one" if is_one else "each target stands alone"
+            return Finding(f"No reliable clusters: {how}.")
         check = f"{len(self.draws)} refits, each on a random 63% of the training rows"
         if not n_reliable:
             return Finding(
@@ -88,10 +92,9 @@ class Stability:
                 "warning",
             )
         n_within = self.reliable_tasks.sum()
-        rest = f" The other {n_tasks - n_within} are in none that holds." * bool(n_within < n_tasks)
         return Finding(
             f"Reliable clusters: {n_reliable}, with {n_within} of the {n_tasks} tasks. They are "
-            f"close before any sharing, and found again in {check}.{rest}"
+            f"close before any sharing, and found again in {check}."
         )
 
     def table(self, names: list[str]) -> pd.DataFrame:
@@ -102,12 +105,16 @@ class Stability:
         })  # fmt: skip
 
 
-def _members(graph: TaskGraph) -> Mask:
-    return graph.clusters == np.arange(graph.n_clusters)[:, None]
+def _why_no_cluster(graph: TaskGraph, members: Mask) -> str | None:
+    if len(set(graph.columns[members])) == 1:
+        return "alone" if members.sum() == 1 else "one target's classes"
+    return "all or nearly all tasks" if members.mean() > _NEARLY_ALL else None
 
 
-def _is_proper(members: Mask) -> bool:
-    return bool(1 < members.sum() < len(members))
+def _candidates(graph: TaskGraph) -> dict[int, Mask]:
+    """The members of each cluster that is worth checking."""
+    members = enumerate(graph.clusters == np.arange(graph.n_clusters)[:, None])
+    return {cluster: each for cluster, each in members if not _why_no_cluster(graph, each)}
 
 
 def _overlap(members: Mask, clusters: Indices) -> float:
@@ -130,7 +137,7 @@ def check_clusters(
     settings: ClusterSettings,
 ) -> Stability:
     """Find as many clusters again, each time that the procedure is fitted to a resample."""
-    if not any(map(_is_proper, _members(graph))):
+    if not _candidates(graph):
         return Stability(graph, np.empty((0, len(graph.clusters)), dtype=np.intp))
     if settings.source in ("explained", "left"):
         split = replace(split, validation=0)  # These learn from validation rows too.

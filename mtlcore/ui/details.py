@@ -23,6 +23,7 @@ from mtlcore.ui.frame import revision
 from mtlcore.ui.state import visitor
 
 _MOST_BUTTONS = 20
+_MOST_MEMBERS = 70
 _NEIGHBOURS = 3
 
 
@@ -157,8 +158,9 @@ def planted_members(clusters: Indices, names: list[str]) -> None:
 
 
 def _members_line(title: str, colour: str | None, members: list[str]) -> None:
+    more = f" and {len(members) - _MOST_MEMBERS} more" * (len(members) > _MOST_MEMBERS)
     mark = "■" if colour else "○"
     st.html(
         f'<p class="mtlcore-members"><span style="color:{colour or GREY}">{mark}</span> '
-        f"<b>{title}:</b> {escape(', '.join(members))}</p>"
+        f"<b>{title}:</b> {escape(', '.join(members[:_MOST_MEMBERS]))}{more}</p>"
     )

@@ -86,6 +86,8 @@ def run_page(page: StreamlitPage) -> None:
         with st.container():
             if tasks := guest.values["tasks"]:
                 label = f"{len(tasks)} tasks only: use all again"
+                if guest.values["relate"]:
+                    label = f"Relating {len(tasks)} groups: relate all"
                 st.button(
                     label,
                     on_click=lambda: guest.focus_on(()),

@@ -158,3 +158,24 @@ def test_very_many_groups_of_two_rows_are_still_scored():
     table = planted_groups(1500, most_rows=3)[0]
     run = run_study({}, load_dataset(table, targets="y", task_column="group"))
     assert run.results().gain("mixed", "mixed_unshared").is_gain
+
+
+def test_a_feature_named_intercept_has_a_term_of_its_own():
+    table = planted_groups(n_slopes=1)[0].rename(columns={"a": "intercept"})
+    run = run_study({}, load_dataset(table, targets="y", task_column="group"))
+    assert run.effects()["term"].unique().tolist() == ["intercept", "intercept (feature)"]
+    assert study_figure(run, "effects").data
+
+
+def test_keeping_whole_groups_together_still_finds_their_slopes():
+    table = planted_groups(n_slopes=1)[0]
+    table["region"] = table["group"].str[:-1]
+    dataset = load_dataset(table, targets="y", task_column="group", group="region")
+    assert "a" in run_study({}, dataset).effects()["term"].tolist()
+
+
+def test_groups_of_one_row_each_are_warned_of_and_hardly_stand_out():
+    table = planted_groups(200)[0].drop_duplicates("group")
+    run = run_study({}, load_dataset(table, targets="y", task_column="group"))
+    assert "cannot be told from noise" in run.cautions()[0].text
+    assert len(run.effects().query("lower > 0 or upper < 0")) < 30
