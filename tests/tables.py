@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mtlcore import make_tasks
+from mtlcore import load_dataset, make_tasks
 
 ODD_NAMES = [
     "<b>x</b>",
@@ -117,3 +117,13 @@ def assay_table(n_rows=300, seed=0):
     columns = {f"twin{n}": 0.3 * x + shared + 0.2 * noise[n] for n in range(4)}
     columns |= {f"easy{n}": z + 0.2 * noise[4 + n] for n in range(2)}
     return pd.DataFrame({"x": x, "z": z, **columns, "lone0": noise[6], "lone1": noise[7]})
+
+
+def as_groups(dataset, n_rows=60, seed=0):
+    """Generated tasks as one target, with some rows for each, and three groups of one row."""
+    rng, Y = np.random.default_rng(seed), dataset.Y.to_numpy()
+    groups = np.append(np.arange(n_rows * Y.shape[1]) % Y.shape[1], Y.shape[1] + np.arange(3))
+    y = np.append(Y[np.arange(len(groups) - 3), groups[:-3]], rng.standard_normal(3))
+    return load_dataset(
+        dataset.X[: len(y)].assign(group=groups, y=y), targets="y", task_column="group"
+    )

@@ -209,4 +209,4 @@ def test_a_targets_own_classes_are_no_finding():
     table["smoker"] = rng.choice(["never", "once", "now"], 200, p=[0.45, 0.1, 0.45])
     run = run_on(table, 1, method="ridge", clusters={"source": "labels"})
     assert not run.clusters()["reliable"].any()
-    assert Views.of(run, "fsic").pairs.describe_strongest().startswith("No two targets")
+    assert Views.of(run, "fsic").pairs.describe_strongest().count("smoker") < 2

@@ -8,6 +8,7 @@ from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks, run_study
 from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order, strongest
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.settings import ClusterSettings
+from tests.tables import as_groups
 
 
 @pytest.mark.parametrize("source", ["fsic_after", "fsic_before", "fetr", "labels"])
@@ -119,3 +120,14 @@ def test_nearly_all_groups_beside_a_few_that_change_are_no_cluster():
     assert np.bincount(found.graph.clusters).max() > 55
     assert not found.is_reliable.any()
     assert found.in_words(0) == "all or nearly all tasks"
+
+
+@pytest.mark.parametrize(("n_clusters", "n_reliable"), [(1, 0), (3, 3)])
+def test_groups_that_merely_have_enough_rows_are_no_cluster(n_clusters, n_reliable):
+    run = run_study({}, as_groups(make_tasks(n_clusters=n_clusters)[0]))
+    assert run.stability("fsic").is_reliable.sum() == n_reliable
+    assert (
+        run.with_settings(clusters=ClusterSettings("fetr")).stability("fetr").is_reliable.sum()
+        == n_reliable
+    )
+    assert run.clusters().query("reliable")["cluster"].nunique() == n_reliable

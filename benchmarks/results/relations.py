@@ -1,5 +1,7 @@
 """What to measure, which clusters are claimed, and how the embedding uses its area."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from sklearn.manifold import trustworthiness
@@ -11,11 +13,12 @@ from mtlcore import embed_tasks, load_dataset, make_tasks, run_study
 from mtlcore.plots.embedding import fit_to_frame
 from mtlcore.plots.views import Views
 from mtlcore.study.paths import clustered_method
-from tests.tables import assay_table
+from tests.tables import as_groups, assay_table
 
 BUDGETS = (0.05, 0.1, 0.25)
 TASKS = {
     "Three planted clusters": {},
+    "All alike": {"n_clusters": 1},
     "Unrelated: random weights": {"relatedness": 0},
     "Unrelated: orthogonal weights": {"n_clusters": 1, "n_outliers": 11},
 }
@@ -100,25 +103,37 @@ On the planted table without gaps, `stop_measuring(0.8)` kept the three tasks th
 {worst.min():.2f} in the worst seed."""
 
 
+def _claims(
+    structure: dict[str, float], in_groups: bool, source: str, seed: int
+) -> tuple[bool, bool]:
+    """Whether any cluster is called reliable, and whether three are, each within a planted one."""
+    dataset, truth = make_tasks(random_state=seed, **structure)
+    study = {"clusters": {"source": source}, "split": {"seed": seed}}
+    run = run_study(study, as_groups(dataset, seed=seed) if in_groups else dataset)
+    found = run.stability(clustered_method(run))
+    tasks = np.flatnonzero(found.reliable_tasks[: len(truth.clusters)])
+    agreement = adjusted_rand_score(truth.clusters[tasks], found.graph.clusters[tasks])
+    return found.is_reliable.any(), found.is_reliable.sum() == 3 and agreement == 1
+
+
 def clusters() -> str:
     rows, counts = [], {}
-    for name, structure in TASKS.items():
-        for source in ("fsic_after", "fetr"):
-            n_claimed = n_found = 0
-            for seed in range(100, 120):
-                dataset, truth = make_tasks(random_state=seed, **structure)
-                run = run_study({"clusters": {"source": source}, "split": {"seed": seed}}, dataset)
-                found = run.stability(clustered_method(run))
-                tasks, n_reliable = found.reliable_tasks, found.is_reliable.sum()
-                agreement = adjusted_rand_score(truth.clusters[tasks], found.graph.clusters[tasks])
-                n_claimed, n_found = (
-                    n_claimed + (n_reliable > 0),
-                    n_found + (n_reliable == 3 and agreement == 1),
-                )
-            counts[name, source] = n_claimed if structure else n_found
-            rows.append((name, f"`{source}`", n_claimed, "" if structure else n_found))
-    false = max(n for (name, _), n in counts.items() if TASKS[name])
-    true = min(n for (name, _), n in counts.items() if not TASKS[name])
+    for (name, structure), in_groups in product(TASKS.items(), (False, True)):
+        claims = [
+            [_claims(structure, in_groups, source, seed) for seed in range(100, 120)]
+            for source in ("fsic_after", "fetr")
+        ]
+        counts[name, in_groups] = np.sum(claims, axis=1)[:, int(not structure)]
+        rows.append(
+            (
+                name,
+                "groups" if in_groups else "columns",
+                "claimed" if structure else "found",
+                *counts[name, in_groups],
+            )
+        )
+    false = max(n.max() for (name, _), n in counts.items() if TASKS[name])
+    true = min(n.min() for (name, _), n in counts.items() if not TASKS[name])
     met = targets(
         ("Clusters claimed at most once on unrelated tasks", f"at most {false}", false <= 1),
         ("Three planted clusters found at least 18 times", f"at least {true}", true >= 18),
@@ -126,12 +141,12 @@ def clusters() -> str:
     return f"""
 ## Reliable clusters
 
-The Clusters page's check, on the generator's 12 tasks with 40 labels each, over seeds 100 to 119.
-"Found" is three reliable clusters, each within its own planted one. The thresholds were set on
-other seeds.
+The Clusters page's check, on the generator's 12 tasks, over seeds 100 to 119. As columns they have
+40 training labels each. As groups they have about 36, beside three groups of one row. "Found" is
+three reliable clusters, each within its own planted one. The thresholds were set on other seeds.
 
 {met}
-{table(["Tasks", "Source", "Claims any", "Found"], rows)}"""
+{table(["Tasks", "As", "Clusters", "From Φ after", "From FETR"], rows)}"""
 
 
 def embedding() -> str:
@@ -165,9 +180,9 @@ def embedding() -> str:
             min(areas) > 0.15,
         ),
         (
-            "Neighbours are kept as well, to within 0.02",
+            "Trustworthiness falls on no data set",
             f"{min(changes):+.3f} to {max(changes):+.3f}",
-            min(changes) > -0.02,
+            min(changes) >= 0,
         ),
     )
     header = [

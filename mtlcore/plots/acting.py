@@ -39,9 +39,9 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
     names, size = table["task"].tolist(), _marker_size(len(table))
     table = table.assign(x=np.arange(len(table)))
     kinds = {
-        "below average": (table["upper"] < 0, VERMILION),
-        "not clear of it": ((table["lower"] <= 0) & (table["upper"] >= 0), GREY),
-        "above average": (table["lower"] > 0, BLUE),
+        "below the average": (table["upper"] < 0, VERMILION),
+        "not clear of the average": ((table["lower"] <= 0) & (table["upper"] >= 0), GREY),
+        "above the average": (table["lower"] > 0, BLUE),
     }
     traces: list[Spec] = []
     if term == INTERCEPT:

@@ -15,6 +15,7 @@ from mtlcore.evaluation.fitting import MOST_READ_ROWS, Fit
 from mtlcore.evaluation.gains import task_scores
 from mtlcore.fsic.kernels import GridTooLargeError
 from mtlcore.fsic.measures import MEASURE_NAMES, Measure, dependence
+from mtlcore.joint.pairs import FEWEST_ROWS
 from mtlcore.structure.alignment import align_clusters, cluster_order, drawn_embedding
 from mtlcore.structure.clusters import cluster_tasks
 from mtlcore.structure.laplacian import Spectrum
@@ -121,7 +122,8 @@ class TaskGraph:
     Attributes
     ----------
     strengths : the similarities before any sharing, on the scale of squared correlations.
-    columns : a number for each task, which the classes of one target have in common.
+    columns : a number for each task, which the classes of one target have in common; −1 for one
+        with too few labels to be placed.
     """
 
     similarity: Floats
@@ -142,7 +144,9 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
     A fit that has covariances gives its weights' similarity in place of Φ after, and one that has
     none gives Φ after in place of that.
     """
-    is_cosine, columns = False, fit.experiment.dataset.task_columns
+    dataset, is_cosine = fit.experiment.dataset, False
+    is_known = (dataset.labels.counts >= FEWEST_ROWS) | (dataset.layout == "predictions")
+    columns = np.where(is_known, dataset.task_columns, -1)
     if settings.source == "labels":
         similarity = unshared = np.nan_to_num(measured(fit, "labels", "correlation"))
     elif settings.source in ("explained", "left"):
@@ -156,6 +160,9 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
             covariances.ridge_similarity("task"),
         )
         is_cosine = True
+        if dataset.is_one_quantity:
+            # The weights are departures from the pooled model, and opposite ones are no likeness.
+            similarity, unshared = similarity.clip(min=0), unshared.clip(min=0)
     else:
         similarity, unshared = measured(fit, "after"), measured(fit, "before")
     return _graph(

@@ -30,10 +30,15 @@ _STANDS_OUT, _LEAST_CLOSENESS = 4, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Stability:
-    """A graph's clusters, and `draws`, (resamples, tasks) those found again on resampled labels."""
+    """A graph's clusters, and `draws`, (resamples, tasks) those found again on resampled labels.
+
+    Groups that measure one quantity are alike anyway, and those with few labels always stand
+    apart. So there one cluster says nothing, and it `takes_two`.
+    """
 
     graph: TaskGraph
     draws: Indices
+    takes_two: bool
 
     @property
     def together(self) -> Floats:
@@ -43,9 +48,11 @@ class Stability:
     @cached_property
     def overlaps(self) -> Floats:
         """Each cluster's mean overlap with its best match; NaN where there is nothing to check."""
-        found = np.full(self.graph.n_clusters, np.nan)
+        found, counts = np.full(self.graph.n_clusters, np.nan), self.graph.columns >= 0
         for cluster, members in _candidates(self.graph).items():
-            found[cluster] = np.mean([_overlap(members, each) for each in self.draws])
+            found[cluster] = np.mean(
+                [_overlap(members[counts], each[counts]) for each in self.draws]
+            )
         return found
 
     @cached_property
@@ -54,11 +61,11 @@ class Stability:
         found = self.overlaps >= LEAST_OVERLAP
         for cluster, members in _candidates(self.graph).items():
             found[cluster] &= self._is_close(members)
-        return found
+        return found & (found.sum() > self.takes_two)
 
     @property
     def reliable_tasks(self) -> Mask:
-        return self.is_reliable[self.graph.clusters]
+        return self.is_reliable[self.graph.clusters] & (self.graph.columns >= 0)
 
     def _is_close(self, members: Mask) -> bool:
         strengths, clusters, n = self.graph.strengths, self.graph.clusters, members.sum()
@@ -74,20 +81,24 @@ class Stability:
             return reason
         if overlap < LEAST_OVERLAP:
             return f"unstable, {overlap:.0%} recurs"
-        return (
-            f"reliable, {overlap:.0%} recurs" if self.is_reliable[cluster] else "too loose to count"
-        )
+        if self.is_reliable[cluster]:
+            return f"reliable, {overlap:.0%} recurs"
+        is_close = self._is_close(_candidates(self.graph)[cluster])
+        return "no other stands against it" if is_close else "too loose to count"
 
     def describe(self) -> Finding:
         n_tasks, n_reliable = len(self.graph.clusters), self.is_reliable.sum()
         if not len(self.draws):
-            is_one = np.bincount(self.graph.clusters).max() > max(_NEARLY_ALL * n_tasks, 1)
-            how = "all or nearly all tasks form one" if is_one else "each target stands alone"
+            sizes = np.bincount(self.graph.clusters[self.graph.columns >= 0], minlength=1)
+            how = "the tasks stand alone" if sizes.any() else "the tasks have too few labels"
+            if sizes.max() > max(_NEARLY_ALL * sizes.sum(), 1):
+                how = "all or nearly all tasks form one"
             return Finding(f"No reliable clusters: {how}.")
         check = f"{len(self.draws)} refits, each on a random 63% of the training rows"
         if not n_reliable:
+            which = "no two are" if self.takes_two else "none is"
             return Finding(
-                f"No reliable clusters: none is both close and found again in {check}. "
+                f"No reliable clusters: {which} both close and found again in {check}. "
                 "Read nothing into how the tasks are grouped.",
                 "warning",
             )
@@ -106,15 +117,22 @@ class Stability:
 
 
 def _why_no_cluster(graph: TaskGraph, members: Mask) -> str | None:
-    if len(set(graph.columns[members])) == 1:
-        return "alone" if members.sum() == 1 else "one target's classes"
-    return "all or nearly all tasks" if members.mean() > _NEARLY_ALL else None
+    columns = set(graph.columns[members].tolist())
+    if members.sum() == 1:
+        return "alone"
+    if len(columns - {-1}) < 2:
+        return "too few labels" if -1 in columns else "one target's classes"
+    return "all or nearly all tasks" if members[graph.columns >= 0].mean() > _NEARLY_ALL else None
 
 
 def _candidates(graph: TaskGraph) -> dict[int, Mask]:
-    """The members of each cluster that is worth checking."""
+    """For each cluster that is worth checking, the members that have enough labels."""
     members = enumerate(graph.clusters == np.arange(graph.n_clusters)[:, None])
-    return {cluster: each for cluster, each in members if not _why_no_cluster(graph, each)}
+    return {
+        cluster: each & (graph.columns >= 0)
+        for cluster, each in members
+        if not _why_no_cluster(graph, each)
+    }
 
 
 def _overlap(members: Mask, clusters: Indices) -> float:
@@ -137,12 +155,13 @@ def check_clusters(
     settings: ClusterSettings,
 ) -> Stability:
     """Find as many clusters again, each time that the procedure is fitted to a resample."""
+    takes_two = whole.is_one_quantity
     if not _candidates(graph):
-        return Stability(graph, np.empty((0, len(graph.clusters)), dtype=np.intp))
+        return Stability(graph, np.empty((0, len(graph.clusters)), dtype=np.intp), takes_two)
     if settings.source in ("explained", "left"):
         split = replace(split, validation=0)  # These learn from validation rows too.
     settings = replace(settings, n_clusters=graph.n_clusters)
-    return Stability(graph, _resampled(work, whole, tasks, split, procedure, settings))
+    return Stability(graph, _resampled(work, whole, tasks, split, procedure, settings), takes_two)
 
 
 @stage

@@ -12,7 +12,7 @@ def test_every_page_draws_every_sample(open_page, data):
     app = open_page("dependence", data=data)
     for page, n_figures in [
         ("dependence", 2 + (data != "flights")),
-        ("clusters", 4),
+        ("clusters", 3 + (data != "flights")),
         ("covariance", 5),
     ]:
         shows_truth = data == "generated" and page == "covariance"
