@@ -133,10 +133,13 @@ def clusters() -> str:
             )
         )
     false = max(n.max() for (name, _), n in counts.items() if TASKS[name])
-    true = min(n.min() for (name, _), n in counts.items() if not TASKS[name])
+    found = np.min([n for (name, _), n in counts.items() if not TASKS[name]], axis=0)
     met = targets(
         ("Clusters claimed at most once on unrelated tasks", f"at most {false}", false <= 1),
-        ("Three planted clusters found at least 18 times", f"at least {true}", true >= 18),
+        *(
+            (f"Three planted ones found at least 18 times, from {source}", f"at least {n}", n >= 18)
+            for source, n in zip(("Φ after, the default", "FETR"), found, strict=True)
+        ),
     )
     return f"""
 ## Reliable clusters
