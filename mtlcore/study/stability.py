@@ -18,7 +18,7 @@ from mtlcore.study.dependence import TaskGraph, task_graph
 from mtlcore.study.settings import ClusterSettings
 
 N_RESAMPLES = 10
-# Hennig's (2007) mark of a stable cluster: its mean Jaccard overlap with those of resamples.
+# Of a cluster with its best match in a resample, as Jaccard's index.
 LEAST_OVERLAP = 0.75
 # Any tasks have a closest few, and the fewer, the closer those are by chance.
 _CLOSE_OVER_SIZE, _CLOSE = 1.1, 0.2

@@ -231,6 +231,4 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 
 def _compute_first_page() -> None:
     """Use the seconds in which the first browser is still loading."""
-    views = Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic")
-    views.dependence().to_json()
-    views.pair_matrices()
+    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").dependence().to_json()
