@@ -50,6 +50,8 @@ from mtlcore.study.stability import Stability, check_clusters
 from mtlcore.study.uncertainty import check_intervals, classes, intervals
 
 _MOST_RESAMPLED_LABELS = 30_000
+# The report and the Groups page have the other targets'.
+_MOST_SHARES = 6
 
 
 class StudyRun:
@@ -231,7 +233,7 @@ class StudyRun:
         assessment, fit = self.assessment(), self.exported
         reached = assessment and assessment.describe_coverage(self.study.coverage)
         return [
-            *(each.describe() for each in Effects.of(fit, self.study.coverage)),
+            *(each.describe() for each in Effects.of(fit, self.study.coverage)[:_MOST_SHARES]),
             *([reached] if reached else []),
             *(assessment.describe_classes() if assessment else []),
             *check_skew(fit),
