@@ -159,7 +159,7 @@ def split_labels(
     if limit is not None:
         priority = _priorities(labels, settings, rng)
         for cells in (train, validation) if settings.limit_validation else (train,):
-            cells &= _ranks_within(labels.tasks, np.where(cells, priority, np.inf)) < limit
+            cells &= ranks_within(labels.tasks, np.where(cells, priority, np.inf)) < limit
     return Split(train, validation, test, np.flatnonzero(part == _TRAIN))
 
 
@@ -172,7 +172,7 @@ def _priorities(labels: Labels, settings: SplitSettings, rng: np.random.Generato
 def _split_cells(
     labels: Labels, settings: SplitSettings, limit: int | None, rng: np.random.Generator
 ) -> Split:
-    ranks = _ranks_within(labels.tasks, _priorities(labels, settings, rng))
+    ranks = ranks_within(labels.tasks, _priorities(labels, settings, rng))
     counts, most = labels.counts[labels.tasks], np.inf if limit is None else limit
     n_train = np.minimum(np.ceil(counts * (1 - settings.validation - settings.test)), most)
     n_validation = np.minimum(np.round(counts * settings.validation), most)
@@ -198,14 +198,15 @@ def _row_strata(labels: Labels) -> Indices:
 def _stratified_positions(labels: Labels, rng: np.random.Generator) -> Floats:
     """Spread each stratum's rows evenly over (0, 1) in random order; −1 always trains."""
     strata = _row_strata(labels)
-    ranks, sizes = _ranks_within(strata, rng.random(len(strata))), np.bincount(strata)[strata]
+    ranks, sizes = ranks_within(strata, rng.random(len(strata))), np.bincount(strata)[strata]
     # A task's only row must train. Unlabelled rows serve training as a sample of the features.
     # Very many groups are mostly tiny, and at fixed places those would never be held out.
     offsets = rng.random(labels.n_tasks + 1)[strata] if labels.n_tasks > MOST_TASKS else 0.5
     return np.where((sizes == 1) | (strata == labels.n_tasks), -1, (ranks + offsets) / sizes)
 
 
-def _ranks_within(groups: Indices, priority: Floats) -> Indices:
+def ranks_within(groups: Indices, priority: Floats) -> Indices:
+    """Each entry's place in its group, from 0 for the least priority."""
     order = np.lexsort((priority, groups))
     sizes = np.bincount(groups)
     ranks = np.empty(len(groups), dtype=np.intp)

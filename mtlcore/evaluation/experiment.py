@@ -101,8 +101,9 @@ class Experiment:
         labels = self.dataset.labels
         rows = np.union1d(self.training_rows, self.validation.labelled_rows)
         labels = labels.select(np.isin(labels.rows, np.setdiff1d(rows, self.test.labelled_rows)))
-        values = [self.as_modelled(t, labels.values[s]) for t, s in enumerate(labels.task_slices())]
-        train = replace(labels, values=np.concatenate(values), rule=self.train.rule)
+        train = replace(
+            labels, values=self.cells_as_modelled(labels, labels.values), rule=self.train.rule
+        )
         none = train.select(np.zeros(len(train), dtype=bool))
         return replace(self, key=(self.key, "hidden"), train=train, validation=none)
 
@@ -171,6 +172,10 @@ class Experiment:
 
     def table_as_modelled(self, Y: Floats) -> Floats:
         return np.column_stack([self.as_modelled(task, each) for task, each in enumerate(Y.T)])
+
+    def cells_as_modelled(self, cells: Labels, values: Floats) -> Floats:
+        slices = enumerate(self.dataset.quantities(cells))
+        return np.concatenate([self.as_modelled(task, values[each]) for task, each in slices])
 
     def cells_in_own_units(self, cells: Labels, values: Floats) -> Floats:
         slices = enumerate(self.dataset.quantities(cells))

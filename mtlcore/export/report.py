@@ -90,7 +90,8 @@ def _relations(whole: StudyRun) -> Iterator[str]:
         yield _figure(views.pair_matrices()) + _paragraphs([views.pairs_note()])
     stability = run.stability()
     yield "<h2>Clusters</h2>" + _paragraphs([stability.describe().text])
-    yield _figure(views.embedding(reliable=stability.reliable_tasks)) + _table(run.clusters())
+    yield _figure(views.embedding(reliable=stability.reliable_tasks))
+    yield _table(stability.table(run.dataset.task_names))
 
 
 def _measuring(run: StudyRun) -> Iterator[str]:

@@ -203,8 +203,6 @@ def to_csv(table: pd.DataFrame) -> bytes:
 def _safe(column: pd.Series) -> pd.Series:
     if is_date(column):
         return column
-    if column.dtype.kind == "b":
-        return column
     if not is_number(column):
         text = column.astype("str")
         return text.mask(text.str.contains(_FORMULA), "'" + text)

@@ -49,12 +49,12 @@ class Design(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """A choice of terms: each fold's fit, and their errors on the held-out labels."""
+    """Each fold's fit, their errors on the held-out labels, and the terms that all rows pick."""
 
     fits: list[Posterior]
     misses: Floats
     spreads: Floats
-    threshold: float = np.inf
+    terms: Indices = _INTERCEPT
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +90,8 @@ class MixedFit:
             # A curve that groups meet at different places looks like slopes, so choose again.
             design.D[:, -1] -= offsets
             whole, trial = _choose_slopes(design, folds, step)
-        if (terms := _terms(design, whole, trial.threshold)).size > 1:
-            whole = _with_slopes(design, terms, step)
+        if len(trial.terms) > 1:
+            whole = _with_slopes(design, trial.terms, step)
         scores = np.abs(trial.misses) / trial.spreads
         shares = raw.share_between(), whole.share_between()
         return cls(Predictor.of(whole), trees, weight, scores, *whole.departures(), shares)
@@ -114,13 +114,14 @@ def _choose_slopes(design: Design, folds: Splits, progress: Progress) -> tuple[P
     evidence = _evidence_for_slopes(design, whole)
     is_widespread = np.nansum(evidence) > _CLEAR * np.sqrt(np.isfinite(evidence).sum())
     for threshold in (_CLEAR, _HINTED)[: 1 + is_widespread] if folds else ():
-        if (n_terms := len(_terms(design, whole, threshold))) == n_tried:
+        if len(terms := _terms(evidence, whole.sums, threshold)) == n_tried:
             continue
-        fits, n_tried = [], n_terms
+        fits, n_tried = [], len(terms)
         for (train, _), start in zip(folds, starts, strict=True):
             known = design.take(train)
-            fits.append(_with_slopes(known, _terms(known, start, threshold), progress))
-        trial = _trial(design, folds, fits)._replace(threshold=threshold)
+            own = _terms(_evidence_for_slopes(known, start), start.sums, threshold)
+            fits.append(_with_slopes(known, own, progress))
+        trial = _trial(design, folds, fits)._replace(terms=terms)
         best = trial if _is_better(trial.misses, best.misses, n_errors=1) else best
     return whole, best
 
@@ -153,12 +154,10 @@ def _evidence_for_slopes(design: Design, intercepts: Posterior) -> Floats:
     return evidence
 
 
-def _terms(design: Design, intercepts: Posterior, threshold: float) -> Indices:
+def _terms(evidence: Floats, sums: Sums, threshold: float) -> Indices:
     """The constant, and the features with the most evidence above the threshold."""
-    if np.isinf(threshold):
-        return _INTERCEPT
-    evidence, total = _evidence_for_slopes(design, intercepts), intercepts.sums.total
-    room = _MOST_SUMS // (design.n_groups * len(total))
+    total = sums.total
+    room = _MOST_SUMS // (len(sums.counts) * len(total))
     covariance, terms = total - np.outer(total[0], total[0]) / total[0, 0], list[int]()
     for term in np.argsort(-evidence)[: np.sum(evidence > threshold)] + 1:
         # The two columns of a yes/no category are one slope.

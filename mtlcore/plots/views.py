@@ -28,7 +28,7 @@ from mtlcore.plots.lines import bounds_figure
 from mtlcore.plots.scores import gain_figure
 from mtlcore.study.covariance import SIDES, Covariances, Side, View
 from mtlcore.study.dependence import TaskGraph, measured, task_graph, task_order, without_skill
-from mtlcore.study.relations import Pairs, pairs
+from mtlcore.study.relations import Pairs, pairs_with_hidden
 from mtlcore.study.run import StudyRun
 from mtlcore.study.stability import Stability
 
@@ -118,7 +118,7 @@ class Views:
 
     @property
     def pairs(self) -> Pairs:
-        return pairs(self.run.work, self.fit.experiment.with_hidden())
+        return pairs_with_hidden(self.run.work, self.fit.experiment)
 
     def pair_rows(self) -> Indices:
         """In the order of Φ, and of too many tasks, those whose measurements relate most."""

@@ -6,9 +6,9 @@ from scipy.linalg import orthogonal_procrustes
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import squareform
 
+from mtlcore.base.splitting import ranks_within
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.structure.clusters import cluster_tasks
-from mtlcore.structure.laplacian import DRAWN_REGULARISATION, embed_tasks
 
 # Ordering leaves optimally takes cubic time.
 _MOST_FOR_OPTIMAL_ORDER = 200
@@ -31,27 +31,14 @@ def strongest(similarity: Floats, most: int, clusters: Indices) -> Indices:
     Every cluster gets a place, the larger first, and then further places by its size.
     """
     ties = np.sum(similarity**2, axis=1) - np.diag(similarity) ** 2
-    order = np.lexsort((-ties, clusters))
-    ordered = clusters[order]
-    ranks, sizes = (
-        np.arange(len(order)) - ordered.searchsorted(ordered),
-        np.bincount(clusters)[ordered],
-    )
-    return np.sort(order[np.lexsort((-ties[order], -sizes, ranks / sizes))[:most]])
+    sizes = np.bincount(clusters)[clusters]
+    turns = ranks_within(clusters, -ties) / sizes
+    return np.sort(np.lexsort((clusters, -ties, -sizes, turns))[:most])
 
 
 def align_embedding(embedding: Floats, reference: Floats) -> Floats:
     """Rotate and reflect an embedding to lie as near to the reference as it can."""
     return embedding @ orthogonal_procrustes(embedding, reference)[0]
-
-
-def drawn_embedding(similarity: Floats, reference: Floats, n_components: int = 2) -> Floats:
-    """The regularised embedding, turned to match that of the reference similarity."""
-    own, other = (
-        embed_tasks(each, n_components, regularisation=DRAWN_REGULARISATION)
-        for each in (similarity, reference)
-    )
-    return align_embedding(own, other)
 
 
 def align_clusters(clusters: Indices, reference: Indices) -> Indices:
@@ -63,6 +50,5 @@ def align_clusters(clusters: Indices, reference: Indices) -> Indices:
     overlap = np.zeros((size, size))
     np.add.at(overlap, (clusters, reference), 1)
     matched = linear_sum_assignment(overlap, maximize=True)[1][clusters]
-    return np.unique(matched + size * (np.bincount(clusters)[clusters] == 1), return_inverse=True)[
-        1
-    ]
+    is_alone = np.bincount(clusters)[clusters] == 1
+    return np.unique(matched + size * is_alone, return_inverse=True)[1]

@@ -9,8 +9,6 @@ from mtlcore.base.parameters import check_count, check_number
 from mtlcore.data.arrays import Floats
 from mtlcore.data.errors import DataError
 
-DRAWN_REGULARISATION = 1.0
-
 
 def affinity(similarity: ArrayLike, regularisation: float = 0.0) -> Floats:
     """The graph's edge weights, |similarity|³ with the diagonal kept.
@@ -85,3 +83,7 @@ def embed_tasks(
     axes = spectrum.vectors[:, 1 : n_components + 1] / np.sqrt(spectrum.degrees)[:, None]
     axes /= np.sqrt(np.mean(axes**2, axis=0))
     return np.pad(axes, [(0, 0), (0, n_components - axes.shape[1])])
+
+
+def drawn_embedding(similarity: Floats, n_components: int = 2) -> Floats:
+    return embed_tasks(similarity, n_components, regularisation=1)

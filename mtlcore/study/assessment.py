@@ -94,10 +94,7 @@ class Assessment:
         experiment = self.fit.experiment
         cells = labels.labels(experiment.dataset)
         truth, predicted = (
-            np.concatenate(
-                [experiment.as_modelled(t, each[s]) for t, s in enumerate(cells.task_slices())]
-            )
-            for each in (labels.truth, predicted)
+            experiment.cells_as_modelled(cells, each) for each in (labels.truth, predicted)
         )
         scores = task_scores(cells.with_values(truth), predicted, experiment.metrics)
         return np.where(self.has_gaps, scores, np.nan)

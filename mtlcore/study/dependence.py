@@ -16,11 +16,11 @@ from mtlcore.evaluation.gains import task_scores
 from mtlcore.fsic.kernels import GridTooLargeError
 from mtlcore.fsic.measures import MEASURE_NAMES, Measure, dependence
 from mtlcore.joint.pairs import FEWEST_ROWS
-from mtlcore.structure.alignment import align_clusters, cluster_order, drawn_embedding
+from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order
 from mtlcore.structure.clusters import cluster_tasks
-from mtlcore.structure.laplacian import Spectrum
+from mtlcore.structure.laplacian import Spectrum, drawn_embedding
 from mtlcore.study.covariance import Covariances
-from mtlcore.study.relations import pairs
+from mtlcore.study.relations import pairs_with_hidden
 from mtlcore.study.settings import ClusterSettings
 
 Subject = Literal["labels", "before", "after"]
@@ -150,7 +150,7 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
     if settings.source == "labels":
         similarity = unshared = np.nan_to_num(measured(fit, "labels", "correlation"))
     elif settings.source in ("explained", "left"):
-        relation = pairs(fit.work, fit.experiment.with_hidden()).aspects[settings.source]
+        relation = pairs_with_hidden(fit.work, fit.experiment).aspects[settings.source]
         similarity = unshared = relation.similarity()
     elif settings.source == "fsic_before":
         similarity = unshared = measured(fit, "before")
@@ -182,11 +182,14 @@ def _graph(
 ) -> TaskGraph:
     clusters = cluster_tasks(similarity, None if wanted == "auto" else min(wanted, len(unshared)))
     power = 2 if is_cosine else 1
+    embedding, reference = (
+        drawn_embedding(each**power, n_components) for each in (similarity, unshared)
+    )
     return TaskGraph(
         similarity,
         unshared**power,
         columns,
         Spectrum.of(similarity).eigenvalues,
-        drawn_embedding(similarity**power, unshared**power, n_components),
+        align_embedding(embedding, reference),
         align_clusters(clusters, cluster_tasks(unshared)),
     )

@@ -10,6 +10,7 @@ from mtlcore.data.errors import quote_names
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.joint.grouped import MixedModel
+from mtlcore.joint.mixed import MixedFit
 
 INTERCEPT = "intercept"
 _FEW_GROUPS = 5
@@ -17,11 +18,15 @@ _FEW_GROUPS = 5
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """The effects in one target, on the scale that models fit. `target` is its position."""
+    """The effects in one target, on the scale that models fit.
+
+    `target` is its position, and `own` its part of the model.
+    """
 
     fit: Fit
     model: MixedModel
     target: int
+    own: MixedFit
     coverage: float
 
     @classmethod
@@ -30,7 +35,9 @@ class Effects:
         if (model := fit.mixed) is None:
             return []
         return [
-            cls(fit, model, number, coverage) for number, each in enumerate(model.fits_) if each
+            cls(fit, model, number, each, coverage)
+            for number, each in enumerate(model.fits_)
+            if each
         ]
 
     @property
@@ -45,8 +52,8 @@ class Effects:
 
     @property
     def slopes(self) -> list[str]:
-        names, own = self._terms, self.model.fits_[self.target]
-        return [names[feature] for feature in own.linear.slopes.tolist()] if own else []
+        names = self._terms
+        return [names[feature] for feature in self.own.linear.slopes.tolist()]
 
     @property
     def _terms(self) -> list[str]:
@@ -71,8 +78,7 @@ class Effects:
 
     def describe(self, term: str = INTERCEPT) -> Finding:
         """The share of the variance between groups, and how many stand out in one term."""
-        own, labels = self.model.fits_[self.target], self.model.labels_[self.target]
-        assert own is not None
+        labels = self.model.labels_[self.target]
         if not self.model.shared_scale:
             return Finding(
                 f"The groups of {self.name!r} are taken for different quantities, each on its own "
@@ -88,7 +94,7 @@ class Effects:
                 "warning",
             )
         table = self.table()
-        table, (raw, adjusted) = table[table["term"] == term], own.shares
+        table, (raw, adjusted) = table[table["term"] == term], self.own.shares
         n_apart = ((table["lower"] > 0) | (table["upper"] < 0)).sum()
         slope = f" for the slope in {term!r}" * (term != INTERCEPT)
         return Finding(
@@ -101,8 +107,7 @@ class Effects:
         )
 
     def describe_terms(self) -> str:
-        own = self.model.fits_[self.target]
-        shared = "linear, with boosted trees on top" if own and own.trees else "linear"
+        shared = "linear, with boosted trees on top" if self.own.trees else "linear"
         slopes = f"its own slope in {quote_names(self.slopes)}"
         if not self.slopes:
             slopes = "no slope of its own, as held-out labels support none"

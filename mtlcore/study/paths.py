@@ -16,7 +16,8 @@ from mtlcore.data.errors import DataError
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.settings import SOLVERS
 from mtlcore.fsic.criterion import among_all_tasks
-from mtlcore.structure.alignment import drawn_embedding
+from mtlcore.structure.alignment import align_embedding
+from mtlcore.structure.laplacian import drawn_embedding
 from mtlcore.study.covariance import Covariances
 from mtlcore.study.dependence import TaskGraph, task_graph
 from mtlcore.study.run import StudyRun
@@ -59,6 +60,7 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
     """Φ, H, Y and the embedding at every iteration."""
     refiner, snapshots = run.fit("fsic").refiner, []
     assert refiner is not None
+    reference = drawn_embedding(refiner.initial_fsic_)
 
     def keep(step: Iteration) -> None:
         variables = step.variables()
@@ -68,7 +70,7 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
             name: among_all_tasks(variables[name], refiner.varying_) for name in ("fsic", "H", "Y")
         }
         matrices = {name: matrix[np.ix_(rows, rows)] for name, matrix in full.items()}
-        matrices["embedding"] = drawn_embedding(full["fsic"], refiner.initial_fsic_)
+        matrices["embedding"] = align_embedding(drawn_embedding(full["fsic"]), reference)
         snapshots.append(Snapshot(step.number, step.measures, matrices))
 
     watch(run, "fsic", keep)

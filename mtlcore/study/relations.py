@@ -161,6 +161,12 @@ def pairs(work: Work, experiment: Experiment) -> Pairs:
 
 
 @stage
+def pairs_with_hidden(work: Work, experiment: Experiment) -> Pairs:
+    """As a page shows them. A stage too, or every slider move would gather the labels again."""
+    return pairs(work, experiment.with_hidden())
+
+
+@stage
 def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftovers]]:
     """For each set of tasks that are modelled together."""
     model, labels, F = _joint(work, experiment)

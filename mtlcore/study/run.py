@@ -34,7 +34,6 @@ from mtlcore.evaluation.verdict import (
 )
 from mtlcore.study import relations
 from mtlcore.study.assessment import Assessment, check_gaps, check_skew
-from mtlcore.study.covariance import Covariances
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.effects import Effects
 from mtlcore.study.findings import describe_test
@@ -46,10 +45,9 @@ from mtlcore.study.settings import (
     GeneratorSettings,
     Study,
 )
-from mtlcore.study.stability import Stability, check_clusters
+from mtlcore.study.stability import Stability, affordable_refits, check_clusters
 from mtlcore.study.uncertainty import check_intervals, classes, intervals
 
-_MOST_RESAMPLED_LABELS = 30_000
 # The report and the Groups page have the other targets'.
 _MOST_SHARES = 6
 
@@ -130,17 +128,12 @@ class StudyRun:
     def stability(self, method: str | None = None) -> Stability:
         """Of the clusters of a method as its page shows it, or else of the exported fit."""
         study, whole = self.study, self.whole_dataset
-        if method is not None:
-            fitted, split = self.fit(method), study.split
+        if method is None:
+            fitted = self.exported
+            split, procedure = affordable_refits(fitted, self.procedure.is_slow, study.split.seed)
         else:
-            n_labels = int(np.clip(_MOST_RESAMPLED_LABELS / len(self.dataset.tasks), 40, 500))
-            fitted, split = self.exported, SplitSettings(n_labels, "own", 0, 0, study.split.seed)
-        procedure = Procedure(fitted.method, fitted.settings, False)
-        if method is None and self.procedure.is_slow:
-            # Ten more fits would take ten times the export, and clusters that are real show anyway.
-            procedure = Procedure(
-                "fetr" if Covariances.of(fitted) else "independent", Settings(), False
-            )
+            fitted, split = self.fit(method), study.split
+            procedure = Procedure(method, fitted.settings, False)
         graph = task_graph(fitted, study.clusters)
         return check_clusters(
             self.work, graph, whole, study.tasks, split, procedure, study.clusters

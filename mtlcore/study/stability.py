@@ -11,13 +11,16 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.dataset import Dataset
 from mtlcore.evaluation.experiment import prepare
-from mtlcore.evaluation.fitting import Procedure
+from mtlcore.evaluation.fitting import Fit, Procedure
+from mtlcore.evaluation.settings import Settings
 from mtlcore.evaluation.trials import quiet_solvers
 from mtlcore.evaluation.verdict import Finding
+from mtlcore.study.covariance import Covariances
 from mtlcore.study.dependence import TaskGraph, task_graph
 from mtlcore.study.settings import ClusterSettings
 
 N_RESAMPLES = 10
+_MOST_RESAMPLED_LABELS = 30_000
 # Of a cluster with its best match in a resample, as Jaccard's index.
 LEAST_OVERLAP = 0.75
 # Any tasks have a closest few, and the fewer, the closer those are by chance.
@@ -143,6 +146,20 @@ def _overlap(members: Mask, clusters: Indices) -> float:
     if members.mean() > 0.5:
         return float(min(indices.max(), np.sum(rest & ~members) / np.sum(rest | ~members)))
     return float(indices.max())
+
+
+def affordable_refits(exported: Fit, is_slow: bool, seed: int) -> tuple[SplitSettings, Procedure]:
+    """The labels to resample for an export's clusters, and what to fit on them."""
+    n_tasks = len(exported.experiment.dataset.tasks)
+    split = SplitSettings(
+        int(np.clip(_MOST_RESAMPLED_LABELS / n_tasks, 40, 500)), "own", 0, 0, seed
+    )
+    if not is_slow:
+        return split, Procedure(exported.method, exported.settings, False)
+    # Ten more fits would take ten times the export, and clusters that are real show anyway.
+    return split, Procedure(
+        "fetr" if Covariances.of(exported) else "independent", Settings(), False
+    )
 
 
 def check_clusters(
