@@ -16,20 +16,9 @@ from mtlcore.ui.downloads import saved_model_form
 from mtlcore.ui.frame import current_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.upload import study_form, upload_form
-from mtlcore.ui.widgets import control, controls
+from mtlcore.ui.widgets import control, controls, use_button
 
 guest = visitor()
-
-
-def use_button(name: str) -> None:
-    in_use = guest.values["data"] == name
-    st.button(
-        "In use" if in_use else "Use this data",
-        key=f"use_{name}",
-        help="Every page then shows this data set.",
-        disabled=in_use,
-        on_click=lambda: guest.set("data", name),
-    )
 
 
 with sidebar():
@@ -76,7 +65,11 @@ st.subheader("The data in use", anchor=False)
 run = current_run()
 dataset, experiment = run.dataset, run.experiment()
 text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}")
-text.notices(*map(Finding, dataset.notes))
+# Doubts come first.
+text.notices(
+    *(Finding(note, "warning") for note in dataset.caveats),
+    *(Finding(note) for note in dataset.notes if note not in dataset.caveats),
+)
 # A target's classes are several tasks, and one column.
 n_labels = dict(zip(dataset.task_columns, dataset.labels.counts, strict=True))
 n_gaps = sum(len(dataset.table) - each for each in n_labels.values())

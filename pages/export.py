@@ -14,8 +14,8 @@ from mtlcore.ui import text
 from mtlcore.ui.components import chart
 from mtlcore.ui.downloads import download_buttons, preview
 from mtlcore.ui.frame import CancelledError, current_run, sidebar
+from mtlcore.ui.new_rows import new_rows_form
 from mtlcore.ui.state import visitor
-from mtlcore.ui.upload import new_rows_form
 from mtlcore.ui.widgets import control
 
 st.markdown(
@@ -50,7 +50,7 @@ quiet.oversized.update(run.work.oversized)
 download_buttons(result_files(run.at({}, quiet), predictions, new_rows, options))
 st.caption(f"model.mtl predicts new rows later, under Saved model on the Data page. {HOLDS_DATA}")
 
-preview(predictions, "the new file" if new_rows else "your table")
+preview(run, predictions, "the new file" if new_rows else "your table")
 text.caption(describe_settings(run.exported, run.procedure.tuned))
 if blends := describe_blends(run.exported):
     with st.expander("What it uses for each task"):

@@ -7,7 +7,7 @@ import numpy as np
 
 from mtlcore.base.parameters import check_choice
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.errors import DataError
+from mtlcore.data.errors import DataError, count
 
 LossName = Literal["squared", "rank"]
 Loss = LossName | Sequence[LossName]
@@ -17,7 +17,7 @@ def loss_of_each_task(loss: Loss, n_tasks: int) -> tuple[LossName, ...]:
     losses = (loss,) * n_tasks if isinstance(loss, str) else tuple(loss)
     if len(losses) != n_tasks:
         raise DataError(
-            f"loss has {len(losses)} values for {n_tasks} tasks. Give one, or one each."
+            f"loss has {len(losses)} values for {count(n_tasks, 'task')}. Give one, or one each."
         )
     for name in losses:
         check_choice("loss", name, get_args(LossName))

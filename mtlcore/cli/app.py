@@ -39,7 +39,7 @@ def app(
     start = None
     if file or study_path:
         with console() as progress:
-            run, path, _ = open_file(file, study_path, values, progress)
+            run, path = open_file(file, study_path, values, progress)
         start = Start(run.asked, run.whole_dataset, path.read_bytes() if path else None)
     arguments = streamlit_arguments(
         host=host, allowed_hosts=allow_host, port=port, base_path=base_path, browser=not no_browser

@@ -6,7 +6,7 @@ import click
 
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.options import data_flags, given_read_options, role_choices
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.loading import open_table
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.export.tables import describe_columns
@@ -26,7 +26,7 @@ def inspect(file: str, all_columns: bool, **values: Any) -> None:
         choices = role_choices(values, table)
         try:
             dataset = opened.with_choices(choices)
-            roles, notes = dataset.roles, dataset.notes
+            table, roles, notes = dataset.table, dataset.roles, dataset.notes
             layout = f"{dataset.layout}: {dataset.summary}"
         except DataError as problem:
             # A file may read well and still need its roles set.
@@ -34,7 +34,10 @@ def inspect(file: str, all_columns: bool, **values: Any) -> None:
                 raise
             roles, notes, layout = opened.roles, reading.notes, f"not ready to fit. {problem}"
 
-    facts = {"size": f"{len(table):,} rows, {len(table.columns):,} columns", **reading.details}
+    facts = {
+        "size": f"{count(len(table), 'row')}, {count(table.shape[1], 'column')}",
+        **reading.details,
+    }
     if len(reading.sheets) > 1:
         facts["sheets"] = quote_names(reading.sheets, most=50)
     for name, fact in (facts | {"layout": layout}).items():

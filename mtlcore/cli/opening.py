@@ -31,6 +31,6 @@ def open_file(
         raise click.UsageError("Give a data file, a data set's name, or a study file.")
     work, overrides = Work(StageCache(2048), progress), given_read_options(values)
     opened = open_study(study_path or Study(), file, work, overrides, partial(role_choices, values))
-    if opened.difference:
-        warnings.warn(opened.difference, DataChangedWarning, stacklevel=1)
+    if opened.run.difference:
+        warnings.warn(opened.run.difference, DataChangedWarning, stacklevel=1)
     return opened

@@ -10,7 +10,8 @@ import click
 import pandas as pd
 
 from mtlcore.base.settings import Control
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.readers.options import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
 from mtlcore.data.suggestions import RoleChoices
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -34,7 +35,8 @@ _role_flags = flags(
     click.option("--task-column", metavar="NAME", help="Names each row's group, such as its site."),
     _columns("--features", "Columns to predict from; by default the rest."),
     _columns(
-        "--predictions", "Other models' predictions to refine; targets are their true values."
+        "--predictions",
+        "Other models' predictions to refine, as NAME, or NAME=COLUMN with its true values.",
     ),
     _columns("--identifiers", "Columns that name rows, copied into the predictions."),
     _columns("--log", "Columns to model on a log scale."),
@@ -46,18 +48,44 @@ _role_flags = flags(
         help="Keep rows that share this value together in a split. For effects, see --task-column.",
     ),
     click.option("--time", metavar="NAME", help="Hold out the latest rows."),
+    click.option(
+        "--yes", multiple=True, metavar="NAME=ANSWER", help="The answer that counts as yes."
+    ),
+    click.option(
+        "--order",
+        multiple=True,
+        metavar="NAME=A,B,C",
+        help="A column's answers, from the lowest to the highest.",
+    ),
 )
 read_flags = flags(
     click.option("--sheet", help="The sheet of a workbook, or the array of an npz or MATLAB file."),
     click.option("--separator", help="The character between values; 'tab' for a tab."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
+    click.option(
+        "--decimal",
+        type=click.Choice([*DECIMAL_NAMES, *DECIMAL_NAMES.values()]),
+        help="The decimal mark.",
+    ),
     click.option("--encoding", help="The text encoding, such as cp1252."),
     click.option("--header", type=click.IntRange(0), help="The row with the names; 0 for none."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
-    click.option("--missing", multiple=True, help="Another spelling of a missing value."),
+    click.option(
+        "--date-order",
+        type=click.Choice([*DATE_ORDERS, *DATE_ORDERS.values()]),
+        help="How to read 01/02/2024.",
+    ),
+    click.option(
+        "--missing",
+        multiple=True,
+        help="A word or number that means a gap; NAME=99 for one column.",
+    ),
     click.option("--as-text", multiple=True, metavar="NAME", help="Read this column as text."),
     click.option(
         "--as-numbers", multiple=True, metavar="NAME", help="Read this column as numbers."
+    ),
+    click.option(
+        "--below-limit",
+        type=click.Choice(list(LIMIT_RULES)),
+        help="What <0.05 and ND count as. Default: half the limit.",
     ),
 )
 data_flags = flags(_role_flags, read_flags)
@@ -103,7 +131,15 @@ def role_choices(values: dict[str, Any], table: pd.DataFrame) -> RoleChoices:
     choices: dict[str, Any] = {}
     for role in RoleChoices.__annotations__:
         value = values[role]
-        choices[role] = (_names(value, table) or None) if isinstance(value, tuple) else value
+        if role in ("yes", "order"):
+            choices[role] = dict(_assignment(role, each, table) for each in value) or None
+        else:
+            choices[role] = (_names(value, table) or None) if isinstance(value, tuple) else value
+    for name, words in (choices["order"] or {}).items():
+        choices["order"][name] = next(csv.reader([words], skipinitialspace=True))
+    if any("=" in name and name not in table for name in choices["predictions"] or ()):
+        pairs = (name + "=" * (name in table) for name in choices["predictions"])
+        choices["predictions"] = dict(_assignment("predictions", each, table) for each in pairs)
     targets = choices["targets"]
     if (
         targets
@@ -113,6 +149,18 @@ def role_choices(values: dict[str, Any], table: pd.DataFrame) -> RoleChoices:
     ):
         choices["targets"] = int(targets[0])
     return cast(RoleChoices, choices)
+
+
+def _assignment(flag: str, argument: str, table: pd.DataFrame) -> tuple[str, str]:
+    """Split NAME=VALUE, where the name may hold an equals sign itself."""
+    names = [name for name in table if argument.startswith(f"{name}=")]
+    if not names:
+        raise DataError(
+            f"--{flag} takes NAME=VALUE, and {argument!r} starts with no column's name. "
+            f"Use one of {quote_names(table, most=20)}."
+        )
+    name = max(names, key=len)
+    return name, argument[len(name) + 1 :]
 
 
 def _names(arguments: Iterable[str], table: pd.DataFrame) -> list[str]:

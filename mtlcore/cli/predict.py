@@ -1,6 +1,5 @@
 """`mtlcore predict`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,6 @@ import click
 
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.options import given_read_options, read_flags
-from mtlcore.data.dataset import Dataset
-from mtlcore.data.readers.options import ReadOptions
 from mtlcore.export.saving import (
     PREDICTION_FILES,
     check_folder,
@@ -18,7 +15,6 @@ from mtlcore.export.saving import (
     write_files,
 )
 from mtlcore.study.model_file import load_model
-from mtlcore.study.predicting import options_for_new_rows
 
 
 @click.command()
@@ -42,7 +38,7 @@ from mtlcore.study.predicting import options_for_new_rows
 def predict(
     model_path: Path, file: Path, out: Path, overwrite: bool, coverage: float | None, **values: Any
 ) -> None:
-    """Predict the rows of FILE with a saved MODEL, and write predictions and intervals.
+    """Predict the rows of FILE with a saved MODEL, and write it completed, with intervals.
 
     MODEL is the model.mtl of an export. Columns are matched by name. If the model is auto or
     joint, any targets that FILE has help to predict its others.
@@ -50,19 +46,10 @@ def predict(
     with console() as progress:
         check_folder(out, PREDICTION_FILES, {sha256_of(file)}, overwrite=overwrite)
         model = load_model(model_path, progress=progress)
-        predictions = model.predictions(file, coverage, _options(model.dataset, values))
+        predictions = model.predictions(file, coverage, given_read_options(values))
         model.warned(predictions, of_intervals=True)
         files = prediction_files(model, predictions)
         earlier = PREDICTION_FILES if (out / "intervals.csv").is_file() else ()
         paths = write_files(files, out, [name for name in earlier if name not in files])
     click.echo(printable(f"{model.describe()} {model.describe(predictions)}"))
     click.echo(f"Wrote {', '.join(path.name for path in paths)} to {printable(out)}")
-
-
-def _options(dataset: Dataset, values: dict[str, Any]) -> ReadOptions | None:
-    """The flags, laid over what the training file showed."""
-    if not (given := given_read_options(values)):
-        return None
-    learned = options_for_new_rows(dataset)
-    lists = {name: getattr(learned, name) + values[name] for name in ("missing", "as_text")}
-    return replace(learned, **given | lists)

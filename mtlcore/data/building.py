@@ -7,7 +7,8 @@ import pandas as pd
 
 from mtlcore.data.columns import finite_numbers, is_date, is_number
 from mtlcore.data.dataset import Dataset, Origin
-from mtlcore.data.errors import DataError
+from mtlcore.data.errors import DataError, count
+from mtlcore.data.readers.result import Reading
 from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles
 from mtlcore.data.targets import make_labels
@@ -23,6 +24,7 @@ def build_dataset(
     *,
     notes: tuple[str, ...] = (),
     origin: Origin | None = None,
+    reading: Reading | None = None,
 ) -> Dataset:
     """Check everything here, so that a data set that exists can be fitted."""
     roles.check(table)
@@ -30,13 +32,13 @@ def build_dataset(
     changes = list(notes)
     tasks, labels = make_labels(table, roles, changes)
     dataset = Dataset(
-        name, table, roles, tuple(tasks), labels, (), labels_per_task, origin or Origin()
+        name, table, roles, tuple(tasks), labels, (), labels_per_task, origin or Origin(), reading
     )
     if roles.task_column and not dataset.group_names:
         raise DataError(
             f"No row with a label names its group in {roles.task_column!r}. Choose another column."
         )
-    if not dataset.encoder.n_features:
+    if not any(table[name].count() for name in roles.inputs) and len(tasks) < 2:
         raise DataError("The features hold no values. Choose columns with something in them.")
     # Set in place: a copy would lose what the remarks worked out, such as the repeated rows.
     object.__setattr__(dataset, "notes", (*dict.fromkeys(changes), *remarks(dataset)))
@@ -51,12 +53,16 @@ def with_one_target(dataset: Dataset, target: str) -> Dataset:
         for names in (dataset.roles.log, dataset.roles.rank)
     )
     roles = replace(dataset.roles, targets=(target,), log=log, rank=rank)
-    return build_dataset(dataset.name, dataset.table, roles, origin=dataset.origin)
+    return build_dataset(
+        dataset.name, dataset.table, roles, origin=dataset.origin, reading=dataset.reading
+    )
 
 
 def _check_values(table: pd.DataFrame, roles: Roles) -> None:
     if len(table) < _FEWEST_ROWS:
-        raise DataError(f"The table has {len(table)} rows. Learning needs at least {_FEWEST_ROWS}.")
+        raise DataError(
+            f"The table has {count(len(table), 'row')}. Learning needs at least {_FEWEST_ROWS}."
+        )
     for name in roles.log:
         if not is_number(table[name]) or (finite_numbers(table[name]) < 0).any():
             raise DataError(

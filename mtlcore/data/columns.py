@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mtlcore.data.arrays import Floats
+from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.errors import DataError
 
 is_number = pd.api.types.is_numeric_dtype
@@ -24,7 +24,7 @@ def finite_numbers(column: pd.Series) -> Floats:
         example = column[pd.to_numeric(column, errors="coerce").isna()].dropna().iloc[0]
         raise DataError(
             f"The column {column.name!r} must hold numbers or dates, but holds {example!r}. "
-            "Correct it, or read it with the option 'as_numbers'."
+            "Correct it, or read it with the option 'as numbers'."
         ) from None
     return np.where(np.isfinite(values), values, np.nan)
 
@@ -36,3 +36,15 @@ def as_text(column: pd.Series) -> pd.Series:
     codes, numbers = pd.factorize(column)
     words = [repr(float(number)).removesuffix(".0") for number in numbers]
     return pd.Series(np.array([*words, None])[codes], column.index, "str", column.name)
+
+
+def number_groups(column: pd.Series) -> tuple[Indices, list[str]]:
+    """Each row's group, or −1, and the groups' names in order."""
+    codes, groups = pd.factorize(column, sort=True)
+    names = as_text(pd.Series(groups))
+    values = pd.to_numeric(names, errors="coerce")
+    # Codes such as 2.10 and 10.1 are text, and still in the order of their numbers.
+    if is_text(column) and values.notna().all() and names.str.contains(".", regex=False).any():
+        order = np.argsort(values.to_numpy(), kind="stable")
+        codes, names = np.append(np.argsort(order), -1)[codes], names[order]
+    return codes, names.tolist()

@@ -4,15 +4,15 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.columns import as_text, finite_numbers, is_number, is_text
+from mtlcore.data.columns import as_text, finite_numbers, is_number, is_text, number_groups
 from mtlcore.data.encoding import FeatureEncoder
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.labels import Labels
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.patterns import (
@@ -24,8 +24,9 @@ from mtlcore.data.patterns import (
     was_drawn_with,
 )
 from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.reading import read_frame
+from mtlcore.data.readers.result import Found, Reading
 from mtlcore.data.roles import Layout, Roles
+from mtlcore.data.sentinels import describe_sentinels, find_sentinels
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Task:
 
     Attributes
     ----------
-    words : if the target holds text, its classes as the user wrote them; no comes before yes.
+    words : if the target holds text, its classes as the user wrote them; no comes before yes,
+        and a rating scale runs upwards, with the labels 1, 2 and so on.
     class_of : a target with several classes has a yes/no task for each, which names it here.
     """
 
@@ -50,6 +52,11 @@ class Task:
         """The target that a task of a wide table comes from."""
         return self.class_of or self.name
 
+    @property
+    def is_scale(self) -> bool:
+        """Whether its labels are the places of ordered answers, such as 'Agree'."""
+        return len(self.words) > 2 and self.class_of is None
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -58,6 +65,7 @@ class Origin:
     file: str | None = None
     sha256: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    found: Found = field(default_factory=Found)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +78,7 @@ class Dataset:
     labels : every label, in its own units.
     notes : what was changed or left out on the way from the table.
     labels_per_task : how many training labels a split shows by default; None for all.
+    reading : how the table was read, with all that the user wrote. Copies by pickling lack it.
     """
 
     name: str
@@ -80,6 +89,11 @@ class Dataset:
     notes: tuple[str, ...] = ()
     labels_per_task: int | None = None
     origin: Origin = field(default_factory=Origin)
+    reading: Reading | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers have no use for the file, which can be larger than the table.
+        return vars(self) | {"reading": None, "caveats": self.caveats}
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r}: {self.summary})"
@@ -87,10 +101,11 @@ class Dataset:
     @property
     def summary(self) -> str:
         in_groups = self.layout == "wide" and self.group_names
-        groups = f" in {len(self.group_names):,} groups" if in_groups else ""
+        groups = f" in {count(len(self.group_names), 'group')}" if in_groups else ""
         return (
-            f"{len(self.table):,} rows{groups}, {len(self.roles.features):,} features, "
-            f"{len(self.tasks):,} tasks, {len(self.labels):,} labels"
+            f"{count(len(self.table), 'row')}{groups}, "
+            f"{count(len(self.roles.features), 'feature')}, "
+            f"{count(len(self.tasks), 'task')}, {count(len(self.labels), 'label')}"
         )
 
     @property
@@ -112,7 +127,7 @@ class Dataset:
         if self.layout == "grouped" or self.roles.task_column is None:
             return self.task_names if self.roles.task_column else []
         column = self.table[self.roles.task_column].iloc[self.labels.labelled_rows]
-        return as_text(pd.Series(pd.factorize(column, sort=True)[1])).tolist()
+        return number_groups(column)[1]
 
     def find_groups(self, table: pd.DataFrame) -> Indices:
         """Each row's position among `group_names`, or −1."""
@@ -208,7 +223,16 @@ class Dataset:
             if task.binary and has_rare_answer(self.labels.values[cells])
         ]:
             found.append(f"One answer is too rare for AUC to mean much in {quote_names(rare)}.")
-        return tuple(found)
+        if self.sentinels:
+            found.append(describe_sentinels(self.sentinels))
+        doubts = self.reading.warnings if self.reading else {}
+        return (*found, *(doubts[n] for n in (*roles.inputs, *roles.targets) if n in doubts))
+
+    @cached_property
+    def sentinels(self) -> dict[str, list[str]]:
+        """By modelled column, the values that probably stand for a gap."""
+        names = filter(None, (*self.roles.inputs, *self.roles.targets))
+        return find_sentinels(self.table, (n for n in names if n not in self.roles.categorical))
 
     @cached_property
     def X(self) -> pd.DataFrame:
@@ -242,22 +266,15 @@ class Dataset:
 
     def encode(self, table: pd.DataFrame) -> pd.DataFrame:
         """Encode new rows as `X` is encoded, matching columns by name."""
-        return pd.DataFrame(
-            self.encoder.encode(read_frame(table).table), table.index, self.encoder.names
-        )
+        from mtlcore.data.new_rows import read_new_rows
+
+        encoded = self.encoder.encode(read_new_rows(self, table).table)
+        return pd.DataFrame(encoded, table.index, self.encoder.names)
 
     @cached_property
     def sha256(self) -> str:
         """A digest of every name and cell of the table, whatever file it came from."""
-        digest = hashlib.sha256(repr(list(self.table.columns)).encode())
-        for _, column in self.table.items():
-            if is_number(column):
-                values = column.to_numpy(dtype="<f8", na_value=np.nan)
-                # NaN and zero each have more than one bit pattern.
-                digest.update(np.where(np.isnan(values), np.nan, values + 0.0).tobytes())
-            else:
-                digest.update(repr(column.astype("str").tolist()).encode())
-        return digest.hexdigest()
+        return digest_of(self.table)
 
     @cached_property
     def key(self) -> str:
@@ -268,3 +285,15 @@ class Dataset:
     @cached_property
     def encoder(self) -> FeatureEncoder:
         return FeatureEncoder.fit(self.table, self.roles)
+
+
+def digest_of(table: pd.DataFrame) -> str:
+    digest = hashlib.sha256(repr(list(table.columns)).encode())
+    for _, column in table.items():
+        if is_number(column):
+            values = column.to_numpy(dtype="<f8", na_value=np.nan)
+            # NaN and zero each have more than one bit pattern.
+            digest.update(np.where(np.isnan(values), np.nan, values + 0.0).tobytes())
+        else:
+            digest.update(repr(column.astype("str").tolist()).encode())
+    return digest.hexdigest()

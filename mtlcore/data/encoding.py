@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mtlcore.data.answers import BLANK, positions, tick_of, uncovered, words_of
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.columns import as_text, finite_numbers, is_date, is_text
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.limits import MOST_FEATURES, check_size
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.transforms import LogTransform
 
+NO_FEATURES = "(no features)"
 _CYCLES_IN_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
 _MOST_ENCODED_GROUPS, _MOST_GROUP_CELLS = 100, 10_000_000
 
@@ -55,10 +57,13 @@ class NumberEncoding:
     def fallbacks(self, column: pd.Series) -> list[str]:
         values, notes = finite_numbers(column), []
         if n_gaps := np.isnan(values).sum():
-            notes.append(f"{self.column!r} is missing in {n_gaps:,} rows, which take its median.")
+            notes.append(
+                f"{self.column!r} is missing in {count(n_gaps, 'row')}, where its median stands in."
+            )
         if self.log and (n_negative := (values < 0).sum()):
             notes.append(
-                f"{self.column!r} is on a log scale: {n_negative:,} values below 0 count as 0."
+                f"{self.column!r} is on a log scale: "
+                f"0 stands in for {count(n_negative, 'value')} below it."
             )
         return notes
 
@@ -98,22 +103,60 @@ class CategoryEncoding:
 
     def fallbacks(self, column: pd.Series) -> list[str]:
         text, notes = as_text(column), []
-        fallback = "which count as the average category"
+        fallback = "where the average category stands in"
         if len(unseen := text[~text.isin(self.categories)].dropna()):
             names = quote_names(unseen.unique())
             notes.append(
-                f"{self.column!r} has the unseen {names} in {len(unseen):,} rows, {fallback}."
+                f"{self.column!r} has the unseen {names} in {count(len(unseen), 'row')}, "
+                f"{fallback}."
             )
         if n_gaps := text.isna().sum():
-            notes.append(f"{self.column!r} is missing in {n_gaps:,} rows, {fallback}.")
+            notes.append(f"{self.column!r} is missing in {count(n_gaps, 'row')}, {fallback}.")
         return notes
 
 
 @dataclass(frozen=True)
-class FeatureEncoder:
-    """The features and then, if the tasks are several targets in a few groups, the `group`."""
+class ScaleEncoding:
+    """An answer's place on its scale, from 0; a gap or another answer takes the median."""
 
-    encodings: tuple[NumberEncoding | CategoryEncoding, ...]
+    column: str
+    order: tuple[str, ...]
+    median: float
+
+    @classmethod
+    def fit(
+        cls, column: pd.Series, rows: Indices | slice, order: tuple[str, ...]
+    ) -> "ScaleEncoding":
+        places = pd.Series(positions(column, order)[rows])
+        return cls(column.name, order, float(places.median()) if places.count() else 0.0)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.column]
+
+    def encode(self, column: pd.Series) -> Floats:
+        return np.nan_to_num(positions(column, self.order), nan=self.median)[:, None]
+
+    def fallbacks(self, column: pd.Series) -> list[str]:
+        others = as_text(column)[np.isnan(positions(column, self.order))]
+        note = (
+            f"{self.column!r} is off its scale ({quote_names(others.fillna(BLANK).unique())}) in "
+            f"{count(len(others), 'row')}, where its median stands in."
+        )
+        return [note] * bool(len(others))
+
+
+Encoding = NumberEncoding | CategoryEncoding | ScaleEncoding
+
+
+@dataclass(frozen=True)
+class FeatureEncoder:
+    """The features and then, if the tasks are several targets in a few groups, the `group`.
+
+    With no features there is one constant column, since every model needs one.
+    """
+
+    encodings: tuple[Encoding, ...]
     group: CategoryEncoding | None = None
 
     @classmethod
@@ -121,14 +164,7 @@ class FeatureEncoder:
         cls, table: pd.DataFrame, roles: Roles, rows: Indices | slice = slice(None)
     ) -> "FeatureEncoder":
         """Learn the values that fill gaps, and the log offsets, from `rows` alone."""
-        encoder = cls(
-            tuple(
-                CategoryEncoding.fit(column, rows)
-                if holds_categories(column, roles)
-                else NumberEncoding.fit(column, rows, log=column.name in roles.log)
-                for column in (table[name] for name in roles.inputs)
-            )
-        )
+        encoder = cls(tuple(_fit(table[name], roles, rows) for name in roles.inputs))
         if roles.task_column and roles.layout == "wide":
             n_groups = table[roles.task_column].nunique()
             if n_groups <= min(_MOST_ENCODED_GROUPS, _MOST_GROUP_CELLS / len(table)):
@@ -147,23 +183,27 @@ class FeatureEncoder:
 
     @property
     def names(self) -> list[str]:
-        return [name for encoding in self._all for name in encoding.names]
+        return [NO_FEATURES] * self._is_bare + [name for each in self._all for name in each.names]
 
     @property
     def n_features(self) -> int:
         """The encoded columns that are not the group's."""
-        return sum(len(encoding.names) for encoding in self.encodings)
+        return sum(len(encoding.names) for encoding in self.encodings) or 1
 
     @property
-    def _all(self) -> tuple[NumberEncoding | CategoryEncoding, ...]:
+    def _is_bare(self) -> bool:
+        return not any(encoding.names for encoding in self.encodings)
+
+    @property
+    def _all(self) -> tuple[Encoding, ...]:
         return (*self.encodings, self.group) if self.group else self.encodings
 
     def encode(self, table: pd.DataFrame) -> Floats:
         """Encode the table's rows, matching its columns by name."""
         require_columns(table, [encoding.column for encoding in self._all])
         check_size(len(table), len(self.names))
-        X = np.empty((len(table), len(self.names)))
-        start = 0
+        X = np.zeros((len(table), len(self.names)))
+        start = int(self._is_bare)
         for encoding in self._all:
             end = start + len(encoding.names)
             X[:, start:end] = encoding.encode(table[encoding.column])
@@ -175,5 +215,13 @@ class FeatureEncoder:
         return [note for each in self.encodings for note in each.fallbacks(table[each.column])]
 
 
-def holds_categories(column: pd.Series, roles: Roles) -> bool:
-    return column.name in roles.categorical or is_text(column)
+def _fit(column: pd.Series, roles: Roles, rows: Indices | slice) -> Encoding:
+    name, is_category = column.name, column.name in roles.categorical
+    if (order := dict(roles.order).get(name)) and not (is_category or roles.predictions):
+        if not uncovered(words_of(column), order):
+            return ScaleEncoding.fit(column, rows, order)
+    elif not (is_category or roles.predictions) and (tick := tick_of(column)):
+        return ScaleEncoding.fit(column, rows, (BLANK, tick))
+    if is_category or is_text(column):
+        return CategoryEncoding.fit(column, rows)
+    return NumberEncoding.fit(column, rows, log=name in roles.log)

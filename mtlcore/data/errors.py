@@ -14,3 +14,8 @@ def quote_names(names: Iterable[object], most: int = 8) -> str:
     quoted = [repr(str(name)) for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def count(number: int, noun: str) -> str:
+    """A number with its noun: '1 task', '1,200 tasks'."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,5 +1,8 @@
 """The largest data that the product takes."""
 
+import math
+from collections.abc import Iterable
+
 from mtlcore.data.errors import DataError
 
 MOST_BYTES = 1000 * 2**20
@@ -24,6 +27,21 @@ def check_size(n_rows: int, n_columns: int) -> None:
     ):
         if count > most:
             raise DataError(f"The table has {count:,} {noun}, and the limit is {most:,}. {remedy}")
+
+
+def check_shapes(shapes: Iterable[tuple[int, ...]]) -> None:
+    """Refuse arrays, each of which may be small and their sum not."""
+    n_cells = 0
+    for shape in shapes:
+        # A matrix may lie on its side, so its longer side counts as the rows.
+        size, longest = math.prod(shape), max(shape, default=1)
+        check_size(longest, size // max(longest, 1))
+        n_cells += size
+    if n_cells > MOST_CELLS:
+        raise DataError(
+            f"The file's variables have more than the limit of {MOST_CELLS:,} cells. "
+            "Save only those that are needed."
+        )
 
 
 def check_bytes(n_bytes: int, most: int = MOST_BYTES, subject: str = "The file holds") -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,16 +10,19 @@ from typing import Any, TypeAlias, cast
 
 import pandas as pd
 
+from mtlcore.data.answers import MOST_LEVELS, choices_of
 from mtlcore.data.building import build_dataset
+from mtlcore.data.columns import is_date, is_text
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.paths import APP_ROOT
 from mtlcore.data.public import PUBLIC, read_public
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_file, read_frame
-from mtlcore.data.roles import Roles
+from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.samples import SAMPLES
 from mtlcore.data.suggestions import Names, RoleChoices, choose_roles, skewed_columns, suggest_roles
+from mtlcore.data.typing_by_role import typed_by_role
 
 DataSource: TypeAlias = str | PathLike[str] | pd.DataFrame
 
@@ -41,11 +44,27 @@ class OpenTable:
         """The columns that a log transform would suit."""
         return skewed_columns(self.reading.table)
 
+    @cached_property
+    def answers(self) -> dict[str, list[str]]:
+        """The answers of each column that has few words, or two numbers."""
+        return {
+            name: choices_of(column)
+            for name, column in self.reading.table.items()
+            if not is_date(column)
+            and (most := MOST_LEVELS if is_text(column) else 2) >= column.iloc[:1000].nunique()
+            and most >= column.nunique()
+        }
+
     def with_roles(self, roles: Roles) -> Dataset:
-        table, notes = self.reading.table, self.reading.notes
+        require_columns(self.reading.table, roles.by_column())
+        measured = (*roles.inputs, *roles.targets, roles.time or "")
+        self.reading.require_types(name for name in measured if name not in roles.categorical)
+        reading = typed_by_role(self.reading, roles, self.origin.options)
+        origin = replace(self.origin, found=reading.found) if self.origin.file else self.origin
         return build_dataset(
-            self.name, table, roles, self.labels_per_task, notes=notes, origin=self.origin
-        )
+            self.name, reading.table, roles, self.labels_per_task,
+            notes=reading.notes, origin=origin, reading=reading,
+        )  # fmt: skip
 
     def with_choices(self, choices: RoleChoices) -> Dataset:
         if all(choice is None for choice in choices.values()):
@@ -103,9 +122,19 @@ def load_dataset(
     task_column : the column that names each row's group, such as its site. With one target the
         groups are the tasks, and with several the targets are.
     features : column names; by default every other column that does not identify rows.
-    options : the other roles, which are `predictions` (columns to refine, with `targets` as
-        their true values), `identifiers`, `log`, `rank`, `categorical`, `group` and `time`;
-        and any option of `read_table`.
+    options : the other roles, and any option of `read_table`. The roles are `identifiers`, `log`,
+        `rank`, `categorical`, `group` and `time`; `predictions`, which are columns to refine, as
+        names or as a dictionary from each to its true column or None; `yes`, a dictionary from a
+        column to the answer that counts as yes; and `order`, from a column to its answers.
+
+    Examples
+    --------
+    >>> import mtlcore, pandas as pd
+    >>> table = pd.DataFrame({"site": ["1.1", "1.10"] * 3, "dose": [1, 4, 2, 8, 5, 7]})
+    >>> table["state"] = ["ill", "ill", "well", "well", "ill", "well"]
+    >>> data = mtlcore.load_dataset(table, task_column="site", yes={"state": "ill"})
+    >>> data.task_names, data.tasks[0].words
+    (['1.1', '1.10'], ('well', 'ill'))
     """
     reading = {
         each.name: options.pop(each.name) for each in fields(ReadOptions) if each.name in options

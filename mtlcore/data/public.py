@@ -7,10 +7,10 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from mtlcore.data.download import Progress, download
 from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.readers.download import Progress, download
 from mtlcore.data.readers.result import Reading, RoleHints
-from mtlcore.data.reading import read_file
+from mtlcore.data.reading import read_file, read_frame
 
 _GITHUB = "https://raw.githubusercontent.com"
 
@@ -141,6 +141,8 @@ def read_public(name: str, progress: Progress | None = None) -> Reading:
         n_dropped = len(reading.table) - len(table)
         notes.append(f"Left out the {n_dropped:,} rows with gaps, as the paper does.")
     hints = RoleHints(tuple(table.columns[-entry.n_targets :])) if entry.n_targets else None
+    if table is not reading.table:
+        reading = replace(reading, written=read_frame(table).written)
     return replace(reading, table=table, notes=tuple(notes), hints=hints or reading.hints)
 
 

@@ -1,6 +1,6 @@
 """Reading a file or a DataFrame into a table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -11,8 +11,11 @@ from mtlcore.data.errors import DataError
 from mtlcore.data.limits import MOST_BYTES, check_bytes
 from mtlcore.data.readers.formats import read_content
 from mtlcore.data.readers.frames import read_dataframe
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.readers.inference import infer_types
+from mtlcore.data.readers.options import LimitRule, ReadOptions
 from mtlcore.data.readers.result import Reading
+
+Codes = Sequence[str | float] | str | float
 
 
 def read_file(
@@ -22,7 +25,8 @@ def read_file(
     if not isinstance(source, bytes):
         name, source = name or Path(source).name, read_bytes(source)
     check_bytes(len(source))
-    return read_content(source, options or ReadOptions(), name)
+    options = options or ReadOptions()
+    return infer_types(read_content(source, options, name), options)
 
 
 def read_bytes(source: str | PathLike[str]) -> bytes:
@@ -38,7 +42,7 @@ def read_bytes(source: str | PathLike[str]) -> bytes:
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions | None = None) -> Reading:
     """Bring a DataFrame to the form that files are read into, with every row in its place."""
-    return read_dataframe(frame, options or ReadOptions())
+    return infer_types(read_dataframe(frame), options or ReadOptions())
 
 
 def read_table(
@@ -46,15 +50,19 @@ def read_table(
     *,
     sheet: str | None = None,
     separator: str | None = None,
-    decimal: Literal[".", ","] | None = None,
+    decimal: Literal[".", ",", "point", "comma"] | None = None,
     encoding: str | None = None,
     header: int | None = None,
-    date_order: Literal["dmy", "mdy"] | None = None,
-    missing: Sequence[str] = (),
+    date_order: Literal["dmy", "mdy", "day first", "month first"] | None = None,
+    missing: Codes | Mapping[str, Codes] = (),
     as_text: Sequence[str] = (),
     as_numbers: Sequence[str] = (),
+    below_limit: LimitRule | None = None,
 ) -> pd.DataFrame:
-    """Read delimited text, a workbook, or a Parquet, ARFF, npz or MATLAB file.
+    """Read delimited text, a workbook, or a Parquet, SPSS, Stata, SAS, ARFF, npz or MATLAB file.
+
+    It knows no roles, so every column that looks like numbers is numbers. `load_dataset` keeps
+    identifiers and groups as they were written, and has notes on what was changed.
 
     Parameters
     ----------
@@ -63,8 +71,10 @@ def read_table(
     separator, decimal, encoding : of delimited text; found in the file if not given.
     header : the number of the row that holds the names, from 1; 0 if there is none.
     date_order : whether 01/02/2024 is day-first or month-first.
-    missing : more spellings of a missing value.
+    missing : more words or numbers that mean a gap, for all columns or by column.
     as_text, as_numbers : columns to read so, whatever they look like.
+    below_limit : what `<0.05` and `ND` count as: "half" the limit, which is the default, the
+        limit over "sqrt2", the "limit", "zero" or "missing".
 
     Returns
     -------
@@ -73,12 +83,21 @@ def read_table(
     Raises
     ------
     DataError : if the file is damaged, ambiguous or too large.
+
+    Examples
+    --------
+    >>> import mtlcore
+    >>> content = b"well;lead\\nA;0,4\\nB;<0,1\\nC;-999\\n"
+    >>> mtlcore.read_table(content, missing=[-999])["lead"].tolist()
+    [0.4, 0.05, nan]
     """
-    lists = [(v,) if isinstance(v, str) else tuple(v) for v in (missing, as_text, as_numbers)]
-    options = ReadOptions(sheet, separator, decimal, encoding, header, date_order, *lists)
-    if isinstance(source, str | PathLike | bytes):
-        return read_file(source, options).table
-    content = source.read(MOST_BYTES + 1) if hasattr(source, "read") else None
-    if not isinstance(content, bytes):
-        raise DataError("Give a path, bytes, or a file opened in binary mode ('rb').")
-    return read_file(content, options, name=str(getattr(source, "name", ""))).table
+    given = sheet, separator, decimal, encoding, header, date_order, missing, as_text, as_numbers
+    options, name = ReadOptions(*given, below_limit), ""  # type: ignore[arg-type]
+    if not isinstance(source, str | PathLike | bytes):
+        name = str(getattr(source, "name", ""))
+        source = source.read(MOST_BYTES + 1) if hasattr(source, "read") else ""
+        if not isinstance(source, bytes):
+            raise DataError("Give a path, bytes, or a file opened in binary mode ('rb').")
+    reading = read_file(source, options, name=name)
+    reading.require_types(reading.table)
+    return reading.table

@@ -1,13 +1,15 @@
 """What a user should know about a data set before trusting its results."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from mtlcore.data.columns import finite_numbers, is_date, is_number
+from mtlcore.data.answers import BLANK
+from mtlcore.data.columns import finite_numbers, is_date, is_number, is_text
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.encoding import holds_categories
+from mtlcore.data.encoding import CategoryEncoding, ScaleEncoding
 from mtlcore.data.errors import quote_names
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.patterns import count_repeats, has_many_repeats
@@ -29,13 +31,24 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         and np.ptp(dataset.labels.values[cells]) == 0
         and not (task.binary and dataset.layout == "grouped")
     ]
+    encodings = dataset.encoder.encodings
+    scales = {each.column: each.order for each in encodings if isinstance(each, ScaleEncoding)}
+    ticks = [name for name, order in scales.items() if order[0] == BLANK]
+    features = [column for column in features if column.name not in ticks]
+    unread = dataset.reading.unread if dataset.reading else {}
     counts = zip(dataset.task_names, dataset.labels.counts, strict=True)
     lists = {
         "Left out": [name for name in table if name not in named],
         "Kept to identify rows, and not modelled": roles.identifiers,
         "Modelled on a log scale": roles.log,
         "Encoded with one column a category": [
-            c.name for c in features if holds_categories(c, roles)
+            each.column for each in encodings if isinstance(each, CategoryEncoding)
+        ],
+        "Features with ticks, where a blank counts as no": ticks,
+        "Targets with words among their numbers, which completed.csv keeps unless they are listed "
+        "under 'missing'": [name for name in roles.targets if name in unread],
+        "Predictions with no true values, which are refined but not scored": [
+            p for p, t in zip(roles.predictions, roles.targets, strict=False) if not t
         ],
         "Dates, encoded as days and as any daily, weekly or yearly cycle": [
             column.name for column in features if is_date(column)
@@ -55,10 +68,27 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         ],
     }
     yield from (f"{what}: {quote_names(names)}." for what, names in lists.items() if names)
+    for order in dict.fromkeys(scales[name] for name in scales if name not in ticks):
+        names = quote_names(name for name in scales if scales[name] == order)
+        yield f"Features on the scale {quote_names(order, 12)}: {names}."
+    if coded := _numeric_yes(dataset):
+        yield f"2 counts as yes and 1 as no in {quote_names(coded)}. Set 'yes' to turn that round."
+    if not any(table[name].count() for name in roles.inputs):
+        yield (
+            "There are no features, so a gap is filled from its row's other targets, and a row "
+            "with none gets the average."
+        )
+    if molecules := [name for name in table if _holds_smiles(table[name])]:
+        yield (
+            f"{quote_names(molecules)} holds SMILES, which mtlcore does not read as chemistry. To "
+            "predict from the structures, add descriptors or fingerprints, as from RDKit."
+        )
     if pairs := [
         f"{p!r} by {t!r}" for p, t in zip(roles.predictions, roles.targets, strict=False) if t
     ]:
         yield f"Predictions are scored: {', '.join(pairs)}."
+        if len(set(filter(None, roles.targets))) < len(pairs):
+            yield "Several predictions share one true column. If that is wrong, pair them yourself."
     if len(dataset.tasks) == 1:
         yield "There is one task, so there is nothing to share. Add targets, or a task column."
     if (originals := dataset.originals) is not None:
@@ -84,7 +114,8 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         )
     if len(features) > len(table):
         yield "There are more features than rows, so the models lean heavily on their penalties."
-    modelled = (name for name in (*roles.inputs, *roles.targets) if name and name not in roles.log)
+    explained = {"", *roles.log, *dataset.sentinels}
+    modelled = (name for name in (*roles.inputs, *roles.targets) if name not in explained)
     outliers = [found for name in modelled if (found := _wild_value(table[name]))]
     if outliers:
         yield (
@@ -92,6 +123,26 @@ def remarks(dataset: Dataset) -> Iterator[str]:
             f"{'; '.join(outliers[:_MOST_NAMED_OUTLIERS])}. Correct them, or use a log scale."
         )
     yield from dataset.caveats
+
+
+def _numeric_yes(dataset: Dataset) -> list[str]:
+    """Where the codes are 1 and 2, which surveys use both ways round."""
+    tasks = dataset.tasks[:1] if dataset.layout == "grouped" else dataset.tasks
+    names = [task.column for task in tasks] if dataset.layout == "wide" else dataset.roles.targets
+    return [
+        name
+        for position, (task, name) in enumerate(zip(tasks, names, strict=True))
+        if task.binary and not task.words and dataset.codes(position)[1] == 2
+    ]
+
+
+def _holds_smiles(column: pd.Series) -> bool:
+    if not is_text(column) or (sample := column.iloc[:200].dropna()).empty:
+        return False
+    if re.search("smiles", str(column.name), re.I):
+        return True
+    are_formulas = sample.str.fullmatch(r"(Cl|Br|[BCNOPSFIcnops]|\[[^]]+\]|[-=#()\d/\\.%@+])+")
+    return bool(are_formulas.all() and sample.str.contains(r"[Cc]\d?\(|[Cc]=|c1c").mean() > 0.3)
 
 
 def _has_gaps(column: pd.Series) -> bool:

@@ -1,8 +1,8 @@
 """What each column of a table is for."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -25,6 +25,8 @@ class Roles:
     log, rank, categorical : columns to model on a log scale, targets whose order alone counts,
         and numeric features that are really codes.
     group, time : a split keeps each group's rows together, or holds out the latest rows.
+    order : columns of answers, each with its answers from the lowest to the highest. Of two, the
+        second counts as yes.
     """
 
     targets: tuple[str, ...] = ()
@@ -37,6 +39,7 @@ class Roles:
     categorical: tuple[str, ...] = ()
     group: str | None = None
     time: str | None = None
+    order: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     @property
     def layout(self) -> Layout:
@@ -68,6 +71,18 @@ class Roles:
                 words.setdefault(name, []).append(role)
         return {name: ", ".join(roles) for name, roles in words.items()}
 
+    def renamed(self, names: Mapping[str, str | None]) -> "Roles":
+        """The same roles under other names. A column that becomes None is dropped."""
+        changes: dict[str, Any] = {}
+        for role, value in vars(self).items():
+            if role == "order":
+                changes[role] = tuple((names.get(name) or name, words) for name, words in value)
+            elif isinstance(value, tuple):
+                changes[role] = tuple(n for old in value if (n := names.get(old, old)) is not None)
+            else:
+                changes[role] = names.get(value, value)
+        return replace(self, **changes)
+
     def check(self, table: pd.DataFrame) -> None:
         """Raise a `DataError` unless these roles make sense for the table."""
         require_columns(table, self.by_column())
@@ -88,8 +103,11 @@ class Roles:
             self._check_predictions()
         elif not self.targets:
             raise DataError("No target was chosen. Name the columns to predict.")
-        elif not self.features:
-            raise DataError("No feature is left. Keep at least one column to predict from.")
+        elif not (self.features or self.task_column or len(self.targets) > 1):
+            raise DataError(
+                "No feature is left. Keep a column to predict from, or choose several targets, "
+                "which then fill each other's gaps."
+            )
 
     def _check_predictions(self) -> None:
         if self.features or self.task_column or self.log:

@@ -1,7 +1,7 @@
 """Suggesting roles from a table's names and values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, TypedDict
@@ -9,8 +9,11 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
+from mtlcore.data import answers
 from mtlcore.data.columns import finite_numbers, is_date, is_number, is_text
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import DataError, count, quote_names
+from mtlcore.data.pairing import PREDICTED_WORD, TRUE_WORD, pair_true_values, stem
+from mtlcore.data.readers.inference import ID_NAME
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.roles import Roles, require_columns
 
@@ -18,16 +21,12 @@ Names = Sequence[str] | str
 
 _MOST_CATEGORIES = 100
 _LEAST_SKEW = 2
+_SPARSE = 0.1
+_YEARS = (1800, 2200)
 
 _TASK_NAME = re.compile(r"task([ _.-]?(id|name))?", re.I)
 _TARGET_NAME = re.compile(r"y[ _.-]?\d*|(target|label|outcome|output)(\d*|[ _.:-].*)", re.I)
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid|index)|(row|no|nr)\.?|id[ _.-].*)|.*[a-z](Id|ID)"
-)
-_PREDICTED_WORD = re.compile(
-    r"(?<![a-z])(pred|preds|predicted|predictions?|forecast|hat)(?![a-z])", re.I
-)
-_TRUE_WORD = re.compile(r"(?<![a-z])(true|truth|actual|observed|obs)(?![a-z])", re.I)
+_COUNTER_NAME = re.compile(r"(.*[ _.-])?index|(row|no|nr)\.?", re.I)
 
 
 class RoleChoices(TypedDict, total=False):
@@ -36,38 +35,89 @@ class RoleChoices(TypedDict, total=False):
     targets: Names | int | None
     task_column: str | None
     features: Names | None
-    predictions: Names | None
+    predictions: Names | Mapping[str, str | None] | None
     identifiers: Names | None
     log: Names | None
     rank: Names | None
     categorical: Names | None
     group: str | None
     time: str | None
+    yes: Mapping[str, Any] | None
+    order: Mapping[str, Sequence[Any]] | None
 
 
 def suggest_roles(reading: Reading) -> Roles:
     """A first guess, from what the file's layout gives away and from the columns themselves."""
     table, hints = reading.table, reading.hints
     task_column = hints.task_column or _likely_task_column(table, hints.targets)
-    identifiers = tuple(
+    order = _scales(reading)
+    identifiers = [
         name
         for name, column in table.items()
         if name not in (*hints.targets, task_column)
         and (
             name in hints.identifiers
-            or _is_free_text(column)
+            or (_is_free_text(column) and name not in (*order, *reading.problems))
             or (not hints.targets and _names_rows(column))
         )
-    )
+    ]
     free = [name for name in table if name not in identifiers and name != task_column]
+    counters = [] if hints.targets else [name for name in free if _counts_rows(table[name])]
+    # In a table of x and y alone, x = 1, 2, 3 is what there is to predict from.
+    if len(free) - len(counters) > 1:
+        identifiers += counters
+        free = [name for name in free if name not in counters]
     if not hints.targets and (roles := _as_predictions(table, free)):
         paired = {*roles.predictions, *roles.targets}
         return replace(roles, identifiers=tuple(name for name in table if name not in paired))
-    targets = hints.targets or _likely_targets(table, free)
+    targets = hints.targets or _likely_targets(table, free, {*order, *reading.problems})
     if task_column and len(targets) > 1:
-        identifiers, task_column = (*identifiers, task_column), None
+        identifiers, task_column = [*identifiers, task_column], None
     features = tuple(name for name in free if name not in targets)
-    return Roles(targets, features, task_column, identifiers=identifiers, rank=hints.rank)
+    return Roles(
+        targets, features, task_column, identifiers=tuple(n for n in table if n in identifiers),
+        rank=hints.rank, categorical=_codes_among(reading, features), order=tuple(order.items()),
+    )  # fmt: skip
+
+
+def _scales(reading: Reading) -> dict[str, tuple[str, ...]]:
+    """The order that the file declares, or that a column's words have."""
+    scales, declared = {}, dict(reading.hints.order)
+    for name, column in reading.table.items():
+        if is_text(column) and column.nunique() <= answers.MOST_LEVELS:
+            words = answers.words_of(column)
+            order = tuple(level for level in declared.get(name, ()) if level in words)
+            order = order if len(order) == len(words) else answers.natural_order(words) or ()
+            # Of two levels, a first "Yes" is no lower than "No".
+            if len(order) > 2 or (order and name in declared and not answers.says_yes(order[0])):
+                scales[name] = order
+    return scales
+
+
+def _codes_among(reading: Reading, features: tuple[str, ...]) -> tuple[str, ...]:
+    """Features with few values, some of which numbers would lose, as with 3b or 1.1 and 1.10."""
+    table = reading.table
+    few = [
+        name
+        for name in features
+        if is_number(table[name])
+        and 1 < table[name].iloc[:1000].nunique() <= min(20, len(table) / 5)
+        if name in reading.unread or (table[name].iloc[:1000] % 1).any()
+    ]
+    codes = []
+    for name, cells in (reading.written.cells(few) if reading.written else {}).items():
+        text = pd.Series(cells.unique(), dtype="str").str.strip()
+        numbered = text[text.str.fullmatch(r"\d+\.\d+")].str.partition(".")
+        is_lettered = text.str.fullmatch(r"\d+[A-Za-z]").any() and name in reading.unread
+        # In an outline, 1.10 comes after 1.1 and 1.9, and there is no 1.20 without a 1.2.
+        is_outline = (
+            len(numbered)
+            and {"1", "10"} <= set(numbered[2])
+            and not numbered[2].str.startswith("0").any()
+        )
+        if is_lettered or is_outline:
+            codes.append(name)
+    return tuple(codes)
 
 
 def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) -> Roles:
@@ -79,6 +129,8 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
         for role, value in choices.items()
         if value is not None and value is not last_k
     }
+    if isinstance(pairs := choices.get("predictions"), Mapping):
+        given["targets"] = tuple(str(truth or "") for truth in pairs.values())
     require_columns(table, filter(None, (name for names in given.values() for name in names)))
 
     def one(role: str, otherwise: str | None) -> str | None:
@@ -89,9 +141,8 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
         given["targets"] = _last_columns(
             [name for name in table if name not in ordering], int(last_k)
         )
-    assigned = {
-        name for role, names in given.items() if role not in ("log", "rank") for name in names
-    }
+    refinements = ("log", "rank", "yes", "order")
+    assigned = {name for role, names in given.items() if role not in refinements for name in names}
     # The other choices may have taken a suggested target, which must then be guessed again.
     usable = [name for name in (*suggested.features, *suggested.targets) if name not in assigned]
     predictions = given.get("predictions", () if "targets" in given else suggested.predictions)
@@ -99,7 +150,8 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
         targets = given.get("targets", ())
     else:
         targets = tuple(n for n in suggested.targets if n not in assigned or predictions)
-        targets = targets or _likely_targets(table, [name for name in table if name in usable])
+        left = [name for name in table if name in usable]
+        targets = targets or _likely_targets(table, left, dict(suggested.order))
 
     group, time = one("group", suggested.group), one("time", suggested.time)
     has_one_target = len(targets) == 1 and not predictions and suggested.task_column not in assigned
@@ -115,7 +167,12 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
         "identifiers", tuple(n for n in suggested.identifiers if n not in taken)
     )
     if predictions:
-        targets = targets if "" in targets else pair_true_values(predictions, targets)
+        is_paired = (
+            isinstance(pairs, Mapping)
+            or "" in targets
+            or not given.keys() & {"targets", "predictions"}
+        )
+        targets = targets if is_paired else pair_true_values(table, predictions, targets)
         features = given.get("features", ())
     else:
         # A column that was left out stays out. A suggested target that was not chosen is a feature.
@@ -135,25 +192,47 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
         kept("rank", targets),
         kept("categorical", features),
     )
-    return Roles(targets, features, task_column, predictions, identifiers, *transforms, group, time)
+    order = dict(suggested.order)
+    for name, word in (choices.get("yes") or {}).items():
+        order[str(name)] = _with_yes(table[str(name)], _spell(word))
+    for name, words in (choices.get("order") or {}).items():
+        order[str(name)] = _checked_order(table[str(name)], tuple(map(_spell, _names(words))))
+    return Roles(
+        targets, features, task_column, predictions, identifiers, *transforms, group, time,
+        tuple(order.items()),
+    )  # fmt: skip
+
+
+def _spell(answer: Any) -> str:
+    return answer if isinstance(answer, str) else str(answer).removesuffix(".0")
+
+
+def _with_yes(column: pd.Series, yes: str) -> tuple[str, ...]:
+    words = answers.choices_of(column)
+    others = [word for word in words if word.casefold() != yes.casefold()]
+    if len(words) != 2 or len(others) != 1:
+        raise DataError(
+            f"{yes!r} cannot be the yes of {column.name!r}, whose answers are "
+            f"{quote_names(words)}. Name one of two answers, or give the 'order' of more."
+        )
+    return others[0], next(word for word in words if word not in others)
+
+
+def _checked_order(column: pd.Series, order: tuple[str, ...]) -> tuple[str, ...]:
+    words = answers.words_of(column)
+    if lacking := answers.uncovered(words, order):
+        raise DataError(
+            f"The order of {column.name!r} lacks {quote_names(lacking)}. Add it there, or list it "
+            "under the option 'missing'."
+        )
+    if len({word.strip().casefold() for word in order}) != max(len(order), 2):
+        raise DataError(f"The order of {column.name!r} must name two answers or more, each once.")
+    spellings = {word.casefold(): word for word in words}
+    return tuple(spellings.get(word.strip().casefold(), word) for word in order)
 
 
 def _names(value: Any) -> tuple[str, ...]:
     return tuple(map(str, [value] if np.isscalar(value) else value))
-
-
-def pair_true_values(predictions: Sequence[str], truths: Sequence[str]) -> tuple[str, ...]:
-    """Each prediction's true column: by name where the names match, else by order."""
-    by_stem = {_stem(name): name for name in truths}
-    by_name = tuple(by_stem.get(_stem(name), "") for name in predictions)
-    if set(truths) <= set(by_name):
-        return by_name
-    if len(truths) in (1, len(predictions)):
-        return tuple(truths) * (len(predictions) // len(truths))
-    raise DataError(
-        f"Cannot tell which predictions {quote_names(truths)} belong to. Give one column of true "
-        "values for each, in the same order, or name them alike, as in 'price' and 'price_pred'."
-    )
 
 
 def skewed_columns(table: pd.DataFrame) -> list[str]:
@@ -169,7 +248,7 @@ def skewed_columns(table: pd.DataFrame) -> list[str]:
 def _last_columns(names: list[str], negative_count: int) -> tuple[str, ...]:
     if not -len(names) < negative_count < 0:
         raise DataError(
-            f"targets={negative_count} does not fit {len(names)} columns. "
+            f"targets={negative_count} does not fit {count(len(names), 'column')}. "
             "Give names, or -k for the last k columns with at least one left as a feature."
         )
     return tuple(names[negative_count:])
@@ -185,12 +264,22 @@ def _is_free_text(column: pd.Series) -> bool:
 def _names_rows(column: pd.Series) -> bool:
     """Whether a column is named like an identifier and holds text or whole numbers."""
     name = str(column.name)
-    if not _IDENTIFIER_NAME.fullmatch(name) or is_date(column):
+    if not (ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)) or is_date(column):
         return False
     if is_number(column) and (np.nan_to_num(finite_numbers(column)) % 1).any():
-        return False
+        return bool(name.lower().endswith("id") and column.is_unique)
     # A "UV index" is a measurement, and repeats.
     return column.is_unique or not name.lower().endswith("index")
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    """Whether whole numbers go up by one, but for a few rows that were deleted. Years do not."""
+    if not is_number(column) or len(values := column.dropna()) < max(5, 0.9 * len(column)):
+        return False
+    if not values.is_monotonic_increasing or _YEARS[0] < values.min() < values.max() < _YEARS[1]:
+        return False
+    steps = np.diff(finite_numbers(values))
+    return bool(values.iloc[0] % 1 == 0 and steps.all() and (steps == 1).mean() >= 0.8)
 
 
 def _likely_task_column(table: pd.DataFrame, targets: tuple[str, ...]) -> str | None:
@@ -198,32 +287,54 @@ def _likely_task_column(table: pd.DataFrame, targets: tuple[str, ...]) -> str | 
     return next((name for name in named if 1 < table[name].nunique() <= len(table) / 2), None)
 
 
-def _likely_targets(table: pd.DataFrame, names: list[str]) -> tuple[str, ...]:
-    """Columns named like targets; else the last ones, as far as they have gaps; else the last."""
-    usable = [name for name in names if is_number(table[name]) or table[name].nunique() == 2]
+def _likely_targets(table: pd.DataFrame, names: list[str], also: Container[str]) -> tuple[str, ...]:
+    """Columns named like targets; else a block with gaps; else the last. `also` may be text."""
+    usable = [
+        name
+        for name in names
+        if (is_number(table[name]) and table[name].count())
+        or name in also
+        or table[name].nunique() == 2
+    ]
     named = [name for name in usable if _TARGET_NAME.fullmatch(name)]
     # Beside a bare "x", a bare "y" before the end is a coordinate.
     if "x" in map(str.lower, names):
         named = [name for name in named if name.lower() != "y" or name == usable[-1]]
     if named and len(named) < len(names):
         return tuple(named)
-    n_with_gaps = next((n for n, name in enumerate(reversed(usable)) if not table[name].hasnans), 0)
-    return tuple(usable[-max(n_with_gaps, 1) :])
+    # A letter a column: s for sparse, g for a few gaps, and c for complete.
+    shares = (table[name].isna().mean() for name in usable)
+    kinds = "".join("s" if share >= _SPARSE else "g" if share else "c" for share in shares)
+    blocks = re.finditer(r"s(?:[gc]?s)*", kinds)
+    block = max(blocks, key=lambda each: (each[0].count("s"), each.start()), default=None)
+    start, end = (kinds.rfind("c") + 1 or len(kinds)), len(kinds)
+    if block and (block[0].count("s") > 2 or (block.end() == end and "c" not in block[0])):
+        start, end = (
+            (min(start, block.start()), end)
+            if start <= block.end() and start < end
+            else block.span()
+        )
+    return tuple(usable[start:end] or usable[-1:])
 
 
 def _as_predictions(table: pd.DataFrame, names: list[str]) -> Roles | None:
     """The predictions-only layout, if the table ends in predictions or their true values."""
     numbers = [name for name in names if is_number(table[name]) or table[name].nunique() == 2]
-    predictions = tuple(n for n in numbers if _PREDICTED_WORD.search(n) and is_number(table[n]))
-    by_stem = {_stem(name): name for name in numbers if name not in predictions}
+    predictions = tuple(n for n in numbers if PREDICTED_WORD.search(n) and is_number(table[n]))
+    by_stem = {stem(name): name for name in numbers if name not in predictions}
     # One column may be the truth of several models, as "y_true" is of "y_pred_forest".
-    only_truth = next((name for name in by_stem.values() if _TRUE_WORD.search(name)), "")
-    truths = tuple(by_stem.get(_stem(name), "") for name in predictions)
-    truths = truths if any(truths) else (only_truth,) * len(predictions)
+    only_truth = next((name for name in by_stem.values() if TRUE_WORD.search(name)), "")
+    truths = tuple(by_stem.get(stem(name), "") for name in predictions)
+    if not any(truths) and only_truth and len(predictions) > 1:
+        try:
+            marked = [name for name in by_stem.values() if TRUE_WORD.search(name)]
+            truths = pair_true_values(table, predictions, marked)
+        except DataError:
+            return (
+                Roles(truths, predictions=predictions)
+                if numbers[-1] in (*predictions, *marked)
+                else None
+            )
     if len(predictions) < 2 or numbers[-1] not in (*predictions, *truths):
         return None
     return Roles(truths, predictions=predictions)
-
-
-def _stem(name: str) -> str:
-    return re.sub(r"[\W_]+", "", _TRUE_WORD.sub("", _PREDICTED_WORD.sub("", name))).lower()

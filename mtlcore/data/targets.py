@@ -1,25 +1,30 @@
 """From target columns to tasks and their labels."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mtlcore.data import answers
 from mtlcore.data.arrays import Floats
-from mtlcore.data.columns import as_text, finite_numbers, is_date, is_number, is_text
+from mtlcore.data.columns import as_text, finite_numbers, is_date, is_number, is_text, number_groups
 from mtlcore.data.dataset import Dataset, Task
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.labels import Labels
 from mtlcore.data.limits import MOST_GROUPS, MOST_TASKS
 from mtlcore.data.roles import Roles
 
 _YES_NO_CODES = ({0, 1}, {-1, 1}, {1, 2})
-_MOST_CLASSES = 30
-# Otherwise the alphabet decides, and a note says how.
-_WORDS_FOR_NO = {
-    "no", "n", "false", "f", "negative", "neg", "nein", "non", "absent", "fail", "failed",
-    "low", "lo", "bad", "poor", "small", "inactive", "off", "none", "control", "normal",
-}  # fmt: skip
+_MOST_CLASSES = answers.MOST_LEVELS
+
+
+class _Target(NamedTuple):
+    """A column's labels. Words have their position, from 1 if they are a scale and else from 0."""
+
+    values: Floats
+    words: tuple[str, ...] = ()
+    is_unordered: bool = False
 
 
 def make_labels(table: pd.DataFrame, roles: Roles, notes: list[str]) -> tuple[list[Task], Labels]:
@@ -31,10 +36,9 @@ def make_labels(table: pd.DataFrame, roles: Roles, notes: list[str]) -> tuple[li
     _check_task_count(len(roles.targets), "Choose fewer targets.")
     tasks, columns, unlabelled = [], [], []
     for name, target in zip(roles.predictions or roles.targets, roles.targets, strict=True):
-        values, words = np.full(len(table), np.nan), tuple[str, ...]()
-        if target:
-            values, words = _target_values(table[target], roles, notes)
-        if len(words) > 2:
+        blank = _Target(np.full(len(table), np.nan))
+        values, words, is_unordered = _read_target(table[target], roles, notes) if target else blank
+        if is_unordered:
             tasks += [Task(f"{name}={word}", "rank", False, True, words, name) for word in words]
             _check_task_count(len(tasks), f"Merge classes of {name!r}, or choose fewer targets.")
             columns += [np.where(np.isnan(values), np.nan, values == n) for n in range(len(words))]
@@ -55,14 +59,12 @@ def _grouped_labels(
     table: pd.DataFrame, roles: Roles, notes: list[str]
 ) -> tuple[list[Task], Labels]:
     column, target = table[roles.task_column], roles.targets[0]
-    values, words = _target_values(table[target], roles, notes)
-    codes, labelled = pd.factorize(column.where(~np.isnan(values)), sort=True)
+    values, words, _ = _read_target(table[target], roles, notes)
+    codes, names = number_groups(column.where(~np.isnan(values)))
     pooled = _task("", target, values, words, roles)
-    names = as_text(pd.Series(labelled))
     tasks = [replace(pooled, name=name) for name in names]
-    _note_unlabelled(
-        as_text(column[~column.isin(labelled)]).dropna().unique().tolist(), tasks, notes
-    )
+    groups = as_text(column.drop_duplicates().dropna())
+    _note_unlabelled(groups[~groups.isin(names)].tolist(), tasks, notes)
     return tasks, Labels.from_grouped(codes, values, len(tasks))
 
 
@@ -77,7 +79,8 @@ def _check_groups(column: pd.Series, roles: Roles, notes: list[str]) -> None:
     if n_homeless := column.isna().sum():
         by = " by the mixed model" * (roles.layout == "wide")
         notes.append(
-            f"{n_homeless:,} rows name no task in {column.name!r}, and are not learned from{by}."
+            f"Rows that name no task in {column.name!r}, and are not learned from{by}: "
+            f"{n_homeless:,}."
         )
 
 
@@ -93,30 +96,42 @@ def _note_unlabelled(unlabelled: list[str], tasks: list[Task], notes: list[str])
         notes.append(f"Tasks left out because they have no label: {quote_names(unlabelled)}.")
 
 
-def _target_values(
-    column: pd.Series, roles: Roles, notes: list[str]
-) -> tuple[Floats, tuple[str, ...]]:
-    """The numbers; or for text, each row's class as a number, and the classes' words."""
-    if is_number(column):
-        if n_infinite := np.isinf(column).sum():
-            notes.append(f"{n_infinite:,} infinite labels of {column.name!r} count as missing.")
-        return finite_numbers(column), ()
+def _read_target(column: pd.Series, roles: Roles, notes: list[str]) -> _Target:
+    name, order = column.name, dict(roles.order).get(column.name)
     if is_date(column):
-        raise DataError(f"The target {column.name!r} holds dates. Turn them into durations first.")
-    spellings = column.str.strip().value_counts().index
-    commonest = dict(zip(spellings.str.casefold()[::-1], spellings[::-1], strict=True))
-    classes = sorted(commonest, key=lambda word: (word not in _WORDS_FOR_NO, word))
-    words = tuple(commonest[each] for each in classes)
-    if len(classes) > 2:
-        _check_classes(column, words, roles)
+        raise DataError(f"The target {name!r} holds dates. Turn them into durations first.")
+    if not (order or roles.predictions) and (tick := answers.tick_of(column)):
+        order = answers.BLANK, tick
+    if is_number(column) and not order and name not in roles.categorical:
+        if n_infinite := np.isinf(column).sum():
+            notes.append(f"Infinite labels of {name!r} count as missing: {n_infinite:,}.")
+        return _Target(finite_numbers(column))
+    words = answers.words_of(column)
+    # A saved order may lack an answer that a corrected file has.
+    if not order or answers.uncovered(words, order):
+        order = None if name in roles.categorical else answers.natural_order(words)
+    if not order and len(words) > 2:
+        order = tuple(sorted(words, key=str.casefold))
+        _check_classes(column, order, roles)
         notes.append(
-            f"The target {column.name!r} has {len(words)} unordered classes "
-            f"({quote_names(words)}), and each is a yes/no task."
+            f"The target {name!r} has {len(order)} unordered classes ({quote_names(order)}), and "
+            "each is a yes/no task. If they have an order, give it under 'order'."
         )
-    elif classes:
-        meanings = " and ".join(f"{word!r} as {code}" for code, word in enumerate(classes))
-        notes.append(f"The target {column.name!r} counts {meanings}.")
-    return _codes(column, words), words
+        return _Target(answers.positions(column, order), order, is_unordered=True)
+    order = order or answers.no_and_yes(words)
+    values = answers.positions(column, order) + (len(order) > 2)
+    if len(order) > 2:
+        notes.append(
+            f"The target {name!r} is a scale from 1 to {len(order)}: {quote_names(order, 12)}."
+        )
+    elif len(order) == 2:
+        no = "a blank" if order[0] == answers.BLANK else repr(order[0])
+        notes.append(f"The target {name!r} counts {order[1]!r} as yes (1) and {no} as no (0).")
+    if len(others := column[np.isnan(values)].dropna()):
+        notes.append(
+            f"The target {name!r} has no label where it says {quote_names(others.unique())}."
+        )
+    return _Target(values, order)
 
 
 def _check_classes(column: pd.Series, words: tuple[str, ...], roles: Roles) -> None:
@@ -132,19 +147,13 @@ def _check_classes(column: pd.Series, words: tuple[str, ...], roles: Roles) -> N
     if len(words) > min(_MOST_CLASSES, column.count() / 2):
         raise DataError(
             f"{found} in {column.count():,} labels. The limit is {_MOST_CLASSES} classes, with two "
-            "labels a class on average. Merge some, or number them if they have an order."
+            "labels a class on average. Merge some, or give their 'order' if they have one."
         )
     if roles.layout != "wide":
         raise DataError(
-            f"{found}, which works only with a column for each task. Number the classes if they "
-            "have an order, or use no task column and no given predictions."
+            f"{found}, which works only with a column for each task. Give their 'order' if they "
+            "have one, or use no task column and no given predictions."
         )
-
-
-def _codes(column: pd.Series, words: tuple[str, ...]) -> Floats:
-    classes = pd.Index([word.casefold() for word in words], dtype="str")
-    codes = classes.get_indexer(as_text(column).str.strip().str.casefold())
-    return np.where(codes < 0, np.nan, codes)
 
 
 def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Floats | None:
@@ -157,9 +166,13 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
             continue
         column = table[task.column]
         if task.words:
-            values = _codes(column, task.words)
-            if len(task.words) == 2:  # As `filled.csv` writes them.
-                values = np.where(np.isnan(values), _codes(column, ("0", "1")), values)
+            if not column.count():
+                continue  # Even among ticks, a blank column is one to predict.
+            values = answers.positions(column, task.words)
+            if len(task.words) == 2 and not set(task.words) & {"0", "1"}:
+                as_filled = answers.positions(column, ("0", "1"))  # As `filled.csv` writes them.
+                values = np.where(np.isnan(values), as_filled, values)
+            values += task.is_scale
         else:
             values = finite_numbers(pd.to_numeric(column, "coerce") if is_text(column) else column)
             values[(np.abs(values) > 1e100) | is_date(column)] = np.nan
@@ -167,9 +180,9 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
                 values[~np.isin(values, dataset.codes(position))] = np.nan
         unread = column[np.isnan(values) & column.notna()]
         note = (
-            f"The target {task.column!r} has {len(unread):,} values of a kind that it did not have "
-            f"in training ({quote_names(as_text(unread).unique(), most=3)}). They count as gaps, "
-            "so filled.csv has predictions in their place."
+            f"The target {task.column!r} has {count(len(unread), 'value')} of a kind that it "
+            f"did not have in training ({quote_names(as_text(unread).unique(), most=3)}). "
+            "They count as gaps, so filled.csv has predictions in their place."
         )
         if len(unread) and note not in notes:
             notes.append(note)
@@ -183,6 +196,6 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
 def _task(name: str, target: str, values: Floats, words: tuple[str, ...], roles: Roles) -> Task:
     known = values[~np.isnan(values)]
     ends = {known.min(), known.max()} if len(known) else set()
-    binary = ends in _YES_NO_CODES and bool(np.isin(known, list(ends)).all())
-    ranked = binary or target in roles.rank
+    binary = ends in _YES_NO_CODES and bool(np.isin(known, list(ends)).all()) and len(words) < 3
+    ranked = binary or len(words) > 2 or target in roles.rank
     return Task(name, "rank" if ranked else "numeric", target in roles.log, binary, words)

@@ -9,6 +9,7 @@ from plotly.offline import get_plotlyjs
 
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.evaluation.methods import METHODS
+from mtlcore.evaluation.verdict import Finding
 from mtlcore.export import tables
 from mtlcore.plots.acting import effects_figure, priorities_figure, redundancy_figure
 from mtlcore.plots.lines import convergence_figure
@@ -27,6 +28,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 1100px; mar
        padding: 0 1rem; overflow-wrap: anywhere; }
 table { border-collapse: collapse; }
 th, td { padding: 0.2rem 0.8rem; border-bottom: 1px solid #ddd; text-align: left; }
+.warning { background: #fff4d6; border-left: 4px solid #c98a00; padding: 0.4rem 0.8rem; }
 pre { white-space: pre-wrap; }
 """
 _CONFIG = {"displaylogo": False, "showSendToCloud": False, "typesetMath": False}
@@ -44,11 +46,12 @@ def report(run: StudyRun, predictions: Predictions) -> str:
 
 def _sections(run: StudyRun, predictions: Predictions) -> Iterator[str]:
     fit = run.exported
-    yield _paragraphs([f"{run.dataset.summary}.", *map(str, run.verdicts() + run.cautions())])
+    warnings = [run.difference or "", *predictions.notes, *run.without_intervals(predictions)]
+    findings = [*run.verdicts(), *run.cautions(), *check_fit(fit, matrices=False)]
+    yield _paragraphs([f"{run.dataset.summary}."])
+    yield _notices([*findings, *(Finding(each, "warning") for each in warnings if each)])
     model = [describe_settings(fit, run.procedure.tuned), *describe_blends(fit)]
-    yield "<h2>The model</h2>" + _paragraphs(
-        [*model, *predictions.notes, *run.without_intervals(predictions)]
-    )
+    yield "<h2>The model</h2>" + _paragraphs(model)
     for effects in Effects.of(fit, run.study.coverage)[:_MOST_TARGETS]:
         yield f"<h2>The groups' effects on {escape(effects.name)}</h2>"
         yield _paragraphs([effects.describe().text]) + _figure(effects_figure(effects))
@@ -73,13 +76,22 @@ def _relations(whole: StudyRun) -> Iterator[str]:
     fit, results = run.exported, run.results() if run is whole else None
     gains = results.gains(fit.method, unshared) if results and unshared else None
     views = Views(run, fit, gains, "Held-out gain")
-    findings = [whole.pairs_note or "", *(each.text for each in check_fit(fit))]
+    stated = check_fit(whole.exported, matrices=False)
+    findings = _notices(each for each in check_fit(fit) if each not in stated)
     if covariances := Covariances.of(fit):
-        yield "<h2>Covariances</h2>" + _paragraphs([*findings, views.fetr_rows_note()])
+        yield (
+            "<h2>Covariances</h2>"
+            + findings
+            + _paragraphs([whole.pairs_note or "", views.fetr_rows_note()])
+        )
         yield from (_figure(views.relations(side)) for side in SIDES)
         yield _figure(views.weights()) + _figure(convergence_figure(covariances.model.history_))
     else:
-        yield "<h2>Dependence</h2>" + _paragraphs([ABOUT_PHI, *findings, views.fsic_rows_note()])
+        yield (
+            "<h2>Dependence</h2>"
+            + findings
+            + _paragraphs([ABOUT_PHI, whole.pairs_note or "", views.fsic_rows_note()])
+        )
         yield _figure(views.dependence())
         if fit.refiner is not None:
             yield _figure(convergence_figure(fit.refiner.history_))
@@ -101,6 +113,10 @@ def _measuring(run: StudyRun) -> Iterator[str]:
     if len(priorities.table):
         yield "<h2>What should we measure next?</h2>" + _paragraphs([priorities.describe().text])
         yield _figure(priorities_figure(priorities)) + _table(priorities.table.head(_MOST_CELLS))
+
+
+def _notices(findings: Iterable[Finding]) -> str:
+    return "".join(f'<p class="{each.tone}">{escape(each.text)}</p>' for each in findings)
 
 
 def _paragraphs(texts: Iterable[str]) -> str:

@@ -4,12 +4,12 @@ import hashlib
 import io
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from pprint import pformat
 from tempfile import TemporaryDirectory
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
@@ -18,6 +18,7 @@ from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import DataSource
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.evaluation.comparison import Comparison
+from mtlcore.export.completed import Completed
 from mtlcore.export.tables import Tables, result_tables, to_csv
 from mtlcore.study.model_file import model_to_bytes
 from mtlcore.study.predicting import Predictions
@@ -28,8 +29,13 @@ from mtlcore.study.uncertainty import classes, intervals
 Files = Mapping[str, Callable[[], bytes]]
 
 COMPARISON_FILES = ("summary.csv", "table.csv", "gains.csv", "all_scores.csv", "verdict.txt")
-PREDICTION_FILES = ("predictions.csv", "intervals.csv", "filled.csv", "classes.csv")
+PREDICTION_FILES = (
+    "completed.csv", "completed.xlsx", "completed_cells.csv", "predictions.csv", "intervals.csv",
+    "filled.csv", "classes.csv",
+)  # fmt: skip
 _ALWAYS = (
+    "completed.csv",
+    "completed_cells.csv",
     "predictions.csv",
     "intervals.csv",
     "model.mtl",
@@ -42,7 +48,7 @@ _ALWAYS = (
 _SOMETIMES = (
     "filled.csv", "classes.csv", "scores.csv", "weights.csv", "fsic_before.csv", "fsic_after.csv",
     "task_covariance.csv", "task_precision.csv", "feature_covariance.csv", "feature_precision.csv",
-    "effects.csv", "pairs.csv", "stop_measuring.csv", "measure_next.csv",
+    "completed.xlsx", "effects.csv", "pairs.csv", "stop_measuring.csv", "measure_next.csv",
 )  # fmt: skip
 
 # Users' text enters only through `pformat` and `repr`, which write it as string literals.
@@ -78,11 +84,13 @@ data_file = STUDY["data"]["origin"]["file"]
 data = arguments.data or (data_file and find(data_file, "as the first argument"))
 new_rows = arguments.predict or (NEW_ROWS and find(NEW_ROWS, "after --predict"))
 try:
-    if NEW_ROWS_OPTIONS:
-        new_rows = mtlcore.read_table(new_rows, **NEW_ROWS_OPTIONS)
     run = mtlcore.run_study(STUDY, data)
     paths = mtlcore.export_results(
-        run, arguments.out, new_rows=new_rows, overwrite=arguments.overwrite
+        run,
+        arguments.out,
+        new_rows=new_rows,
+        new_rows_options=NEW_ROWS_OPTIONS,
+        overwrite=arguments.overwrite,
     )
 except mtlcore.DataError as error:
     sys.exit(f"Error: {{error}}")
@@ -100,21 +108,25 @@ def prediction_files(run: StudyRun, predictions: Predictions) -> dict[str, Calla
         tables["filled"] = predictions.filled
     if any(task.binary for task in predictions.tasks):
         tables["classes"] = lambda: classes(run.exported, predictions, run.assessment)
-    return _as_csv(tables)
+    completed = Completed(run, predictions)
+    own = {"completed.csv": completed.csv}
+    if completed.is_workbook:
+        own["completed.xlsx"] = completed.xlsx
+    return own | {"completed_cells.csv": completed.marks_csv} | _as_csv(tables)
 
 
 def result_files(
     run: StudyRun,
     predictions: Predictions,
     new_rows: str | None = None,
-    options: ReadOptions | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Files:
     """Each file's content, built on demand, by name. `new_rows` names the predicted file."""
     study = run.exported_study()
     script = _SCRIPT.format(
         study=pformat(study_to_dict(study), width=92, compact=True, sort_dicts=False),
         new_rows=new_rows,
-        options=options and asdict(options),
+        options=options and ReadOptions(**options).given(),
     )
     return {
         **prediction_files(run, predictions),
@@ -210,9 +222,10 @@ def export_results(
     folder: str | PathLike[str],
     *,
     new_rows: DataSource | None = None,
+    new_rows_options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write a run's predictions, intervals, model, tables, report, script and study file.
+    """Write the completed table, and a run's predictions, model, tables, report and study file.
 
     All come from one fit. `model.mtl` holds the training table.
 
@@ -220,6 +233,7 @@ def export_results(
     ----------
     new_rows : a DataFrame or a path to predict; by default the data's own rows. Each fallback
         for an unseen, missing or implausible value gives a warning.
+    new_rows_options : options of `read_table`, laid over those of the training file.
     overwrite : whether to replace an earlier run's files. The data and the new rows never are.
 
     Returns
@@ -235,7 +249,7 @@ def export_results(
     with _scratch(folder):
         earlier = _SOMETIMES if study.is_file() and FORMAT.encode() in study.read_bytes() else ()
     check_folder(folder, (*_ALWAYS, *earlier), inputs, overwrite=overwrite)
-    predictions = run.warned(run.predictions(new_rows), of_intervals=True)
-    files = result_files(run, predictions, name)
+    predictions = run.warned(run.predictions(new_rows, options=new_rows_options), of_intervals=True)
+    files = result_files(run, predictions, name, new_rows_options)
     check_folder(folder, files, inputs, overwrite=overwrite)
     return write_files(files, folder, [each for each in earlier if each not in files])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from mtlcore.data.errors import count
 from mtlcore.plots.labels import literal, most_legible, name_axis, shorten
 from mtlcore.plots.style import (
     BLUE,
@@ -32,7 +33,7 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
     table = table[table["term"] == term]
     if term == INTERCEPT:
         table = table.assign(raw=effects.raw_means())
-    title = f"{len(table):,} groups, in order"
+    title = f"{count(len(table), 'group')}, in order"
     if len(table) > _MOST_GROUPS:
         title = f"{_MOST_GROUPS} of the {len(table):,} groups, evenly spaced from first to last"
     table = _thinned(table.sort_values("estimate", kind="stable"), _MOST_GROUPS)
@@ -54,7 +55,7 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
         line = {"color": colour, "width": min(size / 3, 2)}
         traces.append(segments(*ends) | {"line": line, "legendgroup": name, "showlegend": False})
         hover = [
-            f"{literal(each.task)}, {each.n:,} labels<br><b>{each.estimate:+.3g}</b> "
+            f"{literal(each.task)}, {count(each.n, 'label')}<br><b>{each.estimate:+.3g}</b> "
             f"({each.lower:+.3g} to {each.upper:+.3g})"
             for each in own.itertuples()
         ]
@@ -99,7 +100,7 @@ def redundancy_figure(redundancy: Redundancy) -> go.Figure:
     return figure(
         traces,
         height=420,
-        xaxis=_names_in_order(names, f"{len(names)} tasks, in order"),
+        xaxis=_names_in_order(names, f"{count(len(names), 'task')}, in order"),
         yaxis=axis("held-out R²", range=[-0.15, 1.05]),
         shapes=[level],
         annotations=[heading("How well each task is predicted")],

@@ -95,7 +95,7 @@ def pairs_figure(pairs: Pairs, rows: Indices, height: int = 420) -> go.Figure:
     )
     hover = [
         [
-            f"{first}<br>{second}<br>{n:,} rows have both"
+            f"{first}<br>{second}<br>Rows with both: {n:,}"
             for second, n in zip(names, counts, strict=True)
         ]
         for first, counts in zip(names, pairs.n[cells].tolist(), strict=True)

@@ -6,7 +6,7 @@ from sklearn.cluster import KMeans
 
 from mtlcore.base.parameters import check_count
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.errors import DataError
+from mtlcore.data.errors import DataError, count
 from mtlcore.structure.laplacian import Spectrum
 
 # An eigenvalue below this belongs to a piece of the graph that is all but cut off.
@@ -24,7 +24,9 @@ def cluster_tasks(similarity: ArrayLike, n_clusters: int | None = None) -> Indic
         n_clusters = count_by_eigengap(spectrum.eigenvalues)
     check_count("n_clusters", n_clusters)
     if n_clusters > n_tasks:
-        raise DataError(f"{n_tasks} tasks cannot form {n_clusters} clusters. Ask for fewer.")
+        raise DataError(
+            f"{count(n_tasks, 'task')} cannot form {n_clusters} clusters. Ask for fewer."
+        )
     points = spectrum.vectors[:, :n_clusters]
     points = points / np.linalg.norm(points, axis=1, keepdims=True)
     found = KMeans(n_clusters, n_init=10, random_state=0).fit_predict(points)

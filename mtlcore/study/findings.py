@@ -10,6 +10,7 @@ from mtlcore.base.scaling import normalise
 from mtlcore.base.settings import controls_of
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.errors import count
 from mtlcore.evaluation.experiment import Experiment, Part
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.methods import METHODS, in_sentence
@@ -72,7 +73,9 @@ def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
     ]
     has_choices = "learners" in reads or METHODS[fit.method].grid
     how = ", tuned by cross-validation within them" if tuned and has_choices else ""
-    text = f"{METHODS[fit.method].title}, fitted on {len(fit.experiment.train):,} labels{how}."
+    text = (
+        f"{METHODS[fit.method].title}, fitted on {count(len(fit.experiment.train), 'label')}{how}."
+    )
     if fit.model is None:
         text = f"{METHODS[fit.method].title}, on the given predictions."
     if values:
@@ -128,7 +131,7 @@ def describe_labels(experiment: Experiment) -> str:
         f"and {len(experiment.test):,} for test. Held-out rows are unlabelled for every task."
     )
     if n_untrained := int((experiment.train.counts == 0).sum()):
-        text += f" {n_untrained} tasks have no training label, so their own models know nothing."
+        text += f" Tasks with no training label, whose own models know nothing: {n_untrained}."
     if n_hidden := experiment.n_hidden:
         text += (
             f" {n_hidden:,} more labels are hidden on purpose, leaving at most "
@@ -163,7 +166,7 @@ def describe_matrix_recovery(matrices: dict[str, tuple[Floats, Floats]]) -> Find
 
 def describe_cluster_recovery(found: Indices, true: Indices) -> Finding:
     return Finding(
-        f"Recovery: {len(np.unique(found))} clusters found and {len(np.unique(true))} planted. "
+        f"Recovery: {count(len(np.unique(found)), 'cluster')} found and {len(np.unique(true))} planted. "
         f"The adjusted Rand index is {adjusted_rand_score(true, found):.2f}, where 1 is perfect."
     )
 

@@ -8,7 +8,7 @@ import io
 import json
 import warnings
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 from os import PathLike
 from pathlib import Path
@@ -25,10 +25,13 @@ from mtlcore.data.arrays import Floats
 from mtlcore.data.building import build_dataset
 from mtlcore.data.columns import is_text
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.limits import MOST_BYTES, check_bytes, check_expansion
-from mtlcore.data.readers.cells import count
-from mtlcore.data.reading import read_bytes, read_file
+from mtlcore.data.readers.formats import read_content
+from mtlcore.data.readers.inference import infer_types
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.reading import read_bytes
+from mtlcore.data.styles import NumberStyle
 from mtlcore.evaluation.experiment import Part
 from mtlcore.evaluation.fitting import Fit, fit
 from mtlcore.evaluation.held_out import HeldOutLabels
@@ -63,6 +66,7 @@ class _Manifest:
     note: str = ""
     data: str = ""
     probe: tuple[tuple[float | None, ...], ...] = ()
+    styles: dict[str, NumberStyle] = field(default_factory=dict)
 
 
 class _State(NamedTuple):
@@ -152,7 +156,9 @@ def model_to_bytes(run: StudyRun) -> bytes:
     state = _State(
         getattr(fitted.model, "model_", None), assessment.held_out if assessment else None
     )
-    manifest = _Manifest(FORMAT, VERSION, HOLDS_DATA, dataset.name, _probe(fitted).tolist())
+    manifest = _Manifest(
+        FORMAT, VERSION, HOLDS_DATA, dataset.name, _probe(fitted).tolist(), run.styles
+    )
     members = {
         _MANIFEST: msgspec.json.encode(manifest),
         _STUDY: study_to_json(run.exported_study()).encode(),
@@ -186,7 +192,12 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
             "or export it again."
         ) from error
     try:
-        table = read_file(parquet, name=_TABLE).table
+        source = read_content(parquet, ReadOptions(), _TABLE)
+        # Its words stay as they were settled, in whatever letter case.
+        words = tuple(
+            each.name for each in source.columns if not isinstance(each.values, np.ndarray)
+        )
+        table = infer_types(source, ReadOptions(as_text=words)).table
         dataset = build_dataset(manifest.data, table, study.data.roles, origin=study.data.origin)
     except DataError as error:
         raise DataError(f"The table in the model file is damaged or too large. {error}") from error
@@ -195,7 +206,9 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
         decoded = msgspec.msgpack.decode(state, type=_State, dec_hook=_decode)
     except (msgspec.DecodeError, RecursionError):
         decoded = _State()
-    return SavedModel(study, dataset, work, decoded, probe)
+    model = SavedModel(study, dataset, work, decoded, probe)
+    model.styles = model.styles | manifest.styles
+    return model
 
 
 def _member(archive: ZipFile, name: str, most: int) -> bytes:

@@ -11,9 +11,11 @@ import pandas as pd
 
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.stages import StageCache, Work, stage
-from mtlcore.data.dataset import Dataset
+from mtlcore.data.dataset import Dataset, digest_of
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import NAMES, DataSource, open_table
+from mtlcore.data.readers.result import Reading
+from mtlcore.data.roles import Roles
 from mtlcore.data.suggestions import RoleChoices
 from mtlcore.study.run import StudyRun, generate
 from mtlcore.study.settings import (
@@ -33,11 +35,10 @@ class DataChangedWarning(UserWarning):
 
 
 class Opened(NamedTuple):
-    """A run, the file that it read, and a sentence if that is not what the study was saved with."""
+    """A run, and the file that it read."""
 
     run: StudyRun
     path: Path | None
-    difference: str | None
 
 
 def open_study(
@@ -62,6 +63,7 @@ def open_study(
 
     saved = study.data
     source = _find_data(saved, folders) if data is None else data
+    table = None
     if isinstance(source, Dataset):
         dataset = source
     elif isinstance(source, str) and source == GENERATED:
@@ -70,18 +72,36 @@ def open_study(
         dataset = _load_named(work, source, saved)
     else:
         table = open_table(source, replace(saved.origin.options, **(options or {})), work.progress)
-        table = replace(table, roles=saved.roles or table.roles)
+        table = replace(table, roles=with_present_names(saved.roles or table.roles, table.reading))
         dataset = table.with_choices(choose_roles(table.reading.table) if choose_roles else {})
-    same_file = saved.origin.sha256 is not None and saved.origin.sha256 == dataset.origin.sha256
+    is_same = (
+        (saved.origin.sha256 is not None and saved.origin.sha256 == dataset.origin.sha256)
+        or saved.table_sha256 in (None, dataset.sha256)
+        # Studies have also been saved with the digest of the table before it has roles.
+        or (table is not None and saved.table_sha256 == digest_of(table.reading.table))
+    )
     difference = (
-        f"The data in {dataset.name!r} differs from the data that the study was saved with, "
-        "so the results will differ too."
+        None
+        if is_same
+        else (
+            f"The data in {dataset.name!r} differs from the data that the study was saved with, "
+            "so the results will differ too."
+        )
     )
     return Opened(
-        StudyRun(study, dataset, work),
+        StudyRun(study, dataset, work, difference),
         Path(source) if isinstance(source, str | PathLike) and dataset.origin.file else None,
-        None if same_file or saved.table_sha256 in (None, dataset.sha256) else difference,
     )
+
+
+def with_present_names(roles: Roles, reading: Reading) -> Roles:
+    """Saved roles may know a survey's matrix by its upper row alone: 'Rate it', 'column 4'."""
+    names, question = {}, ""
+    for place, name in enumerate(reading.table, 1):
+        earlier, (question, _, part) = question, name.rpartition(": ")
+        if part and question:
+            names[f"column {place}" if question == earlier else question] = name
+    return roles.renamed({old: new for old, new in names.items() if old not in reading.table})
 
 
 def check_data_name(name: str) -> None:
@@ -126,6 +146,6 @@ def run_study(
         in the working folder. Data that differs from the saved data gives a warning.
     """
     opened = open_study(study, data, Work(StageCache(2048), progress))
-    if opened.difference:
-        warnings.warn(opened.difference, DataChangedWarning, stacklevel=2)
+    if opened.run.difference:
+        warnings.warn(opened.run.difference, DataChangedWarning, stacklevel=2)
     return opened.run

@@ -1,8 +1,9 @@
 """A fit's predictions as tables, in the targets' own units."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,12 @@ import pandas as pd
 from mtlcore.base.chunks import take_rows
 from mtlcore.base.stages import stage
 from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.columns import as_text, is_text
-from mtlcore.data.dataset import Dataset, Task
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.columns import as_text
+from mtlcore.data.dataset import Task
+from mtlcore.data.errors import count, quote_names
 from mtlcore.data.loading import DataSource
-from mtlcore.data.readers.cells import count
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.new_rows import read_new_rows
 from mtlcore.data.readers.result import Reading
-from mtlcore.data.reading import read_file, read_frame
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.targets import known_targets
 from mtlcore.evaluation.fitting import Fit
@@ -34,6 +33,7 @@ class Predictions:
     tasks : what each column of `values` is.
     known : shaped like `values`, the targets that the rows have; None if they have none.
     margins : shaped like `values`, if the model sizes its own intervals.
+    reading : the table that the rows come from, as the user wrote it.
     """
 
     identifiers: pd.DataFrame
@@ -44,6 +44,7 @@ class Predictions:
     known: Floats | None
     margins: Floats | None
     coverage: float
+    reading: Reading | None = None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -103,27 +104,17 @@ def for_new_rows(
     source: DataSource | bytes,
     coverage: float,
     name: str = "",
-    options: ReadOptions | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Predictions:
+    """`options` are laid over those that the training file was read with."""
     dataset = fit.experiment.dataset
-    if isinstance(source, pd.DataFrame):
-        reading = read_frame(source)
-    else:
-        reading = _read_like(dataset, source, name, options)
-    if respelled := _respelled(dataset, reading.table):
-        note = f"Columns matched in another letter case: {quote_names(respelled)}."
-        table = reading.table.rename(columns={found: name for name, found in respelled.items()})
-        reading = replace(reading, table=table, notes=(*reading.notes, note))
-    if lacking := [name for name in dataset.roles.inputs if name not in reading.table]:
-        raise DataError(
-            f"The new rows have no column {quote_names(lacking)}, which the model predicts from. "
-            f"Add it, blank if need be, or rename one of {quote_names(reading.table, most=20)}."
-        )
+    reading = read_new_rows(dataset, source, options, name)
     X, notes = fit.experiment.inputs(reading.table)
     known = known_targets(dataset, reading.table, notes)
     used = _plausible(fit, known, X, notes) if fit.joint and known is not None else None
     notes = [*reading.notes, *notes]
     predictions = _predictions(fit, reading.table, X, known, coverage, notes, used)
+    predictions = replace(predictions, reading=reading)
     if predictions.has_gaps and not fit.uses_known:
         note = (
             f"The new rows have some of the targets, but {in_sentence(fit.method, dataset)} "
@@ -131,13 +122,6 @@ def for_new_rows(
         )
         return replace(predictions, notes=(*predictions.notes, note))
     return predictions
-
-
-def _respelled(dataset: Dataset, table: pd.DataFrame) -> dict[str, str]:
-    """The model's columns that new rows have only in another letter case, and their names there."""
-    others = {name.casefold(): name for name in table if name not in dataset.table}
-    lacking = (name for name in dataset.roles.by_column() if name not in table)
-    return {name: others.pop(name.casefold()) for name in lacking if name.casefold() in others}
 
 
 def _plausible(fit: Fit, known: Floats, X: Floats, notes: list[str]) -> Floats:
@@ -152,35 +136,6 @@ def _plausible(fit: Fit, known: Floats, X: Floats, notes: list[str]) -> Floats:
             "option 'missing'."
         )
     return np.where(is_far, np.nan, known)
-
-
-def _read_like(
-    dataset: Dataset, source: DataSource | bytes, name: str, given: ReadOptions | None
-) -> Reading:
-    """Read a file on its own terms or, where it is ambiguous, as the study's data was read."""
-    if given is not None:
-        return read_file(source, given, name=name)
-    options = options_for_new_rows(dataset)
-    try:
-        reading = read_file(source, options, name=name)
-    except DataError:
-        options = replace(dataset.origin.options, sheet=None, as_text=options.as_text)
-        reading = read_file(source, options, name=name)
-    # A column with nothing but the class "none" looks like numbers that are all missing.
-    table, names = reading.table, _respelled(dataset, reading.table)
-    classes = {names.get(task.column, task.column) for task in dataset.tasks if task.words}
-    blank = (each for each in table if each in classes and not table[each].count())
-    text = (*(names.get(each, each) for each in options.as_text), *blank)
-    if text == options.as_text:
-        return reading
-    return read_file(source, replace(options, as_text=text), name=name)
-
-
-def options_for_new_rows(dataset: Dataset) -> ReadOptions:
-    """What holds for any file of these columns, however it was saved."""
-    needed = filter(None, (*dataset.roles.inputs, dataset.roles.task_column))
-    text = tuple(column for column in needed if is_text(dataset.table[column]))
-    return ReadOptions(missing=dataset.origin.options.missing, as_text=text)
 
 
 def _predictions(
@@ -205,7 +160,7 @@ def _predictions(
             f"{is_held.any(axis=1).sum():,}. It is held to the nearest plausible value, such as 0."
         )
     if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
-        notes.append(f"{n_gaps:,} rows lack a prediction, and are returned as they came.")
+        notes.append(f"Rows that lack a prediction, and are returned as they came: {n_gaps:,}.")
 
     columns = (replace(dataset.tasks[0], name=names[0]),) if is_grouped else dataset.tasks
     return Predictions(
@@ -241,7 +196,7 @@ def _groups_of_rows(fit: Fit, table: pd.DataFrame, notes: list[str]) -> Indices:
         names = as_text(table[column][unseen]).fillna("").unique()
         noun = "task" if dataset.layout == "grouped" else "group"
         notes.append(
-            f"{unseen.sum():,} rows belong to no {noun} that has labels "
-            f"({quote_names(names)}), and get {fallback}."
+            f"Rows that belong to no {noun} that has labels ({quote_names(names)}): "
+            f"{unseen.sum():,}. They get {fallback}."
         )
     return groups

@@ -11,7 +11,7 @@ from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError
+from mtlcore.data.errors import DataError, count
 from mtlcore.data.labels import Labels, RowRule
 from mtlcore.evaluation.experiment import Experiment
 from mtlcore.evaluation.fitting import variances_of
@@ -132,7 +132,7 @@ class Pairs:
         n, pair = self.n[first, second], f"{self.names[first]!r} and {self.names[second]!r}"
         if n < FEWEST_ROWS:
             return (
-                f"{pair} are measured together in {n} rows, too few for a correlation. The part "
+                f"{pair} are measured together in {count(n, 'row')}, too few for a correlation. The part "
                 f"that {self.features} explain is {words('explained')}."
             )
         return (

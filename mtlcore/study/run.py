@@ -17,7 +17,8 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.loading import DataSource
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.reading import read_frame
+from mtlcore.data.styles import NumberStyle, number_styles
 from mtlcore.data.synthetic import Truth, make_tasks
 from mtlcore.evaluation.experiment import Experiment, Part, narrowed, prepare
 from mtlcore.evaluation.fitting import Fit, Procedure, fit
@@ -60,7 +61,11 @@ class StudyRun:
     `export_results` writes everything else.
     """
 
-    def __init__(self, study: Study, dataset: Dataset, work: Work) -> None:
+    def __init__(
+        self, study: Study, dataset: Dataset, work: Work, difference: str | None = None
+    ) -> None:
+        """`difference` says so if the study was saved with other data."""
+        self.difference = difference
         name = UPLOAD if dataset.origin.file else dataset.name
         data = DataSettings(
             name, dataset.origin, dataset.sha256, dataset.roles, study.data.generator
@@ -76,11 +81,15 @@ class StudyRun:
 
     def with_settings(self, **changes: Any) -> "StudyRun":
         """The same data under other settings, sharing whatever is already computed."""
-        return StudyRun(replace(self.asked, **changes), self.whole_dataset, self.work)
+        return StudyRun(
+            replace(self.asked, **changes), self.whole_dataset, self.work, self.difference
+        )
 
     def at(self, values: Mapping[str, Any], work: Work | None = None) -> "StudyRun":
         """The same, with settings named by their controls' keys."""
-        return StudyRun(self.asked.with_values(values), self.whole_dataset, work or self.work)
+        return StudyRun(
+            self.asked.with_values(values), self.whole_dataset, work or self.work, self.difference
+        )
 
     @cached_property
     def for_pairs(self) -> "StudyRun":
@@ -409,12 +418,21 @@ class StudyRun:
         self,
         new_rows: DataSource | None = None,
         coverage: float | None = None,
-        options: ReadOptions | None = None,
+        options: Mapping[str, Any] | None = None,
     ) -> Predictions:
         check_share("coverage", coverage := self.study.coverage if coverage is None else coverage)
         if new_rows is None:
-            return for_own_rows(self.exported, bool(self.study.tasks), coverage)
+            own = for_own_rows(self.exported, bool(self.study.tasks), coverage)
+            # Not in the cache, where another file with the same table would find it.
+            return replace(own, reading=self.whole_dataset.reading)
         return for_new_rows(self.exported, new_rows, coverage, options=options)
+
+    @cached_property
+    def styles(self) -> dict[str, NumberStyle]:
+        """How the data writes the numbers of each target."""
+        dataset = self.whole_dataset
+        names = list(dict.fromkeys(filter(None, dataset.roles.targets)))
+        return number_styles(dataset.reading or read_frame(dataset.table[names]), names)
 
     def without_intervals(self, predictions: Predictions) -> list[str]:
         return check_intervals(self.exported, predictions, self.assessment)

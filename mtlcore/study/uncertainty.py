@@ -48,7 +48,7 @@ def check_intervals(fit: Fit, predictions: Predictions, assess: Assess) -> list[
 
 def classes(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFrame:
     """For each yes/no target or target with classes: the answer, and each one's probability."""
-    columns, chances = [predictions.identifiers], _chances_of_yes(fit, predictions, assess)
+    columns, chances = [predictions.identifiers], chances_of_yes(fit, predictions, assess)
     known = np.full_like(chances, np.nan) if predictions.known is None else predictions.known
     for positions, values in predictions.by_target():
         task, yes = predictions.tasks[positions[0]], chances[:, positions[0]]
@@ -82,7 +82,7 @@ def _answers(predicted: pd.Series, is_answer: Mask, words: ArrayLike) -> pd.Data
     return pd.concat([answers, source], axis=1)
 
 
-def _chances_of_yes(fit: Fit, predictions: Predictions, assess: Assess) -> Floats:
+def chances_of_yes(fit: Fit, predictions: Predictions, assess: Assess) -> Floats:
     dataset, values = fit.experiment.dataset, predictions.values.to_numpy()
     chances, assessment = np.full_like(values, np.nan), None if fit.joint else assess()
     # Tasks that are one quantity have one curve, which also serves a task that is unseen.

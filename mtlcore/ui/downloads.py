@@ -7,13 +7,18 @@ import streamlit as st
 from mtlcore.base.stages import Work
 from mtlcore.data.errors import DataError
 from mtlcore.evaluation.verdict import Finding
+from mtlcore.export.completed import Completed
 from mtlcore.export.saving import Files, prediction_files, zipped
 from mtlcore.study.model_file import HOLDS_DATA, SavedModel, model_from_bytes
 from mtlcore.study.predicting import Predictions
+from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
-from mtlcore.ui.upload import new_rows_form
+from mtlcore.ui.new_rows import new_rows_form
 
 _EXPLANATIONS = {
+    "completed.csv": "Your own table as you wrote it, with the gaps in the targets filled.",
+    "completed.xlsx": "Your own workbook, with the gaps in the targets filled and coloured.",
+    "completed_cells.csv": "The row and column of every cell that was filled.",
     "predictions.csv": "A prediction for every row and task, in the targets' own units.",
     "intervals.csv": "A lower and an upper end for each of those predictions.",
     "filled.csv": "The rows' own labels, with predictions in their gaps.",
@@ -30,6 +35,8 @@ _EXPLANATIONS = {
     "study.json": "Every setting. Open it on the Data page, or with `mtlcore fit`.",
     "weights.csv": "The weights behind the predictions.",
 }
+_FILLED = "background-color: rgba(255, 193, 7, 0.3)"
+_MOST_COLUMNS = 30
 
 
 def download_buttons(files: Files) -> None:
@@ -48,13 +55,18 @@ def download_buttons(files: Files) -> None:
             st.download_button(name, content, name, help=explanation, on_click="ignore")
 
 
-def preview(predictions: Predictions, source: str) -> None:
-    first, has_gaps = predictions.head(100), predictions.has_gaps
-    if has_gaps:
-        st.caption(f"The first rows of filled.csv: the targets of {source}, with the gaps filled.")
+def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
+    cells, is_filled = Completed(run, predictions).head(100)
+    if is_filled.any(axis=None):
+        st.caption(f"The first rows of completed.csv: {source}, with the filled cells coloured.")
+        # Wide tables show the columns with filled cells, and the first others.
+        others = cells.columns[~is_filled.any()]
+        cells = cells.drop(columns=others[_MOST_COLUMNS:])
+        colours = is_filled[cells.columns].map(lambda filled: _FILLED * filled)
+        st.dataframe(cells.style.apply(lambda _: colours, axis=None), hide_index=True, height=250)
     else:
         st.caption(f"The first predictions for {source}.")
-    st.dataframe(first.filled() if has_gaps else first.table, hide_index=True, height=250)
+        st.dataframe(predictions.head(100).table, hide_index=True, height=250)
 
 
 def saved_model_form() -> None:
@@ -85,4 +97,4 @@ def _predict_with(model: SavedModel) -> None:
     notes = [*predictions.notes, *model.without_intervals(predictions)]
     text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
     download_buttons(prediction_files(model, predictions))
-    preview(predictions, "the new file")
+    preview(model, predictions, "the new file")

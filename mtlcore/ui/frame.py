@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.building import with_one_target
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import BUG_NOTE, DataError
+from mtlcore.data.errors import BUG_NOTE, DataError, count
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.fsic.refiner import OutlierWarning
 from mtlcore.plots.views import Views
@@ -85,9 +85,9 @@ def run_page(page: StreamlitPage) -> None:
         control("data")
         with st.container():
             if tasks := guest.values["tasks"]:
-                label = f"{len(tasks)} tasks only: use all again"
+                label = f"{count(len(tasks), 'task')} only: use all again"
                 if guest.values["relate"]:
-                    label = f"Relating {len(tasks)} groups: relate all"
+                    label = f"Relating {count(len(tasks), 'group')}: relate all"
                 st.button(
                     label,
                     on_click=lambda: guest.focus_on(()),
@@ -196,9 +196,9 @@ def _with_all_tasks() -> StudyRun:
             "Data page, where these settings will be kept, or choose another data set."
         )
     opened = open_study(study, guest.upload if is_own else None, current_work(shared=not is_own))
-    if opened.difference:
+    if opened.run.difference:
         with st.sidebar:
-            text.notices(Finding(opened.difference, "warning"))
+            text.notices(Finding(opened.run.difference, "warning"))
     return opened.run
 
 

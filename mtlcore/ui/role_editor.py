@@ -7,11 +7,12 @@ from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data import answers
+from mtlcore.data.errors import quote_names
+from mtlcore.data.pairing import likely_true_column
 from mtlcore.data.roles import Roles
-from mtlcore.data.suggestions import pair_true_values
 from mtlcore.ui import text
-from mtlcore.ui.state import Draft
+from mtlcore.ui.drafts import Draft
 
 _LAYOUTS = {
     "wide": "A column for each task",
@@ -24,7 +25,7 @@ class _Fields:
     """Widgets over the table's columns. They note whether the visitor has just used one."""
 
     def __init__(self, columns: list[str], revision: str) -> None:
-        self._columns, self._revision = columns, revision
+        self.columns, self._revision = columns, revision
 
     def common(self, role: str, help: str) -> dict[str, Any]:
         def note_edit() -> None:
@@ -36,7 +37,7 @@ class _Fields:
         chosen = list(dict.fromkeys(filter(None, current)))
         return tuple(
             st.multiselect(
-                label, self._columns, chosen, placeholder="None", **self.common(role, help)
+                label, self.columns, chosen, placeholder="None", **self.common(role, help)
             )
         )
 
@@ -44,7 +45,7 @@ class _Fields:
         # A multiselect, since a selectbox that starts with a value cannot be cleared.
         chosen = st.multiselect(
             label,
-            self._columns,
+            self.columns,
             current,
             max_selections=1,
             placeholder="None",
@@ -90,6 +91,8 @@ def edit_roles(draft: Draft) -> bool:
     ):
         edited = _finer_roles(fields, roles, edited, layout)
 
+    edited = _answers(fields, draft, replace(edited, order=roles.order))
+
     taken = {*edited.targets, *edited.predictions, edited.task_column}
     not_features = {*taken, *identifiers, *left_out, edited.group}
     edited = replace(
@@ -107,16 +110,9 @@ def edit_roles(draft: Draft) -> bool:
         return True
     if not st.session_state.pop("roles_edited", False):
         return False
-    try:
-        truths = (
-            pair_true_values(edited.predictions, edited.targets)
-            if edited.predictions
-            else edited.targets
-        )
-    except DataError as error:
-        text.error(error)
-        return False
-    draft.roles = replace(edited, targets=truths)
+    draft.roles = edited
+    if st.session_state.pop("roles_redrawn", False):
+        draft.revision = uuid4().hex
     return True
 
 
@@ -128,13 +124,22 @@ def _main_roles(fields: _Fields, roles: Roles, layout: str) -> Roles:
             roles.predictions,
             "A column for each model, on the same rows.",
         )
-        truths = fields.several(
-            "True values",
-            "truths",
-            roles.targets if roles.predictions else (),
-            "Optional, for scoring. They are matched to the predictions by name, else by order.",
-        )
-        return Roles(truths, predictions=predictions)
+        paired = dict(zip(roles.predictions, roles.targets, strict=False))
+        others = [name for name in fields.columns if name not in predictions]
+        truths = []
+        for name in predictions:
+            truth = paired[name] if name in paired else likely_true_column(name, fields.columns)
+            choices = ["", *others]
+            truths.append(
+                st.selectbox(
+                    f"True values of {text.plain(name)}",
+                    choices,
+                    choices.index(truth) if truth in choices else 0,
+                    lambda choice: choice or "(none)",
+                    **fields.common(f"truth_{name}", "Optional, for scoring and for its gaps."),
+                )
+            )
+        return Roles(tuple(truths), predictions=predictions)
     targets = fields.several("Targets", "targets", roles.targets, "The columns to predict.")
     if layout == "wide":
         return Roles(targets)
@@ -158,7 +163,10 @@ def _finer_roles(fields: _Fields, roles: Roles, edited: Roles, layout: str) -> R
                 "Log scale", "log", roles.log, "For skewed columns of numbers from 0 up."
             )
             codes = fields.several(
-                "Categories", "codes", roles.categorical, "Features whose numbers are only codes."
+                "Categories",
+                "codes",
+                roles.categorical,
+                "Columns whose values are only codes, with no order.",
             )
             edited = replace(edited, log=log, categorical=codes)
     with right:
@@ -175,6 +183,50 @@ def _finer_roles(fields: _Fields, roles: Roles, edited: Roles, layout: str) -> R
             "Train on the earliest rows, and test on the latest.",
         )
     return replace(edited, rank=rank, group=group, time=time)
+
+
+def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
+    """Which answer is yes, or how the answers are ordered, for one column at a time."""
+    assert draft.table is not None and draft.roles is not None
+    known, orders = draft.table.answers, dict(roles.order)
+    names = [name for name in dict.fromkeys(draft.roles.targets) if len(known.get(name, ())) > 1]
+    names += [name for name in draft.roles.features if len(known.get(name, ())) > 2]
+    if not names:
+        return roles
+    with st.expander("Answers: yes and no, and the order of scales"):
+        left, right = st.columns([1, 2])
+        name = left.selectbox("Column of answers", names, key=f"answers_{draft.file_key}")
+        words, order = known[name], orders.get(name, ())
+        if not order or answers.uncovered(words, order):
+            is_scale = name in roles.targets and name not in roles.categorical
+            order = (is_scale and answers.natural_order(words)) or ()
+        if len(words) == 2:
+            order = order if len(order) == 2 else answers.no_and_yes(words)
+            help = "Probabilities and AUC are about this answer."
+            yes = right.selectbox("Counts as yes", order, 1, **fields.common(f"yes_{name}", help))
+            chosen = order if yes == order[1] else order[::-1]
+        else:
+            order = () if name in roles.categorical else order
+            help = "Pick the answers in their order. With none, they are unordered categories."
+            chosen = tuple(
+                right.multiselect(
+                    "Order, lowest first", list(dict.fromkeys((*order, *words))), order,
+                    placeholder="Unordered", **fields.common(f"order_{name}", help),
+                )
+            )  # fmt: skip
+        if chosen and (lacking := answers.uncovered(words, chosen)):
+            text.caption(f"Add {quote_names(lacking)}. Until then the order is unchanged.")
+        elif chosen != order:
+            orders = {each: orders[each] for each in orders if each != name}
+            codes = tuple(each for each in roles.categorical if each != name)
+            roles = replace(
+                roles,
+                order=(*orders.items(), *[(name, chosen)] * bool(chosen)),
+                categorical=codes + (name,) * (not chosen),
+            )
+            # Other widgets show the categories too.
+            st.session_state["roles_redrawn"] = True
+    return roles
 
 
 def _layout_of(roles: Roles) -> str:

@@ -8,65 +8,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlencode
-from uuid import uuid4
 
 import streamlit as st
 
 from mtlcore.base.settings import to_text
 from mtlcore.base.stages import StageCache, Work
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError
-from mtlcore.data.loading import OpenTable, open_upload
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.roles import Roles
 from mtlcore.study import settings
 from mtlcore.study.settings import GENERATED, DataSettings, Study
 from mtlcore.ui import launcher
 from mtlcore.ui.controls import CONTROLS, GENERATOR, LEARNING
+from mtlcore.ui.drafts import Choices, Draft, History
 
-
-@dataclass
-class Draft:
-    """A file with its options and roles, and what came of them.
-
-    Attributes
-    ----------
-    table : None if the file cannot be read with these options.
-    problem : why there is no data set yet.
-    replaces_study : whether this is new data, and not the file that an opened study waits for.
-    revision : part of the widgets' keys, so that they start afresh when the columns change.
-    """
-
-    name: str
-    content: bytes
-    options: ReadOptions = field(default_factory=ReadOptions)
-    roles: Roles | None = None
-    table: OpenTable | None = None
-    problem: str | None = None
-    replaces_study: bool = False
-    revision: str = field(default_factory=lambda: uuid4().hex)
-    file_key: str = field(default_factory=lambda: uuid4().hex)
-
-    def read(self) -> None:
-        """Read the file. The roles stay if their columns do."""
-        self.revision = uuid4().hex
-        try:
-            self.table, self.problem = open_upload(self.name, self.content, self.options), None
-        except DataError as problem:
-            self.table, self.problem = None, str(problem)
-            return
-        columns = set(self.table.reading.table.columns)
-        if self.roles is None or not columns >= set(self.roles.by_column()):
-            self.roles = self.table.roles
-
-    def build(self) -> Dataset | None:
-        if self.table is None or self.roles is None:
-            return None
-        try:
-            dataset, self.problem = self.table.with_roles(self.roles), None
-        except DataError as problem:
-            dataset, self.problem = None, str(problem)
-        return dataset
+_HISTORY_KEY = "visit"
 
 
 @dataclass
@@ -79,6 +33,7 @@ class Visitor:
     opened : the last study that was opened. It keeps the settings that have no control, and
         says which data it expects.
     upload, draft : the visitor's own data in use, and the file being worked on.
+    loaded : the draft that `upload` came from. A later file that fails leaves it in place.
     work : results on the visitor's own data, which are never shared.
     """
 
@@ -87,6 +42,8 @@ class Visitor:
     opened: Study = field(default_factory=Study)
     upload: Dataset | None = None
     draft: Draft | None = None
+    loaded: Draft | None = None
+    history: History = field(default_factory=History)
     work: Work = field(default_factory=lambda: Work(StageCache(1024)))
 
     @property
@@ -116,6 +73,7 @@ class Visitor:
     def query(self, *, complete: bool) -> str:
         """The settings as a URL query: those that differ from their defaults, or all."""
         unused = LEARNING + (() if self.values["data"] == GENERATED else GENERATOR)
+        visit = {_HISTORY_KEY: self.history.token} if self.history.choices and not complete else {}
         return urlencode(
             {
                 key: to_text(self.values[key])
@@ -123,6 +81,7 @@ class Visitor:
                 if self.values[key] != self.defaults[key]
                 or (complete and control not in unused and self.values[key] != "")
             }
+            | visit
         )
 
 
@@ -134,11 +93,20 @@ def visitor() -> Visitor:
 
 def _new_visitor(query: Mapping[str, str]) -> Visitor:
     guest = Visitor({key: control.default for key, control in CONTROLS.items()})
+    guest.history = History.after_reload(query.get(_HISTORY_KEY, ""))
     if (start := launcher.start) is not None:
         guest.adopt(start.study)
         if start.content is not None:
             guest.upload, dataset = start.dataset, start.dataset
-            guest.draft = Draft(dataset.name, start.content, dataset.origin.options, dataset.roles)
+            guest.draft = guest.loaded = Draft(
+                dataset.name, start.content, guest.history, dataset.origin.options
+            )
+            if not guest.history.choices:
+                guest.history.add(
+                    Choices(
+                        dataset.name, dataset.origin.sha256, dataset.origin.options, dataset.roles
+                    )
+                )
     guest.defaults = dict(guest.values)
     for key in CONTROLS.keys() & query.keys():
         if (value := CONTROLS[key].parse(query[key])) is None:

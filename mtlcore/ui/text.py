@@ -1,5 +1,6 @@
 """Showing text that may hold users' names. Streamlit's own elements would read it as Markdown."""
 
+import re
 from html import escape
 
 import streamlit as st
@@ -23,6 +24,11 @@ def notices(*findings: Finding | None) -> None:
 
 def error(problem: Exception) -> None:
     notices(Finding(str(problem), "error"))
+
+
+def plain(name: str) -> str:
+    """A name for a widget's label, with every sign escaped."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(name.split()))
 
 
 def caption(*lines: str) -> None:

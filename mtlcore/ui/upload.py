@@ -1,106 +1,171 @@
-"""Uploads: a table and how it is read, a study file, and new rows to predict."""
+"""Uploading a table, and a study that goes with it."""
 
 import gc
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from uuid import uuid4
 
 import streamlit as st
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from mtlcore.data.errors import DataError
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.readers.formats import FORMATS
+from mtlcore.data.sentinels import describe_sentinels
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.study.opening import check_data_name
-from mtlcore.study.predicting import Predictions, for_new_rows
-from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import UPLOAD, DataSettings, study_from_json
+from mtlcore.study.settings import UPLOAD, DataSettings, Study, study_from_json
 from mtlcore.ui import text
+from mtlcore.ui.drafts import Choices, Draft, History
+from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
-from mtlcore.ui.state import Draft, Visitor, visitor
+from mtlcore.ui.state import Visitor, visitor
 
-_SEPARATORS = {
-    None: "Detect",
-    ",": "Comma",
-    ";": "Semicolon",
-    "\t": "Tab",
-    "|": "Bar",
-    " ": "Spaces",
-}
-_DECIMALS = {None: "Detect", ".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
-_DATE_ORDERS = {None: "Detect", "dmy": "Day first", "mdy": "Month first"}
-FORMATS_HELP = "Delimited text, xlsx, xls, ods, Parquet, ARFF, npz or MATLAB."
+_FORMATS_HELP = f"{FORMATS[0].upper()}{FORMATS[1:]}."
 
 
 def upload_form() -> None:
     guest = visitor()
-    st.file_uploader("Your table", key="file", help=FORMATS_HELP, on_change=_take_file)
+    st.file_uploader("Your table", key="file", help=_FORMATS_HELP, on_change=_take_file)
     if (draft := guest.draft) is None:
-        st.caption(f"{FORMATS_HELP} It stays in this tab's session, and no other visitor sees it.")
+        st.caption(f"{_FORMATS_HELP} It stays in this tab's session, and no other visitor sees it.")
         return
-    if draft.table is None and draft.problem is None:
+    if draft.is_unread:
         with st.spinner("Reading the file"):
-            draft.read()
-        _use_draft(guest, draft)
+            draft.read_like_earlier()
+        _use_if_wanted(guest, draft)
 
-    if draft.problem:
-        text.notices(
-            Finding(f"{draft.name}: {draft.problem} The data in use is unchanged.", "error")
-        )
-    else:
-        details = draft.table.reading.details if draft.table else {}
-        found = "; ".join(f"{name}: {value}" for name, value in details.items())
-        text.notices(Finding(f"Read {draft.name}. {found[:1].upper()}{found[1:]}.", "good"))
-
-    with st.expander("How to read the file", expanded=draft.table is None):
-        options = _read_options_form(
-            draft.options, draft.table.reading if draft.table else None, draft.file_key
-        )
+    text.notices(*_describe(guest, draft))
+    _buttons(guest, draft)
+    with st.expander("How to read the file", expanded=draft.problem is not None):
+        reading = draft.table.reading if draft.table else None
+        options = read_options_form(draft.options, reading, draft.file_key)
     if options != draft.options:
-        draft.options, draft.table, draft.problem = options, None, None
-        st.rerun()
+        draft.options = options
+        _read_again(guest, draft)
+    if draft.table is None and guest.loaded not in (None, draft):
+        draft = guest.loaded
+        assert draft is not None
+        text.caption(f"The roles in {draft.name}, which is still loaded:")
     if draft.table is not None and edit_roles(draft):
+        draft.remember()
+        draft.build()
+        draft.remark = None
         guest.focus_on(())
-        _use_draft(guest, draft)
+        _use_if_wanted(guest, draft)
+
+
+def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
+    if draft.problem or draft.table is None:
+        found = [Finding(f"{draft.name}: {draft.problem} The data in use is unchanged.", "error")]
+    else:
+        details = "; ".join(f"{name}: {each}" for name, each in draft.table.reading.details.items())
+        found = [Finding(f"Read {draft.name}. {details[:1].upper()}{details[1:]}.", "good")]
+    if lacking := _lacking_for_study(guest, draft):
+        wanted = guest.opened.data.origin.file
+        warning = f"The study still waits for {wanted}: this file lacks {quote_names(lacking)}."
+        found.append(Finding(warning, "warning"))
+    elif draft.remark:
+        found.append(Finding(draft.remark))
+    if draft.dataset and draft.dataset.sentinels:
+        found.append(Finding(describe_sentinels(draft.dataset.sentinels), "warning"))
+    return found
+
+
+def _buttons(guest: Visitor, draft: Draft) -> None:
+    row = st.container(horizontal=True)
+    in_use = guest.loaded is draft and guest.values["data"] == UPLOAD
+    if row.button(
+        "In use" if in_use and draft.dataset else "Use this data",
+        key=f"use_{UPLOAD}",
+        help="Every page then shows this table.",
+        disabled=in_use or draft.dataset is None,
+    ):
+        _use(guest, draft)
+    sentinels = draft.dataset.sentinels if draft.dataset else {}
+    if sentinels and row.button("Treat them as missing", help="In those columns alone."):
+        codes = (f"{name}={code}" for name, each in sentinels.items() for code in each)
+        draft.options = replace(draft.options, missing=(*draft.options.missing, *codes))
+        draft.file_key = uuid4().hex
+        _read_again(guest, draft)
+    help = "Forgets the roles that you chose."
+    if draft.table and draft.roles != draft.table.roles and row.button("Suggest roles", help=help):
+        guest.history.forget(draft.table)
+        guest.focus_on(())
+        _read_again(guest, draft)
+    if guest.loaded not in (None, draft) and row.button("Discard this file"):
+        guest.draft = guest.loaded
+        st.rerun()
 
 
 def _take_file() -> None:
     guest, file = visitor(), st.session_state["file"]
-    if file is None:
-        return
-    guest.draft = Draft(file.name, file.getvalue())
-    _release_earlier_upload(file.file_id)
-    if guest.upload is None and guest.opened.data.name == UPLOAD:
-        # A study is waiting for this file.
-        guest.draft.options, guest.draft.roles = (
-            guest.opened.data.origin.options,
-            guest.opened.data.roles,
-        )
-    else:
-        guest.draft.replaces_study = True
+    if file is not None:
+        guest.draft = Draft(file.name, file.getvalue(), guest.history)
+        release_earlier_upload("file", file.file_id)
+    elif guest.loaded is not None:
+        guest.draft = guest.loaded
 
 
-def _release_earlier_upload(file_id: str) -> None:
+def release_earlier_upload(key: str, file_id: str) -> None:
     """Streamlit keeps a file for the whole session once a page switch has taken its widget away."""
-    context, earlier = get_script_run_ctx(), st.session_state.get("uploaded_file_id")
-    if context and earlier and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
-        context.uploaded_file_mgr.remove_file(context.session_id, earlier)
-    st.session_state["uploaded_file_id"] = file_id
+    context, earlier = get_script_run_ctx(), st.session_state.get(f"id_of_{key}")
+    manager = context and context.uploaded_file_mgr
+    if (
+        context
+        and earlier not in (None, file_id)
+        and isinstance(manager, MemoryUploadedFileManager)
+    ):
+        manager.remove_file(context.session_id, str(earlier))
+    st.session_state[f"id_of_{key}"] = file_id
 
 
-def _use_draft(guest: Visitor, draft: Draft) -> None:
-    """Make the draft the data in use, if it is usable; else leave everything as it is."""
-    if (dataset := draft.build()) is not None:
-        guest.upload, guest.values["data"] = dataset, UPLOAD
-        guest.work.cache.clear()
-        guest.work.oversized.clear()
-        # Streamlit's own collection after each run is turned off, and tables sit in cycles.
-        gc.collect()
-        if draft.replaces_study:
-            guest.focus_on(())
-            guest.opened = replace(guest.opened, data=DataSettings(), chosen=None)
+def _read_again(guest: Visitor, draft: Draft) -> None:
+    with st.spinner("Reading the file"):
+        draft.read()
+    if draft.dataset is not None and not _lacking_for_study(guest, draft):
+        draft.remember()
+    _use_if_wanted(guest, draft)
+
+
+def _choices_of(study: Study) -> Choices | None:
+    data = study.data
+    if data.name != UPLOAD or data.roles is None:
+        return None
+    return Choices(
+        data.origin.file or "the study", data.origin.sha256, data.origin.options, data.roles
+    )
+
+
+def _lacking_for_study(guest: Visitor, draft: Draft) -> list[str]:
+    """The columns that this file lacks, if a study is waiting for its own."""
+    wanted = _choices_of(guest.opened) if guest.upload is None else None
+    return wanted.lacking(draft.table) if wanted and draft.table else []
+
+
+def _use_if_wanted(guest: Visitor, draft: Draft) -> None:
+    if draft.dataset is not None and not _lacking_for_study(guest, draft):
+        _use(guest, draft)
+    st.rerun()
+
+
+def _use(guest: Visitor, draft: Draft) -> None:
+    assert draft.dataset is not None
+    saved = guest.opened.data
+    is_awaited = (
+        guest.upload is None and saved.name == UPLOAD and not _lacking_for_study(guest, draft)
+    )
+    is_studied = (
+        is_awaited or guest.loaded is draft or saved.origin.sha256 == draft.dataset.origin.sha256
+    )
+    if not is_studied:
+        guest.opened = replace(guest.opened, data=DataSettings(), chosen=None)
+    if not is_studied or guest.values["data"] != UPLOAD:
+        guest.set("data", UPLOAD)
+    guest.upload, guest.loaded = draft.dataset, draft
+    guest.work.cache.clear()
+    guest.work.oversized.clear()
+    # Streamlit's own collection after each run is turned off, and tables sit in cycles.
+    gc.collect()
     st.rerun()
 
 
@@ -114,134 +179,50 @@ def study_form() -> None:
         max_upload_size=10,
     )
     text.notices(st.session_state.get("study_outcome"))
+    if (study := st.session_state.get("pending_study")) is not None:
+        row = st.container(horizontal=True)
+        row.button("Open the study", on_click=_open_study, args=(study, None), type="primary")
+        row.button("Keep my data", on_click=_tell, args=(Finding("Nothing was changed."),))
 
 
 def _take_study() -> None:
     guest, file = visitor(), st.session_state["study_file"]
-    st.session_state["study_outcome"] = None
     if file is None:
-        return
+        return _tell(None)
     try:
         study = study_from_json(file.getvalue())
         check_data_name(study.data.name)
     except DataError as problem:
-        st.session_state["study_outcome"] = Finding(f"{problem} Nothing was changed.", "error")
-        return
+        return _tell(Finding(f"{problem} Nothing was changed.", "error"))
+    at_hand, wanted = guest.loaded or guest.draft, _choices_of(study)
+    if study.data.name != UPLOAD or at_hand is None:
+        return _open_study(study, None)
+    # The file at hand may be the study's.
+    draft = Draft(at_hand.name, at_hand.content, History((wanted,) if wanted else ()))
+    draft.read_like_earlier()
+    if draft.dataset and draft.table and (wanted is None or wanted.fits(draft.table)):
+        return _open_study(study, draft)
+    if guest.upload is None:
+        return _open_study(study, None)
+    question = (
+        f"The study is about {study.data.origin.file}, and does not fit {at_hand.name}. Opening it "
+        f"takes {at_hand.name} out of use. That file and its roles stay in the Upload tab."
+    )
+    return _tell(Finding(question, "warning"), study)
+
+
+def _open_study(study: Study, draft: Draft | None) -> None:
+    """Without a draft that fits it, a study of an upload waits for its file."""
+    guest = visitor()
     guest.adopt(study)
-    st.session_state["study_outcome"] = Finding("The study's settings are restored.", "good")
-    if study.data.name != UPLOAD:
-        return
-    # The file at hand may be the study's; if it is not, the study waits for its own.
-    guest.upload = None
-    if guest.draft is not None:
-        draft = Draft(
-            guest.draft.name, guest.draft.content, study.data.origin.options, study.data.roles
-        )
-        draft.read()
-        if draft.roles == study.data.roles and (dataset := draft.build()) is not None:
-            guest.upload, guest.draft = dataset, draft
+    _tell(Finding("The study's settings are restored.", "good"))
+    if wanted := _choices_of(study):
+        guest.history.add(wanted)
+    if draft is not None:
+        draft.history, guest.draft = guest.history, draft
+    if study.data.name == UPLOAD:
+        guest.upload, guest.loaded = draft.dataset if draft else None, draft
 
 
-def new_rows_form(
-    run: StudyRun, label: str, key: str
-) -> tuple[Predictions, str, ReadOptions | None] | None:
-    """Predictions for an uploaded file, with its name and options."""
-    file = st.file_uploader(
-        label,
-        key=key,
-        help="Any format that the Data page takes. Columns are matched by name, and the automatic "
-        "blend uses any targets that the rows have.",
-    )
-    if file is None:
-        return None
-    with st.expander("How to read the file"):
-        given = _read_options_form(ReadOptions(), None, file.file_id)
-    fit, options = run.exported, None if given == ReadOptions() else given
-    coverage = run.study.coverage
-    predict = partial(for_new_rows, fit, file.getvalue(), coverage, file.name, options)
-    try:
-        # In the visitor's own cache, never in the shared one.
-        found = visitor().work.cache.get((file.file_id, options, coverage, fit.key), predict)
-    except DataError as problem:
-        raise DataError(f"{file.name}: {problem}") from problem
-    return found, file.name, options
-
-
-def _read_options_form(options: ReadOptions, reading: Reading | None, key: str) -> ReadOptions:
-    sheets = list(
-        dict.fromkeys([*(reading.sheets if reading else ()), *filter(None, [options.sheet])])
-    )
-    columns = list(reading.table.columns) if reading else []
-
-    def choose(label: str, name: str, words: dict[str | None, str], help: str) -> Any:
-        value = getattr(options, name)
-        words = {value: str(value)} | words if value not in words else words
-        values = list(words)
-        chosen = st.selectbox(
-            label, list(words.values()), values.index(value), key=f"{name}_{key}", help=help
-        )
-        return values[list(words.values()).index(chosen)]
-
-    def several(label: str, name: str, choices: list[str], help: str) -> tuple[str, ...]:
-        current = list(getattr(options, name))
-        choices = list(dict.fromkeys([*current, *choices]))
-        return tuple(
-            st.multiselect(
-                label, choices, current, key=f"{name}_{key}", help=help, accept_new_options=True
-            )
-        )
-
-    first, second, third = st.columns(3)
-    with first:
-        sheet = st.selectbox(
-            "Sheet",
-            sheets,
-            sheets.index(options.sheet) if options.sheet else None,
-            key=f"sheet_{key}",
-            placeholder="Detect",
-            accept_new_options=True,
-            help="The sheet of a workbook, or the array of an npz or MATLAB file.",
-        )
-        header = st.number_input(
-            "Header row",
-            0,
-            None,
-            options.header,
-            key=f"header_{key}",
-            placeholder="Detect",
-            help="The number of the row that holds the names, or 0 if there is none.",
-        )
-        encoding = st.text_input(
-            "Encoding",
-            options.encoding or "",
-            key=f"encoding_{key}",
-            placeholder="Detect",
-            help="Such as utf-8, utf-16 or cp1252. Set it if letters look wrong.",
-        )
-    with second:
-        separator = choose("Separator", "separator", _SEPARATORS, "The character between values.")
-        decimal = choose("Decimal mark", "decimal", _DECIMALS, "Decides what 1,234 means.")
-        date_order = choose(
-            "Date order", "date_order", _DATE_ORDERS, "Decides what 01/02/2024 means."
-        )
-    with third:
-        missing = several(
-            "Also missing", "missing", ["-999", "-1"], "More values that mean 'missing'."
-        )
-        as_text = several(
-            "Read as text", "as_text", columns, "Columns that only look like numbers."
-        )
-        as_numbers = several(
-            "Read as numbers", "as_numbers", columns, "Whatever is no number in them becomes a gap."
-        )
-    return ReadOptions(
-        sheet,
-        separator,
-        decimal,
-        encoding.strip() or None,
-        header,
-        date_order,
-        missing,
-        as_text,
-        as_numbers,
-    )
+def _tell(outcome: Finding | None, pending: Study | None = None) -> None:
+    st.session_state.update(study_outcome=outcome, pending_study=pending)

@@ -38,7 +38,7 @@ def test_new_rows_are_matched_by_name_and_gaps_are_filled():
     [
         ({"targets": ["nope"]}, "no column 'nope'"),
         ({"targets": -3}, "at least one left as a feature"),
-        ({"targets": ["a", "b"], "task_column": "c"}, "No feature is left"),
+        ({"targets": ["a"], "identifiers": ["b", "c"]}, "No feature is left"),
         ({"targets": ["a"], "features": ["a"]}, "more than one role"),
     ],
 )

@@ -119,7 +119,7 @@ def test_positive_predictions_are_refined_to_positive_ones():
 
 @pytest.mark.parametrize("method", ["fsic", "fetr", "pooled_intercepts"])
 def test_different_quantities_in_a_long_table_each_get_their_own_scale(method):
-    path = Path(__file__).parents[1] / "fixtures" / "long_mixed_units.csv"
+    path = Path(__file__).parents[1] / "fixtures" / "inputs" / "long_mixed_units.csv"
     dataset = load_dataset(path, targets="value", task_column="task")
     assert any("own scale" in note for note in dataset.notes)
     assert (scores(run_study({"method": method}, dataset)).rmse.array < 1.1 * dataset.Y.std()).all()

@@ -71,12 +71,14 @@ def test_other_methods_see_the_group_of_several_targets(method):
 
 def test_two_targets_by_site_from_the_command_line(tmp_path):
     flags = ["--targets", "nitrate,lead", "--task-column", "site", "--out", str(tmp_path)]
-    result = CliRunner().invoke(main, ["fit", str(FIXTURES / "two_targets_site.csv"), *flags])
+    result = CliRunner().invoke(
+        main, ["fit", str(FIXTURES / "inputs/two_targets_site.csv"), *flags]
+    )
     assert "Mixed model, fitted on" in result.output
     assert list(pd.read_csv(tmp_path / "predictions.csv"))[-3:] == ["site", "nitrate", "lead"]
     assert set(pd.read_csv(tmp_path / "effects.csv")["target"]) == {"nitrate", "lead"}
     assert (
-        run_study(tmp_path / "study.json", FIXTURES / "two_targets_site.csv").study.method
+        run_study(tmp_path / "study.json", FIXTURES / "inputs/two_targets_site.csv").study.method
         == "mixed"
     )
 

@@ -55,7 +55,8 @@ def test_what_is_changed_is_noted(form):
         ("utf-16-be", "Zoë"),
         ("cp1252", "Größe €"),
         ("cp1251", "Москва и область"),
-        ("cp932", "とうきょうの天気"),
+        ("cp1252", "São Paulo at 5 °C"),
+        ("gb2312", "北京市的天气"),
     ],
 )
 def test_encodings(encoding, word):
@@ -88,7 +89,7 @@ def test_cells(cells, values):
 def test_a_stray_word_becomes_a_gap_with_a_note():
     reading = read(CLEAN.replace("-2.25", "broken"))
     assert columns(reading)["x"] == [1.5, None, 3]
-    assert reading.notes == ("Column 'x' holds numbers, so a gap stands for 'broken' in row 3.",)
+    assert reading.notes == ("Column 'x': among its numbers, a gap stands for 'broken' in row 3.",)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +164,13 @@ def test_faults_are_named(text, message):
 
 @pytest.mark.parametrize(
     "option",
-    [{"separator": "ab"}, {"decimal": ";"}, {"encoding": "zlib"}, {"header": -1}, {"missing": [1]}],
+    [
+        {"separator": "ab"},
+        {"decimal": ";"},
+        {"encoding": "zlib"},
+        {"header": -1},
+        {"missing": [None]},
+    ],
 )
 def test_options_are_checked(option):
     with pytest.raises(DataError, match=f"The option '{next(iter(option))}' must be"):

@@ -15,7 +15,9 @@ from mtlcore.data.reading import read_file
 
 def read(content, **options):
     content = content.encode() if isinstance(content, str) else content
-    return read_file(content, ReadOptions(**options))
+    reading = read_file(content, ReadOptions(**options))
+    reading.require_types(reading.table)
+    return reading
 
 
 def columns(reading):

@@ -1,1 +1,1 @@
-"""One reader a file format, and the cleaning that they share."""
+"""Each format's reader gives a `Source`, whose columns `inference` then names and types."""

@@ -5,30 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtlcore.data.arrays import Indices
 from mtlcore.data.errors import DataError
 from mtlcore.data.limits import check_size
 from mtlcore.data.readers import numbers
-from mtlcore.data.readers.assembly import assemble
-from mtlcore.data.readers.cells import Cells, Column, as_mask, blank, cite, show, tidy, to_cells
-from mtlcore.data.readers.delimited import split_regular
-from mtlcore.data.readers.dialect import Dialect
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading, RoleHints
+from mtlcore.data.readers.cells import Cells, as_mask, cite, show, tidy, to_cells
+from mtlcore.data.readers.result import Column, RoleHints, Source
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _NUMERIC = ("numeric", "real", "integer")
-_JAVA_FIELDS = (
-    {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"}
-    | {"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S"}
-    | {"SSS": "%f", "a": "%p", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z", "EEE": "%a"}
-)
+# Java's fields of a date. One letter stands for a run of any length that is not listed.
+_JAVA_FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
+    java: f"%{c}" for java, c in zip("yYuMLdDHkhKmsSaEZXz", "YYYmmdjHHIIMSfpazzZ", strict=True)
+}
 
 
 class Attribute(NamedTuple):
@@ -42,12 +36,9 @@ def is_arff(content: bytes) -> bool:
     return re.match(rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s", content, re.I) is not None
 
 
-def read_arff(
-    content: bytes, options: ReadOptions, details: dict[str, str], notes: list[str]
-) -> Reading:
+def read_arff(content: bytes) -> Source:
     """Read UTF-8 text. SciPy's reader lacks sparse rows and strings, and liac-arff dates."""
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (data := re.search(rb"^[ \t]*@data\b.*\n?", content, re.I | re.M)) is None:
         raise DataError("The ARFF file has no @data line. It may have been cut off.")
     header = [line.strip() for line in content[: data.start()].decode().split("\n")]
@@ -57,13 +48,20 @@ def read_arff(
     check_size(n_rows, len(attributes))
     if n_rows == 0 or not attributes:
         raise DataError(f"The ARFF file has no {'rows' if attributes else 'attributes'}.")
-    first = len(header) + 1
-    grid, rows = _split_plain(body, attributes, first) or _split(body, attributes, first, notes)
-    columns = [_read_column(attribute, grid.pop(0), rows) for attribute in attributes]
-    reading = assemble(columns, options, details, notes, rows=rows)
+    lines = enumerate(body.decode().split("\n"), len(header) + 1)
+    rows = {number: tokens for number, line in lines if (tokens := _tokens(line))}
+    notes = ["The rows' weights were left out."] * any(map(_has_weight, rows.values()))
+    # A sparse row leaves out zeros, and a nominal's first value.
+    firsts = [a.declared[0] if a.kind == "nominal" else None for a in attributes]
+    unsaid = [
+        "0" if a.kind in _NUMERIC else each for a, each in zip(attributes, firsts, strict=True)
+    ]
+    grid = zip(*(_fields(tokens, unsaid, number) for number, tokens in rows.items()), strict=True)
+    lines_of_rows = np.array(list(rows))
+    columns = [_read_column(a, to_cells(next(grid)), lines_of_rows) for a in attributes]
     relation = next((line for line in header if line.lower().startswith("@relation")), "")
-    hints = RoleHints(targets=_meka_targets(relation, list(reading.table.columns)))
-    return Reading(reading.table, reading.details, reading.notes, hints=hints)
+    hints = RoleHints(_meka_targets(relation, [column.name for column in columns]))
+    return Source(columns, {"format": "ARFF"}, notes, hints, rows=lines_of_rows)
 
 
 def _meka_targets(relation: str, names: list[str]) -> tuple[str, ...]:
@@ -99,81 +97,40 @@ def _read_attribute(line: str) -> Attribute:
     )
 
 
-def _split_plain(
-    body: bytes, attributes: list[Attribute], first: int
-) -> tuple[list[Cells], Indices] | None:
-    """The quick way, for dense rows without quotes or comments."""
-    if any(sign in body for sign in (b"'", b'"', b"{", b"%")):
-        return None
-    try:
-        grid = split_regular(body + b"\n", Dialect(",", '"', len(attributes)))
-    except pa.ArrowInvalid:
-        return None
-    filled = np.zeros(len(grid[0]), dtype=bool)
-    for place in range(len(grid)):
-        cells = tidy(grid[place])
-        filled |= as_mask(cells.is_valid())
-        grid[place] = blank(cells, pc.equal(cells, "?"))
-    if not filled.all():
-        grid = [cells.filter(filled) for cells in grid]
-    return grid, first + np.flatnonzero(filled)
+def _has_weight(tokens: list[str]) -> bool:
+    return len(tokens) > 3 and tokens[-3] == "{"
 
 
-def _split(
-    body: bytes, attributes: list[Attribute], first: int, notes: list[str]
-) -> tuple[list[Cells], Indices]:
-    width = len(attributes)
-    rows: list[int] = []
-    places: list[list[int]] = [[] for _ in attributes]
-    # Each column starts with the value that a sparse row leaves out.
-    texts = [
-        ["0" if a.kind in _NUMERIC else a.declared[0] if a.kind == "nominal" else None]
-        for a in attributes
-    ]
-    weighted = False
-    for number, line in enumerate(body.decode().split("\n"), first):
-        if not (tokens := _tokens(line)):
-            continue
-        if len(tokens) > 3 and tokens[-3] == "{":
-            tokens, weighted = tokens[:-3], True
-        sparse = tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0
-        if sparse and all(key.isdecimal() and int(key) < width for key in tokens[1:-1:2]):
-            entries = list(zip(map(int, tokens[1:-1:2]), tokens[2:-1:2], strict=True))
-        elif len(tokens) == width and tokens[0] != "{":
-            entries = list(enumerate(tokens))
-        else:
-            raise DataError(
-                f"Row {number} of the ARFF file does not fit its {width:,} attributes. "
-                "Correct that row, or copy the file again."
-            )
-        for column, token in entries:
-            places[column].append(len(rows))
-            texts[column].append(None if token == "?" else _unquote(token))
-        rows.append(number)
-    if weighted:
-        notes.append("The rows' weights were left out.")
-    grid = []
-    for column_places, column_texts in zip(places, texts, strict=True):
-        chosen = np.zeros(len(rows), dtype=np.int32)
-        chosen[column_places] = np.arange(1, len(column_texts))
-        grid.append(pa.DictionaryArray.from_arrays(chosen, to_cells(column_texts)))
-    return grid, np.array(rows)
+def _fields(tokens: list[str], unsaid: list[str | None], number: int) -> list[str | None]:
+    tokens, fields = tokens[:-3] if _has_weight(tokens) else tokens, unsaid.copy()
+    keys, is_sparse = (
+        tokens[1:-1:2],
+        tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0,
+    )
+    if is_sparse and all(key.isdecimal() and int(key) < len(fields) for key in keys):
+        entries = zip(map(int, keys), tokens[2:-1:2], strict=True)
+    elif len(tokens) == len(fields) and tokens[0] != "{":
+        entries = zip(range(len(fields)), tokens, strict=True)
+    else:
+        raise DataError(f"Row {number} of the ARFF file does not fit its attributes. Correct it.")
+    for place, token in entries:
+        fields[place] = None if token == "?" else _unquote(token)
+    return fields
 
 
 def _read_column(attribute: Attribute, cells: Cells, rows: Indices) -> Column:
     name, kind, declared = attribute
-    cells = cells.cast(pa.string())
     if kind == "string":
         return Column(name, cells)
     if kind in _NUMERIC:
         values = numbers.read_plain(cells, ".")
-        return Column(name, tidy(cells), untyped=True) if values is None else Column(name, values)
+        return Column(name, tidy(cells) if values is None else values, values is None, cells)
     if kind == "nominal":
         fits = as_mask(pc.is_in(cells, to_cells(declared)))
     else:
         form = re.sub(
             r"'([^']*)'|([A-Za-z])\2*",
-            lambda found: found[1] or _JAVA_FIELDS.get(found[0], found[0]),
+            lambda m: _JAVA_FIELDS.get(m[0], _JAVA_FIELDS.get(m[2], m[1] or m[2] or "'")),
             " ".join(declared),
         )
         dates = pd.to_datetime(
@@ -186,5 +143,7 @@ def _read_column(attribute: Attribute, cells: Cells, rows: Indices) -> Column:
             f"{cite(cells, wrong, rows)}. Correct them or that line."
         )
     if kind == "date":
-        return Column(name, dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]"))
+        return Column(
+            name, dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]"), given=cells
+        )
     return Column(name, numbers.cast(cells) if set(declared) == {"0", "1"} else cells)

@@ -1,16 +1,17 @@
 """Cells as text, before their column has a type."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtlcore.data.arrays import Indices, Mask
-from mtlcore.data.readers.exact import EXACT
+from mtlcore.data.readers.sheet_job import EXACT as EXACT
 
 Cells: TypeAlias = Any
 """An Arrow array of text, null where a cell is empty."""
@@ -20,22 +21,18 @@ _SHEET_ERRORS = "#n/a|#na|#nv|#div/0!|#value!|#ref!|#name?|#num!|#null!|#wert!|#
 MISSING_IN_TEXT = frozenset(f"na|n/a|nan|null|<na>|nat|?|\\n|{_SHEET_ERRORS}".split("|"))
 # Among words these can be answers: "none" is a dose and "-" a sign.
 MISSING_IN_NUMBERS = MISSING_IN_TEXT | frozenset(
-    "none|nil|missing|unknown|n.a.|n.a|n.d.|nd|k.a.|-nan|.|..|...|-|--|---|–|—|(blank)".split("|")  # noqa: SIM905
+    "none|nil|missing|unknown|n.a.|n.a|k.a.|-nan|.|..|...|-|--|---|–|—|(blank)".split("|")  # noqa: SIM905
+)
+# Laboratories' words for a value under the limit. The first two may also mean "not determined".
+NOT_DETECTED = r"nd|n\.d\.?|n/d"
+UNDER_LIMIT = (
+    rf"{NOT_DETECTED}|b[dq]l|blo?[qd]|(?:not|non|un)[ -]?detect\w*|trace|tr|(?:< ?|below )[a-z ]+"
 )
 _VALUE = re.compile(
-    rf"{EXACT}.*|[-+−(]?\W{{0,2}}\d[\d\s.,'’/:+TZ-]*(e[-+]?\d+)?(\s?[^\w\s]{{1,2}}|\s[^\d\s]{{1,5}})?"
+    rf"{EXACT}.*|[-+−(]?\W{{0,3}}\d[\d\s.,'’/:+TZ-]*(e[-+]?\d+)?(\s?[^\w\s]{{1,2}}|\s[^\d\s]{{1,5}})?"
     r"|[-+]?inf(inity)?|\d{1,2}[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d{1,2}, \d{4}",
     re.IGNORECASE,
 )
-
-
-@dataclass
-class Column:
-    """A column on its way into the table. Text is searched for numbers and dates if `untyped`."""
-
-    name: str
-    values: Any
-    untyped: bool = False
 
 
 def is_value(cell: str | None) -> bool:
@@ -44,11 +41,30 @@ def is_value(cell: str | None) -> bool:
 
 
 def is_word(cell: str | None) -> bool:
-    return cell is not None and cell.lower() not in MISSING_IN_NUMBERS and not is_value(cell)
+    if cell is None or cell.lower() in MISSING_IN_NUMBERS:
+        return False
+    return not (is_value(cell) or re.fullmatch(UNDER_LIMIT, cell, re.I))
 
 
 def to_cells(texts: Sequence[str | None]) -> Cells:
     return pa.array(texts, pa.string())
+
+
+def as_cells(values: Any) -> Cells:
+    """A column of any type as the text that a user would write for it."""
+    if isinstance(values, np.ndarray | pd.Series):
+        series = pd.Series(values)
+        values = pa.array(
+            series if series.dtype == float else series.astype("str"), from_pandas=True
+        )
+        if getattr(series.dtype, "categories", series).dtype.kind == "f":
+            # Arrow would write 1e+15, and pandas 1.0.
+            stored = pc.cast(values, pa.float64())
+            is_whole = pc.and_(pc.equal(pc.floor(stored), stored), pc.less(pc.abs(stored), 2.0**53))
+            whole = pc.cast(stored, pa.int64(), safe=False).cast(pa.string())
+            values = pc.if_else(is_whole, whole, values.cast(pa.string()))
+    cells = pa.chunked_array([values]) if isinstance(values, pa.Array) else values
+    return pc.utf8_ltrim(cells.cast(pa.string()).combine_chunks(), EXACT)
 
 
 def tidy(cells: Cells) -> Cells:
@@ -74,19 +90,32 @@ def matches(cells: Cells, pattern: str) -> Mask:
     return as_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
 
 
-def spelled_as(cells: Cells, spellings: frozenset[str]) -> Any:
-    """Flag the cells that are one of these lower-case spellings, in any case."""
-    return pc.is_in(pc.ascii_lower(cells), to_cells(list(spellings)))
+def one_spelling(cells: Cells, notes: list[str] | None) -> Any:
+    """Text for the table. With `notes`, a repeated word gets its commonest letter case."""
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        encoded = cells.dictionary_encode()
+        texts = encoded.dictionary.to_pylist()
+        composed = [unicodedata.normalize("NFC", text.removeprefix(EXACT)) for text in texts]
+        cells = to_cells(composed).take(encoded.indices)
+    text = pd.Series(cells, dtype="str")
+    if notes is None or not 0 < len(cells.unique()) <= max(0.6 * text.count(), 4):
+        return text.array
+    words = text.value_counts().index.to_series()
+    keys = words.str.casefold()
+    is_yes_no = keys.isin(["yes", "no", "true", "false"]).all() and keys.duplicated().any()
+    usual = keys if is_yes_no else words.groupby(keys).transform("first")
+    # In the genotypes AA, Aa and aa, the case is all that differs.
+    if (changed := usual[usual != words]).empty or (keys.nunique() == 1 and len(words) > 2):
+        return text.array
+    example = f"{show(changed.index[0])} is read as {show(changed.iloc[0])}"
+    notes.append(f"letter case is ignored, so {example}. The option 'as text' keeps it")
+    return text.map(usual).astype("str").array
 
 
 def show(cell: object) -> str:
     """Quote a cell for a message, on one short line."""
     text = str(cell).removeprefix(EXACT)
     return repr(text if len(text) <= 40 else text[:40] + "…")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def cite(cells: Cells, where: Mask, rows: Indices, most: int = 3) -> str:

@@ -1,4 +1,4 @@
-"""Dates as people write them."""
+"""Dates and durations as people write them."""
 
 from typing import Any
 
@@ -7,40 +7,38 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mtlcore.data.arrays import Indices
+from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.errors import DataError
-from mtlcore.data.readers.cells import Cells, blank, cite, matches, show
+from mtlcore.data.readers.cells import EXACT, Cells, blank, cite, matches, show
 
 _TIME = r"(?:(?:T|,? )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)?"
 _ZONE = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}(?:{_ZONE})?"
-_YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_TIME}"
+YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_TIME}"
 _NAMED = rf"(?:\d\d?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}){_TIME}"
-DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED}"
+DATE = f"{_YEAR_FIRST}|{YEAR_LAST}|{_NAMED}"
+DURATION = rf"{EXACT}?-?\d+:\d\d:\d\d(?:\.\d+)?"
 
 
-def read_dates(
-    name: str, cells: Cells, rows: Indices, order: str | None, notes: list[str]
-) -> np.ndarray[Any, Any]:
+def read_seconds(cells: Cells) -> Floats:
+    clocks = pc.utf8_ltrim(blank(cells, pa.array(~matches(cells, DURATION))), EXACT)
+    return pd.to_timedelta(clocks.to_pandas()).dt.total_seconds().to_numpy(copy=True)
+
+
+def read_dates(cells: Cells, order: str | None, notes: list[str]) -> Any:
     """Read the cells that are dates, and leave NaT for the others."""
-    year_last = matches(cells, _YEAR_LAST)
-    if year_last.any():
-        order = order or _find_order(name, blank(cells, pa.array(~year_last)), rows)
-        notes.append(
-            f"Column {show(name)}: dates were read {'day' if order == 'dmy' else 'month'} first."
-        )
     if matches(cells, rf".*:\d\d(?:\.\d+)?{_ZONE}").any():
-        notes.append(f"Column {show(name)}: times with a time zone were changed to UTC.")
+        notes.append("times with a time zone were changed to UTC")
     encoded = blank(cells, pa.array(~matches(cells, DATE))).dictionary_encode()
     # With the year in front, a date that is impossible in this order cannot be read in the other.
-    text = pc.replace_substring_regex(
-        encoded.dictionary, r"^(\d\d?[/.]\d\d?[/.])([0-5]\d|6[0-8])($|[ ,T])", r"\120\2\3"
-    )
-    text = pc.replace_substring_regex(text, r"^(\d\d?[/.]\d\d?[/.])(\d\d)($|[ ,T])", r"\119\2\3")
-    text = pc.replace_substring_regex(
-        text, r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"
-    )
+    text = encoded.dictionary
+    for pattern, replacement in (
+        (r"^(\d\d?[/.]\d\d?[/.])([0-5]\d|6[0-8])($|[ ,T])", r"\120\2\3"),
+        (r"^(\d\d?[/.]\d\d?[/.])(\d\d)($|[ ,T])", r"\119\2\3"),
+        (r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}),?", r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
     texts = text.to_pandas()
     dates = _parse(texts, "ISO8601")
     rest = np.isnat(dates) & matches(text, rf"{_NAMED}|\d{{4}}\D(?:0?\d|1[0-2])\D.*")
@@ -53,11 +51,13 @@ def _parse(texts: pd.Series, form: str) -> np.ndarray[Any, Any]:
     return dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
 
 
-def _find_order(name: str, cells: Cells, rows: Indices) -> str:
+def find_order(name: str, cells: Cells, rows: Indices, otherwise: str | None) -> str:
+    """Whether the day or the month comes first in the cells that end in their year."""
+    cells = blank(cells, pa.array(~matches(cells, YEAR_LAST)))
     parts = pc.extract_regex(cells, r"^(?P<first>\d+)\D(?P<second>\d+)").flatten()
     first, second = (pc.cast(part, pa.int8()).fill_null(0).to_numpy() for part in parts)
     day_first, month_first = first > 12, second > 12
-    remedy = "Set the option 'date order' to 'dmy' or 'mdy'."
+    remedy = "Set the option 'date order' to 'day first' or 'month first'."
     if day_first.any() and month_first.any():
         raise DataError(
             f"Column {show(name)} has dates with the day first ({cite(cells, day_first, rows, 1)})"
@@ -67,6 +67,8 @@ def _find_order(name: str, cells: Cells, rows: Indices) -> str:
         return "mdy"
     # No country writes the month first between points.
     unclear = (first != second) & ~matches(cells, r"\d+\..*")
+    if otherwise and not day_first.any() and not matches(cells, r"\d+\..*").any():
+        return otherwise
     if unclear.any() and not day_first.any():
         raise DataError(
             f"The dates of column {show(name)} may have the day or the month first "

@@ -3,48 +3,81 @@
 import csv
 import io
 import re
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice, starmap
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from mtlcore.data.errors import DataError
+from mtlcore.data.errors import DataError, count
 from mtlcore.data.limits import MOST_COLUMNS, check_size
-from mtlcore.data.readers.cells import Cells, count, is_value, to_cells
-from mtlcore.data.readers.dialect import Dialect, find_dialect, is_remark
+from mtlcore.data.readers.cells import Cells, is_value, to_cells
 from mtlcore.data.readers.grid import read_grid
 from mtlcore.data.readers.options import SEPARATOR_NAMES, ReadOptions
-from mtlcore.data.readers.result import Reading
+from mtlcore.data.readers.result import Source
+from mtlcore.data.readers.sheet_job import EXACT
+from mtlcore.data.written import Written
 
 _HEAD = 2**20
 _ROWS_ABOVE = 100
 _BATCH_CELLS = 500_000
 
 
-def read_delimited(
-    content: bytes, options: ReadOptions, details: dict[str, str], notes: list[str]
-) -> Reading:
+class Dialect(NamedTuple):
+    separator: str
+    quote: str
+    width: int
+    """The number of fields in the rows of the table."""
+
+    def split(self, lines: Iterable[str], strict: bool = False, trim: bool = True) -> Any:
+        if self.separator == " ":
+            lines = starmap(_spaced, enumerate(lines))
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quotechar=self.quote,
+            skipinitialspace=trim,
+            strict=strict,
+        )
+
+
+class Text(NamedTuple):
+    """Delimited text in UTF-8."""
+
+    content: bytes
+    dialect: Dialect
+
+    def split(self, notes: list[str] | None = None) -> list[Cells]:
+        return _split_quickly(*self) or _split_by_rows(*self, [] if notes is None else notes)
+
+    def records(self) -> Iterator[list[str]]:
+        """The same rows as `split` gives, with their padding, comments and uneven lengths."""
+        content, dialect = self.content.replace(EXACT.encode(), b""), self.dialect
+        lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
+        return dialect.split(lines, trim=dialect.separator == " " or _pads_quotes(*self))
+
+    def written(self, **about: Any) -> Written:
+        return Written(self.split, self.records, self.dialect.width, **about)
+
+
+def read_delimited(content: bytes, options: ReadOptions) -> Source:
     """Read UTF-8 text."""
     given = options.separator
     if declared := re.match(rb'"?sep=([\t -~])"?(?=[\r\n])', content):
         given = given or declared[1].decode()
         content = content[declared.end() :]
-    head = content[:_HEAD].decode(errors="ignore")
-    if len(content) > _HEAD:
-        head = head[: max(head.rfind("\n"), head.rfind("\r")) + 1] or head
-    dialect = find_dialect(head, given)
+    dialect = _find_dialect(_head(content), given)
     _check_shape(content, dialect)
-    separator = dialect.separator
-    details["separator"] = (
-        SEPARATOR_NAMES.get(separator, separator) if dialect.width > 1 else "none (one column)"
-    )
-    grid = _split_quickly(content, head, dialect) or _split_by_rows(content, dialect, notes)
-    rows = np.arange(1, len(grid[0]) + 1)
-    return read_grid(grid, rows, options, details, notes, separator)
+    text, separator, notes = Text(content, dialect), dialect.separator, list[str]()
+    source = read_grid(text.split(notes), text.written(separator=separator), options, notes)
+    name = SEPARATOR_NAMES.get(separator, separator) if dialect.width > 1 else "none (one column)"
+    source.details = {"format": "delimited text", "separator": name} | source.details
+    return source
 
 
-def split_regular(content: bytes | memoryview, dialect: Dialect) -> list[Cells]:
+def split_regular(content: bytes, dialect: Dialect) -> list[Cells]:
     """Split text whose rows all have the dialect's width, or raise `ArrowInvalid`."""
     names = [str(place) for place in range(dialect.width)]
     return pyarrow.csv.read_csv(
@@ -61,6 +94,82 @@ def split_regular(content: bytes | memoryview, dialect: Dialect) -> list[Cells]:
     ).columns
 
 
+def _spaced(place: int, line: str) -> str:
+    if line.startswith("# "):
+        # NumPy writes the names as a comment on the first line.
+        line = "" if place else line[2:]
+    return line.replace("\t", " ").strip() + "\n"
+
+
+def _head(content: bytes) -> str:
+    head = content[:_HEAD].decode(errors="ignore")
+    is_cut = len(content) > _HEAD
+    return (is_cut and head[: max(head.rfind("\n"), head.rfind("\r")) + 1]) or head
+
+
+def _find_dialect(head: str, given: str | None) -> Dialect:
+    """Choose the separator under which the most rows have one length."""
+    # With no separator the table is one column, whose cells may hold commas.
+    best, best_score = Dialect(given or "\x1f", '"', 1), 0
+    for separator in given or SEPARATOR_NAMES:
+        if separator not in head or (separator == " " and best_score):
+            continue
+        dialect = Dialect(separator, _find_quote(head, separator), 1)
+        records = _first_records(head, dialect)
+        lengths = Counter(map(len, records))
+        if not lengths:
+            continue
+        width = max(lengths, key=lambda n: (lengths[n] * min(n, 8), n))
+        if width == 1 or (given is None and _is_one_column(records, separator)):
+            continue
+        # The header may be longer than the rows, where they end early or it is all there is.
+        if lengths[width] > best_score:
+            longest = max(len(record) for record in records[: len(records) // 2 + 1])
+            first = next(record for record in records if len(record) >= width)
+            best = dialect._replace(
+                width=longest if len(first) == longest and separator != " " else width
+            )
+            best_score = lengths[width]
+    return best
+
+
+def _first_records(head: str, dialect: Dialect) -> list[list[str]]:
+    records = []
+    try:
+        for record in islice(dialect.split(io.StringIO(head, newline="")), 200):
+            if any(map(str.strip, record)) and not _is_remark(record):
+                records.append(record)
+    except csv.Error:
+        pass  # Reading the whole file will say where.
+    return records
+
+
+def _is_remark(record: list[str]) -> bool:
+    """Whether a line is a comment or a code fence. A cell such as #N/A or #12 is neither."""
+    return len(record) == 1 and record[0].startswith(("# ", "##", "```"))
+
+
+def _find_quote(head: str, separator: str) -> str:
+    start = rf"(?:^|{re.escape(separator)}) *"
+    opened = len(re.findall(start + "'", head, re.M))
+    closed = len(re.findall(rf"{start}'[^'\r\n]*' *(?={re.escape(separator)}|\r|$)", head, re.M))
+    return "'" if 1 < opened == closed and not re.search(start + '"', head, re.M) else '"'
+
+
+def _is_one_column(records: list[list[str]], separator: str) -> bool:
+    if separator == " ":
+        return not any(map(is_value, records[-1])) or len(records[0]) == 1 == len(records) - 1
+    return (
+        separator == ","
+        and len(records[0]) == 1
+        and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(record)) for record in records[1:])
+    )
+
+
+def _pads_quotes(content: bytes, dialect: Dialect) -> bool:
+    return f"{dialect.separator} {dialect.quote}".encode() in content
+
+
 def _check_shape(content: bytes, dialect: Dialect) -> None:
     n_lines = max(content.count(b"\n"), content.count(b"\r"))
     check_size(0, dialect.width)
@@ -70,25 +179,17 @@ def _check_shape(content: bytes, dialect: Dialect) -> None:
     check_size(n_lines - 1, dialect.width)
 
 
-def _split_quickly(content: bytes, head: str, dialect: Dialect) -> list[Cells] | None:
+def _split_quickly(content: bytes, dialect: Dialect) -> list[Cells] | None:
     """Let Arrow split the file, unless its rows are uneven or its quotes need care."""
-    quote = dialect.quote.encode()
-    if content.count(quote) % 2 or dialect.separator.encode() + b" " + quote in content:
+    head = _head(content)
+    if content.count(dialect.quote.encode()) % 2 or _pads_quotes(content, dialect):
         return None
     if dialect.separator == " " and re.search(r"^[ #]|  |\t", head, re.M):
         return None
-    titles, start = [], 0
-    for line in islice(io.StringIO(head, newline=""), _ROWS_ABOVE):
-        if dialect.separator in line or dialect.quote in line or dialect.width == 1:
-            break
-        titles.append(line)
-        start += len(line.encode())
     try:
-        grid = split_regular(memoryview(content)[start:], dialect)
+        return split_regular(content, dialect)
     except pa.ArrowInvalid:
         return None
-    above = [to_cells(titles)] + [to_cells([""] * len(titles))] * (dialect.width - 1)
-    return [pa.chunked_array([top, *cells.chunks]) for top, cells in zip(above, grid, strict=True)]
 
 
 def _split_by_rows(content: bytes, dialect: Dialect, notes: list[str]) -> list[Cells]:
@@ -108,7 +209,7 @@ def _split_by_rows(content: bytes, dialect: Dialect, notes: list[str]) -> list[C
 
     try:
         for number, record in enumerate(reader, 1):
-            if is_remark(record):
+            if _is_remark(record):
                 n_remarks += 1
                 record = []
             elif len(record) > width and any(map(str.strip, record[width:])):

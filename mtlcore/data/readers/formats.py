@@ -3,79 +3,130 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
+import math
 import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.limits import MOST_BYTES, check_expansion
-from mtlcore.data.readers.arff import is_arff, read_arff
-from mtlcore.data.readers.array_files import read_matlab, read_npy, read_npz
-from mtlcore.data.readers.delimited import read_delimited
-from mtlcore.data.readers.frames import read_parquet
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading
-from mtlcore.data.readers.text import is_binary, to_utf8
-from mtlcore.data.readers.workbook import read_workbook
+from charset_normalizer import from_bytes
 
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.limits import MOST_BYTES, MOST_WORKBOOK_BYTES, check_expansion
+from mtlcore.data.readers.arff import is_arff, read_arff
+from mtlcore.data.readers.arrays import read_matlab, read_npy, read_npz
+from mtlcore.data.readers.delimited import Dialect, Text, read_delimited
+from mtlcore.data.readers.frames import read_parquet, read_statistics
+from mtlcore.data.readers.grid import read_grid
+from mtlcore.data.readers.isolation import run_isolated
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.readers.result import Source
+
+FORMATS = "delimited text, xlsx, xls, ods, Parquet, SPSS, Stata, SAS, ARFF, npz or MATLAB"
+# With cp1250 or cp932 among them, Western files would lose their ã, ñ, µ and °.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_ENCODINGS += ["cp1252", "cp1251", "gb2312", "euc_kr"]
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[io.BytesIO], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh\d1AY", bz2.open),
     "xz": (rb"\xfd7zXZ", lzma.open),
 }
-_OTHER_FORMATS = {
-    rb"\x80[\x02-\x05]": "a pickle, which is never loaded because it can run code",
-    rb"%PDF-": "a PDF document",
-    rb"\x89HDF": "HDF5, but not from MATLAB",
-    rb"(?i)\s*<(!doctype|html|\?xml|table)": "a web page or XML",
-    rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[': "JSON",
-    rb"version https://git-lfs": "a Git LFS pointer, and not the data itself",
+_STATISTICS = {
+    rb"\$FL[23]@": ("SPSS", "sav"),
+    rb"(?s).{40}ASCII SPSS PORT FILE": ("SPSS", "por"),
+    rb"<stata_dta>|[h-s][\x01\x02]\x01\0": ("Stata", "dta"),
+    rb"\0{12}\xc2\xea\x81\x60": ("SAS", "sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": ("SAS", "xport"),
 }
+_SAVE = "Save the table as CSV, xlsx or Parquet."
+_OTHER_FORMATS = {
+    rb"RD[XAB][23]\n|[XB]\n\0*[\x02\x03]\0|A\n[23]\n": "R data. Load it in R, and save the "
+    "table with write.csv(table, 'table.csv', row.names = FALSE).",
+    rb"ARROW1|FEA1": "Feather. Convert it with pandas.read_feather(path).to_parquet(new_path).",
+    rb"\0{12}\xc2\xea\x81\x63": "a SAS catalog of labels. Zip it together with its sas7bdat file.",
+    rb"SQLite format 3|(?s:.{4})Standard (Jet|ACE) DB": "a database. Export one table as CSV.",
+    rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "an archive. Unpack it first.",
+    rb"\x80[\x02-\x05]": f"a pickle, which is never loaded because it can run code. {_SAVE}",
+    rb"%PDF-|\{\\rtf|\x89PNG|\xff\xd8\xff": f"a document or a picture. {_SAVE}",
+    rb"\x89HDF|CDF[\x01\x02]": f"NetCDF, or HDF5 that is not from MATLAB. {_SAVE}",
+    rb"(?i)\s*<(!doctype|html|\?xml|table)": f"a web page or XML. {_SAVE}",
+    rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[': f"JSON. {_SAVE}",
+    rb"version https://git-lfs": "a Git LFS pointer, and not the data. Run git lfs pull.",
+}
+_PROGRAMS = {".doc": "Word", ".docx": "Word", ".numbers": "Numbers", ".jmp": "JMP", ".jasp": "JASP"}
+_PROGRAMS |= {".mtw": "Minitab", ".mpx": "Minitab", ".omv": "jamovi", ".spv": "SPSS Viewer"}
 
 
-def read_content(content: bytes, options: ReadOptions, name: str, packed: bool = False) -> Reading:
+def read_content(content: bytes, options: ReadOptions, name: str, packed: bool = False) -> Source:
     """`packed` says that the content came out of an archive, which is unpacked only once."""
+    head, suffix = content[:1000], PurePath(name).suffix.lower()
     if not content or content.isspace():
         raise DataError("The file is empty.")
+    if suffix in _PROGRAMS:
+        raise DataError(f"The file is from {_PROGRAMS[suffix]}. Open it there. {_SAVE}")
     for kind, (signature, opener) in _COMPRESSIONS.items():
-        if re.match(signature, content) and not packed:
+        if re.match(signature, head) and not packed:
             with _damage(kind):
                 inner = _decompress(content, opener)
-            return _read_unpacked(inner, options, name.rpartition(".")[0], kind)
-    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return _read_unpacked(inner, options, PurePath(name).stem, kind)
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         with _damage("workbook, npz or zip"):
             return _read_zip(content, options, packed)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
         with _damage("xls"):
-            return read_workbook(content, options, "xls", len(content))
-    if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or content[4:5] < b"\x20"):
+            return _read_workbook(content, options, "xls", len(content))
+    if head.startswith(b"PAR1") and (content.endswith(b"PAR1") or head[4:5] < b"\x20"):
         with _damage("Parquet"):
-            return read_parquet(content, options)
-    if content.startswith(b"\x93NUMPY"):
+            return read_parquet(content)
+    if head.startswith(b"\x93NUMPY"):
         with _damage("npy"):
             return read_npy(content, options)
     # Version 4 has no signature.
-    if re.match(rb"MATLAB \d\.\d MAT-file", content) or (
-        name.lower().endswith(".mat") and is_binary(content[:20])
-    ):
+    if re.match(rb"MATLAB \d\.\d MAT-file", head) or (suffix == ".mat" and b"\0" in head[:20]):
         with _damage("MATLAB"):
             return read_matlab(content, options)
+    for signature, (kind, reader) in _STATISTICS.items():
+        if re.match(signature, head):
+            with _damage(kind):
+                return read_statistics(content, kind, reader)
     for signature, what in _OTHER_FORMATS.items():
-        if re.match(signature, content[:1000]):
-            raise DataError(f"The file is {what}. Save the table as CSV, xlsx or Parquet.")
+        if re.match(signature, head):
+            raise DataError(f"The file is {what}")
     with _damage("text"):
-        details = {"format": "delimited text"}
-        notes: list[str] = []
-        content = to_utf8(content, options.encoding, details, notes)
-        if is_arff(content):
-            return read_arff(content, options, details | {"format": "ARFF"}, notes)
-        if name.lower().endswith(".arff") and content.lstrip().startswith((b"%", b"@")):
-            raise DataError("The ARFF file has no @relation line. It may have been cut off.")
-        return read_delimited(content, options, details, notes)
+        return _read_text(content, options, suffix)
+
+
+def _read_text(content: bytes, options: ReadOptions, suffix: str) -> Source:
+    # An encoding that is given holds however odd its letters look.
+    encodings, most = ([options.encoding], math.inf) if options.encoding else (_ENCODINGS, 0.2)
+    text = from_bytes(
+        content,
+        steps=1,
+        chunk_size=256,
+        threshold=most,
+        cp_isolation=encodings,
+        preemptive_behaviour=False,
+    ).best()
+    if text is None or "\0\0" in str(text)[:1000]:
+        raise DataError(
+            f"The file is not {FORMATS}, or its encoding is not {options.encoding or 'known'}. "
+            "Save it in one of these formats, or set the option 'encoding'."
+        )
+    encoding = text.encoding.replace("ascii", "utf_8").replace("_", "-")
+    content = str(text).removeprefix("\ufeff").removesuffix("\x1a").encode()
+    del text
+    if suffix == ".arff" and not is_arff(content) and content.lstrip().startswith((b"%", b"@")):
+        raise DataError("The ARFF file has no @relation line. It may have been cut off.")
+    source = read_arff(content) if is_arff(content) else read_delimited(content, options)
+    source.details["encoding"] = encoding
+    if not (options.encoding or encoding.startswith("utf")):
+        note = f"The file was read as {encoding}. If letters look wrong, set the option 'encoding'."
+        source.notes.insert(0, note)
+    return source
 
 
 @contextmanager
@@ -104,22 +155,27 @@ def _decompress(content: bytes, opener: Callable[[io.BytesIO], Any]) -> bytes:
         return stream.read(size)
 
 
-def _read_unpacked(content: bytes, options: ReadOptions, name: str, kind: str) -> Reading:
-    reading = read_content(content, options, name, packed=True)
-    return replace(reading, details=reading.details | {"compression": kind})
+def _read_unpacked(content: bytes, options: ReadOptions, name: str, kind: str) -> Source:
+    source = read_content(content, options, name, packed=True)
+    source.details["compression"] = kind
+    return source
 
 
-def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Reading:
+def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Source:
     archive = zipfile.ZipFile(io.BytesIO(content))
     names = archive.namelist()
     expanded = sum(member.file_size for member in archive.infolist())
     if any(name.startswith("xl/") for name in names):
-        return read_workbook(content, options, "xlsx", expanded)
+        return _read_workbook(content, options, "xlsx", expanded)
     if "content.xml" in names:
-        return read_workbook(content, options, "ods", expanded)
+        return _read_workbook(content, options, "ods", expanded)
     if names and all(name.endswith(".npy") for name in names):
         return read_npz(archive, options)
     files = [name for name in names if not re.search(r"^__MACOSX/|(^|/)\.|/$", name)]
+    if sorted(PurePath(name).suffix.lower() for name in files) == [".sas7bcat", ".sas7bdat"]:
+        check_expansion(expanded, MOST_BYTES)
+        catalog, data = map(archive.read, sorted(files, key=lambda name: name[-3:].lower()))
+        return read_statistics(data, "SAS", "sas7bdat", catalog)
     if len(files) != 1 or packed:
         held = quote_names(files) or "nothing"
         raise DataError(f"The zip file holds {held}. Unpack it and choose one table.")
@@ -128,3 +184,25 @@ def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Reading:
         raise DataError("The zip file has a password. Unpack it first.")
     check_expansion(member.file_size, MOST_BYTES)
     return _read_unpacked(archive.open(member).read(member.file_size), options, files[0], "zip")
+
+
+def _read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: int) -> Source:
+    """Read the chosen sheet, or the first that has a table. `expanded` is the size unzipped."""
+    check_expansion(expanded, MOST_WORKBOOK_BYTES)
+    # Calamine fills the whole rectangle around the cells. Memory in step with what the file
+    # really holds lets every true table through, and stops one far-away cell at once.
+    memory = min(2**29 + 40 * expanded, 2**33)
+    too_large = "The cells span more than the limit allows. Delete any that lie far from the table."
+    output = run_isolated("sheet_job.write_sheet", content, [options.sheet], memory, too_large)
+    about, _, cells = output.partition(b"\n")
+    sheets, first, sheet, width = json.loads(about)
+    notes = [f"Passed over sheet {first!r}, which has only one column."] * (first != sheet)
+    text = Text(cells, Dialect(",", '"', width))
+    try:
+        source = read_grid(text.split(), text.written(workbook=content), options, notes)
+    except DataError as error:
+        others = quote_names(other for other in sheets if other != sheet)
+        remedy = f" The option 'sheet' can name another: {others}." * bool(others)
+        raise DataError(f"Sheet {sheet!r}: {error}{remedy}") from error
+    source.details, source.sheets = {"format": kind, "sheet": sheet} | source.details, tuple(sheets)
+    return source

@@ -1,181 +1,343 @@
-"""Deciding whether a column of text holds numbers, dates or words."""
+"""Naming a source's columns, and deciding whether each holds numbers, dates or words."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+import re
+import unicodedata
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtlcore.data.arrays import Floats, Indices, Mask
-from mtlcore.data.errors import DataError
-from mtlcore.data.readers import numbers
-from mtlcore.data.readers.cells import (
-    MISSING_IN_NUMBERS,
-    MISSING_IN_TEXT,
-    Cells,
-    as_mask,
-    blank,
-    cite,
-    count,
-    matches,
-    show,
-    spelled_as,
-)
-from mtlcore.data.readers.dates import DATE, read_dates
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.errors import DataError, count, quote_names
+from mtlcore.data.limits import check_size
+from mtlcore.data.readers import cells as text
+from mtlcore.data.readers import dates, numbers
+from mtlcore.data.readers.cells import Cells, as_mask, blank, matches, show
+from mtlcore.data.readers.options import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
+from mtlcore.data.readers.result import Column, Found, Reading, Source
+from mtlcore.data.written import Written
 
-MOST_STRAYS = 0.05
-_THREE_DECIMALS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*)|.*[a-z](Id|ID)|[FI]ID")
+_MOST_STRAYS = 0.05
+_SHARES_OF_LIMIT = {"half": 0.5, "sqrt2": 0.5**0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
 
 
-class UndecidedError(DataError):
+class _UndecidedError(DataError):
     """A column does not show its decimal mark, though the other columns may."""
 
 
-@dataclass
-class Inference:
-    """Types the columns of one table, and keeps what they show about the file."""
+def infer_types(
+    source: Source, options: ReadOptions, training: Any = None, earlier: Found | None = None
+) -> Reading:
+    """New rows take their types from the `training` table, whose file showed `earlier`."""
+    columns, notes = [each for each in source.columns if each.values is not None], source.notes
+    if not columns or len(columns[0].values) == 0:
+        raise DataError("The table has no rows, or no columns that can be used.")
+    check_size(len(columns[0].values), len(columns))
+    training = {} if training is None else training
+    written = source.written or _as_given(source.columns)
+    names = _name_uniquely(columns, notes, training)
+    if unknown := set(options.as_text + options.as_numbers) - {*names, *training}:
+        notes.append(f"The options name columns that the table lacks: {quote_names(unknown)}.")
+    rows = written.rows + 1 if source.rows is None else source.rows
+    file = _File(options, rows, written.separator, training, earlier or Found())
+    typed = {column.name: _Typing(column, file, None) for column in columns}
+    marks = (
+        {options.decimal} if options.decimal else set().union(*(t.marks for t in typed.values()))
+    )
+    typed |= {c.name: _Typing(c, file, marks) for c in columns if typed[c.name].is_undecided}
 
+    def each(fact: str) -> dict[str, Any]:
+        return {n: found for n in typed if (found := getattr(typed[n], fact)) is not None}
+
+    notes += [f"Column {show(name)}: {note}." for name in typed for note in typed[name].notes]
+    if missing := dict.fromkeys(word for one in typed.values() for word in one.missing):
+        notes.append(f"Read as missing: {quote_names(missing)}.")
+    if marks:
+        source.details["decimal mark"] = " and ".join(sorted(map(DECIMAL_NAMES.__getitem__, marks)))
+    shown: list[Any] = [marks, {*each("order").values()}]
+    decimal, order = (min(choices) if len(choices) == 1 else None for choices in shown)
+    identifiers = (*(c.name for c in columns if c.is_index), *source.hints.identifiers)
+    scales = tuple((column.name, column.order) for column in columns if column.order)
+    table = pd.DataFrame({column.name: column.values for column in columns}, copy=False)
+    pa.default_memory_pool().release_unused()
+    return Reading(
+        table, source.details, tuple(notes), source.sheets,
+        replace(source.hints, identifiers=identifiers, order=scales),
+        replace(written, places={column.name: column.place for column in columns}),
+        Found(decimal, order, source.details.get("encoding"), tuple(each("limit").items())),
+        each("problem"), each("unread"), each("warning"),
+    )  # fmt: skip
+
+
+def _as_given(columns: list[Column]) -> Written:
+    for place, column in enumerate(columns):
+        column.place = place
+    given = [column.values if column.given is None else column.given for column in columns]
+    return Written.of_columns([column.name for column in columns], given)
+
+
+def _name_uniquely(columns: list[Column], notes: list[str], training: Any) -> set[str]:
+    names = [unicodedata.normalize("NFC", column.name.strip()) for column in columns]
+    if (names[0] == "" and all(names[1:] or [""])) or (names[0] == "Unnamed: 0" and any(names[1:])):
+        names[0], columns[0].is_index = "column 1" if "index" in names else "index", True
+        notes.append(f"The unnamed first column is a saved index, kept as {show(names[0])}.")
+    lacking = {name.casefold(): name for name in set(training) - set(names)}
+    matched = [name if name in training else lacking.pop(name.casefold(), name) for name in names]
+    if respelled := quote_names(sorted(set(matched) - set(names))):
+        notes.append(f"Columns matched in another letter case: {respelled}.")
+    reserved, used = set(matched), set[str]()
+    for place, (column, given) in enumerate(zip(columns, matched, strict=True), 1):
+        name = stem = given or f"column {place}"
+        copy = 1
+        while name in used or (name != given and name in reserved):
+            copy += 1
+            name = f"{stem} ({copy})"
+        if given and name != given:
+            notes.append(f"The name {show(given)} is repeated, so column {place} is {show(name)}.")
+        elif not given and any(names):
+            notes.append(f"Column {place} has no name, and is called {show(name)}.")
+        used.add(name)
+        column.name = name
+    return used
+
+
+@dataclass(frozen=True)
+class _File:
     options: ReadOptions
     rows: Indices
     separator: str | None
-    notes: list[str]
-    marks: set[str] = field(default_factory=set)
-    missing: Counter[str] = field(default_factory=Counter)
+    training: Any
+    earlier: Found
 
-    def read(self, name: str, cells: Cells, *, last_try: bool) -> Any:
-        """Return floats, dates or cells. Before the last try, raise `UndecidedError` at 1,234."""
-        present = cells
-        values = self._read_plain(cells)
+
+class _Typing:
+    """Types one column in place, so that its text is freed, and keeps what it showed.
+
+    Until `file_marks`, the other columns' decimal marks, are known, it may stay undecided.
+    """
+
+    def __init__(self, column: Column, file: _File, file_marks: set[Any] | None) -> None:
+        self.name, self.file, self.options = (name := column.name), file, file.options
+        self.file_marks, self.is_undecided = file_marks, False
+        self.notes, self.missing, self.marks = list[str](), list[str](), set[str]()
+        self.problem = self.warning = self.order = self.limit = self.unread = None  # type: Any
+        self.trained = file.training.get(name)
+        self.is_forced = name in self.options.as_numbers
+        self.is_open = not self.is_forced and self.trained is None
+        was_text = self.trained is not None and self.trained.dtype == "str" and not self.is_forced
+        is_text = was_text or name in self.options.as_text
+        declared, values = [*self.options.missing_in(name), *column.missing], column.values
+        if not isinstance(values, np.ndarray):
+            values = self._blank(values, pc.is_in(values, text.to_cells(declared)))
+            if (column.untyped or self.is_forced) and name not in self.options.as_text:
+                values = self._read_cells(values if column.untyped else text.tidy(values), is_text)
+        if isinstance(values, np.ndarray):
+            if values.dtype.kind == "f" and declared:  # -999 is also written -999.0.
+                codes = pd.to_numeric([code.replace(",", ".") for code in declared], "coerce")
+                values = self._blank(values, np.isin(values, codes))
+            elif values.dtype.kind == "M" and self.is_forced:
+                raise DataError(f"Column {show(name)} holds dates. Take it out of 'as numbers'.")
+            column.values = pd.array(text.as_cells(values), "str") if is_text else values
+        elif not self.is_undecided:
+            is_verbatim = name in self.options.as_text or ID_NAME.fullmatch(name)
+            column.values = text.one_spelling(values, None if is_verbatim else self.notes)
+
+    def _cite(self, cells: Cells, where: Mask, most: int = 1) -> str:
+        return text.cite(cells, where, self.file.rows, most)
+
+    def _blank(self, values: Any, where: Any) -> Any:
+        if not (where := np.asarray(where)).any():
+            return values
+        self.notes.append(f"a gap stands for the code {self._cite(text.as_cells(values), where)}")
+        is_numeric = isinstance(values, np.ndarray)
+        return np.where(where, np.nan, values) if is_numeric else blank(values, where)
+
+    def _without(self, cells: Cells, spellings: frozenset[str]) -> Cells:
+        is_missing = pc.is_in(pc.ascii_lower(cells), text.to_cells(list(spellings)))
+        self.missing = cells.filter(is_missing).unique().to_pylist()
+        return blank(cells, is_missing)
+
+    def _read_cells(self, cells: Cells, is_text: bool) -> Any:
+        n_notes = len(self.notes)
+        try:
+            if not is_text and (values := self._read_values(cells)) is not None:
+                return values
+        except DataError as problem:
+            self.is_undecided = isinstance(problem, _UndecidedError) and self.file_marks is None
+            self.problem = str(problem)
+        self.notes, self.marks, self.unread = self.notes[:n_notes], set(), None
+        # Beside EU and AS, NA is North America.
+        codes = cells.drop_null() if self.trained is None else text.as_cells(self.trained.dropna())
+        keeps_na = matches(codes, "[A-Z]{2}").all() and len(codes.unique()) > 2
+        return self._without(cells, text.MISSING_IN_TEXT - {"na" if keeps_na else ""})
+
+    def _read_values(self, cells: Cells) -> Any:
+        """Floats or dates, or None for a column of words or codes."""
+        if self.is_open and (choices := numbers.listed_choices(cells)):
+            if (marks := self.file_marks) is None:
+                raise _UndecidedError
+            if marks == {"."} or (not marks and all([n] in choices for c in choices for n in c)):
+                return None
+        if (values := self._read_plain(cells)) is None:
+            cells = self._without(cells, text.MISSING_IN_NUMBERS)
+            values = self._read_laboratory(cells)
         if values is None:
-            present = blank(cells, spelled_as(cells, MISSING_IN_NUMBERS))
-            values = self._read_plain(present)
-        if values is None:
-            values = self._read_spelled(name, present, last_try)
-        if values is None:
-            values = self._read_dates(name, present)
-        elif name not in self.options.as_numbers and numbers.are_codes(present, values):
-            self.notes.append(
-                f"Column {show(name)} stays text, because its codes have leading zeros or too "
-                "many digits for a number. The option 'as numbers' changes that."
-            )
-            values = present
-        if values is None:
-            values = present = blank(cells, spelled_as(cells, MISSING_IN_TEXT))
-        if present.null_count > cells.null_count:
-            for entry in pc.value_counts(cells.filter(present.is_null()).drop_null()).to_pylist():
-                self.missing[entry["values"]] += entry["counts"]
-        return values
+            return self._read_times(cells)
+        merges = ID_NAME.fullmatch(self.name) and len(pd.unique(values)) < len(cells.unique())
+        return None if self.is_open and (merges or numbers.are_codes(cells, values)) else values
 
     def _read_plain(self, cells: Cells) -> Floats | None:
-        if (values := numbers.read_stored(cells)) is not None:
-            return values
         for mark in self.options.decimal or ".,":
-            if (values := numbers.read_plain(cells, mark)) is None:
-                continue
-            for part in (cells[: numbers.SAMPLE], cells):
-                marked = part.filter(pc.match_substring(part, mark))
-                if not matches(marked, _THREE_DECIMALS).all():
+            if (values := numbers.read_plain(cells, mark)) is not None:
+                if is_shown := numbers.shows_mark(cells, mark):
                     self.marks.add(mark)
-                    return values
-            if len(marked) == 0:
-                return values
-            settled = self.options.decimal or (mark, self.separator) == (".", ",")
-            if settled and "," not in self.marks - {mark}:
+                elif is_shown is False and not self.options.decimal:
+                    unclear = as_mask(pc.match_substring(cells, mark))
+                    return values if self._settle_mark(cells, unclear) == mark else None
                 return values
         return None
 
-    def _read_spelled(self, name: str, cells: Cells, last_try: bool) -> Floats | None:
-        forced = name in self.options.as_numbers
-        if not forced and not matches(cells, r"\PL*(?:[A-Z]{1,3}\PL*)?\p{Nd}.*").any():
+    def _read_laboratory(self, cells: Cells) -> Floats | None:
+        """Numbers, some of which may be known only to lie beyond a limit."""
+        bare, below, above = numbers.split_limits(cells)
+        if (values := self._read_plain(bare)) is None:
+            values = self._read_spelled(bare)
+        if values is None or not (beyond := below | above).any():
+            return values
+        unstated = beyond & np.isnan(values)
+        measured, stated = values[~beyond & ~np.isnan(values)], values[below & ~unstated]
+        if self.trained is not None:
+            measured = self.trained.dropna().to_numpy(float)
+        elif not len(measured) and (above.any() or not len(stated) or self.unread is not None):
+            return None  # Bands such as <18 and 65+, or words.
+        limit = stated.min() if len(stated) else numbers.detection_limit(measured)
+        limit = dict(self.file.earlier.limits).get(self.name, limit)
+        self.limit, rule = float(limit) if limit > 0 else None, self.options.below_limit or "half"
+        values[unstated & below] = self.limit or measured[measured >= 0].min(initial=np.inf)
+        values[unstated & above] = measured.max(initial=-np.inf)
+        values[matches(cells, f"(?i:{text.NOT_DETECTED})")] = limit
+        lost = beyond & ~np.isfinite(values)
+        low = f"{LIMIT_RULES[rule]} (the option 'below limit')"
+        taken = f"{low}, taken to be {values[unstated & below].max(initial=0):g}"
+        for where, meaning in (
+            (below & ~unstated, low),
+            (below & unstated & ~lost, f"{taken}. If it was not measured, list it under 'missing'"),
+            (above & ~lost, "a gap" if rule == "missing" else "its limit"),
+            (lost, "a gap, since the other values show no detection limit"),
+        ):
+            self.notes += [f"{self._cite(cells, where)} counts as {meaning}"] * bool(where.any())
+        values[below & (values > 0)] *= _SHARES_OF_LIMIT[rule]
+        values[beyond if rule == "missing" else lost] = np.nan
+        self._keep_unread(beyond & ~lost & np.isnan(values))
+        if 2 * (n_beyond := np.isfinite(values[beyond]).sum()) > (n := np.isfinite(values).sum()):
+            self.warning = (
+                f"Most values of {show(self.name)} are at a limit ({n_beyond:,} of {n:,}), so its "
+                "results reflect the rule for them as much as the measurements."
+            )
+        return values
+
+    def _read_spelled(self, cells: Cells) -> Floats | None:
+        is_forced = self.is_forced and not matches(cells, dates.DURATION).any()
+        if not is_forced and not matches(cells, r"\PL*(?:[A-Z]{1,3}\PL*)?\p{Nd}.*").any():
             return None
         spelled = numbers.take_apart(cells)
         unit, good = numbers.common_unit(spelled)
         if mark := self.options.decimal:
             good = good & (spelled.fits[mark] | ~np.isnan(spelled.certain))
         # Numbers in many units are mostly labels, such as addresses, and stay text.
-        if not forced and not _mostly(cells, good | (spelled.is_number() & bool(mark))):
+        if not is_forced and not _mostly(cells, good | (spelled.is_number() & bool(mark))):
             return None
-        shown = [mark] if mark else [mark for mark in ".," if spelled.shows(mark)]
-        strays = self._check_strays(name, cells, good, "numbers")
-        unclear = spelled.ambiguous() & good
-        if unclear.any() and len(shown) != 1:
-            shown = [self._settle(name, cells, unclear, bool(shown), last_try)]
-        else:
-            self.marks.update(shown)
+        if (strays := as_mask(cells.is_valid()) & ~good).any() and self.is_open:
+            is_code = matches(cells, r"\d+") | (matches(cells, r".*\d.*") & ~spelled.is_number())
+            are_codes = is_code[good | strays].all() and not _are_few(strays, good)
+            if are_codes or ID_NAME.fullmatch(self.name):
+                return None
+        self._allow_strays(cells, good, "numbers")
+        shown: list[str] = [mark] if mark else [mark for mark in ".," if spelled.shows(mark)]
+        self.marks.update(shown)
+        if (unclear := spelled.ambiguous() & good).any() and len(shown) != 1:
+            shown = [self._settle_mark(cells, unclear)]
         values = np.where(good, spelled.certain, np.nan)
         for each in shown or ["."]:
             values = np.where(np.isnan(values), spelled.values(each, good), values)
+        grouping = numbers.other_mark(shown[0]) if shown else ""
+        grouped = good & matches(spelled.digits, f".*[{grouping} '].*") & (len(shown) < 2)
         changes = {
             "both ',' and '.' were read as decimal marks": len(shown) == 2,
             "percentages were divided by 100": unit == "%",
             f"{show(unit)} was taken off the numbers": unit not in ("", "%"),
+            f"thousands were joined ({self._cite(cells, grouped)})": grouped.any(),
         }
-        if len(shown) < 2:
-            grouping = numbers.other_mark(shown[0]) if shown else ""
-            grouped = good & matches(spelled.digits, f".*[{grouping} '].*")
-            changes[f"thousands were joined ({cite(cells, grouped, self.rows, 1)})"] = bool(
-                grouped.any()
-            )
-        self.notes += [f"Column {show(name)}: {text}." for text, made in changes.items() if made]
-        self.notes += strays
+        self.notes += [change for change, is_made in changes.items() if is_made]
         return values
 
-    def _settle(self, name: str, cells: Cells, unclear: Mask, mixed: bool, last_try: bool) -> str:
+    def _settle_mark(self, cells: Cells, unclear: Mask) -> str:
         """Choose the decimal mark of a column like 1,234 by the rest of the file."""
-        if last_try and not mixed:
-            points = matches(cells.filter(unclear), "[^,]*").all()
-            if points and self.separator == ",":
-                if "." in self.marks or not self.marks:
-                    return "."
-            elif len(self.marks) == 1:
-                return next(iter(self.marks))
-            elif points and not self.marks and self.separator != ";":
-                return "."
-        raise UndecidedError(
-            f"Column {show(name)} has numbers whose mark may set off decimals or thousands "
-            f"({cite(cells, unclear, self.rows, 1)}). Set the option 'decimal' to ',' or '.'."
+        points, marks = matches(cells.filter(unclear), "[^,]*").all(), self.file_marks or set()
+        if points and self.file.separator == "," and marks:
+            marks = marks & {"."}  # Decimal commas elsewhere do not make these thousands.
+        elif not marks and (self.file.earlier.decimal or (points and self.file.separator != ";")):
+            marks = {self.file.earlier.decimal or "."}
+        if self.file_marks is not None and not self.marks and len(marks) == 1:
+            return min(marks)
+        raise _UndecidedError(
+            f"Column {show(self.name)} has numbers whose mark may set off decimals or thousands "
+            f"({self._cite(cells, unclear)}). Set the option 'decimal' to 'comma' or 'point'."
         )
 
-    def _read_dates(self, name: str, cells: Cells) -> Any:
-        if not _mostly(cells, matches(cells, DATE)):
+    def _read_times(self, cells: Cells) -> Any:
+        is_stored = matches(cells[: numbers.SAMPLE], f"{text.EXACT}.*").any()
+        good = matches(cells, dates.DURATION) & (is_stored or not self.is_open)
+        if _mostly(cells, good):
+            self._allow_strays(cells, good, "durations")
+            self.notes.append("durations were changed to seconds")
+            return dates.read_seconds(cells)
+        if not _mostly(cells, matches(cells, dates.DATE)):
             return None
-        notes: list[str] = []
-        dates = read_dates(name, cells, self.rows, self.options.date_order, notes)
-        if not _mostly(cells, ~np.isnat(dates)) and self.options.date_order is None:
+        if matches(cells, dates.YEAR_LAST).any():
+            about = self.name, cells, self.file.rows, self.file.earlier.date_order
+            self.order = self.options.date_order or dates.find_order(*about)
+            self.notes.append(f"dates were read {DATE_ORDERS[self.order]}")
+        values = dates.read_dates(cells, self.order, self.notes)
+        if not _mostly(cells, ~np.isnat(values)) and self.options.date_order is None:
             return None
-        self.notes += notes + self._check_strays(name, cells, ~np.isnat(dates), "dates")
-        return dates
+        undated = matches(cells, f"(?i:{text.NOT_DETECTED})")
+        self._allow_strays(self._blank(cells, undated), ~np.isnat(values), "dates")
+        return values
 
-    def _check_strays(self, name: str, cells: Cells, good: Mask, kind: str) -> list[str]:
-        """Allow a few cells that do not fit their column, and return the note on them."""
-        strays = as_mask(cells.is_valid()) & ~good
-        n_strays, n_good = int(strays.sum()), int(good.sum())
-        if n_strays == 0:
-            return []
-        cited = cite(cells, strays, self.rows)
-        few = n_strays < n_good and n_strays <= max(1, MOST_STRAYS * (n_good + n_strays))
-        if few or name in self.options.as_numbers:
-            return [f"Column {show(name)} holds {kind}, so a gap stands for {cited}."]
-        if kind == "numbers":
-            remedy = " or 'as numbers'" + (", or change 'decimal'" if self.options.decimal else "")
-        else:
-            remedy = ", or change 'date order'" if self.options.date_order else ""
-        raise DataError(
-            f"Column {show(name)} mixes {kind} with {count(n_strays, 'other value')}: {cited}. "
-            "Add them to the option 'missing', or name the column in the option 'as text'"
-            f"{remedy}."
-        )
+    def _allow_strays(self, cells: Cells, good: Mask, kind: str) -> None:
+        """A few cells that do not fit their column become gaps."""
+        if not (strays := as_mask(cells.is_valid()) & ~good).any():
+            return
+        cited = self._cite(cells, strays, 3)
+        if not (self.is_forced or _are_few(strays, good)):
+            other = "'date order'" if kind == "dates" else "'decimal' and 'as numbers'"
+            raise DataError(
+                f"Column {show(self.name)} mixes {kind} with {count(strays.sum(), 'other value')}: "
+                f"{cited}. Add them to the option 'missing', name the column under 'as text', or "
+                f"see {other}."
+            )
+        self.notes.append(f"among its {kind}, a gap stands for {cited}")
+        self._keep_unread(strays)
+
+    def _keep_unread(self, where: Mask) -> None:
+        if len(rows := np.flatnonzero(where)):
+            self.unread = rows if self.unread is None else np.union1d(self.unread, rows)
+
+
+def _are_few(strays: Mask, good: Mask) -> bool:
+    n_strays, n_good = int(strays.sum()), int(good.sum())
+    return n_strays < n_good and n_strays <= max(1, _MOST_STRAYS * (n_good + n_strays))
 
 
 def _mostly(cells: Cells, good: Mask) -> bool:
     """Whether these cells make up the column, by their count or by their variety."""
-    if not good.any():
-        return False
-    others = cells.filter(pa.array(~good)).drop_null()
-    if good.sum() >= len(others):
-        return True
+    others = cells.filter(~good).drop_null()
+    if not good.any() or good.sum() >= len(others):
+        return bool(good.any())
     # A word such as "pending" can fill most of a column of measurements.
     return len(others.unique()) <= 2 and len(cells.filter(good).unique()) >= 5

@@ -23,7 +23,7 @@ _START = (
 )
 
 
-def run_isolated(job: str, content: bytes, *arguments: str, memory: int, too_large: str) -> bytes:
+def run_isolated(job: str, content: bytes, arguments: object, memory: int, too_large: str) -> bytes:
     """Return what `job`, a "module.function" of this package, writes for the file.
 
     The job takes the content, a binary output and the arguments. `too_large` is the message for
@@ -31,6 +31,7 @@ def run_isolated(job: str, content: bytes, *arguments: str, memory: int, too_lar
     """
     package = Path(__file__).parents[2]
     command = [sys.executable, "-P", "-c", _START, str(package), job, str(memory)]
+    command.append(json.dumps(arguments))
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "OPENBLAS_NUM_THREADS": "1",
@@ -38,12 +39,9 @@ def run_isolated(job: str, content: bytes, *arguments: str, memory: int, too_lar
         "RUST_BACKTRACE": "0",
     }
     try:
+        limit = 30 + 5 * len(content) / 2**20
         done = subprocess.run(
-            [*command, json.dumps(arguments)],
-            input=content,
-            capture_output=True,
-            env=environment,
-            timeout=30 + 5 * len(content) / 2**20,
+            command, input=content, capture_output=True, env=environment, timeout=limit
         )
     except subprocess.TimeoutExpired as error:
         raise DataError("Reading the file took too long. It may be damaged.") from error

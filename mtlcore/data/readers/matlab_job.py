@@ -6,157 +6,73 @@ The variables are written as an npz file: a matrix under its name, a struct's fi
 
 import io
 import math
-import struct
-import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+import h5py
 import numpy as np
+from scipy.io import loadmat, whosmat
+from scipy.sparse import csc_array, issparse
 
 from mtlcore.data.errors import DataError
-from mtlcore.data.limits import MOST_CELLS, check_expansion, check_size
-
-Variables = Iterator[tuple[str, Any]]
-_COMPRESSED = 15
-_UNUSABLE = np.zeros(0)
+from mtlcore.data.limits import check_shapes
 
 
 def write_variables(content: bytes, output: BinaryIO) -> None:
-    reader = _Version73() if content[512:516] == b"\x89HDF" else _Version5()
-    packed = io.BytesIO()
-    arrays = dict(reader.read(content))
+    if content[512:516] == b"\x89HDF":
+        file, links = h5py.File(io.BytesIO(content)), dict[str, Any]()
+        file.visititems_links(links.__setitem__)
+        check_shapes(_shape(file, name, link) for name, link in links.items())
+        variables = _from_hdf5(file)
+    else:
+        check_shapes(shape for _, shape, _ in whosmat(io.BytesIO(content)))
+        variables = loadmat(io.BytesIO(content))
+    named = (pair for pair in variables.items() if not pair[0].startswith("__"))
+    arrays = dict(each for name, value in named for each in _flatten(name, value))
+    check_shapes(array.shape for array in arrays.values())
     # The prefix keeps a variable called "file" apart from savez's own parameter.
-    np.savez(packed, allow_pickle=False, **{f"_{name}": array for name, array in arrays.items()})
+    dense = {f"_{name}": a.toarray() if issparse(a) else a for name, a in arrays.items()}
+    np.savez(packed := io.BytesIO(), allow_pickle=False, **dense)
     output.write(packed.getbuffer())
 
 
-class _Budget:
-    """Counts the cells of all variables, since each may be small and their sum not."""
-
-    def __init__(self) -> None:
-        self.cells = 0
-
-    def spend(self, shape: tuple[int, ...]) -> None:
-        size, longest = math.prod(shape), max(shape, default=1)
-        # A matrix may lie on its side, so its longer side counts as the rows.
-        check_size(longest, size // max(longest, 1))
-        self.cells += size
-        if self.cells > MOST_CELLS:
-            raise DataError(
-                f"The file's variables have more than the limit of {MOST_CELLS:,} cells. "
-                "Save only those that are needed."
-            )
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if type(value) is np.ndarray and value.dtype.names and value.size == 1:
+        value = {field: value[field].item() for field in value.dtype.names}
+    if isinstance(value, dict):
+        for field, item in value.items():
+            yield from _flatten(f"{name}.{field}", item)
+    elif isinstance(value, list) or getattr(value, "dtype", None) == np.dtype(object):
+        items = value if isinstance(value, list) else value.ravel(order="F")
+        yield from ((f"{name}/{place}", _matrix(item)) for place, item in enumerate(items))
+    else:
+        yield name, _matrix(value)
 
 
-class _Version5(_Budget):
-    def read(self, content: bytes) -> Variables:
-        from scipy.io import loadmat, whosmat
-
-        declared = _Budget()
-        for _, shape, _ in whosmat(io.BytesIO(content)):
-            declared.spend(shape)
-        check_expansion(_expanded_size(content))
-        for name, value in loadmat(io.BytesIO(content)).items():
-            if not name.startswith("__"):
-                yield from self._flatten(name, value)
-
-    def _flatten(self, name: str, value: Any) -> Variables:
-        fields = getattr(getattr(value, "dtype", None), "names", None)
-        if fields and value.size == 1 and type(value) is np.ndarray:
-            for field in fields:
-                yield from self._flatten(f"{name}.{field}", value[field].item())
-        elif isinstance(value, np.ndarray) and value.dtype == object:
-            for place, item in enumerate(value.ravel(order="F")):
-                yield f"{name}/{place}", self._matrix(item)
-        else:
-            yield name, self._matrix(value)
-
-    def _matrix(self, value: Any) -> Any:
-        if not hasattr(value, "dtype") or value.dtype.kind not in "biufcU":
-            return _UNUSABLE
-        self.spend(value.shape)
-        if isinstance(value, np.ndarray):
-            return value
-        return value.toarray()
+def _matrix(value: Any) -> Any:
+    return value if hasattr(value, "dtype") and value.dtype.kind in "biufcU" else np.zeros(0)
 
 
-def _expanded_size(content: bytes) -> int:
-    """Add up the sizes that the variables declare in their first eight bytes."""
-    if content[126:128] not in (b"IM", b"MI"):
-        return len(content)
-    tag = struct.Struct("<II" if content[126:128] == b"IM" else ">II")
-    total, start = 0, 128
-    while start + tag.size <= len(content):
-        kind, size = tag.unpack_from(content, start)
-        start += tag.size
-        if kind == _COMPRESSED:
-            inner = zlib.decompressobj().decompress(content[start : start + 4096], tag.size)
-            total += tag.unpack(inner)[1]
-        else:
-            total += size
-        start += size
-    return total
+def _shape(file: Any, name: str, link: Any) -> tuple[int, ...]:
+    item = file[name] if isinstance(link, h5py.HardLink) else None
+    if item is None or getattr(item, "external", None) or getattr(item, "is_virtual", False):
+        raise DataError("The file links to other data, which is never opened. Save it as one file.")
+    return getattr(item, "shape", ())
 
 
-class _Version73(_Budget):
+def _from_hdf5(item: Any) -> Any:
     """Version 7.3 is HDF5, with every matrix transposed."""
-
-    def read(self, content: bytes) -> Variables:
-        import h5py
-
-        with h5py.File(io.BytesIO(content), "r") as file:
-            yield from self._flatten("", file)
-
-    def _flatten(self, prefix: str, group: Any) -> Variables:
-        import h5py
-
-        for key in group:
-            if key.startswith("#"):
-                continue
-            name, item = prefix + key, _member(group, key)
-            if isinstance(item, h5py.Group) and "MATLAB_sparse" not in item.attrs:
-                yield from self._flatten(f"{name}.", item)
-            elif isinstance(item, h5py.Dataset) and h5py.check_ref_dtype(item.dtype):
-                for place, reference in enumerate(self._load(item).ravel()):
-                    yield f"{name}/{place}", self._matrix(group.file[reference])
-            else:
-                yield name, self._matrix(item)
-
-    def _load(self, dataset: Any) -> Any:
-        if dataset.external or dataset.is_virtual:
-            raise _points_outside()
-        self.spend(dataset.shape)
-        return dataset[()]
-
-    def _matrix(self, item: Any) -> Any:
-        if "MATLAB_sparse" in item.attrs:
-            return self._sparse(item)
-        unusable = "MATLAB_empty" in item.attrs or "MATLAB_object_decode" in item.attrs
-        if unusable or not hasattr(item, "dtype") or item.dtype.kind not in "biuf":
-            return _UNUSABLE
-        matrix = np.atleast_2d(self._load(item)).T
-        if item.attrs.get("MATLAB_class") in (b"char", "char"):
-            return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in matrix])
-        return matrix
-
-    def _sparse(self, group: Any) -> Any:
-        starts = self._load(_member(group, "jc")).ravel().astype(np.int64)
-        shape = (int(group.attrs["MATLAB_sparse"]), len(starts) - 1)
-        self.spend(shape)
-        matrix = np.zeros(shape)
-        if "data" in group:
-            rows, values = (self._load(_member(group, key)).ravel() for key in ("ir", "data"))
-            matrix[rows, np.repeat(np.arange(shape[1]), np.diff(starts))] = values
-        return matrix
-
-
-def _member(group: Any, key: str) -> Any:
-    import h5py
-
-    if not isinstance(group.get(key, getlink=True), h5py.HardLink):
-        raise _points_outside()
-    return group[key]
-
-
-def _points_outside() -> DataError:
-    return DataError("The file links to other data, which is never opened. Save it as one file.")
+    if "MATLAB_sparse" in item.attrs:
+        parts = (np.ravel(item.get(key, [])) for key in ("data", "ir", "jc"))
+        shape = int(item.attrs["MATLAB_sparse"]), math.prod(item["jc"].shape) - 1
+        return csc_array(tuple(parts), shape)
+    if isinstance(item, h5py.Group):
+        return {key: _from_hdf5(each) for key, each in item.items() if not key.startswith("#")}
+    if h5py.check_ref_dtype(item.dtype):
+        return [_from_hdf5(item.file[reference]) for reference in item[()].ravel()]
+    if "MATLAB_empty" in item.attrs or "MATLAB_object_decode" in item.attrs:
+        return None
+    matrix = np.atleast_2d(item[()]).T
+    if item.attrs.get("MATLAB_class") in (b"char", "char"):
+        return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in matrix])
+    return matrix

@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtlcore.data.arrays import Floats, Mask
-from mtlcore.data.readers.cells import Cells, as_mask, blank, matches
-from mtlcore.data.readers.exact import EXACT
+from mtlcore.data.readers.cells import EXACT, UNDER_LIMIT, Cells, as_mask, blank, matches
 
 SAMPLE = 1000
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -39,9 +38,9 @@ class Spelled:
     certain: Floats
     """Stored numbers and infinities, which need no decimal mark; NaN elsewhere."""
 
-    def shows(self, mark: str) -> int:
-        """Count the cells that only this decimal mark explains."""
-        return int((self.fits[mark] & ~self.fits[other_mark(mark)]).sum())
+    def shows(self, mark: str) -> bool:
+        """Whether only this decimal mark explains some cell."""
+        return bool((self.fits[mark] & ~self.fits[other_mark(mark)]).any())
 
     def ambiguous(self) -> Mask:
         """The cells such as 1,234, whose value depends on the decimal mark."""
@@ -74,32 +73,61 @@ def cast(cells: Cells) -> Floats:
 
 
 def read_plain(cells: Cells, mark: str) -> Floats | None:
-    """The quick way, for a column of nothing but bare numbers with this decimal mark."""
+    """The quick way, for a column of nothing but stored numbers, or bare ones with this mark."""
     try:
         for part in (cells[:SAMPLE], cells):
-            values = cast(_swap_marks(part) if mark == "," else part)
+            if pc.any(pc.starts_with(part, EXACT)).as_py():
+                part = pc.if_else(
+                    matches(part, f"[^{EXACT}]*[.,].*"), "?", pc.utf8_ltrim(part, EXACT)
+                )
+            elif mark == ",":
+                part = pc.replace_substring(pc.replace_substring(part, ".", "?"), ",", ".")
+            values = cast(part)
     except pa.ArrowInvalid:
         return None
     return values
 
 
-def _swap_marks(cells: Cells) -> Cells:
-    """Exchange points and commas in the array's bytes, far faster than a replacement by cell."""
-    valid, offsets, text = cells.buffers()
-    swapped = pa.py_buffer(text.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
-    return pa.Array.from_buffers(
-        cells.type, len(cells), [valid, offsets, swapped], offset=cells.offset
+def shows_mark(cells: Cells, mark: str) -> bool | None:
+    """Whether bare numbers prove their decimal mark, as 1.234 does not. None if they have none."""
+    for part in (cells[:SAMPLE], cells):
+        marked = part.filter(
+            pc.and_not(pc.match_substring(part, mark), pc.starts_with(part, EXACT))
+        )
+        if not matches(marked, r"[-+]?[1-9]\d{0,2}[.,]\d{3}").all():
+            return True
+    return False if len(marked) else None
+
+
+def listed_choices(cells: Cells) -> list[list[int]]:
+    """The distinct cells as lists, if they could be ticked choices such as 1,3."""
+    pattern = r"[1-9]\d?(?:, ?[1-9]\d?)*"
+    if not all(matches(part.drop_null(), pattern).all() for part in (cells[:20], cells)):
+        return []
+    lists = [list(map(int, text.split(","))) for text in cells.unique().drop_null().to_pylist()]
+    is_ticked = (
+        all(each == sorted(set(each)) for each in lists) and max(map(len, lists), default=0) > 1
     )
+    return lists if is_ticked else []
 
 
-def read_stored(cells: Cells) -> Floats | None:
-    """The quick way, for a column of nothing but stored numbers."""
-    stored = pc.starts_with(cells, EXACT)
-    if not pc.any(stored).as_py():
-        return None
-    if pc.any(pc.and_not(pc.match_substring(cells, "."), stored)).as_py():
-        return None
-    return read_plain(pc.utf8_ltrim(cells, EXACT), ".")
+def split_limits(cells: Cells) -> tuple[Cells, Mask, Mask]:
+    """The numbers of values such as <0.05, >10 and 5+; and which are below, and which above."""
+    unstated = matches(cells, rf"(?i:{UNDER_LIMIT}|> ?[a-z ]+)")
+    above = matches(cells, r"[>≥＞].+|.*\d ?\+")
+    below = (unstated & ~above) | matches(cells, "[<≤＜].+")
+    if not (above | below).any():
+        return cells, below, above
+    bare = pc.replace_substring_regex(cells, r"^[<≤＜>≥＞]=? *| ?\+$", "")
+    return blank(bare, pa.array(unstated)), below, above
+
+
+def detection_limit(values: Floats) -> float:
+    """The lowest value, where one that is not detected could lie under it; else NaN."""
+    levels = np.unique(values[np.isfinite(values)])
+    # Years, heights, counts with zeros and a few codes have no detection limit.
+    is_code = len(levels) <= 10 and not (levels % 1).any()
+    return levels[0] if not is_code and 0 < 1.5 * levels[0] <= levels[-1] else np.nan
 
 
 def are_codes(cells: Cells, values: Floats) -> bool:

@@ -1,28 +1,29 @@
 """How to read a file, where the reader should not decide."""
 
 import codecs
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal, NoReturn
+from numbers import Real
+from typing import Any, Literal, NoReturn
 
-from mtlcore.data.errors import DataError
+from mtlcore.data.errors import DataError, quote_names
 
+LimitRule = Literal["half", "sqrt2", "limit", "zero", "missing"]
+LIMIT_RULES = {
+    "half": "half the limit",
+    "sqrt2": "the limit over √2",
+    "limit": "the limit",
+    "zero": "zero",
+    "missing": "a gap",
+}
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-_SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+DECIMAL_NAMES = {".": "point", ",": "comma"}
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Overrides for what is otherwise found in the file. Each is a flag of the command line too.
-
-    Attributes
-    ----------
-    sheet : a workbook's sheet, or the array of an npz or MATLAB file.
-    separator, decimal, encoding : of delimited text.
-    header : the number of the row that holds the names, from 1; 0 if there is none.
-    date_order : whether 01/02/2024 is day-first or month-first.
-    missing : more spellings of a missing value.
-    as_text, as_numbers : columns to read so, whatever they look like.
-    """
+    """Overrides for what is otherwise found in the file. `read_table` explains them."""
 
     sheet: str | None = None
     separator: str | None = None
@@ -33,38 +34,57 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     as_text: tuple[str, ...] = ()
     as_numbers: tuple[str, ...] = ()
+    below_limit: LimitRule | None = None
 
     def __post_init__(self) -> None:
-        for option in ("sheet", "separator", "encoding"):
-            if not isinstance(getattr(self, option), str | None):
+        for option, names in {
+            "sheet": {},
+            "encoding": {},
+            "separator": SEPARATOR_NAMES,
+            "decimal": DECIMAL_NAMES,
+            "date_order": DATE_ORDERS,
+            "below_limit": LIMIT_RULES,
+        }.items():
+            if not isinstance(given := getattr(self, option), str | None):
                 self._refuse(option, "text")
-        if self.separator is not None:
-            mark = _SEPARATORS.get(self.separator.lower(), self.separator)
-            if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
-                self._refuse("separator", "one sign, such as ',' or ';', or 'tab' or 'space'")
-            object.__setattr__(self, "separator", mark)
-        if self.decimal not in (None, ".", ","):
-            self._refuse("decimal", "',' or '.'")
-        if self.date_order not in (None, "dmy", "mdy"):
-            self._refuse("date order", "'dmy' or 'mdy'")
+            by_name = {name: value for value, name in names.items()}
+            value = given and by_name.get(given.lower().replace("-", " "), given)
+            if names and option != "separator" and value not in (None, *names):
+                self._refuse(option, f"one of {quote_names(by_name)}")
+            object.__setattr__(self, option, "\t" if value == "\\t" else value)
+        if (mark := self.separator) is not None and (
+            len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0'
+        ):
+            self._refuse("separator", "one sign, such as ',' or ';', or 'tab' or 'space'")
         if self.header is not None and (type(self.header) is not int or self.header < 0):
             self._refuse("header", "a row number from 1, or 0 for no header")
-        if self.encoding is not None:
-            try:
-                "a".encode(codecs.lookup(self.encoding).name)
-            except (LookupError, ValueError):
-                self._refuse("encoding", "the name of an encoding, such as 'utf-8' or 'cp1252'")
+        try:
+            "a".encode(codecs.lookup("ascii" if self.encoding is None else self.encoding).name)
+        except (LookupError, ValueError):
+            self._refuse("encoding", "the name of an encoding, such as 'utf-8' or 'cp1252'")
         for option in ("missing", "as_text", "as_numbers"):
-            given = getattr(self, option)
-            given = (given,) if isinstance(given, str) else given
-            if not isinstance(given, tuple | list | set) or not all(
-                isinstance(item, str) for item in given
-            ):
-                self._refuse(option, "a list of texts")
-            object.__setattr__(self, option, tuple(given))
+            object.__setattr__(self, option, self._texts(option, getattr(self, option)))
         if both := sorted(set(self.as_text) & set(self.as_numbers)):
             raise DataError(f"Column {both[0]!r} is in both options 'as text' and 'as numbers'.")
 
+    def given(self) -> dict[str, Any]:
+        """The options that are set, by name."""
+        return {name: value for name, value in vars(self).items() if value not in (None, ())}
+
+    def missing_in(self, column: str) -> list[str]:
+        """The codes for a gap that hold everywhere, or as in 'age=99' for this column."""
+        return [code.removeprefix(f"{column}=").strip() for code in self.missing]
+
+    def _texts(self, option: str, given: Any) -> tuple[str, ...]:
+        if isinstance(given, Mapping) and option == "missing":
+            return tuple(
+                f"{c}={t}" for c, codes in given.items() for t in self._texts(option, codes)
+            )
+        items = [given] if isinstance(given, str | Real) else given
+        if not isinstance(items, Collection) or not all(isinstance(i, str | Real) for i in items):
+            self._refuse(option, "a list of texts or numbers")
+        return tuple(i if isinstance(i, str) else str(i).removesuffix(".0") for i in items)
+
     def _refuse(self, option: str, wanted: str) -> NoReturn:
-        given = getattr(self, option.replace(" ", "_"))
+        given = getattr(self, option)
         raise DataError(f"The option {option.replace('_', ' ')!r} must be {wanted}, not {given!r}.")

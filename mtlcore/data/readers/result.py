@@ -1,23 +1,78 @@
-"""A table, with an account of how it was read."""
+"""A table before and after its columns have types, and where it stands in the user's file."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import pandas as pd
+
+from mtlcore.data.arrays import Indices
+from mtlcore.data.errors import DataError
+from mtlcore.data.written import Written
 
 
 @dataclass(frozen=True)
 class RoleHints:
-    """Roles that the file's own layout gives away."""
+    """Roles that the file's own layout gives away. `order` has the levels of ordered columns."""
 
     targets: tuple[str, ...] = ()
     task_column: str | None = None
     rank: tuple[str, ...] = ()
     identifiers: tuple[str, ...] = ()
+    order: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+
+@dataclass(frozen=True)
+class Found:
+    """What a file showed of how it was written. It settles what new rows leave open.
+
+    `limits` has the detection limit that stood for a column's `ND`.
+    """
+
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    encoding: str | None = None
+    limits: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass
+class Column:
+    """A column on its way into the table. Text is searched for numbers and dates if `untyped`.
+
+    Attributes
+    ----------
+    values : floats, dates or cells; None for a column that cannot be used.
+    given : what the user gave, if the values are a conversion of it.
+    place : its position among the fields of a row, from 0.
+    missing, order : the codes for a gap, and the order of the levels, that the file declares.
+    """
+
+    name: str
+    values: Any
+    untyped: bool = False
+    given: Any = None
+    place: int = -1
+    missing: Sequence[str] = ()
+    order: tuple[str, ...] = ()
+    is_index: bool = False
+
+
+@dataclass
+class Source:
+    """What a format's reader returns. `rows` has each row's number in the file, for messages."""
+
+    columns: list[Column]
+    details: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    hints: RoleHints = field(default_factory=RoleHints)
+    sheets: tuple[str, ...] = ()
+    rows: Indices | None = None
+    written: Written | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """What a reader returns.
+    """A table whose columns are typed as if each were a feature or a target.
 
     Attributes
     ----------
@@ -25,6 +80,9 @@ class Reading:
     details : what was found, such as the format and the separator, in words.
     notes : a sentence for everything that was changed or dropped.
     sheets : what `ReadOptions.sheet` may name.
+    problems : why a column has no type yet. It is text meanwhile, which suits some roles.
+    unread : the rows where a column has a gap in place of something that the user wrote.
+    warnings : reasons to doubt a column's values.
     """
 
     table: pd.DataFrame
@@ -32,3 +90,14 @@ class Reading:
     notes: tuple[str, ...] = ()
     sheets: tuple[str, ...] = ()
     hints: RoleHints = field(default_factory=RoleHints)
+    written: Written | None = None
+    found: Found = field(default_factory=Found)
+    problems: Mapping[str, str] = field(default_factory=dict)
+    unread: Mapping[str, Indices] = field(default_factory=dict)
+    warnings: Mapping[str, str] = field(default_factory=dict)
+
+    def require_types(self, names: Iterable[str]) -> None:
+        """Raise the first problem of these columns."""
+        for name in names:
+            if name in self.problems:
+                raise DataError(self.problems[name])

@@ -1,37 +1,100 @@
-"""Making one table of the named arrays in a MATLAB or npz file."""
+"""NumPy and MATLAB files, whose named arrays become one table."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+import io
+import math
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.limits import check_size
-from mtlcore.data.readers.cells import Column, show, to_cells
+from mtlcore.data.limits import MOST_EXPANDED_BYTES, check_expansion, check_shapes, check_size
+from mtlcore.data.readers.cells import show, to_cells
 from mtlcore.data.readers.frames import series_column
-from mtlcore.data.readers.result import RoleHints
+from mtlcore.data.readers.isolation import run_isolated
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.readers.result import Column, RoleHints, Source
 
 Variables = dict[str, Any]
 """Arrays by name; a cell array is a list of them."""
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     columns: list[Column]
     description: str
     used: tuple[str, ...]
-    hints: RoleHints | None = None
-    choices: tuple[str, ...] = ()
+    hints: RoleHints = RoleHints()
 
 
-def arrange(variables: Variables, chosen: str | None, notes: list[str]) -> Layout:
-    """Use the chosen array, or else a known layout, or else the only matrix."""
+def read_npy(content: bytes, options: ReadOptions) -> Source:
+    return _read_arrays({"array": partial(io.BytesIO, content)}, options, "npy")
+
+
+def read_npz(archive: zipfile.ZipFile, options: ReadOptions) -> Source:
+    check_expansion(sum(member.file_size for member in archive.infolist()))
+    return _read_arrays(_members(archive), options, "npz")
+
+
+def read_matlab(content: bytes, options: ReadOptions) -> Source:
+    too_large = "The MATLAB file is damaged, or expands past the limit. Save it again."
+    memory = len(content) + 3 * MOST_EXPANDED_BYTES
+    packed = run_isolated("matlab_job.write_variables", content, (), memory, too_large)
+    members = _members(zipfile.ZipFile(io.BytesIO(packed)))
+    kind = "MATLAB 7.3" if content[512:516] == b"\x89HDF" else "MATLAB"
+    return _read_arrays({name[1:]: opener for name, opener in members.items()}, options, kind)
+
+
+def _members(archive: zipfile.ZipFile) -> dict[str, Callable[[], IO[bytes]]]:
+    return {name.removesuffix(".npy"): partial(archive.open, name) for name in archive.namelist()}
+
+
+def _read_arrays(
+    members: dict[str, Callable[[], IO[bytes]]], options: ReadOptions, kind: str
+) -> Source:
+    pickled = [name for name, opener in members.items() if _check_header(opener).hasobject]
+    variables: Variables = {}
+    for name, opener in members.items():
+        if name not in pickled:
+            array = np.lib.format.read_array(opener(), allow_pickle=False)
+            if "/" in name:
+                variables.setdefault(name.partition("/")[0], []).append(array)
+            else:
+                variables[name] = array
+    refusal = f"Arrays of Python objects are never loaded: {quote_names(pickled)}."
+    if pickled and (not variables or {"x", "y"} & {name.lower() for name in pickled}):
+        raise DataError(f"{refusal} Save them as numbers or text.")
+    notes = [refusal] if pickled else []
     choices = tuple(name for name, value in variables.items() if _is_table(value))
+    layout = _arrange(variables, choices, options.sheet, notes)
+    if unused := [name for name in variables if name not in layout.used]:
+        notes.append(f"Left out the arrays {quote_names(unused)}.")
+    details = {"format": kind, "layout": layout.description}
+    return Source(layout.columns, details, notes, layout.hints, choices)
+
+
+def _check_header(opener: Callable[[], IO[bytes]]) -> np.dtype[Any]:
+    """Refuse an array by the shape that it declares, and return its type."""
+    file = opener()
+    if np.lib.format.read_magic(file) == (1, 0):
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(file)
+    check_shapes([(*shape, len(dtype.names or "x"))])
+    check_expansion(math.prod(shape) * dtype.itemsize)
+    return dtype
+
+
+def _arrange(
+    variables: Variables, choices: tuple[str, ...], chosen: str | None, notes: list[str]
+) -> Layout:
+    """Use the chosen array, or else a known layout, or else the only matrix."""
     remedy = f"Set the option 'sheet' to one of {quote_names(choices)}."
     if chosen is None:
         if layout := _known_layout(variables, notes):
-            return replace(layout, choices=choices)
+            return layout
         matrices = [name for name in choices if np.squeeze(variables[name]).ndim == 2] or choices
         if len(matrices) > 1:
             raise DataError(f"The file holds several arrays, and no X and Y. {remedy}")
@@ -49,7 +112,7 @@ def arrange(variables: Variables, chosen: str | None, notes: list[str]) -> Layou
     else:
         matrix = _upright(array)
         columns = _columns(matrix, _numbered("column ", matrix), notes)
-    return Layout(columns, f"the array {show(chosen)}", (chosen,), choices=choices)
+    return Layout(columns, f"the array {show(chosen)}", (chosen,))
 
 
 def _known_layout(variables: Variables, notes: list[str]) -> Layout | None:
@@ -70,7 +133,7 @@ def _known_layout(variables: Variables, notes: list[str]) -> Layout | None:
         layout = _task_starts(found["x"], found["y"], found["task_indexes"], notes)
     else:
         layout = _features_and_targets(found["x"], found["y"], notes)
-    return replace(layout, used=tuple(names[key] for key in layout.used if key in names))
+    return layout._replace(used=tuple(names[key] for key in layout.used if key in names))
 
 
 def _is_table(value: Any) -> bool:

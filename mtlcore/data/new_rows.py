@@ -1,0 +1,107 @@
+"""Reading new rows as the training table was read."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mtlcore.data.columns import as_text, is_text
+from mtlcore.data.dataset import Dataset
+from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.limits import check_bytes
+from mtlcore.data.readers.formats import read_content
+from mtlcore.data.readers.frames import read_dataframe
+from mtlcore.data.readers.inference import infer_types
+from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.readers.result import Reading
+from mtlcore.data.reading import read_bytes
+from mtlcore.data.typing_by_role import typed_by_role
+
+_LISTS = ("missing", "as_text", "as_numbers")
+
+
+def read_new_rows(
+    dataset: Dataset,
+    source: str | PathLike[str] | bytes | pd.DataFrame,
+    overrides: Mapping[str, Any] | None = None,
+    name: str = "",
+) -> Reading:
+    """Read with the training file's options, and `overrides` on top of them.
+
+    The training file's decimal mark and date order hold wherever the new rows do not show their
+    own. Its sheet, separator and header row hold unless they lose the model's columns.
+    """
+    trained, given = dataset.origin.options, ReadOptions(**(overrides or {}))
+    if not isinstance(source, bytes | pd.DataFrame):
+        name, source = name or Path(source).name, read_bytes(source)
+    lists: dict[str, Any] = {key: getattr(trained, key) + getattr(given, key) for key in _LISTS}
+    lists["as_text"] = [each for each in lists["as_text"] if each not in given.as_numbers]
+    lists["as_numbers"] = [each for each in lists["as_numbers"] if each not in given.as_text]
+    plain = replace(given, below_limit=given.below_limit or trained.below_limit, **lists)
+    layout = {
+        key: getattr(trained, key)
+        for key in ("sheet", "separator", "header")
+        if getattr(given, key) is None
+    }
+    if (alike := replace(plain, **layout)) != plain:
+        try:
+            return _read(dataset, source, name, alike)
+        except DataError:
+            pass  # The file plainly differs.
+    return _read(dataset, source, name, plain)
+
+
+def _read(
+    dataset: Dataset, source: bytes | pd.DataFrame, name: str, options: ReadOptions
+) -> Reading:
+    roles, trained, found = dataset.roles, dataset.origin.options, dataset.origin.found
+    if isinstance(source, pd.DataFrame):
+        untyped = read_dataframe(source)
+    else:
+        check_bytes(len(source))
+        untyped = read_content(source, options, name)
+        # Code pages are told apart poorly in a few rows, and Unicode is told from them well.
+        now, then = untyped.details.get("encoding", "utf"), found.encoding or "utf"
+        if not (options.encoding or now == then or now.startswith("utf") or then.startswith("utf")):
+            untyped = read_content(source, replace(options, encoding=then), name)
+    found = replace(
+        found,
+        decimal=trained.decimal or found.decimal,
+        date_order=trained.date_order or found.date_order,
+    )
+    with_roles = [each for each in roles.by_column() if each in dataset.table]
+    # Identifiers may be anything, and a stray word in a target must not refuse the file.
+    training = dataset.table[with_roles]
+    reading = infer_types(untyped, options, training, found)
+    if lacking := [each for each in roles.inputs if each not in reading.table]:
+        raise DataError(
+            f"The new rows have no column {quote_names(lacking)}, which the model predicts from. "
+            f"Add it, blank if need be, or rename one of {quote_names(reading.table, most=20)}."
+        )
+    reading.require_types(roles.inputs)
+    return _respelled(typed_by_role(reading, roles, options), dataset)
+
+
+def _respelled(reading: Reading, dataset: Dataset) -> Reading:
+    """Groups and categories in their training spelling: 'Clay' for 'clay', and '01' for '1'."""
+    roles, table, notes = dataset.roles, reading.table.copy(deep=False), list(reading.notes)
+    kinds = {roles.task_column, *roles.categorical}
+    for name in table:
+        if name in kinds or (name in roles.features and is_text(dataset.table[name])):
+            known = as_text(dataset.table[name].drop_duplicates().dropna())
+            given = as_text(table[name])
+            unseen = given[~given.isin(known)].drop_duplicates().dropna()
+            by_key = pd.Series(known.array, _loose(known))
+            matched = _loose(unseen).map(by_key[~by_key.index.duplicated(keep=False)]).dropna()
+            if changes := dict(zip(unseen[matched.index], matched, strict=True)):
+                table[name], (new, old) = given.replace(changes), min(changes.items())
+                notes.append(f"Column {name!r}: values such as {new!r} were matched with {old!r}.")
+    return replace(reading, table=table, notes=tuple(notes))
+
+
+def _loose(text: pd.Series) -> pd.Series:
+    # A spreadsheet drops the zeros of 01, and pandas adds one to make 1.0.
+    return text.str.casefold().str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)
