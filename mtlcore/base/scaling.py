@@ -83,7 +83,7 @@ def original_units(
 
 def normalise(gram: Floats) -> Floats:
     """Scale a covariance to unit diagonal; a row with no variance relates to nothing."""
-    spread = np.sqrt(np.diag(gram))
+    spread = np.sqrt(np.maximum(np.diag(gram), 0))  # Rounding can take a zero below itself.
     inverse = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
     correlation = np.clip(gram * np.outer(inverse, inverse), -1, 1)
     np.fill_diagonal(correlation, 1)

@@ -97,7 +97,8 @@ def _note_unlabelled(unlabelled: list[str], tasks: list[Task], notes: list[str])
 
 
 def _read_target(column: pd.Series, roles: Roles, notes: list[str]) -> _Target:
-    name, order = column.name, dict(roles.order).get(column.name)
+    name = column.name
+    order = None if name in roles.categorical else dict(roles.order).get(name)
     if is_date(column):
         raise DataError(f"The target {name!r} holds dates. Turn them into durations first.")
     if not (order or roles.predictions) and (tick := answers.tick_of(column)):

@@ -166,7 +166,8 @@ def describe_matrix_recovery(matrices: dict[str, tuple[Floats, Floats]]) -> Find
 
 def describe_cluster_recovery(found: Indices, true: Indices) -> Finding:
     return Finding(
-        f"Recovery: {count(len(np.unique(found)), 'cluster')} found and {len(np.unique(true))} planted. "
+        f"Recovery: {count(len(np.unique(found)), 'cluster')} found and "
+        f"{len(np.unique(true))} planted. "
         f"The adjusted Rand index is {adjusted_rand_score(true, found):.2f}, where 1 is perfect."
     )
 

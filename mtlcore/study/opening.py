@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,9 @@ from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.dataset import Dataset, digest_of
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import NAMES, DataSource, open_table
+from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
+from mtlcore.data.reading import read_bytes
 from mtlcore.data.roles import Roles
 from mtlcore.data.suggestions import RoleChoices
 from mtlcore.study.run import StudyRun, generate
@@ -28,6 +31,17 @@ from mtlcore.study.settings import (
 )
 
 StudySource = Study | Mapping[str, Any] | str | PathLike[str]
+_ONCE_DETECTED = (
+    "utf-8",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "cp1253",
+    "cp932",
+    "gb18030",
+    "cp949",
+    "big5",
+)
 
 
 class DataChangedWarning(UserWarning):
@@ -71,7 +85,11 @@ def open_study(
     elif isinstance(source, str) and source in NAMES and not (options or choose_roles):
         dataset = _load_named(work, source, saved)
     else:
-        table = open_table(source, replace(saved.origin.options, **(options or {})), work.progress)
+        is_file = not isinstance(source, pd.DataFrame) and source not in NAMES
+        stored = (
+            stored_options(saved, partial(read_bytes, source)) if is_file else saved.origin.options
+        )
+        table = open_table(source, replace(stored, **(options or {})), work.progress)
         table = replace(table, roles=with_present_names(saved.roles or table.roles, table.reading))
         dataset = table.with_choices(choose_roles(table.reading.table) if choose_roles else {})
     is_same = (
@@ -92,6 +110,21 @@ def open_study(
         StudyRun(study, dataset, work, difference),
         Path(source) if isinstance(source, str | PathLike) and dataset.origin.file else None,
     )
+
+
+def stored_options(data: DataSettings, content: Callable[[], bytes]) -> ReadOptions:
+    """A study that records no encoding may rely on one that its release told by itself."""
+    options, names = data.origin.options, data.roles.by_column() if data.roles else {}
+    name = max(names, key=lambda each: len(each.encode()) - len(each), default="")
+    if options.encoding or data.origin.found.encoding or name.isascii():
+        return options
+    head = content()[: 2**20]
+    for encoding in _ONCE_DETECTED:
+        if (spelled := name.encode(encoding, "replace")).decode(
+            encoding
+        ) == name and spelled in head:
+            return options if encoding == "utf-8" else replace(options, encoding=encoding)
+    return options
 
 
 def with_present_names(roles: Roles, reading: Reading) -> Roles:

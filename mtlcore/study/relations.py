@@ -132,7 +132,8 @@ class Pairs:
         n, pair = self.n[first, second], f"{self.names[first]!r} and {self.names[second]!r}"
         if n < FEWEST_ROWS:
             return (
-                f"{pair} are measured together in {count(n, 'row')}, too few for a correlation. The part "
+                f"{pair} are measured together in {count(n, 'row')}, too few for a "
+                "correlation. The part "
                 f"that {self.features} explain is {words('explained')}."
             )
         return (

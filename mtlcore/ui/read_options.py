@@ -43,12 +43,15 @@ def read_options_form(
             )
         )
 
+    # A widget that is given a default cannot be cleared again.
+    for name in ("sheet", "header"):
+        st.session_state.setdefault(f"{name}_{key}", getattr(options, name))
     first, second, third = st.columns(3)
     with first:
         sheet = st.selectbox(
             "Sheet",
             sheets,
-            sheets.index(options.sheet) if options.sheet else None,
+            None,
             key=f"sheet_{key}",
             placeholder=unset,
             accept_new_options=True,
@@ -58,7 +61,7 @@ def read_options_form(
             "Header row",
             0,
             None,
-            options.header,
+            None,
             key=f"header_{key}",
             placeholder=unset,
             help="The number of the row that holds the names, or 0 if there is none.",

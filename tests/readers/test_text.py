@@ -52,11 +52,10 @@ def test_what_is_changed_is_noted(form):
     [
         ("utf-8-sig", "Zoë"),
         ("utf-16", "家"),
-        ("utf-16-be", "Zoë"),
+        ("utf-32", "Zoë"),
+        ("utf-8", "✓✓✓ ≤€"),
         ("cp1252", "Größe €"),
-        ("cp1251", "Москва и область"),
         ("cp1252", "São Paulo at 5 °C"),
-        ("gb2312", "北京市的天气"),
     ],
 )
 def test_encodings(encoding, word):

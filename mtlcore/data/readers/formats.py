@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import lzma
-import math
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -27,9 +26,8 @@ from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Source
 
 FORMATS = "delimited text, xlsx, xls, ods, Parquet, SPSS, Stata, SAS, ARFF, npz or MATLAB"
-# With cp1250 or cp932 among them, Western files would lose their ã, ñ, µ and °.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_ENCODINGS += ["cp1252", "cp1251", "gb2312", "euc_kr"]
+# With more code pages, or a longer chunk to judge by, signs such as ✓, € and °C lead astray.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[io.BytesIO], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
     "bzip2": (rb"BZh\d1AY", bz2.open),
@@ -101,17 +99,11 @@ def read_content(content: bytes, options: ReadOptions, name: str, packed: bool =
 
 
 def _read_text(content: bytes, options: ReadOptions, suffix: str) -> Source:
-    # An encoding that is given holds however odd its letters look.
-    encodings, most = ([options.encoding], math.inf) if options.encoding else (_ENCODINGS, 0.2)
+    encodings = [options.encoding] if options.encoding else _ENCODINGS
     text = from_bytes(
-        content,
-        steps=1,
-        chunk_size=256,
-        threshold=most,
-        cp_isolation=encodings,
-        preemptive_behaviour=False,
+        content, steps=1, chunk_size=1, cp_isolation=encodings, preemptive_behaviour=False
     ).best()
-    if text is None or "\0\0" in str(text)[:1000]:
+    if text is None or str(text)[:1000].count("\0") > 2:
         raise DataError(
             f"The file is not {FORMATS}, or its encoding is not {options.encoding or 'known'}. "
             "Save it in one of these formats, or set the option 'encoding'."

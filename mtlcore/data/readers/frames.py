@@ -45,18 +45,16 @@ def read_parquet(content: bytes, kind: str = "Parquet") -> Source:
     check_size(max(metadata.num_rows, sum(group.num_rows for group in groups)), len(schema))
     check_expansion(sum(group.total_byte_size for group in groups))
     # A long text that is stored once may stand in every row, so it is measured before it expands.
-    texts = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
-    table = pq.ParquetFile(
-        pa.BufferReader(content),
-        read_dictionary=texts,
-        pre_buffer=False,
-        coerce_int96_timestamp_unit="us",
-    ).read(use_threads=False)
+    categories = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    leaves = (leaf for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY")
+    texts = [leaf.path for leaf in leaves if leaf.path not in categories]
+    how = {"read_dictionary": texts, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    table = pq.ParquetFile(pa.BufferReader(content), **how).read(use_threads=False)
     table.validate(full=True)
     coded = [each for column in table for each in column.chunks if hasattr(each, "dictionary")]
     check_expansion(sum(map(_expanded_size, coded)))
     for place, field in enumerate(schema):
-        if pa.types.is_dictionary(table[place].type) and not pa.types.is_dictionary(field.type):
+        if field.name in texts and pa.types.is_dictionary(table[place].type):
             plain = pa.large_binary() if "binary" in str(field.type) else pa.large_string()
             table = table.set_column(place, field.name, table[place].cast(plain))
     frame = table.to_pandas(split_blocks=True, self_destruct=True, integer_object_nulls=True)
