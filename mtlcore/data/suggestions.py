@@ -21,7 +21,7 @@ Names = Sequence[str] | str
 
 _MOST_CATEGORIES = 100
 _LEAST_SKEW = 2
-_SPARSE = 0.1
+_SPARSE, _MOST_AFTER_BLOCK = 0.1, 2
 _YEARS = (1800, 2200)
 
 _TASK_NAME = re.compile(r"task([ _.-]?(id|name))?", re.I)
@@ -308,12 +308,12 @@ def _likely_targets(table: pd.DataFrame, names: list[str], also: Container[str])
     blocks = re.finditer(r"s(?:[gc]?s)*", kinds)
     block = max(blocks, key=lambda each: (each[0].count("s"), each.start()), default=None)
     start, end = (kinds.rfind("c") + 1 or len(kinds)), len(kinds)
-    if block and (block[0].count("s") > 2 or (block.end() == end and "c" not in block[0])):
-        start, end = (
-            (min(start, block.start()), end)
-            if start <= block.end() and start < end
-            else block.span()
-        )
+    if block and len(table.columns) > 2:
+        # Sparse columns with many complete ones after them are features.
+        is_large = block[0].count("s") > 2 and end - block.end() <= _MOST_AFTER_BLOCK
+        if is_large or (block.end() == end and "c" not in block[0]):
+            joins_last = start <= block.end() and start < end
+            start, end = (min(start, block.start()), end) if joins_last else block.span()
     return tuple(usable[start:end] or usable[-1:])
 
 

@@ -236,7 +236,7 @@ def gappy(kinds):
         ("ggsss", "234"),
         ("csssc", "123"),
         ("ccsscs", "235"),
-        ("cssc", "3"),
+        ("cssc", "3"), ("sssccc", "5"),
         ("ccgg", "23"),
     ],
 )

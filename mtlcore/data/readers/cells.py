@@ -91,7 +91,7 @@ def matches(cells: Cells, pattern: str) -> Mask:
 
 
 def one_spelling(cells: Cells, notes: list[str] | None) -> Any:
-    """Text for the table. With `notes`, a repeated word gets its commonest letter case."""
+    """Text for the table. With `notes`, a repeated word gets its commonest spelling."""
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
         encoded = cells.dictionary_encode()
         texts = encoded.dictionary.to_pylist()
@@ -101,14 +101,14 @@ def one_spelling(cells: Cells, notes: list[str] | None) -> Any:
     if notes is None or not 0 < len(cells.unique()) <= max(0.6 * text.count(), 4):
         return text.array
     words = text.value_counts().index.to_series()
-    keys = words.str.casefold()
+    keys = words.str.normalize("NFKC").str.casefold().str.removesuffix(".")
     is_yes_no = keys.isin(["yes", "no", "true", "false"]).all() and keys.duplicated().any()
     usual = keys if is_yes_no else words.groupby(keys).transform("first")
     # In the genotypes AA, Aa and aa, the case is all that differs.
     if (changed := usual[usual != words]).empty or (keys.nunique() == 1 and len(words) > 2):
         return text.array
     example = f"{show(changed.index[0])} is read as {show(changed.iloc[0])}"
-    notes.append(f"letter case is ignored, so {example}. The option 'as text' keeps it")
+    notes.append(f"like spellings are joined, so {example}. The option 'as text' keeps them")
     return text.map(usual).astype("str").array
 
 
