@@ -41,7 +41,7 @@ _role_flags = flags(
     _columns("--identifiers", "Columns that name rows, copied into the predictions."),
     _columns("--log", "Columns to model on a log scale."),
     _columns("--rank", "Targets whose order alone counts."),
-    _columns("--categorical", "Numeric features that are really codes."),
+    _columns("--categorical", "Columns whose numbers or words are codes with no order."),
     click.option(
         "--group",
         metavar="NAME",

@@ -23,17 +23,20 @@ _NO = re.compile(
     r"no?|f(alse)?|neg(ative)?|[-−–]|0|nein|non|nee|não|absent|fail(ed)?|low?|bad|poor|small|off"
     r"|none|controls?|normal|healthy|benign|sensitive|susceptible|placebo|wild[ -]?type|wt|ham"
     r"|inactive|un(checked|selected)|(no|not|non)[ _-].*|rejected|denied"
+    r"|[✗✘☒❌×]\ufe0f?|нет|ne|nej|nie|όχι|否|いいえ|아니요"
 )
 _YES = re.compile(
     r"y(es)?|t(rue)?|pos(itive)?|\+|1|ja|oui|s[ií]|sim|present|pass(ed)?|cases?|patients?|sick"
     r"|diseased?|malignant|resistant|toxic|detected|active|treated|treatment|mutant|approved"
+    r"|[✓✔☑✅]\ufe0f?|да|da|ano|tak|evet|ναι|是|はい|예"
 )
 # From the lowest step to the highest. A bar sets apart the words for one step.
 _LADDERS = (
     "never, almost never|very rarely|hardly ever, rarely|seldom, occasionally, sometimes, "
     "about half the time, often|frequently, very often|very frequently, usually|most of the time, "
     "almost always, always",
-    "never, yearly, monthly, weekly, daily",
+    "never, yearly|once a year, a few times a year, monthly|once a month, a few times a month, "
+    "weekly|once a week, a few times a week|several times a week, daily|every day|once a day",
     "none|no|absent|normal, minimal, slight, mild, moderate, marked, severe, very severe, "
     "critical|extreme",
     "none|not at all, a little|little, some|somewhat, a moderate amount, quite a bit, a lot|much, "
@@ -88,7 +91,7 @@ def natural_order(words: Sequence[str]) -> tuple[str, ...] | None:
     readings: list[Callable[[], Sequence[float | None]]] = [
         *(lambda steps=steps: [steps.get(key) for key in bare] for steps in _STEPS),
         lambda: _strengths(bare),
-        lambda: _leading_numbers(keys),
+        lambda: _bands(keys),
     ]
     for ranks in (read() for read in readings):
         if None not in ranks and len(set(ranks)) == len(answers):
@@ -115,16 +118,14 @@ def _strengths(keys: list[str]) -> list[float | None]:
     return scores if len(stems - negative) == 1 else [None]
 
 
-def _leading_numbers(keys: list[str]) -> list[float | None]:
-    """Bands such as '<18', '18-24' and '65+', and numbers with a word at the ends."""
+def _bands(keys: list[str]) -> list[float | None]:
+    """Bands such as '<18', '18-24' and '65+'."""
     bands = [band for key in keys if (band := _BAND.fullmatch(key))]
     if len(bands) == len(keys) and any(b["under"] or b["over"] or b["span"] for b in bands):
         starts = pd.to_numeric([band["number"].replace(",", "") for band in bands], "coerce")
         shifts = [bool(band["over"]) - bool(band["under"]) for band in bands]
         return list(starts + 1e-6 * np.array(shifts)) if np.isfinite(starts).all() else [None]
-    steps = [re.fullmatch(r"(\d\d?)(\W+[a-z].*)?", key) for key in keys]
-    is_scale = all(steps) and 0 < sum(map(str.isdigit, keys)) < len(keys)
-    return [int(step[1]) for step in steps if step] if is_scale else [None]
+    return [None]
 
 
 def no_and_yes(words: Sequence[str]) -> tuple[str, ...]:

@@ -25,8 +25,10 @@ from mtlcore.data.patterns import (
 )
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Found, Reading
+from mtlcore.data.reading import read_frame
 from mtlcore.data.roles import Layout, Roles
 from mtlcore.data.sentinels import describe_sentinels, find_sentinels
+from mtlcore.data.styles import NumberStyle, number_styles
 
 
 @dataclass(frozen=True)
@@ -233,6 +235,12 @@ class Dataset:
         """By modelled column, the values that probably stand for a gap."""
         names = filter(None, (*self.roles.inputs, *self.roles.targets))
         return find_sentinels(self.table, (n for n in names if n not in self.roles.categorical))
+
+    @cached_property
+    def styles(self) -> dict[str, NumberStyle]:
+        """How the numbers of each target are written."""
+        names = list(dict.fromkeys(filter(None, self.roles.targets)))
+        return number_styles(self.reading or read_frame(self.table[names]), names)
 
     @cached_property
     def X(self) -> pd.DataFrame:

@@ -12,11 +12,12 @@ from mtlcore.data.columns import as_text, is_text
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.limits import check_bytes
+from mtlcore.data.readers.cells import as_cells
 from mtlcore.data.readers.formats import read_content
 from mtlcore.data.readers.frames import read_dataframe
 from mtlcore.data.readers.inference import infer_types
 from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading
+from mtlcore.data.readers.result import Column, Found, Reading
 from mtlcore.data.reading import read_bytes
 from mtlcore.data.typing_by_role import typed_by_role
 
@@ -40,6 +41,7 @@ def read_new_rows(
     lists: dict[str, Any] = {key: getattr(trained, key) + getattr(given, key) for key in _LISTS}
     lists["as_text"] = [each for each in lists["as_text"] if each not in given.as_numbers]
     lists["as_numbers"] = [each for each in lists["as_numbers"] if each not in given.as_text]
+    lists["missing"] += dataset.origin.found.missing
     plain = replace(given, below_limit=given.below_limit or trained.below_limit, **lists)
     layout = {
         key: getattr(trained, key)
@@ -72,8 +74,9 @@ def _read(
         decimal=trained.decimal or found.decimal,
         date_order=trained.date_order or found.date_order,
     )
+    for column in untyped.columns:
+        _label_codes(column, found)
     with_roles = [each for each in roles.by_column() if each in dataset.table]
-    # Identifiers may be anything, and a stray word in a target must not refuse the file.
     training = dataset.table[with_roles]
     reading = infer_types(untyped, options, training, found)
     if lacking := [each for each in roles.inputs if each not in reading.table]:
@@ -83,6 +86,15 @@ def _read(
         )
     reading.require_types(roles.inputs)
     return _respelled(typed_by_role(reading, roles, options), dataset)
+
+
+def _label_codes(column: Column, found: Found) -> None:
+    """Give codes the labels that they had in a training file from SPSS, Stata or SAS."""
+    by_name = {name.casefold(): dict(pairs) for name, pairs in found.labels}
+    if (labels := by_name.get(column.name.strip().casefold())) and not column.labels:
+        column.given = column.values if column.given is None else column.given
+        codes = pd.Series(as_cells(column.values), dtype="str")
+        column.values = as_cells(codes.str.removesuffix(".0").map(labels).fillna(codes))
 
 
 def _respelled(reading: Reading, dataset: Dataset) -> Reading:

@@ -31,9 +31,11 @@ def find_sentinels(table: pd.DataFrame, names: Iterable[str]) -> dict[str, list[
 def describe_sentinels(found: Mapping[str, list[str]]) -> str:
     codes = dict.fromkeys(code for each in found.values() for code in each)
     places = (f"{c} in {quote_names(n for n in found if c in found[n])}" for c in codes)
+    # A short code may well be a real value in another column.
+    entries = (c if float(c) <= -99 else f"{name}={c}" for name in found for c in found[name])
     return (
         f"Values that stand apart and may mean 'missing' are used as numbers: {'; '.join(places)}. "
-        f"If they are gaps, add {' and '.join(codes)} to the option 'missing'."
+        f"If they are gaps, add {quote_names(dict.fromkeys(entries))} to the option 'missing'."
     )
 
 
@@ -44,7 +46,7 @@ def _apart(levels: Floats, counts: Floats, sign: int) -> list[float]:
         rest, gap = levels[n:], levels[n] - levels[n - 1]
         is_far = gap > 5 * np.median(np.diff(rest[:_NEIGHBOURS]))
         # A skewed column has a few wide steps at its top, where a 99 may be real.
-        stands_out = gap > np.ptp(rest) * (1 if counts[:n].sum() > 1 else 3)
+        stands_out = gap > np.ptp(rest) * {1: 3, 2: 1}.get(counts[:n].sum(), 0.5)
         is_lone_negative = sign > 0 and rest[0] >= 0 > levels[n - 1]
         is_usual = levels[n - 1] <= -99 or (levels[0] <= -9 and counts[:n].sum() > 2)
         if (is_far and stands_out) or (is_lone_negative and (is_far or is_usual)):

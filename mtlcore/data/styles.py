@@ -32,6 +32,7 @@ class NumberStyle:
     after: str = ""
     is_scientific: bool = False
     is_duration: bool = False
+    exponent: str = "e"
 
     def rounded(self, value: float) -> float:
         """The value of what `write` gives."""
@@ -44,7 +45,7 @@ class NumberStyle:
         if self.is_duration:
             return write_cell(timedelta(seconds=value)).removeprefix(EXACT)
         size = abs(value) * (100 if "%" in self.after else 1)
-        digits = f"{size:,.{self.decimals}{'e' if self.is_scientific else 'f'}}"
+        digits = f"{size:,.{self.decimals}{self.exponent if self.is_scientific else 'f'}}"
         digits = digits.translate({ord(","): self.thousands, ord("."): self.mark})
         return f"{'-' * (value < 0)}{self.before}{digits}{self.after}"
 
@@ -92,4 +93,5 @@ def _style(texts: list[str], values: list[float], usual_mark: str | None) -> Num
     spread = 1 if is_scientific else np.std(values) * (100 if "%" in after else 1) or 1
     most = _MOST_DIGITS - np.floor(np.log10(spread))
     n_decimals = int(max(0, min(np.quantile(places, 0.95, method="higher"), most)))
-    return NumberStyle(n_decimals, mark, thousands, before, after, is_scientific)
+    letter = "E" if any(re.search(r"\dE[-+\d]", text) for text in texts) else "e"
+    return NumberStyle(n_decimals, mark, thousands, before, after, is_scientific, exponent=letter)

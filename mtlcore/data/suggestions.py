@@ -27,6 +27,12 @@ _YEARS = (1800, 2200)
 _TASK_NAME = re.compile(r"task([ _.-]?(id|name))?", re.I)
 _TARGET_NAME = re.compile(r"y[ _.-]?\d*|(target|label|outcome|output)(\d*|[ _.:-].*)", re.I)
 _COUNTER_NAME = re.compile(r"(.*[ _.-])?index|(row|no|nr)\.?", re.I)
+_TIME_NAME = re.compile(r"(?<![a-z])(t|time|hour|day|week|month|year|period|age)s?(?![a-z])", re.I)
+_THING_NAME = re.compile(
+    r"(sample|specimen|patient|subject|respondent|participant|well|plot|code)"
+    r"([ _.-]?(no\.?|nr\.?|number|code|name|#))?",
+    re.I,
+)
 
 
 class RoleChoices(TypedDict, total=False):
@@ -163,6 +169,13 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
         *given.get("features", ()),
         *given.get("categorical", ()),
     }
+    # A counter that the user calls time is one, and so a feature.
+    clock = {
+        name
+        for name in given.get("time", ())
+        if _counts_rows(table[name]) and not _names_rows(table[name])
+    }
+    taken |= set() if predictions else clock
     identifiers = given.get(
         "identifiers", tuple(n for n in suggested.identifiers if n not in taken)
     )
@@ -264,6 +277,8 @@ def _is_free_text(column: pd.Series) -> bool:
 def _names_rows(column: pd.Series) -> bool:
     """Whether a column is named like an identifier and holds text or whole numbers."""
     name = str(column.name)
+    if _THING_NAME.fullmatch(name) and not is_date(column):
+        return bool(column.is_unique)
     if not (ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)) or is_date(column):
         return False
     if is_number(column) and (np.nan_to_num(finite_numbers(column)) % 1).any():
@@ -273,7 +288,9 @@ def _names_rows(column: pd.Series) -> bool:
 
 
 def _counts_rows(column: pd.Series) -> bool:
-    """Whether whole numbers go up by one, but for a few rows that were deleted. Years do not."""
+    """Whether whole numbers go up by one, but for a few rows that were deleted. Times do not."""
+    if _TIME_NAME.search(str(column.name)):
+        return False
     if not is_number(column) or len(values := column.dropna()) < max(5, 0.9 * len(column)):
         return False
     if not values.is_monotonic_increasing or _YEARS[0] < values.min() < values.max() < _YEARS[1]:

@@ -170,7 +170,9 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
             if not column.count():
                 continue  # Even among ticks, a blank column is one to predict.
             values = answers.positions(column, task.words)
-            if len(task.words) == 2 and not set(task.words) & {"0", "1"}:
+            # Among the codes 1 and 2, a 1 could mean either answer.
+            has_codes = {"0", "1"} & set(task.words) or (as_text(column) == "2").any()
+            if len(task.words) == 2 and not has_codes:
                 as_filled = answers.positions(column, ("0", "1"))  # As `filled.csv` writes them.
                 values = np.where(np.isnan(values), as_filled, values)
             values += task.is_scale
@@ -179,10 +181,11 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
             values[(np.abs(values) > 1e100) | is_date(column)] = np.nan
             if task.binary:
                 values[~np.isin(values, dataset.codes(position))] = np.nan
-        unread = column[np.isnan(values) & column.notna()]
+        unread = as_text(column[np.isnan(values) & column.notna()])
+        unread = unread[unread.isin(answers.uncovered(unread.unique(), ()))]
         note = (
             f"The target {task.column!r} has {count(len(unread), 'value')} of a kind that it "
-            f"did not have in training ({quote_names(as_text(unread).unique(), most=3)}). "
+            f"did not have in training ({quote_names(unread.unique(), most=3)}). "
             "They count as gaps, so filled.csv has predictions in their place."
         )
         if len(unread) and note not in notes:

@@ -10,7 +10,7 @@ import numpy as np
 from mtlcore.data.arrays import Indices
 from mtlcore.data.readers.cells import Cells, as_cells
 
-_BATCH_ROWS = 10_000
+_BATCH_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Written:
 
 
 def _records(columns: list[Any]) -> Iterator[list[str]]:
-    cells = [as_cells(column).fill_null("") for column in columns]
-    for start in range(0, len(cells[0]), _BATCH_ROWS):
-        texts = (each[start : start + _BATCH_ROWS].to_pylist() for each in cells)
+    for start in range(0, len(columns[0]), _BATCH_ROWS):
+        batch = (as_cells(column[start : start + _BATCH_ROWS]) for column in columns)
+        texts = (cells.fill_null("").to_pylist() for cells in batch)
         yield from map(list, zip(*texts, strict=True))

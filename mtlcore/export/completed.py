@@ -128,11 +128,12 @@ class Completed:
         for fill in self._fills:
             if fill.name not in self._written.places and self._written.header is not None:
                 _put(sheet.cell(self._written.header + 1, fill.place + 1), fill.name)
-            example = self._example(sheet, fill)
-            for number, line in enumerate(self._lines[fill.rows].tolist()):
-                for merged in list(sheet.merged_cells.ranges):
-                    if sheet.cell(line + 1, fill.place + 1).coordinate in merged:
-                        sheet.unmerge_cells(merged.coord)
+            example, lines = self._example(sheet, fill), self._lines[fill.rows]
+            for area in list(sheet.merged_cells.ranges):
+                is_inside = (area.min_row <= lines + 1) & (lines < area.max_row)
+                if area.min_col <= fill.place + 1 <= area.max_col and is_inside.any():
+                    sheet.unmerge_cells(area.coord)
+            for number, line in enumerate(lines.tolist()):
                 cell = sheet.cell(line + 1, fill.place + 1)
                 _put(cell, _stored_like(example and example.value, fill, number))
                 cell.fill = colour
@@ -183,6 +184,9 @@ class Completed:
         for line, record in enumerate(
             chain([list(written.names or ())] * has_names, written.records())
         ):
+            is_short = line == written.header and len(record) == written.width - 1
+            if is_short and line in changes and self._reading.hints.identifiers:
+                record.insert(0, "")  # R leaves out the name of its index.
             for place, text in changes.get(line, ()):
                 record += [""] * (place + 1 - len(record))
                 record[place] = text
@@ -206,10 +210,7 @@ class Completed:
             place = self._written.places.get(name, n_fields)
             n_fields += name not in table
             if task.words:
-                given = self._written.cells([name] * (name in table)).values()
-                own = {
-                    w.casefold(): w for cells in given for w in answers.words_of(cells.to_pandas())
-                }
+                own = self._spellings(name)
                 words = [(own | {answers.BLANK: ""}).get(w.casefold(), w) for w in task.words]
                 fills.append(_Fill(name, place, rows, [words[int(v)] for v in values], None))
             else:
@@ -218,16 +219,29 @@ class Completed:
                 fills.append(_Fill(name, place, rows, texts, numbers))
         return fills
 
+    def _spellings(self, name: str) -> dict[str, str]:
+        """How the column writes each word, which is given in lower case."""
+        table, found = self._reading.table, self.run.dataset.origin.found
+        words = answers.words_of(table[name]) if name in table else []
+        codes = {word.casefold(): code for code, word in dict(found.labels).get(name, ())}
+        # The reader puts a mix of Yes and yes in lower case, and labels in the place of codes.
+        if words and (codes or {"yes", "no", "true", "false"} & set(words)):
+            words = answers.words_of(self._written.cells([name])[name].to_pandas())
+        is_coded = set(words) & set(codes.values())
+        return codes if is_coded else {word.casefold(): word for word in words}
+
     def _styles(self, names: list[str]) -> dict[str, NumberStyle]:
         """A column's own style or, where new rows show none, its style in training."""
         if self._reading is self.run.dataset.reading:
-            return self.run.styles
-        mark = self._reading.found.decimal or ("." if self._written.separator == "," else None)
+            return self.run.whole_dataset.styles
+        mark = self._reading.found.decimal or (
+            "." if self._written.separator in (",", None) else None
+        )
         trained = {
             name: replace(style, mark=mark, thousands="")
             if mark not in (None, style.mark)
             else style
-            for name, style in self.run.styles.items()
+            for name, style in self.run.whole_dataset.styles.items()
         }
         return trained | number_styles(self._reading, names)
 

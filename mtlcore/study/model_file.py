@@ -157,7 +157,7 @@ def model_to_bytes(run: StudyRun) -> bytes:
         getattr(fitted.model, "model_", None), assessment.held_out if assessment else None
     )
     manifest = _Manifest(
-        FORMAT, VERSION, HOLDS_DATA, dataset.name, _probe(fitted).tolist(), run.styles
+        FORMAT, VERSION, HOLDS_DATA, dataset.name, _probe(fitted).tolist(), dataset.styles
     )
     members = {
         _MANIFEST: msgspec.json.encode(manifest),
@@ -206,9 +206,8 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
         decoded = msgspec.msgpack.decode(state, type=_State, dec_hook=_decode)
     except (msgspec.DecodeError, RecursionError):
         decoded = _State()
-    model = SavedModel(study, dataset, work, decoded, probe)
-    model.styles = model.styles | manifest.styles
-    return model
+    dataset.styles.update(manifest.styles)
+    return SavedModel(study, dataset, work, decoded, probe)
 
 
 def _member(archive: ZipFile, name: str, most: int) -> bytes:

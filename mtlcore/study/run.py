@@ -17,8 +17,6 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.loading import DataSource
-from mtlcore.data.reading import read_frame
-from mtlcore.data.styles import NumberStyle, number_styles
 from mtlcore.data.synthetic import Truth, make_tasks
 from mtlcore.evaluation.experiment import Experiment, Part, narrowed, prepare
 from mtlcore.evaluation.fitting import Fit, Procedure, fit
@@ -426,13 +424,6 @@ class StudyRun:
             # Not in the cache, where another file with the same table would find it.
             return replace(own, reading=self.whole_dataset.reading)
         return for_new_rows(self.exported, new_rows, coverage, options=options)
-
-    @cached_property
-    def styles(self) -> dict[str, NumberStyle]:
-        """How the data writes the numbers of each target."""
-        dataset = self.whole_dataset
-        names = list(dict.fromkeys(filter(None, dataset.roles.targets)))
-        return number_styles(dataset.reading or read_frame(dataset.table[names]), names)
 
     def without_intervals(self, predictions: Predictions) -> list[str]:
         return check_intervals(self.exported, predictions, self.assessment)

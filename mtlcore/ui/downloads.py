@@ -56,7 +56,7 @@ def download_buttons(files: Files) -> None:
 
 
 def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
-    cells, is_filled = Completed(run, predictions).head(100)
+    cells, is_filled = Completed(run, first := predictions.head(100)).head(100)
     if is_filled.any(axis=None):
         st.caption(f"The first rows of completed.csv: {source}, with the filled cells coloured.")
         # Wide tables show the columns with filled cells, and the first others.
@@ -66,7 +66,7 @@ def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
         st.dataframe(cells.style.apply(lambda _: colours, axis=None), hide_index=True, height=250)
     else:
         st.caption(f"The first predictions for {source}.")
-        st.dataframe(predictions.head(100).table, hide_index=True, height=250)
+        st.dataframe(first.table, hide_index=True, height=250)
 
 
 def saved_model_form() -> None:

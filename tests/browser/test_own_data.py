@@ -5,6 +5,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from tests.browser.conftest import changing, chart, chart_data, dashboard, go_to, nudge, settle
+from tests.inputs import INPUTS
 from tests.tables import ODD_NAMES, health_table, odd_names_table, plots_table
 
 
@@ -95,3 +96,22 @@ def test_an_export_can_be_cancelled(page, address):
     expect(page.get_by_role("button", name="Go on")).to_be_visible()
     settle(page)
     expect(page.get_by_role("button", name="predictions.csv")).to_have_count(0)
+
+
+def test_roles_outlast_a_reload_and_the_table_comes_back(page, address, tmp_path):
+    def upload():
+        page.get_by_role("tab", name="Upload").click()
+        page.locator(".st-key-file input").set_input_files(INPUTS / "rerun_ids.xlsx")
+
+    page.goto(f"{address}/data")
+    upload()
+    expect(page.get_by_text("5 features, 4 tasks")).to_be_visible()
+    page.locator("[class*=st-key-role_left_out] input").fill("batch")
+    page.get_by_role("option", name="batch").click()
+    page.wait_for_url("**/*visit=*")
+    page.goto(page.url + "&method=ridge")
+    upload()
+    expect(page.get_by_text("4 features, 4 tasks")).to_be_visible()
+    go_to(page, "Export")
+    completed = pd.read_excel(download(page, "completed.xlsx", tmp_path))
+    assert "1010B" in set(completed.sample_id) and completed.survived.count() == 200

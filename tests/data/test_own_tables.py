@@ -75,6 +75,25 @@ def test_a_feature_whose_codes_numbers_would_merge_is_suggested_as_categories(lo
     assert set(load(codes).table.c) == set(codes)
 
 
+@pytest.mark.parametrize("form", ["{}.{}", "{}E{}"])
+def test_numbered_samples_are_identifiers_under_any_name(tmp_path, form):
+    codes = [form.format(batch, number) for batch in (1, 2) for number in range(1, 13)]
+    rows = (f"{code};1.{100 + n * n};{n % 5},5" for n, code in enumerate(codes))
+    (tmp_path / "t.csv").write_text("\n".join(["Probe;Masse;Wert", *rows]))
+    dataset = load_dataset(tmp_path / "t.csv")
+    assert (list(dataset.row_ids.Probe), dataset.table.Masse[0]) == (codes, 1100)
+
+
+@pytest.mark.parametrize("choices", [["1,2,4", "2", "3,4"], ["1,3", "2", "2,4", "1,4"]])
+def test_ticked_choices_among_whole_numbers_are_text(choices):
+    content = "q,age\n" + "".join(f'"{each}",30\n' for each in choices)
+    assert list(read_table(content.encode()).q) == choices
+
+
+def test_y_and_yes_are_one_answer(load):
+    assert list(load(["Yes", "y", "N", "no"], targets="c").Y.c[:4]) == [1, 1, 0, 0]
+
+
 def test_a_mixed_column_is_refused_only_where_it_is_measured(load):
     cells = ["1.5", "2.5", "pending", "3.5", "lost"]
     with pytest.raises(DataError, match="mixes numbers with"):
@@ -94,6 +113,8 @@ def test_letter_case_is_kept_where_it_is_all_that_differs_or_on_request(load):
         ("0,4|< 0,1|≥10|5+", {}, [0.4, 0.05, 10, 5]),
         ("4 mg/L|<=1 mg/L|2 mg/L|BDL", {}, [4, 0.5, 2, 0.5]),
         ("0.2|0.9|<LOD|>ULOQ|n.d.", {}, [0.2, 0.9, 0.1, 0.9, 0.1]),
+        ("0.7|(0.3)|ND (0.1)|TNTC", {}, [0.7, -0.3, 0.05, 0.7]),
+        ("0 - Not at all|4|10 (Very)", {}, [0, 4, 10]),
         ("-3|<-5|2", {}, [-3, -5, 2]),
         ("<0.1|<0.2|ND", {}, [0.05, 0.1, 0.05]),
         ("1.5|<1|>9", {"below_limit": "zero"}, [1.5, 0, 9]),
@@ -118,6 +139,7 @@ def test_a_first_row_of_laboratory_values_is_data():
     ("values", "codes"),
     [
         ([*range(18, 90), -9, -9, -9], ["-9"]),
+        ([*range(24, 64), 99, 99, 99], ["99"]),
         ([1, 2, 3, 4, 5, 98, 99, 99], ["99", "98"]),
         ([0, 1, 0, -9, -8], ["-9", "-8"]),
         ([*np.linspace(-5, 30), -999.9], ["-999.9"]),
@@ -162,7 +184,8 @@ def test_a_code_for_one_column_spares_the_others():
         "low|medium|high",
         "Much worse|Worse|About the same|Better|Much better",
         "1 - Never|2 - Sometimes|3 - Always",
-        "1 - Not at all|2|3|4|10 - Very",
+        "Never|Once a month|Once a week|Daily",
+        "neg|trace|1+|2+|3+",
         "<18|18-24|25-64|65+",
         "Under $9,000|$9,000 - $49,999|$50,000 or more",
         "Stage I|Stage II|Stage IV",
@@ -182,7 +205,16 @@ def test_other_words_have_none(words):
 
 
 @pytest.mark.parametrize(
-    "pair", ["Control|Case", "sensitive|Resistant", "Non-smoker|Current", "Disagree|Agree", "neg|+"]
+    "pair",
+    [
+        "Control|Case",
+        "sensitive|Resistant",
+        "Non-smoker|Current",
+        "Disagree|Agree",
+        "neg|+",
+        "✗|✓",
+        "нет|да",
+    ],
 )
 def test_yes_comes_last(pair):
     assert no_and_yes(words := pair.split("|")) == no_and_yes(words[::-1]) == tuple(words)
@@ -236,7 +268,8 @@ def gappy(kinds):
         ("ggsss", "234"),
         ("csssc", "123"),
         ("ccsscs", "235"),
-        ("cssc", "3"), ("sssccc", "5"),
+        ("cssc", "3"),
+        ("sssccc", "5"),
         ("ccgg", "23"),
     ],
 )
@@ -247,9 +280,11 @@ def test_a_block_of_sparse_measurements_is_suggested_whole(kinds, targets):
     }
 
 
-def test_counters_are_identifiers_but_years_and_a_lone_x_are_features():
+def test_counters_are_identifiers_but_times_and_a_lone_x_are_features():
     table = BASE.assign(person=np.delete(np.arange(501, 527), [3, 9]), year=range(1990, 2014))
     assert load_dataset(table, targets="y").roles.features == ("x", "year")
+    assert load_dataset(table, targets="y", time="person").roles.features == ("x", "person", "year")
+    assert "day" in load_dataset(BASE.assign(day=range(24)), targets="y").roles.features
     assert load_dataset(BASE.assign(x=range(24))).roles.features == ("x",)
 
 

@@ -10,6 +10,7 @@ from datetime import timedelta
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -193,6 +194,15 @@ def test_formulas_stay_text_and_strays_stay_but_declared_codes_are_filled():
     assert list(changed.values()) == ["'=cmd()", "'-2+3", "'@x", "'+a"]
 
 
+@pytest.mark.parametrize("top", ["sep=;\nid;x;y", '"x";"y"'])
+def test_other_programs_first_lines_come_back(top):
+    content = "\n".join([top, *(f"r{i};{i * i};{2 * i * i}" for i in range(20))]).encode()
+    dataset = upload(content)
+    assert records(files_of(dataset)["completed.csv"](), ";") == records(content, ";")
+    new = records(files_of(dataset, b'"x";"z"\n"r1";4;1\n"r2";9;1\n')["completed.csv"](), ";")
+    assert new[:2] == [["", "x", "z", "y"], ["r1", "4", "1", "8"]]
+
+
 def test_a_frame_comes_back_with_its_index_and_its_types_as_text():
     table = pd.DataFrame(
         {"x": np.arange(20) ** 2, "y": np.arange(20) ** 2 * 1.5}, [f"r{i}" for i in range(20)]
@@ -267,6 +277,31 @@ def test_new_rows_keep_the_training_files_detection_limit():
     run = run_study(RIDGE, load_dataset(INPUTS / "nd.csv", targets="lead", below_limit="limit"))
     new = b"ph,temp,nitrate\n7,10,ND\n7,10,2.0\n"
     assert list(run.predictions(new).reading.table.nitrate) == [0.71, 2]
+
+
+def test_codes_in_new_rows_mean_what_they_did_in_spss(tmp_path):
+    age = np.random.default_rng(0).integers(20, 60, 40).astype(float)
+    table = pd.DataFrame({"age": [99, *age[1:]], "smokes": 1.0 + (age > 40)})
+    labels = {"smokes": {1: "No", 2: "Yes"}}
+    pyreadstat.write_sav(
+        table, tmp_path / "t.sav", variable_value_labels=labels, missing_ranges={"age": [99]}
+    )
+    (tmp_path / "m.mtl").write_bytes(model_to_bytes(run_study(RIDGE, tmp_path / "t.sav")))
+    model = load_model(tmp_path / "m.mtl")
+    predictions = model.predictions(b"age,smokes\n99,1\n55,\n")
+    assert predictions.known[0, 0] == 0 and np.isnan(predictions.reading.table.age[0])
+    assert records(prediction_files(model, predictions)["completed.csv"]())[1:] == [
+        ["99", "1"],
+        ["55", "2"],
+    ]
+
+
+def test_a_workbook_of_new_rows_gets_decimal_points():
+    content = "x;y\n" + "".join(
+        f"{i * i},5;{1000 + i * i:,}\n".replace(";1,", ";1.") for i in range(20)
+    )
+    new = workbook("xlsx", rows=[["x", "z"], [9.5, 1], [4.5, 1]])
+    assert records(files_of(upload(content.encode()), new)["completed.csv"]())[1][2] == "1009"
 
 
 def test_the_script_repeats_an_override(orders, tmp_path, monkeypatch):

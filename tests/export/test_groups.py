@@ -88,7 +88,7 @@ def test_a_saved_model_predicts_seen_and_unseen_groups_as_its_run_did(targets, t
     dataset = load_dataset(water_table(), targets=targets, features=["ph"], task_column="site")
     run, new = run_study({}, dataset), pd.DataFrame({"ph": 7.0, "site": ["A", "F", "Z", None]})
     model = load_model(exported(run, tmp_path)["model.mtl"])
-    with pytest.warns(UserWarning, match="2 rows belong to no .* all groups share"):
+    with pytest.warns(UserWarning, match="belong to no .*: 2. .* all groups share"):
         ends, saved, values = (
             run.predict_interval(new),
             model.predict_interval(new),

@@ -66,7 +66,7 @@ def test_given_predictions_go_straight_to_the_refiner():
 def test_a_row_that_lacks_a_prediction_comes_back_as_it_was():
     table = predictions_table().filter(like="pred")
     table.loc[0, "a_pred"] = np.nan
-    with pytest.warns(UserWarning, match="1 rows lack a prediction"):
+    with pytest.warns(UserWarning, match="lack a prediction.*: 1"):
         found = run_study({}, table).predict()
     assert_array_equal(found.loc[0, list(table)], table.loc[0])
 

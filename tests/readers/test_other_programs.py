@@ -1,7 +1,9 @@
 """Files from statistics programs, survey tools and other writers of Parquet, ARFF and xlsx."""
 
 import gzip
+import io
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -12,6 +14,7 @@ import pyreadstat
 import pytest
 
 from mtlcore import DataError, load_dataset, read_table, run_study
+from mtlcore.data.readers.statistics_job import write_table
 from tests.inputs import INPUTS
 from tests.readers.writers import columns, read, written
 
@@ -68,6 +71,17 @@ def test_statistics_files_are_read_whole_and_damaged_only_if_they_are(tmp_path, 
     assert read_table(path).to_numpy().tolist() == SURVEY.to_numpy().tolist()
     with pytest.raises(DataError, match="damaged or was cut off"):
         read(path.read_bytes()[:300])
+
+
+def test_a_sas_catalog_labels_the_columns_of_its_format(tmp_path, monkeypatch):
+    # No library writes a catalog, so its reader is replaced.
+    pyreadstat.write_xport(SURVEY, path := tmp_path / "t.xpt", variable_format={"smokes": "YESNO"})
+    catalog = SimpleNamespace(value_labels={"YESNO": LABELS["smokes"]})
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda file: (None, catalog))
+    write_table(
+        path.read_bytes() + b"catalog", output := io.BytesIO(), "xport", path.stat().st_size
+    )
+    assert columns(read(output.getvalue()))["smokes"][:2] == ["Yes", "No"]
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_several_targets_in_groups_relate_either_and_export_both(open_page):
     assert tasks_drawn(app.selectbox("relate").set_value(2).run()) == list("ABCDEF")
     app.session_state["visitor"].focus_on((3, 4, 5))
     assert tasks_drawn(switch(app, "covariance")) == list("DEF")
-    assert list(switch(app, "export").dataframe[0].value) == ["row", "site", "nitrate", "lead"]
+    assert list(switch(app, "export").dataframe[0].value) == ["ph", "site", "nitrate", "lead"]
     switch(app, "groups").selectbox("effects_of").set_value(1).run()
     assert figures(app)[0]["layout"]["xaxis"]["ticktext"] == list("FEDCBA")
 

@@ -1,7 +1,6 @@
 """Cells as text, before their column has a type."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -92,16 +91,14 @@ def matches(cells: Cells, pattern: str) -> Mask:
 
 def one_spelling(cells: Cells, notes: list[str] | None) -> Any:
     """Text for the table. With `notes`, a repeated word gets its commonest spelling."""
-    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        encoded = cells.dictionary_encode()
-        texts = encoded.dictionary.to_pylist()
-        composed = [unicodedata.normalize("NFC", text.removeprefix(EXACT)) for text in texts]
-        cells = to_cells(composed).take(encoded.indices)
     text = pd.Series(cells, dtype="str")
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        text = text.str.removeprefix(EXACT).str.normalize("NFC")
     if notes is None or not 0 < len(cells.unique()) <= max(0.6 * text.count(), 4):
         return text.array
     words = text.value_counts().index.to_series()
     keys = words.str.normalize("NFKC").str.casefold().str.removesuffix(".")
+    keys = keys.replace({"y": "yes", "n": "no"}) if {"yes", "no"} & set(keys) else keys
     is_yes_no = keys.isin(["yes", "no", "true", "false"]).all() and keys.duplicated().any()
     usual = keys if is_yes_no else words.groupby(keys).transform("first")
     # In the genotypes AA, Aa and aa, the case is all that differs.

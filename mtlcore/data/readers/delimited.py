@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, starmap
 from typing import Any, NamedTuple
 
@@ -21,77 +22,50 @@ from mtlcore.data.readers.sheet_job import EXACT
 from mtlcore.data.written import Written
 
 _HEAD = 2**20
+_KEEP_LINES = {"newlines_in_values": True, "ignore_empty_lines": False}
 _ROWS_ABOVE = 100
 _BATCH_CELLS = 500_000
 
 
-class Dialect(NamedTuple):
+class Text(NamedTuple):
+    """Delimited text in UTF-8. `width` is the number of fields in the rows of its table."""
+
+    content: bytes
     separator: str
     quote: str
     width: int
-    """The number of fields in the rows of the table."""
-
-    def split(self, lines: Iterable[str], strict: bool = False, trim: bool = True) -> Any:
-        if self.separator == " ":
-            lines = starmap(_spaced, enumerate(lines))
-        return csv.reader(
-            lines,
-            delimiter=self.separator,
-            quotechar=self.quote,
-            skipinitialspace=trim,
-            strict=strict,
-        )
-
-
-class Text(NamedTuple):
-    """Delimited text in UTF-8."""
-
-    content: bytes
-    dialect: Dialect
 
     def split(self, notes: list[str] | None = None) -> list[Cells]:
-        return _split_quickly(*self) or _split_by_rows(*self, [] if notes is None else notes)
+        return _split_quickly(self) or _split_by_rows(self, [] if notes is None else notes)
+
+    def rows(self, *, strict: bool = False, trim: bool = True) -> Any:
+        lines: Any = io.TextIOWrapper(io.BytesIO(self.content), "utf-8", "ignore", newline="")
+        lines = starmap(_spaced, enumerate(lines)) if self.separator == " " else lines
+        marks: Any = {"delimiter": self.separator, "quotechar": self.quote}
+        return csv.reader(lines, **marks, skipinitialspace=trim, strict=strict)
 
     def records(self) -> Iterator[list[str]]:
         """The same rows as `split` gives, with their padding, comments and uneven lengths."""
-        content, dialect = self.content.replace(EXACT.encode(), b""), self.dialect
-        lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
-        return dialect.split(lines, trim=dialect.separator == " " or _pads_quotes(*self))
+        plain = self._replace(content=self.content.replace(EXACT.encode(), b""))
+        return plain.rows(trim=self.separator == " " or self.pads_quotes())
+
+    def pads_quotes(self) -> bool:
+        return f"{self.separator} {self.quote}".encode() in self.content
 
     def written(self, **about: Any) -> Written:
-        return Written(self.split, self.records, self.dialect.width, **about)
+        return Written(self.split, self.records, self.width, **about)
 
 
 def read_delimited(content: bytes, options: ReadOptions) -> Source:
     """Read UTF-8 text."""
-    given = options.separator
-    if declared := re.match(rb'"?sep=([\t -~])"?(?=[\r\n])', content):
-        given = given or declared[1].decode()
-        content = content[declared.end() :]
-    dialect = _find_dialect(_head(content), given)
-    _check_shape(content, dialect)
-    text, separator, notes = Text(content, dialect), dialect.separator, list[str]()
+    declared = re.match(rb'"?sep=([\t -~])"?(?=[\r\n])', content)
+    text = _find_dialect(content, options.separator or (declared[1].decode() if declared else None))
+    _check_shape(text)
+    separator, notes = text.separator, list[str]()
     source = read_grid(text.split(notes), text.written(separator=separator), options, notes)
-    name = SEPARATOR_NAMES.get(separator, separator) if dialect.width > 1 else "none (one column)"
+    name = SEPARATOR_NAMES.get(separator, separator) if text.width > 1 else "none (one column)"
     source.details = {"format": "delimited text", "separator": name} | source.details
     return source
-
-
-def split_regular(content: bytes, dialect: Dialect) -> list[Cells]:
-    """Split text whose rows all have the dialect's width, or raise `ArrowInvalid`."""
-    names = [str(place) for place in range(dialect.width)]
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        # Threads would save little, and outlive a failed read while they still use its buffer.
-        pyarrow.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
-        pyarrow.csv.ParseOptions(
-            delimiter=dialect.separator,
-            quote_char=dialect.quote,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).columns
 
 
 def _spaced(place: int, line: str) -> str:
@@ -101,46 +75,34 @@ def _spaced(place: int, line: str) -> str:
     return line.replace("\t", " ").strip() + "\n"
 
 
-def _head(content: bytes) -> str:
-    head = content[:_HEAD].decode(errors="ignore")
-    is_cut = len(content) > _HEAD
-    return (is_cut and head[: max(head.rfind("\n"), head.rfind("\r")) + 1]) or head
-
-
-def _find_dialect(head: str, given: str | None) -> Dialect:
+def _find_dialect(content: bytes, given: str | None) -> Text:
     """Choose the separator under which the most rows have one length."""
     # With no separator the table is one column, whose cells may hold commas.
-    best, best_score = Dialect(given or "\x1f", '"', 1), 0
+    best, best_score = Text(content, given or "\x1f", '"', 1), 0
+    head = content[:_HEAD].decode(errors="ignore")
     for separator in given or SEPARATOR_NAMES:
         if separator not in head or (separator == " " and best_score):
             continue
-        dialect = Dialect(separator, _find_quote(head, separator), 1)
-        records = _first_records(head, dialect)
+        text = Text(content, separator, _find_quote(head, separator), 1)
+        records = _first_records(text)
         lengths = Counter(map(len, records))
-        if not lengths:
-            continue
-        width = max(lengths, key=lambda n: (lengths[n] * min(n, 8), n))
+        width = max(lengths, key=lambda n: (lengths[n] * min(n, 8), n), default=1)
         if width == 1 or (given is None and _is_one_column(records, separator)):
             continue
         # The header may be longer than the rows, where they end early or it is all there is.
         if lengths[width] > best_score:
             longest = max(len(record) for record in records[: len(records) // 2 + 1])
             first = next(record for record in records if len(record) >= width)
-            best = dialect._replace(
-                width=longest if len(first) == longest and separator != " " else width
-            )
-            best_score = lengths[width]
+            is_longer = len(first) == longest and separator != " "
+            best, best_score = text._replace(width=longest if is_longer else width), lengths[width]
     return best
 
 
-def _first_records(head: str, dialect: Dialect) -> list[list[str]]:
-    records = []
-    try:
-        for record in islice(dialect.split(io.StringIO(head, newline="")), 200):
-            if any(map(str.strip, record)) and not _is_remark(record):
-                records.append(record)
-    except csv.Error:
-        pass  # Reading the whole file will say where.
+def _first_records(text: Text) -> list[list[str]]:
+    records: list[list[str]] = []
+    with suppress(csv.Error):  # Reading the whole file will say where.
+        rows = islice(text.rows(), 200)
+        records.extend(row for row in rows if any(map(str.strip, row)) and not _is_remark(row))
     return records
 
 
@@ -166,37 +128,37 @@ def _is_one_column(records: list[list[str]], separator: str) -> bool:
     )
 
 
-def _pads_quotes(content: bytes, dialect: Dialect) -> bool:
-    return f"{dialect.separator} {dialect.quote}".encode() in content
-
-
-def _check_shape(content: bytes, dialect: Dialect) -> None:
+def _check_shape(text: Text) -> None:
+    content, separator, quote, width = text
     n_lines = max(content.count(b"\n"), content.count(b"\r"))
-    check_size(0, dialect.width)
-    if dialect.width > 1 and dialect.quote.encode() in content:
+    if width > 1 and quote.encode() in content:
         # Line breaks may stand inside quotes.
-        n_lines = min(n_lines, content.count(dialect.separator.encode()) // (dialect.width - 1))
-    check_size(n_lines - 1, dialect.width)
+        n_lines = min(n_lines, content.count(separator.encode()) // (width - 1))
+    check_size(n_lines - 1, width)
 
 
-def _split_quickly(content: bytes, dialect: Dialect) -> list[Cells] | None:
+def _split_quickly(text: Text) -> list[Cells] | None:
     """Let Arrow split the file, unless its rows are uneven or its quotes need care."""
-    head = _head(content)
-    if content.count(dialect.quote.encode()) % 2 or _pads_quotes(content, dialect):
+    content, separator, quote, width = text
+    is_aligned = separator == " " and re.search(rb"^[ #]|  |\t", content[:_HEAD], re.M)
+    if content.count(quote.encode()) % 2 or text.pads_quotes() or is_aligned:
         return None
-    if dialect.separator == " " and re.search(r"^[ #]|  |\t", head, re.M):
-        return None
-    try:
-        return split_regular(content, dialect)
-    except pa.ArrowInvalid:
-        return None
+    names = [str(place) for place in range(width)]
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            # Threads would save little, and outlive a failed read while they use its buffer.
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quote, **_KEEP_LINES),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    return None
 
 
-def _split_by_rows(content: bytes, dialect: Dialect, notes: list[str]) -> list[Cells]:
-    width = dialect.width
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
+def _split_by_rows(text: Text, notes: list[str]) -> list[Cells]:
+    content, separator, quote, width = text
     # An odd quote would swallow the rows after it.
-    reader = dialect.split(lines, strict=content.count(dialect.quote.encode()) % 2 == 1)
+    reader = text.rows(strict=content.count(quote.encode()) % 2 == 1)
     chunks: list[list[Cells]] = [[] for _ in range(width)]
     batch: list[list[str]] = []
     short, n_remarks, number, started = [], 0, 0, False
@@ -215,12 +177,12 @@ def _split_by_rows(content: bytes, dialect: Dialect, notes: list[str]) -> list[C
             elif len(record) > width and any(map(str.strip, record[width:])):
                 if started or len(record) > MOST_COLUMNS:
                     raise _too_many_fields(number, len(record), width)
-                record = [dialect.separator.join(record)]
+                record = [separator.join(record)]
             elif len(record) >= width and not started and any(record):
                 started = True
                 if _lacks_index_name(batch, record, width):
                     # R quotes its names. Bare ones point to decimal commas that split a field.
-                    if dialect.separator == "," and b'"' not in content:
+                    if separator == "," and b'"' not in content:
                         raise _too_many_fields(number, width, width - 1)
                     batch[-1] = ["", *batch[-1][:-1]]
             elif started and len(record) < width and _holds_data(record):

@@ -18,7 +18,7 @@ from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.limits import MOST_BYTES, MOST_WORKBOOK_BYTES, check_expansion
 from mtlcore.data.readers.arff import is_arff, read_arff
 from mtlcore.data.readers.arrays import read_matlab, read_npy, read_npz
-from mtlcore.data.readers.delimited import Dialect, Text, read_delimited
+from mtlcore.data.readers.delimited import Text, read_delimited
 from mtlcore.data.readers.frames import read_parquet, read_statistics
 from mtlcore.data.readers.grid import read_grid
 from mtlcore.data.readers.isolation import run_isolated
@@ -189,7 +189,7 @@ def _read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: in
     about, _, cells = output.partition(b"\n")
     sheets, first, sheet, width = json.loads(about)
     notes = [f"Passed over sheet {first!r}, which has only one column."] * (first != sheet)
-    text = Text(cells, Dialect(",", '"', width))
+    text = Text(cells, ",", '"', width)
     try:
         source = read_grid(text.split(), text.written(workbook=content), options, notes)
     except DataError as error:

@@ -62,6 +62,7 @@ def read_parquet(content: bytes, kind: str = "Parquet") -> Source:
     source = read_dataframe(frame, kind)
     for column in source.columns:
         column.missing = frame.attrs.get("missing", {}).get(column.name, ())
+        column.labels = tuple(map(tuple, frame.attrs.get("labels", {}).get(column.name, ())))
         if column.untyped and isinstance(next(iter(column.given.dropna()), ""), _NESTED):
             column.values = None
             source.notes.append(f"Left out column {show(column.name)}: it holds lists or bytes.")

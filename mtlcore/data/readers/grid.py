@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -21,13 +20,6 @@ _MOST_TITLE_ROWS = 50
 _SURVEY_ANSWER = ("Response", "Open-Ended Response")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale?|totaal|合计|合計|итого):?", re.I)
 _AVERAGE = re.compile(r"(average|mean|avg\.?|mittelwert|moyenne):?", re.I)
-
-
-class Top(NamedTuple):
-    """Places among the rows: of the names, if there are any, and of the first data."""
-
-    header: int | None
-    data: int
 
 
 def read_grid(
@@ -52,15 +44,15 @@ def read_grid(
         keep &= rows >= options.header
     places = np.flatnonzero(keep)[: max(60, min(200, 20_000 // len(grid)))]
     head = _rows_at(grid, places)
-    top = _find_top(head, rows[places].tolist(), options.header)
-    names: Row = [None] * len(grid) if top.header is None else head[top.header]
-    start = places[top.data if top.header is None else top.header]
-    details = {"header row": "none" if top.header is None else str(rows[start])}
+    header, first_data = _find_top(head, rows[places].tolist(), options.header)
+    names: Row = [None] * len(grid) if header is None else head[header]
+    start = places[first_data if header is None else header]
+    details = {"header row": "none" if header is None else str(rows[start])}
     if len(titles := np.flatnonzero(filled[:start])):
         first = _describe(_rows_at(grid, titles[:1])[0])
         notes.append(f"Left out {count(len(titles), 'row')} above the table, from {first} on.")
     keep[:start] = False
-    if top.header is None:
+    if header is None:
         notes.append("The table has no header, so its columns are numbered.")
     else:
         keep[start] = False
@@ -69,13 +61,13 @@ def read_grid(
                 f"Row {rows[start]} is mostly numbers, and was read as the names. "
                 "If it is data, set the option 'header' to 0."
             )
-        for extra in range(top.header + 1, top.data):
+        for extra in range(header + 1, first_data):
             keep[places[extra]] = False
             shown = _describe(head[extra])
             notes.append(f"Row {rows[places[extra]]} holds units or labels, not data ({shown}).")
         _drop_repeated_headers(grid, names, keep, notes)
-        if _spans(head, top.header, _value_columns(head)):
-            names = _join_names(names, head[top.header + 1])
+        if _spans(head, header, _value_columns(head)):
+            names = _join_names(names, head[header + 1])
     _drop_footer(grid, rows, keep, _value_columns(head), notes)
     if n_blank := int(rows[filled > 0][-1] - rows[start] + 1 - np.count_nonzero(filled[start:])):
         notes.append(f"Left out {count(n_blank, 'blank row')}.")
@@ -92,7 +84,7 @@ def read_grid(
             columns.append(Column((name or "").removeprefix(EXACT), cells, True, place=place))
     if columns and len(columns) < width:
         notes.append(f"Left out {count(width - len(columns), 'blank column')}.")
-    written = replace(written, rows=kept, header=None if top.header is None else int(start))
+    written = replace(written, rows=kept, header=None if header is None else int(start))
     return Source(columns, details, notes, rows=rows[keep], written=written)
 
 
@@ -152,10 +144,10 @@ def _value_columns(rows: list[Row]) -> list[int]:
     ]
 
 
-def _find_top(rows: list[Row], numbers: list[int], given: int | None) -> Top:
-    """`numbers` are the rows' numbers in the file, and `given` is the option 'header'."""
+def _find_top(rows: list[Row], numbers: list[int], given: int | None) -> tuple[int | None, int]:
+    """The places of the names and of the first data. `numbers` count the rows in the file."""
     if given == 0:
-        return Top(None, 0)
+        return None, 0
     valued = _value_columns(rows)
     if given is not None:
         first = numbers.index(given)
@@ -166,15 +158,15 @@ def _find_top(rows: list[Row], numbers: list[int], given: int | None) -> Top:
         if not _is_header(rows[first], rows[first + 1 :], valued, numbers[first]):
             while first > 0 and _is_data(rows[first - 1], valued):
                 first -= 1
-            return Top(None, first)
+            return None, first
         if _labels(rows, first + 1, valued) and _variety(rows[first + 1]) > _variety(rows[first]):
             first += 1  # Names of groups stand above the names of columns.
     # Qualtrics follows its names with the questions, and those with its own codes.
     for place in range(first + 1, min(first + 3, len(rows))):
         if any(cell and cell.startswith('{"ImportId"') for cell in rows[place]):
-            return Top(place - 2 if given is None and place > 1 else first, place + 1)
+            return place - 2 if given is None and place > 1 else first, place + 1
     extra = _spans(rows, first, valued) or _are_units(rows, first + 1, valued)
-    return Top(first, first + 1 + extra)
+    return first, first + 1 + extra
 
 
 def _spans(rows: list[Row], place: int, valued: list[int]) -> bool:

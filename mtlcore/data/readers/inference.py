@@ -51,7 +51,7 @@ def infer_types(
     typed |= {c.name: _Typing(c, file, marks) for c in columns if typed[c.name].is_undecided}
 
     def each(fact: str) -> dict[str, Any]:
-        return {n: found for n in typed if (found := getattr(typed[n], fact)) is not None}
+        return {n: value for n in typed if (value := getattr(typed[n], fact)) is not None}
 
     notes += [f"Column {show(name)}: {note}." for name in typed for note in typed[name].notes]
     if missing := dict.fromkeys(word for one in typed.values() for word in one.missing):
@@ -62,14 +62,18 @@ def infer_types(
     decimal, order = (min(choices) if len(choices) == 1 else None for choices in shown)
     identifiers = (*(c.name for c in columns if c.is_index), *source.hints.identifiers)
     scales = tuple((column.name, column.order) for column in columns if column.order)
+    found = Found(
+        decimal, order, source.details.get("encoding"), tuple(each("limit").items()),
+        tuple(f"{column.name}={code}" for column in columns for code in column.missing),
+        tuple((column.name, column.labels) for column in columns if column.labels),
+    )  # fmt: skip
     table = pd.DataFrame({column.name: column.values for column in columns}, copy=False)
     pa.default_memory_pool().release_unused()
     return Reading(
         table, source.details, tuple(notes), source.sheets,
         replace(source.hints, identifiers=identifiers, order=scales),
         replace(written, places={column.name: column.place for column in columns}),
-        Found(decimal, order, source.details.get("encoding"), tuple(each("limit").items())),
-        each("problem"), each("unread"), each("warning"),
+        found, each("problem"), each("unread"), each("warning"),
     )  # fmt: skip
 
 
@@ -177,18 +181,36 @@ class _Typing:
 
     def _read_values(self, cells: Cells) -> Any:
         """Floats or dates, or None for a column of words or codes."""
-        if self.is_open and (choices := numbers.listed_choices(cells)):
-            if (marks := self.file_marks) is None:
-                raise _UndecidedError
-            if marks == {"."} or (not marks and all([n] in choices for c in choices for n in c)):
-                return None
+        if self.is_open and (numbers.are_numbered(cells) or self._lists_choices(cells)):
+            return None
         if (values := self._read_plain(cells)) is None:
             cells = self._without(cells, text.MISSING_IN_NUMBERS)
-            values = self._read_laboratory(cells)
+            values = self._read_laboratory(self._without_labels(cells))
         if values is None:
             return self._read_times(cells)
         merges = ID_NAME.fullmatch(self.name) and len(pd.unique(values)) < len(cells.unique())
         return None if self.is_open and (merges or numbers.are_codes(cells, values)) else values
+
+    def _lists_choices(self, cells: Cells) -> bool:
+        """Whether a cell such as 1,3 has the choices 1 and 3, and no decimal comma."""
+        lists = numbers.listed_choices(cells)
+        if not (n_long := sum(len(each) > 1 for each in lists)) or max(map(len, lists)) > 2:
+            return n_long > 0
+        if (marks := self.file_marks) is None:
+            raise _UndecidedError
+        if not marks:
+            self.notes.append("its commas are decimal marks. If not, name it under 'as text'")
+        is_likely = n_long > 2 and self.file.separator in (",", None)
+        is_likely |= all([n] in lists for each in lists for n in each)
+        return marks == {"."} or (not marks and is_likely)
+
+    def _without_labels(self, cells: Cells) -> Cells:
+        """Surveys write the ends of a scale as in '10 - Very likely'."""
+        if not matches(cells[: numbers.SAMPLE], r"\d\d?").any() and self.trained is None:
+            return cells
+        if (labelled := matches(cells, pattern := r"(\d\d?) ?[-–=:(] ?\pL\pL.*")).any():
+            self.notes.append(f"{self._cite(cells, labelled)} counts as its number")
+        return pc.replace_substring_regex(cells, f"^{pattern}", r"\1")
 
     def _read_plain(self, cells: Cells) -> Floats | None:
         for mark in self.options.decimal or ".,":
@@ -204,16 +226,19 @@ class _Typing:
     def _read_laboratory(self, cells: Cells) -> Floats | None:
         """Numbers, some of which may be known only to lie beyond a limit."""
         bare, below, above = numbers.split_limits(cells)
+        if (beyond := below | above).any() and self.is_open:
+            others = cells.filter(~beyond).drop_null()
+            is_all_below = not (len(others) or above.any()) and bare.null_count < len(bare)
+            if not (is_all_below or matches(others, r"-?[^-–]*\d[^-–]*").any()):
+                return None  # Words, or bands such as <18 and 65+.
         if (values := self._read_plain(bare)) is None:
             values = self._read_spelled(bare)
-        if values is None or not (beyond := below | above).any():
+        if values is None or not beyond.any():
             return values
         unstated = beyond & np.isnan(values)
         measured, stated = values[~beyond & ~np.isnan(values)], values[below & ~unstated]
         if self.trained is not None:
             measured = self.trained.dropna().to_numpy(float)
-        elif not len(measured) and (above.any() or not len(stated) or self.unread is not None):
-            return None  # Bands such as <18 and 65+, or words.
         limit = stated.min() if len(stated) else numbers.detection_limit(measured)
         limit = dict(self.file.earlier.limits).get(self.name, limit)
         self.limit, rule = float(limit) if limit > 0 else None, self.options.below_limit or "half"

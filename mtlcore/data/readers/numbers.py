@@ -105,21 +105,29 @@ def listed_choices(cells: Cells) -> list[list[int]]:
     if not all(matches(part.drop_null(), pattern).all() for part in (cells[:20], cells)):
         return []
     lists = [list(map(int, text.split(","))) for text in cells.unique().drop_null().to_pylist()]
-    is_ticked = (
-        all(each == sorted(set(each)) for each in lists) and max(map(len, lists), default=0) > 1
+    return lists if all(each == sorted(set(each)) for each in lists) else []
+
+
+def are_numbered(cells: Cells) -> bool:
+    """Whether the cells each name a thing: 1.1 beside 1.10, or a plate's wells 1E1 and 1E2."""
+    first = cells[:200].drop_null()
+    if len(first) < 8 or len(texts := set(first.to_pylist())) < len(first):
+        return False
+    is_outline = (
+        any(f"{text}0" in texts for text in texts) and matches(first, r"\d+\.[1-9]\d?").all()
     )
-    return lists if is_ticked else []
+    return bool(is_outline or matches(first, r"\d\d?E\d\d?").all())
 
 
 def split_limits(cells: Cells) -> tuple[Cells, Mask, Mask]:
     """The numbers of values such as <0.05, >10 and 5+; and which are below, and which above."""
-    unstated = matches(cells, rf"(?i:{UNDER_LIMIT}|> ?[a-z ]+)")
-    above = matches(cells, r"[>≥＞].+|.*\d ?\+")
-    below = (unstated & ~above) | matches(cells, "[<≤＜].+")
+    unstated = matches(cells, rf"(?i:{UNDER_LIMIT}|> ?[a-z ]+|tntc)")
+    above = matches(cells, r"[>≥＞].+|.*\d ?\+|(?i:tntc)")
+    below = (unstated & ~above) | matches(cells, r"[<≤＜].+|ND ?[(<].*\d.*")
     if not (above | below).any():
         return cells, below, above
-    bare = pc.replace_substring_regex(cells, r"^[<≤＜>≥＞]=? *| ?\+$", "")
-    return blank(bare, pa.array(unstated)), below, above
+    bare = pc.replace_substring_regex(cells, r"^(?:ND ?\(?<?|[<≤＜>≥＞]=?) *| ?\+$|\)$", "")
+    return blank(pc.if_else(below | above, bare, cells), unstated), below, above
 
 
 def detection_limit(values: Floats) -> float:

@@ -1,7 +1,7 @@
 """How to read a file, where the reader should not decide."""
 
 import codecs
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NoReturn
@@ -81,7 +81,8 @@ class ReadOptions:
                 f"{c}={t}" for c, codes in given.items() for t in self._texts(option, codes)
             )
         items = [given] if isinstance(given, str | Real) else given
-        if not isinstance(items, Collection) or not all(isinstance(i, str | Real) for i in items):
+        items = list(items) if isinstance(items, Iterable) else [None]
+        if not all(isinstance(i, str | Real) for i in items):
             self._refuse(option, "a list of texts or numbers")
         return tuple(i if isinstance(i, str) else str(i).removesuffix(".0") for i in items)
 

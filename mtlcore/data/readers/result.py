@@ -26,13 +26,16 @@ class RoleHints:
 class Found:
     """What a file showed of how it was written. It settles what new rows leave open.
 
-    `limits` has the detection limit that stood for a column's `ND`.
+    `limits` has the detection limit that stood for a column's `ND`. `missing` and `labels` have
+    the codes that a statistics program's file declares, as 'age=99' and as pairs by column.
     """
 
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     encoding: str | None = None
     limits: tuple[tuple[str, float], ...] = ()
+    missing: tuple[str, ...] = ()
+    labels: tuple[tuple[str, tuple[tuple[str, str], ...]], ...] = ()
 
 
 @dataclass
@@ -44,7 +47,7 @@ class Column:
     values : floats, dates or cells; None for a column that cannot be used.
     given : what the user gave, if the values are a conversion of it.
     place : its position among the fields of a row, from 0.
-    missing, order : the codes for a gap, and the order of the levels, that the file declares.
+    missing, order, labels : the codes for a gap, the levels in order, and each code's label.
     """
 
     name: str
@@ -54,6 +57,7 @@ class Column:
     place: int = -1
     missing: Sequence[str] = ()
     order: tuple[str, ...] = ()
+    labels: tuple[tuple[str, str], ...] = ()
     is_index: bool = False
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pyreadstat
 
 from mtlcore.data.limits import MOST_CELLS, MOST_ROWS, check_size
-from mtlcore.data.readers.sheet_job import write_cell
+from mtlcore.data.readers.sheet_job import EXACT, write_cell
 
 
 def write_table(content: bytes, output: BinaryIO, kind: str, n_data_bytes: int) -> None:
-    """Write Parquet, with each column's missing codes in `attrs`. A SAS catalog may follow."""
+    """Write Parquet, with missing codes and labels in `attrs`. A SAS catalog may follow."""
     read, data = getattr(pyreadstat, f"read_{kind}"), content[:n_data_bytes]
     meta = read(io.BytesIO(data), metadataonly=True)[1]
     check_size(meta.number_rows or 0, meta.number_columns)
@@ -24,8 +24,15 @@ def write_table(content: bytes, output: BinaryIO, kind: str, n_data_bytes: int) 
         labels = {name: formats.get(each, {}) for name, each in meta.variable_to_label.items()}
     missing = {}
     for name in frame:
+        if meta.readstat_variable_types[name] == "float" and frame[name].dtype == float:
+            frame[name] = frame[name].astype("float32").astype(str).astype(float)  # 5.1, as shown.
         frame[name], missing[name] = _labelled(frame[name], labels.get(name, {}), meta)
-    frame.attrs["missing"] = missing
+    spelled = {
+        name: [(write_cell(code).removeprefix(EXACT), word) for code, word in words.items()]
+        for name, words in labels.items()
+        if name in frame and frame[name].dtype == "category"
+    }
+    frame.attrs.update(missing=missing, labels=spelled)
     output.write(frame.to_parquet(index=False))
 
 
