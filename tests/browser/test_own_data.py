@@ -75,7 +75,7 @@ def test_gaps_are_filled_and_the_model_serves_another_visit(page, address, tmp_p
     assert "as a gap" in chart_data(page, "observed")
     model = download(page, "model.mtl", tmp_path)
     page.locator(".st-key-new_rows input").set_input_files(tmp_path / "new.csv")
-    expect(page.get_by_text("the targets of the new file")).to_be_visible()
+    expect(page.get_by_text("the new file, with the filled cells")).to_be_visible()
     expected = pd.read_csv(download(page, "intervals.csv", tmp_path))
 
     page.goto(f"{address}/data")

@@ -50,7 +50,8 @@ class Text(NamedTuple):
         return plain.rows(trim=self.separator == " " or self.pads_quotes())
 
     def pads_quotes(self) -> bool:
-        return f"{self.separator} {self.quote}".encode() in self.content
+        quote = self.quote.encode()
+        return quote in self.content and f"{self.separator} ".encode() + quote in self.content
 
     def written(self, **about: Any) -> Written:
         return Written(self.split, self.records, self.width, **about)
@@ -144,14 +145,19 @@ def _split_quickly(text: Text) -> list[Cells] | None:
     if content.count(quote.encode()) % 2 or text.pads_quotes() or is_aligned:
         return None
     names = [str(place) for place in range(width)]
+    marks = re.escape(separator + quote).encode()
+    above = re.match(rb"(?:[^%s\r\n]*(?:\r\n?|\n)){0,%d}" % (marks, _ROWS_ABOVE), content)
+    titles = [title.decode() for title in above[0].splitlines()] if above else []
+    tops = [titles] + [[""] * len(titles)] * (width - 1)
     with suppress(pa.ArrowInvalid):
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(content),
+        grid = pyarrow.csv.read_csv(
+            pa.BufferReader(memoryview(content)[above.end() if above else 0 :]),
             # Threads would save little, and outlive a failed read while they use its buffer.
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**24, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=separator, quote_char=quote, **_KEEP_LINES),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ).columns
+        return [pa.chunked_array([to_cells(t), *c.chunks]) for t, c in zip(tops, grid, strict=True)]
     return None
 
 

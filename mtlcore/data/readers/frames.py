@@ -33,8 +33,12 @@ def read_dataframe(frame: pd.DataFrame, kind: str = "DataFrame") -> Source:
             name += " (index)" if name in names else ""
             source.columns.append(series_column(name, pd.Series(level), source.notes))
             source.columns[-1].is_index = True
-    for name, (_, series) in zip(names, frame.items(), strict=True):
-        source.columns.append(series_column(name, series, source.notes))
+    # One at a time, so that a frame which nothing else holds is freed on the way.
+    given = [series for _, series in frame.items()][::-1]
+    del frame
+    for name in names:
+        source.columns.append(series_column(name, given.pop(), source.notes))
+        pa.default_memory_pool().release_unused()
     return source
 
 
@@ -57,12 +61,13 @@ def read_parquet(content: bytes, kind: str = "Parquet") -> Source:
         if field.name in texts and pa.types.is_dictionary(table[place].type):
             plain = pa.large_binary() if "binary" in str(field.type) else pa.large_string()
             table = table.set_column(place, field.name, table[place].cast(plain))
-    frame = table.to_pandas(split_blocks=True, self_destruct=True, integer_object_nulls=True)
+    frames = [table.to_pandas(split_blocks=True, self_destruct=True, integer_object_nulls=True)]
     del table, coded
-    source = read_dataframe(frame, kind)
+    missing, labels = (frames[0].attrs.pop(f"mtlcore {key}", {}) for key in ("missing", "labels"))
+    source = read_dataframe(frames.pop(), kind)
     for column in source.columns:
-        column.missing = frame.attrs.get("missing", {}).get(column.name, ())
-        column.labels = tuple(map(tuple, frame.attrs.get("labels", {}).get(column.name, ())))
+        column.missing = missing.get(column.name, ())
+        column.labels = tuple(map(tuple, labels.get(column.name, ())))
         if column.untyped and isinstance(next(iter(column.given.dropna()), ""), _NESTED):
             column.values = None
             source.notes.append(f"Left out column {show(column.name)}: it holds lists or bytes.")

@@ -32,7 +32,7 @@ def write_table(content: bytes, output: BinaryIO, kind: str, n_data_bytes: int) 
         for name, words in labels.items()
         if name in frame and frame[name].dtype == "category"
     }
-    frame.attrs.update(missing=missing, labels=spelled)
+    frame.attrs |= {"mtlcore missing": missing, "mtlcore labels": spelled}
     output.write(frame.to_parquet(index=False))
 
 
