@@ -122,6 +122,8 @@ def test_letter_case_is_kept_where_it_is_all_that_differs_or_on_request(load):
         ("1.5|<1|>9", {"below_limit": "sqrt2"}, [1.5, 0.5**0.5, 9]),
         ("1.5|<1|>9", {"below_limit": "missing"}, [1.5, np.nan, np.nan]),
         ("0.5|1.5|ND", {"missing": "ND"}, [0.5, 1.5, np.nan]),
+        ("0.5|1.5|ND|-999.0", {"missing": -999}, [0.5, 1.5, 0.25, np.nan]),
+        ("0.5|1.5|ND|-999", {}, [0.5, 1.5, 0.25, -999]),
         ("1990|2001|n.d.", {}, [1990, 2001, np.nan]),
         ("0|1|ND", {}, [0, 1, np.nan]),
     ],

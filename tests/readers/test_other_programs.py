@@ -165,6 +165,11 @@ def test_rows_under_the_names(top, names):
     assert (" ".join(table), len(table)) == (names, 4)
 
 
+def test_qualtrics_questions_are_no_data_among_words_either():
+    content = "ResponseId,Q1\nResponse ID,How was it?\nR_a,Good\nR_b,Poor\nR_c,Good\n"
+    assert columns(read(content))["Q1"] == ["Good", "Poor", "Good"]
+
+
 def test_a_study_of_a_survey_matrix_keeps_its_roles():
     roles = {"targets": ["column 4", "column 5"], "features": ["Rate each meal", "Gender"]}
     study = {"version": 1, "data": {"name": "upload", "roles": roles}}

@@ -165,7 +165,8 @@ def _find_top(rows: list[Row], numbers: list[int], given: int | None) -> tuple[i
     for place in range(first + 1, min(first + 3, len(rows))):
         if any(cell and cell.startswith('{"ImportId"') for cell in rows[place]):
             return place - 2 if given is None and place > 1 else first, place + 1
-    extra = _spans(rows, first, valued) or _are_units(rows, first + 1, valued)
+    asks = "ResponseId" in rows[first] and "Response ID" in rows[min(first + 1, len(rows) - 1)]
+    extra = asks or _spans(rows, first, valued) or _are_units(rows, first + 1, valued)
     return first, first + 1 + extra
 
 

@@ -135,14 +135,15 @@ class _Typing:
         was_text = self.trained is not None and self.trained.dtype == "str" and not self.is_forced
         is_text = was_text or name in self.options.as_text
         declared, values = [*self.options.missing_in(name), *column.missing], column.values
+        # -999 is also written -999.0.
+        self.codes = pd.to_numeric([code.replace(",", ".") for code in declared], "coerce")
         if not isinstance(values, np.ndarray):
             values = self._blank(values, pc.is_in(values, text.to_cells(declared)))
             if (column.untyped or self.is_forced) and name not in self.options.as_text:
                 values = self._read_cells(values if column.untyped else text.tidy(values), is_text)
         if isinstance(values, np.ndarray):
-            if values.dtype.kind == "f" and declared:  # -999 is also written -999.0.
-                codes = pd.to_numeric([code.replace(",", ".") for code in declared], "coerce")
-                values = self._blank(values, np.isin(values, codes))
+            if values.dtype.kind == "f" and declared:
+                values = self._blank(values, np.isin(values, self.codes))
             elif values.dtype.kind == "M" and self.is_forced:
                 raise DataError(f"Column {show(name)} holds dates. Take it out of 'as numbers'.")
             column.values = pd.array(text.as_cells(values), "str") if is_text else values
@@ -237,8 +238,8 @@ class _Typing:
             return values
         unstated = beyond & np.isnan(values)
         measured, stated = values[~beyond & ~np.isnan(values)], values[below & ~unstated]
-        if self.trained is not None:
-            measured = self.trained.dropna().to_numpy(float)
+        measured = measured if self.trained is None else self.trained.dropna().to_numpy(float)
+        measured = measured[~np.isin(measured, self.codes)]
         limit = stated.min() if len(stated) else numbers.detection_limit(measured)
         limit = dict(self.file.earlier.limits).get(self.name, limit)
         self.limit, rule = float(limit) if limit > 0 else None, self.options.below_limit or "half"
@@ -257,7 +258,7 @@ class _Typing:
             self.notes += [f"{self._cite(cells, where)} counts as {meaning}"] * bool(where.any())
         values[below & (values > 0)] *= _SHARES_OF_LIMIT[rule]
         values[beyond if rule == "missing" else lost] = np.nan
-        self._keep_unread(beyond & ~lost & np.isnan(values))
+        self._keep_unread(beyond & np.isnan(values))
         if 2 * (n_beyond := np.isfinite(values[beyond]).sum()) > (n := np.isfinite(values).sum()):
             self.warning = (
                 f"Most values of {show(self.name)} are at a limit ({n_beyond:,} of {n:,}), so its "

@@ -133,6 +133,7 @@ def split_limits(cells: Cells) -> tuple[Cells, Mask, Mask]:
 def detection_limit(values: Floats) -> float:
     """The lowest value, where one that is not detected could lie under it; else NaN."""
     levels = np.unique(values[np.isfinite(values)])
+    levels = levels[1:] if (levels <= -9).sum() == 1 else levels  # A code for missing.
     # Years, heights, counts with zeros and a few codes have no detection limit.
     is_code = len(levels) <= 10 and not (levels % 1).any()
     return levels[0] if not is_code and 0 < 1.5 * levels[0] <= levels[-1] else np.nan
