@@ -10,9 +10,9 @@ import click
 import pandas as pd
 
 from mtlcore.base.settings import Control
+from mtlcore.data.choices import RoleChoices
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.readers.options import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
-from mtlcore.data.suggestions import RoleChoices
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -9,6 +9,8 @@ MOST_BYTES = 1000 * 2**20
 MOST_EXPANDED_BYTES = 2**30
 # A workbook spends some thirty bytes of XML on a cell.
 MOST_WORKBOOK_BYTES = 2**31
+# Editing one takes some fifteen times its XML in memory.
+MOST_COMPLETED_WORKBOOK_BYTES = 200 * 2**20
 MOST_ROWS = 2_000_000
 MOST_FEATURES = 5000
 # Most methods and views hold a matrix of all pairs of tasks. Those made for groups do not.

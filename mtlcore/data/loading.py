@@ -12,6 +12,7 @@ import pandas as pd
 
 from mtlcore.data.answers import MOST_LEVELS, choices_of
 from mtlcore.data.building import build_dataset
+from mtlcore.data.choices import Names, RoleChoices, choose_roles
 from mtlcore.data.columns import is_date, is_text
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.paths import APP_ROOT
@@ -21,7 +22,7 @@ from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_file, read_frame
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.samples import SAMPLES
-from mtlcore.data.suggestions import Names, RoleChoices, choose_roles, skewed_columns, suggest_roles
+from mtlcore.data.suggestions import skewed_columns, suggest_roles
 from mtlcore.data.typing_by_role import typed_by_role
 
 DataSource: TypeAlias = str | PathLike[str] | pd.DataFrame

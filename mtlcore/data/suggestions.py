@@ -1,23 +1,20 @@
 """Suggesting roles from a table's names and values."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import replace
-from numbers import Integral
-from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from mtlcore.data import answers
 from mtlcore.data.columns import finite_numbers, is_date, is_number, is_text
-from mtlcore.data.errors import DataError, count, quote_names
+from mtlcore.data.errors import DataError
 from mtlcore.data.pairing import PREDICTED_WORD, TRUE_WORD, pair_true_values, stem
 from mtlcore.data.readers.inference import ID_NAME
 from mtlcore.data.readers.result import Reading
-from mtlcore.data.roles import Roles, require_columns
-
-Names = Sequence[str] | str
+from mtlcore.data.roles import Roles
 
 _MOST_CATEGORIES = 100
 _LEAST_SKEW = 2
@@ -27,29 +24,15 @@ _YEARS = (1800, 2200)
 _TASK_NAME = re.compile(r"task([ _.-]?(id|name))?", re.I)
 _TARGET_NAME = re.compile(r"y[ _.-]?\d*|(target|label|outcome|output)(\d*|[ _.:-].*)", re.I)
 _COUNTER_NAME = re.compile(r"(.*[ _.-])?index|(row|no|nr)\.?", re.I)
-_TIME_NAME = re.compile(r"(?<![a-z])(t|time|hour|day|week|month|year|period|age)s?(?![a-z])", re.I)
+_QUANTITY_NAME = re.compile(
+    r"(?<![a-z])(x|t|time|hour|day|week|month|year|period|age|dose|depth|size|level)s?(?![a-z])",
+    re.I,
+)
 _THING_NAME = re.compile(
     r"(sample|specimen|patient|subject|respondent|participant|well|plot|code)"
     r"([ _.-]?(no\.?|nr\.?|number|code|name|#))?",
     re.I,
 )
-
-
-class RoleChoices(TypedDict, total=False):
-    """The roles that a user gave. None, like absence, leaves a role to be suggested."""
-
-    targets: Names | int | None
-    task_column: str | None
-    features: Names | None
-    predictions: Names | Mapping[str, str | None] | None
-    identifiers: Names | None
-    log: Names | None
-    rank: Names | None
-    categorical: Names | None
-    group: str | None
-    time: str | None
-    yes: Mapping[str, Any] | None
-    order: Mapping[str, Sequence[Any]] | None
 
 
 def suggest_roles(reading: Reading) -> Roles:
@@ -64,11 +47,11 @@ def suggest_roles(reading: Reading) -> Roles:
         and (
             name in hints.identifiers
             or (_is_free_text(column) and name not in (*order, *reading.problems))
-            or (not hints.targets and _names_rows(column))
+            or (not hints.targets and names_rows(column))
         )
     ]
     free = [name for name in table if name not in identifiers and name != task_column]
-    counters = [] if hints.targets else [name for name in free if _counts_rows(table[name])]
+    counters = [] if hints.targets else [name for name in free if counts_rows(table[name])]
     # In a table of x and y alone, x = 1, 2, 3 is what there is to predict from.
     if len(free) - len(counters) > 1:
         identifiers += counters
@@ -76,7 +59,7 @@ def suggest_roles(reading: Reading) -> Roles:
     if not hints.targets and (roles := _as_predictions(table, free)):
         paired = {*roles.predictions, *roles.targets}
         return replace(roles, identifiers=tuple(name for name in table if name not in paired))
-    targets = hints.targets or _likely_targets(table, free, {*order, *reading.problems})
+    targets = hints.targets or likely_targets(table, free, {*order, *reading.problems})
     if task_column and len(targets) > 1:
         identifiers, task_column = [*identifiers, task_column], None
     features = tuple(name for name in free if name not in targets)
@@ -126,128 +109,6 @@ def _codes_among(reading: Reading, features: tuple[str, ...]) -> tuple[str, ...]
     return tuple(codes)
 
 
-def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) -> Roles:
-    """The user's choices, completed from the suggestion."""
-    wanted: Any = choices.get("targets")
-    last_k = wanted if isinstance(wanted, Integral) else None
-    given = {
-        role: _names(value)
-        for role, value in choices.items()
-        if value is not None and value is not last_k
-    }
-    if isinstance(pairs := choices.get("predictions"), Mapping):
-        given["targets"] = tuple(str(truth or "") for truth in pairs.values())
-    require_columns(table, filter(None, (name for names in given.values() for name in names)))
-
-    def one(role: str, otherwise: str | None) -> str | None:
-        return given[role][0] if role in given else otherwise
-
-    if last_k is not None:
-        ordering = {one(role, None) for role in ("task_column", "group", "time")}
-        given["targets"] = _last_columns(
-            [name for name in table if name not in ordering], int(last_k)
-        )
-    refinements = ("log", "rank", "yes", "order")
-    assigned = {name for role, names in given.items() if role not in refinements for name in names}
-    # The other choices may have taken a suggested target, which must then be guessed again.
-    usable = [name for name in (*suggested.features, *suggested.targets) if name not in assigned]
-    predictions = given.get("predictions", () if "targets" in given else suggested.predictions)
-    if "targets" in given or predictions != suggested.predictions:
-        targets = given.get("targets", ())
-    else:
-        targets = tuple(n for n in suggested.targets if n not in assigned or predictions)
-        left = [name for name in table if name in usable]
-        targets = targets or _likely_targets(table, left, dict(suggested.order))
-
-    group, time = one("group", suggested.group), one("time", suggested.time)
-    has_one_target = len(targets) == 1 and not predictions and suggested.task_column not in assigned
-    task_column = one("task_column", suggested.task_column if has_one_target else None)
-    taken = {
-        *targets,
-        *predictions,
-        task_column,
-        *given.get("features", ()),
-        *given.get("categorical", ()),
-    }
-    # A counter that the user calls time is one, and so a feature.
-    clock = {
-        name
-        for name in given.get("time", ())
-        if _counts_rows(table[name]) and not _names_rows(table[name])
-    }
-    taken |= set() if predictions else clock
-    identifiers = given.get(
-        "identifiers", tuple(n for n in suggested.identifiers if n not in taken)
-    )
-    if predictions:
-        is_paired = (
-            isinstance(pairs, Mapping)
-            or "" in targets
-            or not given.keys() & {"targets", "predictions"}
-        )
-        targets = targets if is_paired else pair_true_values(table, predictions, targets)
-        features = given.get("features", ())
-    else:
-        # A column that was left out stays out. A suggested target that was not chosen is a feature.
-        in_use = {*suggested.by_column(), *given.get("categorical", ())} - {
-            *targets,
-            task_column,
-            group,
-            *identifiers,
-        }
-        features = given.get("features", tuple(name for name in table if name in in_use))
-
-    def kept(role: str, among: tuple[str, ...]) -> tuple[str, ...]:
-        return given.get(role, tuple(name for name in getattr(suggested, role) if name in among))
-
-    transforms = (
-        kept("log", targets + features),
-        kept("rank", targets),
-        kept("categorical", features),
-    )
-    order = dict(suggested.order)
-    for name, word in (choices.get("yes") or {}).items():
-        order[str(name)] = _with_yes(table[str(name)], _spell(word))
-    for name, words in (choices.get("order") or {}).items():
-        order[str(name)] = _checked_order(table[str(name)], tuple(map(_spell, _names(words))))
-    return Roles(
-        targets, features, task_column, predictions, identifiers, *transforms, group, time,
-        tuple(order.items()),
-    )  # fmt: skip
-
-
-def _spell(answer: Any) -> str:
-    return answer if isinstance(answer, str) else str(answer).removesuffix(".0")
-
-
-def _with_yes(column: pd.Series, yes: str) -> tuple[str, ...]:
-    words = answers.choices_of(column)
-    others = [word for word in words if word.casefold() != yes.casefold()]
-    if len(words) != 2 or len(others) != 1:
-        raise DataError(
-            f"{yes!r} cannot be the yes of {column.name!r}, whose answers are "
-            f"{quote_names(words)}. Name one of two answers, or give the 'order' of more."
-        )
-    return others[0], next(word for word in words if word not in others)
-
-
-def _checked_order(column: pd.Series, order: tuple[str, ...]) -> tuple[str, ...]:
-    words = answers.words_of(column)
-    if lacking := answers.uncovered(words, order):
-        raise DataError(
-            f"The order of {column.name!r} lacks {quote_names(lacking)}. Add it there, or list it "
-            "under the option 'missing'."
-        )
-    if len({word.strip().casefold() for word in order}) != max(len(order), 2):
-        raise DataError(f"The order of {column.name!r} must name two answers or more, each once.")
-    spellings = {word.casefold(): word for word in words}
-    return tuple(spellings.get(word.strip().casefold(), word) for word in order)
-
-
-def _names(value: Any) -> tuple[str, ...]:
-    return tuple(map(str, [value] if np.isscalar(value) else value))
-
-
 def skewed_columns(table: pd.DataFrame) -> list[str]:
     numbers = (name for name in table if is_number(table[name]))
     samples = {name: pd.Series(finite_numbers(table[name].iloc[:20_000])) for name in numbers}
@@ -258,15 +119,6 @@ def skewed_columns(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def _last_columns(names: list[str], negative_count: int) -> tuple[str, ...]:
-    if not -len(names) < negative_count < 0:
-        raise DataError(
-            f"targets={negative_count} does not fit {count(len(names), 'column')}. "
-            "Give names, or -k for the last k columns with at least one left as a feature."
-        )
-    return tuple(names[negative_count:])
-
-
 def _is_free_text(column: pd.Series) -> bool:
     if not is_text(column):
         return False
@@ -274,7 +126,7 @@ def _is_free_text(column: pd.Series) -> bool:
     return distinct > _MOST_CATEGORIES or distinct > max(0.6 * column.count(), 3)
 
 
-def _names_rows(column: pd.Series) -> bool:
+def names_rows(column: pd.Series) -> bool:
     """Whether a column is named like an identifier and holds text or whole numbers."""
     name = str(column.name)
     if _THING_NAME.fullmatch(name) and not is_date(column):
@@ -287,9 +139,9 @@ def _names_rows(column: pd.Series) -> bool:
     return column.is_unique or not name.lower().endswith("index")
 
 
-def _counts_rows(column: pd.Series) -> bool:
-    """Whether whole numbers go up by one, but for a few rows that were deleted. Times do not."""
-    if _TIME_NAME.search(str(column.name)):
+def counts_rows(column: pd.Series) -> bool:
+    """Whether whole numbers go up by one, but for a few rows that were deleted. Days do not."""
+    if _QUANTITY_NAME.search(str(column.name)):
         return False
     if not is_number(column) or len(values := column.dropna()) < max(5, 0.9 * len(column)):
         return False
@@ -304,7 +156,7 @@ def _likely_task_column(table: pd.DataFrame, targets: tuple[str, ...]) -> str | 
     return next((name for name in named if 1 < table[name].nunique() <= len(table) / 2), None)
 
 
-def _likely_targets(table: pd.DataFrame, names: list[str], also: Container[str]) -> tuple[str, ...]:
+def likely_targets(table: pd.DataFrame, names: list[str], also: Container[str]) -> tuple[str, ...]:
     """Columns named like targets; else a block with gaps; else the last. `also` may be text."""
     usable = [
         name
@@ -340,18 +192,11 @@ def _as_predictions(table: pd.DataFrame, names: list[str]) -> Roles | None:
     predictions = tuple(n for n in numbers if PREDICTED_WORD.search(n) and is_number(table[n]))
     by_stem = {stem(name): name for name in numbers if name not in predictions}
     # One column may be the truth of several models, as "y_true" is of "y_pred_forest".
-    only_truth = next((name for name in by_stem.values() if TRUE_WORD.search(name)), "")
+    marked = [name for name in by_stem.values() if TRUE_WORD.search(name)]
     truths = tuple(by_stem.get(stem(name), "") for name in predictions)
-    if not any(truths) and only_truth and len(predictions) > 1:
-        try:
-            marked = [name for name in by_stem.values() if TRUE_WORD.search(name)]
+    if marked and len(predictions) > 1 and not any(truths):
+        with suppress(DataError):  # The user then pairs them.
             truths = pair_true_values(table, predictions, marked)
-        except DataError:
-            return (
-                Roles(truths, predictions=predictions)
-                if numbers[-1] in (*predictions, *marked)
-                else None
-            )
-    if len(predictions) < 2 or numbers[-1] not in (*predictions, *truths):
+    if len(predictions) < 2 or numbers[-1] not in (*predictions, *truths, *marked):
         return None
     return Roles(truths, predictions=predictions)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.stages import StageCache, Work, stage
+from mtlcore.data.choices import RoleChoices
 from mtlcore.data.dataset import Dataset, digest_of
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import NAMES, DataSource, open_table
@@ -19,7 +20,6 @@ from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_bytes
 from mtlcore.data.roles import Roles
-from mtlcore.data.suggestions import RoleChoices
 from mtlcore.study.run import StudyRun, generate
 from mtlcore.study.settings import (
     GENERATED,

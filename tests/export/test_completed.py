@@ -171,6 +171,13 @@ def test_every_kind_of_workbook_comes_back_with_its_types(kind):
     assert done[20][2] is True and isinstance(done[20][3], int)
 
 
+def test_a_workbook_past_the_limit_comes_back_as_csv_and_says_so(monkeypatch):
+    monkeypatch.setattr("mtlcore.data.limits.MOST_COMPLETED_WORKBOOK_BYTES", 1000)
+    dataset = load_dataset(INPUTS / "rerun_ids.xlsx")
+    assert "completed.csv alone" in dataset.notes[0]
+    assert {"completed.csv", "completed.xlsx"} & set(files_of(dataset)) == {"completed.csv"}
+
+
 def test_durations_are_filled_as_durations():
     book = openpyxl.Workbook()
     for row in [

@@ -62,6 +62,12 @@ def test_encodings(encoding, word):
     assert read(CLEAN.replace("ann", word).encode(encoding)).table["name"][0] == word
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("name", ["#", "% done", "°C", "€"])
+def test_signs_do_not_change_the_encoding(encoding, name):
+    assert columns(read(f"{name},é\n1,2\n".encode(encoding))) == {name: [1], "é": [2]}
+
+
 @pytest.mark.parametrize(
     ("cells", "values"),
     [

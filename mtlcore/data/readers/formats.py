@@ -14,8 +14,9 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
+from mtlcore.data import limits
 from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.limits import MOST_BYTES, MOST_WORKBOOK_BYTES, check_expansion
+from mtlcore.data.limits import MOST_BYTES, check_expansion
 from mtlcore.data.readers.arff import is_arff, read_arff
 from mtlcore.data.readers.arrays import read_matlab, read_npy, read_npz
 from mtlcore.data.readers.delimited import Text, read_delimited
@@ -26,7 +27,7 @@ from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Source
 
 FORMATS = "delimited text, xlsx, xls, ods, Parquet, SPSS, Stata, SAS, ARFF, npz or MATLAB"
-# With more code pages, or a longer chunk to judge by, signs such as ✓, € and °C lead astray.
+# The first that decodes the file is taken. Judging by a chunk of it misreads ✓, € and °C.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _COMPRESSIONS: dict[str, tuple[bytes, Callable[[io.BytesIO], Any]]] = {
     "gzip": (rb"\x1f\x8b", gzip.open),
@@ -101,7 +102,7 @@ def read_content(content: bytes, options: ReadOptions, name: str, packed: bool =
 def _read_text(content: bytes, options: ReadOptions, suffix: str) -> Source:
     encodings = [options.encoding] if options.encoding else _ENCODINGS
     text = from_bytes(
-        content, steps=1, chunk_size=1, cp_isolation=encodings, preemptive_behaviour=False
+        content, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False
     ).best()
     if text is None or str(text)[:1000].count("\0") > 2:
         raise DataError(
@@ -180,7 +181,7 @@ def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Source:
 
 def _read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: int) -> Source:
     """Read the chosen sheet, or the first that has a table. `expanded` is the size unzipped."""
-    check_expansion(expanded, MOST_WORKBOOK_BYTES)
+    check_expansion(expanded, limits.MOST_WORKBOOK_BYTES)
     # Calamine fills the whole rectangle around the cells. Memory in step with what the file
     # really holds lets every true table through, and stops one far-away cell at once.
     memory = min(2**29 + 40 * expanded, 2**33)
@@ -189,9 +190,11 @@ def _read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: in
     about, _, cells = output.partition(b"\n")
     sheets, first, sheet, width = json.loads(about)
     notes = [f"Passed over sheet {first!r}, which has only one column."] * (first != sheet)
+    if not (kept := content * (expanded <= limits.MOST_COMPLETED_WORKBOOK_BYTES)):
+        notes.append("A workbook this large comes back as completed.csv alone.")
     text = Text(cells, ",", '"', width)
     try:
-        source = read_grid(text.split(), text.written(workbook=content), options, notes)
+        source = read_grid(text.split(), text.written(workbook=kept), options, notes)
     except DataError as error:
         others = quote_names(other for other in sheets if other != sheet)
         remedy = f" The option 'sheet' can name another: {others}." * bool(others)
