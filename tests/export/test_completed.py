@@ -322,5 +322,8 @@ def test_the_script_repeats_an_override(orders, tmp_path, monkeypatch):
 
 
 def test_precise_targets_are_predicted_as_well_as_alone():
-    run = run_study({}, load_dataset(INPUTS / "precise_targets.csv", targets=-3))
-    assert run.results().errors(run.study.method)[0].max() < 0.13
+    dataset = load_dataset(INPUTS / "precise_targets.csv", targets=-3)
+    auto, ridge = (
+        run_study({"method": m}, dataset).results().errors(m)[0] for m in ("auto", "ridge")
+    )
+    assert (auto < 1.15 * ridge).all()

@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from mtlcore.data.arrays import Indices
@@ -12,6 +11,7 @@ from mtlcore.data.errors import DataError
 from mtlcore.data.limits import check_size
 from mtlcore.data.readers import numbers
 from mtlcore.data.readers.cells import Cells, as_mask, cite, show, tidy, to_cells
+from mtlcore.data.readers.dates import parse_dates
 from mtlcore.data.readers.result import Column, RoleHints, Source
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -30,6 +30,8 @@ class Attribute(NamedTuple):
     kind: str
     declared: list[str]
     """The values of a nominal, or the format of a date."""
+    unsaid: str | None
+    """What a sparse row leaves out."""
 
 
 def is_arff(content: bytes) -> bool:
@@ -43,7 +45,7 @@ def read_arff(content: bytes) -> Source:
         raise DataError("The ARFF file has no @data line. It may have been cut off.")
     header = [line.strip() for line in content[: data.start()].decode().split("\n")]
     attributes = [_read_attribute(line) for line in header if line.lower().startswith("@attr")]
-    body = content[data.end() :].rstrip()
+    body = content[data.end() :]
     n_rows = sum(1 for _ in re.finditer(rb"^[ \t]*[^%\s]", body, re.M))
     check_size(n_rows, len(attributes))
     if n_rows == 0 or not attributes:
@@ -51,11 +53,7 @@ def read_arff(content: bytes) -> Source:
     lines = enumerate(body.decode().split("\n"), len(header) + 1)
     rows = {number: tokens for number, line in lines if (tokens := _tokens(line))}
     notes = ["The rows' weights were left out."] * any(map(_has_weight, rows.values()))
-    # A sparse row leaves out zeros, and a nominal's first value.
-    firsts = [a.declared[0] if a.kind == "nominal" else None for a in attributes]
-    unsaid = [
-        "0" if a.kind in _NUMERIC else each for a, each in zip(attributes, firsts, strict=True)
-    ]
+    unsaid = [attribute.unsaid for attribute in attributes]
     grid = zip(*(_fields(tokens, unsaid, number) for number, tokens in rows.items()), strict=True)
     lines_of_rows = np.array(list(rows))
     columns = [_read_column(a, to_cells(next(grid)), lines_of_rows) for a in attributes]
@@ -87,14 +85,12 @@ def _tokens(line: str) -> list[str]:
 def _read_attribute(line: str) -> Attribute:
     found = _ATTRIBUTE.fullmatch(line)
     if found and (tokens := _tokens(found[2])):
-        name, kind = _unquote(found[1]), tokens[0].lower()
+        name, kind, rest = _unquote(found[1]), tokens[0].lower(), list(map(_unquote, tokens[1:]))
         if kind == "{" and tokens[-1] == "}":
-            return Attribute(name, "nominal", [_unquote(token) for token in tokens[1:-1]])
+            return Attribute(name, "nominal", rest[:-1], rest[0])
         if kind in (*_NUMERIC, "string", "date"):
-            return Attribute(name, kind, [_unquote(token) for token in tokens[1:]])
-    raise DataError(
-        f"The ARFF line {show(line)} declares no numeric, nominal, string or date attribute."
-    )
+            return Attribute(name, kind, rest, "0" if kind in _NUMERIC else None)
+    raise DataError(f"The ARFF line {show(line)} is not numeric, nominal, string or date.")
 
 
 def _has_weight(tokens: list[str]) -> bool:
@@ -103,10 +99,8 @@ def _has_weight(tokens: list[str]) -> bool:
 
 def _fields(tokens: list[str], unsaid: list[str | None], number: int) -> list[str | None]:
     tokens, fields = tokens[:-3] if _has_weight(tokens) else tokens, unsaid.copy()
-    keys, is_sparse = (
-        tokens[1:-1:2],
-        tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0,
-    )
+    keys = tokens[1:-1:2]
+    is_sparse = tokens[0] == "{" and tokens[-1] == "}" and len(tokens) % 2 == 0
     if is_sparse and all(key.isdecimal() and int(key) < len(fields) for key in keys):
         entries = zip(map(int, keys), tokens[2:-1:2], strict=True)
     elif len(tokens) == len(fields) and tokens[0] != "{":
@@ -119,7 +113,7 @@ def _fields(tokens: list[str], unsaid: list[str | None], number: int) -> list[st
 
 
 def _read_column(attribute: Attribute, cells: Cells, rows: Indices) -> Column:
-    name, kind, declared = attribute
+    name, kind, declared, _ = attribute
     if kind == "string":
         return Column(name, cells)
     if kind in _NUMERIC:
@@ -133,17 +127,13 @@ def _read_column(attribute: Attribute, cells: Cells, rows: Indices) -> Column:
             lambda m: _JAVA_FIELDS.get(m[0], _JAVA_FIELDS.get(m[2], m[1] or m[2] or "'")),
             " ".join(declared),
         )
-        dates = pd.to_datetime(
-            cells.to_pandas(), format=form or "ISO8601", errors="coerce", utc=True
-        )
-        fits = dates.notna().to_numpy()
+        dates = parse_dates(cells.to_pandas(), form or "ISO8601")
+        fits = ~np.isnat(dates)
     if (wrong := as_mask(cells.is_valid()) & ~fits).any():
         raise DataError(
             f"Column {show(name)} has values that its @attribute line does not allow: "
             f"{cite(cells, wrong, rows)}. Correct them or that line."
         )
     if kind == "date":
-        return Column(
-            name, dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]"), given=cells
-        )
+        return Column(name, dates, given=cells)
     return Column(name, numbers.cast(cells) if set(declared) == {"0", "1"} else cells)

@@ -29,31 +29,17 @@ class Layout(NamedTuple):
     hints: RoleHints = RoleHints()
 
 
-def read_npy(content: bytes, options: ReadOptions) -> Source:
-    return _read_arrays({"array": partial(io.BytesIO, content)}, options, "npy")
-
-
-def read_npz(archive: zipfile.ZipFile, options: ReadOptions) -> Source:
-    check_expansion(sum(member.file_size for member in archive.infolist()))
-    return _read_arrays(_members(archive), options, "npz")
-
-
-def read_matlab(content: bytes, options: ReadOptions) -> Source:
-    too_large = "The MATLAB file is damaged, or expands past the limit. Save it again."
-    memory = len(content) + 3 * MOST_EXPANDED_BYTES
-    packed = run_isolated("matlab_job.write_variables", content, (), memory, too_large)
-    members = _members(zipfile.ZipFile(io.BytesIO(packed)))
-    kind = "MATLAB 7.3" if content[512:516] == b"\x89HDF" else "MATLAB"
-    return _read_arrays({name[1:]: opener for name, opener in members.items()}, options, kind)
-
-
-def _members(archive: zipfile.ZipFile) -> dict[str, Callable[[], IO[bytes]]]:
-    return {name.removesuffix(".npy"): partial(archive.open, name) for name in archive.namelist()}
-
-
-def _read_arrays(
-    members: dict[str, Callable[[], IO[bytes]]], options: ReadOptions, kind: str
-) -> Source:
+def read_arrays(content: bytes, options: ReadOptions, kind: str) -> Source:
+    """`kind` is npy, npz or MATLAB."""
+    if kind == "MATLAB":
+        too_large = "The MATLAB file is damaged, or expands past the limit. Save it again."
+        memory = len(content) + 3 * MOST_EXPANDED_BYTES
+        kind += " 7.3" * (content[512:516] == b"\x89HDF")
+        content = run_isolated("matlab_job.write_variables", content, (), memory, too_large)
+    members: dict[str, Callable[[], IO[bytes]]] = {"array": partial(io.BytesIO, content)}
+    if kind != "npy":
+        zipped = zipfile.ZipFile(io.BytesIO(content))
+        members = {n.removesuffix(".npy"): partial(zipped.open, n) for n in zipped.namelist()}
     pickled = [name for name, opener in members.items() if _check_header(opener).hasobject]
     variables: Variables = {}
     for name, opener in members.items():
@@ -181,7 +167,6 @@ def _features_and_targets(X: Any, Y: Any, notes: list[str]) -> Layout:
     elif X.ndim == 2 and len(Y) != len(X) and Y.shape[1] == X.shape[1] != len(Y):
         Y = Y.T
     X = _with_rows(X, len(Y), "X", notes)
-    check_size(len(X), X.shape[1] + Y.shape[1])
     targets = _numbered("y", Y) if Y.shape[1] > 1 else ["y"]
     columns = _columns(X, _numbered("x", X), notes) + _columns(Y, targets, notes)
     return Layout(columns, "features X and targets Y", ("x", "y"), RoleHints(tuple(targets)))
@@ -206,7 +191,6 @@ def _cell_arrays(Xs: list[Any], ys: list[Any], notes: list[str]) -> Layout:
     if len({block.shape[1] for block in blocks}) != 1:
         raise DataError("The cells of X must all have the same number of features.")
     sizes = [y.size for y in ys]
-    check_size(sum(sizes), blocks[0].shape[1] + 2)
     labels = np.concatenate([y.ravel() for y in ys])
     return _grouped(np.concatenate(blocks), labels, sizes, "cell arrays, one cell a task", notes)
 

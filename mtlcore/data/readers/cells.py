@@ -15,7 +15,7 @@ from mtlcore.data.readers.sheet_job import EXACT as EXACT
 Cells: TypeAlias = Any
 """An Arrow array of text, null where a cell is empty."""
 
-_PADDING = " \t\r\n\0"
+_PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 _SHEET_ERRORS = "#n/a|#na|#nv|#div/0!|#value!|#ref!|#name?|#num!|#null!|#wert!|#spill!"
 MISSING_IN_TEXT = frozenset(f"na|n/a|nan|null|<na>|nat|?|\\n|{_SHEET_ERRORS}".split("|"))
 # Among words these can be answers: "none" is a dose and "-" a sign.
@@ -53,9 +53,8 @@ def as_cells(values: Any) -> Cells:
     """A column of any type as the text that a user would write for it."""
     if isinstance(values, np.ndarray | pd.Series):
         series = pd.Series(values)
-        values = pa.array(
-            series if series.dtype == float else series.astype("str"), from_pandas=True
-        )
+        plain = series if series.dtype == float else series.astype("str")
+        values = pa.array(plain, from_pandas=True)
         if getattr(series.dtype, "categories", series).dtype.kind == "f":
             # Arrow would write 1e+15, and pandas 1.0.
             stored = pc.cast(values, pa.float64())
@@ -70,10 +69,8 @@ def tidy(cells: Cells) -> Cells:
     """Trim the padding, and make empty cells null."""
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
-    if pc.all(pc.string_is_ascii(cells)).as_py():
-        cells = pc.ascii_trim(cells, _PADDING)
-    else:
-        cells = pc.utf8_trim(cells, _PADDING + "\u00a0\u200b\u202f\u3000\ufeff")
+    is_ascii = pc.all(pc.string_is_ascii(cells)).as_py()
+    cells = pc.ascii_trim(cells, _PADDING[:5]) if is_ascii else pc.utf8_trim(cells, _PADDING)
     return blank(cells, pc.equal(pc.binary_length(cells), 0))
 
 

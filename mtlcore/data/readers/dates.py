@@ -40,13 +40,13 @@ def read_dates(cells: Cells, order: str | None, notes: list[str]) -> Any:
     ):
         text = pc.replace_substring_regex(text, pattern, replacement)
     texts = text.to_pandas()
-    dates = _parse(texts, "ISO8601")
+    dates = parse_dates(texts, "ISO8601")
     rest = np.isnat(dates) & matches(text, rf"{_NAMED}|\d{{4}}\D(?:0?\d|1[0-2])\D.*")
-    dates[rest] = _parse(texts[rest], "mixed")
+    dates[rest] = parse_dates(texts[rest], "mixed")
     return np.append(dates, np.datetime64("NaT", "us"))[encoded.indices.fill_null(-1).to_numpy()]
 
 
-def _parse(texts: pd.Series, form: str) -> np.ndarray[Any, Any]:
+def parse_dates(texts: pd.Series, form: str) -> np.ndarray[Any, Any]:
     dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
     return dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]")
 

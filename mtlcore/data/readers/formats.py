@@ -7,8 +7,6 @@ import json
 import lzma
 import re
 import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
 
@@ -18,7 +16,7 @@ from mtlcore.data import limits
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.limits import MOST_BYTES, check_expansion
 from mtlcore.data.readers.arff import is_arff, read_arff
-from mtlcore.data.readers.arrays import read_matlab, read_npy, read_npz
+from mtlcore.data.readers.arrays import read_arrays
 from mtlcore.data.readers.delimited import Text, read_delimited
 from mtlcore.data.readers.frames import read_parquet, read_statistics
 from mtlcore.data.readers.grid import read_grid
@@ -29,26 +27,30 @@ from mtlcore.data.readers.result import Source
 FORMATS = "delimited text, xlsx, xls, ods, Parquet, SPSS, Stata, SAS, ARFF, npz or MATLAB"
 # The first that decodes the file is taken. Judging by a chunk of it misreads ✓, € and °C.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
-_COMPRESSIONS: dict[str, tuple[bytes, Callable[[io.BytesIO], Any]]] = {
-    "gzip": (rb"\x1f\x8b", gzip.open),
-    "bzip2": (rb"BZh\d1AY", bz2.open),
-    "xz": (rb"\xfd7zXZ", lzma.open),
-}
-_STATISTICS = {
-    rb"\$FL[23]@": ("SPSS", "sav"),
-    rb"(?s).{40}ASCII SPSS PORT FILE": ("SPSS", "por"),
-    rb"<stata_dta>|[h-s][\x01\x02]\x01\0": ("Stata", "dta"),
-    rb"\0{12}\xc2\xea\x81\x60": ("SAS", "sas7bdat"),
-    rb"HEADER RECORD\*{7}LIB": ("SAS", "xport"),
+_OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_SIGNATURES = {
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh\d1AY",
+    "xz": rb"\xfd7zXZ",
+    "workbook, npz or zip": rb"PK(\x03\x04|\x05\x06)",
+    "xls": rb"\xd0\xcf\x11\xe0",
+    "Parquet": rb"PAR1.{0,8}?[\0-\x08\x0e-\x1f]",
+    "npy": rb"\x93NUMPY",
+    "MATLAB": rb"MATLAB \d\.\d MAT-file",
+    "SPSS sav": rb"\$FL[23]@",
+    "SPSS por": rb"(?s).{40}ASCII SPSS PORT FILE",
+    "Stata dta": rb"<stata_dta>|[h-s][\x01\x02]\x01\0",
+    "SAS sas7bdat": rb"\0{12}\xc2\xea\x81\x60",
+    "SAS xport": rb"HEADER RECORD\*{7}LIB",
 }
 _SAVE = "Save the table as CSV, xlsx or Parquet."
 _OTHER_FORMATS = {
     rb"RD[XAB][23]\n|[XB]\n\0*[\x02\x03]\0|A\n[23]\n": "R data. Load it in R, and save the "
     "table with write.csv(table, 'table.csv', row.names = FALSE).",
-    rb"ARROW1|FEA1": "Feather. Convert it with pandas.read_feather(path).to_parquet(new_path).",
+    rb"(ARROW|FEA)1\0": "Feather. Convert it with pandas.read_feather(path).to_parquet(new_path).",
     rb"\0{12}\xc2\xea\x81\x63": "a SAS catalog of labels. Zip it together with its sas7bdat file.",
     rb"SQLite format 3|(?s:.{4})Standard (Jet|ACE) DB": "a database. Export one table as CSV.",
-    rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "an archive. Unpack it first.",
+    rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|(?s:.{257})ustar *\0": "an archive. Unpack it first.",
     rb"\x80[\x02-\x05]": f"a pickle, which is never loaded because it can run code. {_SAVE}",
     rb"%PDF-|\{\\rtf|\x89PNG|\xff\xd8\xff": f"a document or a picture. {_SAVE}",
     rb"\x89HDF|CDF[\x01\x02]": f"NetCDF, or HDF5 that is not from MATLAB. {_SAVE}",
@@ -67,36 +69,34 @@ def read_content(content: bytes, options: ReadOptions, name: str, packed: bool =
         raise DataError("The file is empty.")
     if suffix in _PROGRAMS:
         raise DataError(f"The file is from {_PROGRAMS[suffix]}. Open it there. {_SAVE}")
-    for kind, (signature, opener) in _COMPRESSIONS.items():
-        if re.match(signature, head) and not packed:
-            with _damage(kind):
-                inner = _decompress(content, opener)
-            return _read_unpacked(inner, options, PurePath(name).stem, kind)
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        with _damage("workbook, npz or zip"):
-            return _read_zip(content, options, packed)
-    if head.startswith(b"\xd0\xcf\x11\xe0"):
-        with _damage("xls"):
-            return _read_workbook(content, options, "xls", len(content))
-    if head.startswith(b"PAR1") and (content.endswith(b"PAR1") or head[4:5] < b"\x20"):
-        with _damage("Parquet"):
-            return read_parquet(content)
-    if head.startswith(b"\x93NUMPY"):
-        with _damage("npy"):
-            return read_npy(content, options)
-    # Version 4 has no signature.
-    if re.match(rb"MATLAB \d\.\d MAT-file", head) or (suffix == ".mat" and b"\0" in head[:20]):
-        with _damage("MATLAB"):
-            return read_matlab(content, options)
-    for signature, (kind, reader) in _STATISTICS.items():
-        if re.match(signature, head):
-            with _damage(kind):
-                return read_statistics(content, kind, reader)
     for signature, what in _OTHER_FORMATS.items():
         if re.match(signature, head):
             raise DataError(f"The file is {what}")
-    with _damage("text"):
+    kind = next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, head)), "text")
+    # MATLAB 4 has no signature.
+    kind = "MATLAB" if kind == "text" and suffix == ".mat" and b"\0" in head[:20] else kind
+    try:
+        if kind in _OPENERS and not packed:
+            inner = _decompress(content, _OPENERS[kind])
+            return _read_unpacked(inner, options, PurePath(name).stem, kind)
+        match kind:
+            case "workbook, npz or zip":
+                return _read_zip(content, options, packed)
+            case "xls":
+                return _read_workbook(content, options, kind, len(content))
+            case "Parquet":
+                return read_parquet(content)
+            case "npy" | "MATLAB":
+                return read_arrays(content, options, kind)
+        if kind.startswith(("SPSS", "Stata", "SAS")):
+            return read_statistics(content, kind)
         return _read_text(content, options, suffix)
+    except DataError:
+        raise
+    except MemoryError as error:
+        raise DataError("There is not enough memory to read the file.") from error
+    except Exception as error:  # The libraries raise nearly every kind on a damaged file.
+        raise DataError(f"The {kind} file is damaged or was cut off. Save it again.") from error
 
 
 def _read_text(content: bytes, options: ReadOptions, suffix: str) -> Source:
@@ -122,22 +122,7 @@ def _read_text(content: bytes, options: ReadOptions, suffix: str) -> Source:
     return source
 
 
-@contextmanager
-def _damage(kind: str) -> Iterator[None]:
-    """The libraries raise nearly every kind of error on a damaged file."""
-    try:
-        yield
-    except DataError:
-        raise
-    except MemoryError as error:
-        raise DataError("There is not enough memory to read the file.") from error
-    except Exception as error:
-        raise DataError(
-            f"The {kind} file is damaged or was cut off. Save or copy it again."
-        ) from error
-
-
-def _decompress(content: bytes, opener: Callable[[io.BytesIO], Any]) -> bytes:
+def _decompress(content: bytes, opener: Any) -> bytes:
     # These formats do not declare their size truthfully, so a first pass only counts.
     size = 0
     with opener(io.BytesIO(content)) as stream:
@@ -163,12 +148,13 @@ def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Source:
     if "content.xml" in names:
         return _read_workbook(content, options, "ods", expanded)
     if names and all(name.endswith(".npy") for name in names):
-        return read_npz(archive, options)
+        check_expansion(expanded)
+        return read_arrays(content, options, "npz")
     files = [name for name in names if not re.search(r"^__MACOSX/|(^|/)\.|/$", name)]
     if sorted(PurePath(name).suffix.lower() for name in files) == [".sas7bcat", ".sas7bdat"]:
         check_expansion(expanded, MOST_BYTES)
         catalog, data = map(archive.read, sorted(files, key=lambda name: name[-3:].lower()))
-        return read_statistics(data, "SAS", "sas7bdat", catalog)
+        return read_statistics(data, "SAS sas7bdat", catalog)
     if len(files) != 1 or packed:
         held = quote_names(files) or "nothing"
         raise DataError(f"The zip file holds {held}. Unpack it and choose one table.")

@@ -74,12 +74,12 @@ def read_parquet(content: bytes, kind: str = "Parquet") -> Source:
     return source
 
 
-def read_statistics(content: bytes, kind: str, reader: str, catalog: bytes = b"") -> Source:
-    """`reader` ends the name of pyreadstat's function. A SAS `catalog` has the value labels."""
+def read_statistics(content: bytes, kind: str, catalog: bytes = b"") -> Source:
+    """`kind` ends as pyreadstat's function does. A SAS `catalog` has the value labels."""
     too_large = f"The {kind} file is damaged, or expands past the limit. Save it again."
     job, memory = "statistics_job.write_table", 2 * len(content) + 6 * MOST_EXPANDED_BYTES
-    parquet = run_isolated(job, content + catalog, (reader, len(content)), memory, too_large)
-    return read_parquet(parquet, kind)
+    arguments = kind.split()[1], len(content)
+    return read_parquet(run_isolated(job, content + catalog, arguments, memory, too_large), kind)
 
 
 def series_column(name: str, series: pd.Series, notes: list[str]) -> Column:

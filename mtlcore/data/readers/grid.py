@@ -27,17 +27,17 @@ def read_grid(
 ) -> Source:
     """Find the table in columns of raw text. Empties `grid`, so that each can be freed."""
     rows = np.arange(1, len(grid[0]) + 1)
-    filled = np.zeros(len(rows), dtype=np.int32)
+    filled = np.zeros(len(rows), dtype=bool)
     for place in range(len(grid)):
         grid[place] = tidy(grid[place])
-        filled += as_mask(grid[place].is_valid())
+        filled |= as_mask(grid[place].is_valid())
     if not filled.any():
         raise DataError("The table is empty.")
     width = len(grid)
     used = [place for place, cells in enumerate(grid) if cells.null_count < len(cells)]
     grid[:] = [grid[place] for place in used]
 
-    keep = filled > 0
+    keep = filled.copy()
     if options.header:
         if options.header not in rows[keep]:
             raise DataError(f"Row {options.header} is empty. Change the option 'header'.")
@@ -69,7 +69,7 @@ def read_grid(
         if _spans(head, header, _value_columns(head)):
             names = _join_names(names, head[header + 1])
     _drop_footer(grid, rows, keep, _value_columns(head), notes)
-    if n_blank := int(rows[filled > 0][-1] - rows[start] + 1 - np.count_nonzero(filled[start:])):
+    if n_blank := int((~filled[start : rows[filled][-1]]).sum()):
         notes.append(f"Left out {count(n_blank, 'blank row')}.")
 
     columns = []

@@ -38,7 +38,11 @@ def infer_types(
         raise DataError("The table has no rows, or no columns that can be used.")
     check_size(len(columns[0].values), len(columns))
     training = {} if training is None else training
-    written = source.written or _as_given(source.columns)
+    if (written := source.written) is None:
+        given = [each.values if each.given is None else each.given for each in source.columns]
+        written = Written.of_columns([column.name for column in source.columns], given)
+        for place, column in enumerate(source.columns):
+            column.place = place
     names = _name_uniquely(columns, notes, training)
     if unknown := set(options.as_text + options.as_numbers) - {*names, *training}:
         notes.append(f"The options name columns that the table lacks: {quote_names(unknown)}.")
@@ -75,13 +79,6 @@ def infer_types(
         replace(written, places={column.name: column.place for column in columns}),
         found, each("problem"), each("unread"), each("warning"),
     )  # fmt: skip
-
-
-def _as_given(columns: list[Column]) -> Written:
-    for place, column in enumerate(columns):
-        column.place = place
-    given = [column.values if column.given is None else column.given for column in columns]
-    return Written.of_columns([column.name for column in columns], given)
 
 
 def _name_uniquely(columns: list[Column], notes: list[str], training: Any) -> set[str]:

@@ -1,6 +1,6 @@
 """Running a native parser in a process of its own.
 
-The libraries for workbooks and MATLAB files can abort, hang or take all memory on a damaged
+The libraries for workbooks, MATLAB and SPSS can abort, hang or take all memory on a damaged
 file. In a child process that costs one message, and not the dashboard with all its visitors.
 """
 
@@ -17,9 +17,9 @@ from mtlcore.data.errors import DataError
 _REFUSED = 3
 # The bare package stands in for mtlcore/__init__.py, whose imports would cost seconds.
 _START = (
-    "import sys, types; package = sys.modules['mtlcore'] = types.ModuleType('mtlcore'); "
+    "import json, sys, types; package = sys.modules['mtlcore'] = types.ModuleType('mtlcore'); "
     "package.__path__ = [sys.argv[1]]; "
-    "from mtlcore.data.readers.isolation import serve; serve(*sys.argv[2:])"
+    "from mtlcore.data.readers.isolation import serve; serve(*json.loads(sys.argv[2]))"
 )
 
 
@@ -29,9 +29,8 @@ def run_isolated(job: str, content: bytes, arguments: object, memory: int, too_l
     The job takes the content, a binary output and the arguments. `too_large` is the message for
     a job that asks for more than `memory` bytes.
     """
-    package = Path(__file__).parents[2]
-    command = [sys.executable, "-P", "-c", _START, str(package), job, str(memory)]
-    command.append(json.dumps(arguments))
+    package, work = str(Path(__file__).parents[2]), json.dumps([job, memory, arguments])
+    command = [sys.executable, "-P", "-c", _START, package, work]
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "OPENBLAS_NUM_THREADS": "1",
@@ -55,18 +54,18 @@ def run_isolated(job: str, content: bytes, arguments: object, memory: int, too_l
     raise ChildProcessError(done.stderr.decode(errors="replace"))
 
 
-def serve(job: str, memory: str, arguments: str) -> None:
+def serve(job: str, memory: int, arguments: list[object]) -> None:
     """The child's side of `run_isolated`."""
     module, _, function = job.partition(".")
     work = getattr(importlib.import_module(f"mtlcore.data.readers.{module}"), function)
     if sys.platform != "win32":
         import resource
 
-        for kind, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, int(memory))):
+        for kind, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, memory)):
             with suppress(ValueError, OSError):  # A lower limit is in force already.
                 resource.setrlimit(kind, (most, most))
     try:
-        work(sys.stdin.buffer.read(), sys.stdout.buffer, *json.loads(arguments))
+        work(sys.stdin.buffer.read(), sys.stdout.buffer, *arguments)
     except DataError as error:
         print("\n" + json.dumps(str(error)), file=sys.stderr)
         sys.exit(_REFUSED)

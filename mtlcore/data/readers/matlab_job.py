@@ -8,6 +8,7 @@ import io
 import math
 from collections.abc import Iterator
 from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import h5py
 import numpy as np
@@ -30,9 +31,10 @@ def write_variables(content: bytes, output: BinaryIO) -> None:
     named = (pair for pair in variables.items() if not pair[0].startswith("__"))
     arrays = dict(each for name, value in named for each in _flatten(name, value))
     check_shapes(array.shape for array in arrays.values())
-    # The prefix keeps a variable called "file" apart from savez's own parameter.
-    dense = {f"_{name}": a.toarray() if issparse(a) else a for name, a in arrays.items()}
-    np.savez(packed := io.BytesIO(), allow_pickle=False, **dense)
+    with ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array.toarray() if issparse(array) else array, allow_pickle=False)
     output.write(packed.getbuffer())
 
 

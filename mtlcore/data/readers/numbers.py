@@ -1,6 +1,6 @@
 """Numbers as people write them: 1.234,5 and $12 and (3.5) and 40 %."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +26,7 @@ _PARTS = (
 )
 
 
-@dataclass(frozen=True)
-class Spelled:
+class Spelled(NamedTuple):
     """A column's cells taken apart. `digits` is null where a cell is no number."""
 
     digits: Cells
@@ -51,9 +50,7 @@ class Spelled:
 
     def values(self, mark: str, where: Mask) -> Floats:
         digits = blank(self.digits, pa.array(~(where & self.fits[mark])))
-        if matches(digits, f".*[{other_mark(mark)} '].*").any():
-            for grouping in (other_mark(mark), " ", "'"):
-                digits = pc.replace_substring(digits, grouping, "")
+        digits = pc.replace_substring_regex(digits, f"[{other_mark(mark)} ']", "")
         digits = pc.replace_substring(digits, ",", ".")
         percent = as_mask(pc.equal(self.units, "%"))
         if percent.any():
@@ -77,9 +74,8 @@ def read_plain(cells: Cells, mark: str) -> Floats | None:
     try:
         for part in (cells[:SAMPLE], cells):
             if pc.any(pc.starts_with(part, EXACT)).as_py():
-                part = pc.if_else(
-                    matches(part, f"[^{EXACT}]*[.,].*"), "?", pc.utf8_ltrim(part, EXACT)
-                )
+                is_typed = matches(part, f"[^{EXACT}]*[.,].*")
+                part = pc.if_else(is_typed, "?", pc.utf8_ltrim(part, EXACT))
             elif mark == ",":
                 part = pc.replace_substring(pc.replace_substring(part, ".", "?"), ",", ".")
             values = cast(part)
@@ -91,9 +87,8 @@ def read_plain(cells: Cells, mark: str) -> Floats | None:
 def shows_mark(cells: Cells, mark: str) -> bool | None:
     """Whether bare numbers prove their decimal mark, as 1.234 does not. None if they have none."""
     for part in (cells[:SAMPLE], cells):
-        marked = part.filter(
-            pc.and_not(pc.match_substring(part, mark), pc.starts_with(part, EXACT))
-        )
+        marked = part.filter(pc.match_substring(part, mark))
+        marked = marked.filter(pc.invert(pc.starts_with(marked, EXACT)))
         if not matches(marked, r"[-+]?[1-9]\d{0,2}[.,]\d{3}").all():
             return True
     return False if len(marked) else None
@@ -113,10 +108,8 @@ def are_numbered(cells: Cells) -> bool:
     first = cells[:200].drop_null()
     if len(first) < 8 or len(texts := set(first.to_pylist())) < len(first):
         return False
-    is_outline = (
-        any(f"{text}0" in texts for text in texts) and matches(first, r"\d+\.[1-9]\d?").all()
-    )
-    return bool(is_outline or matches(first, r"\d\d?E\d\d?").all())
+    merges = any("." in text and f"{text}0" in texts for text in texts)
+    return bool(matches(first, r"\d+\.[1-9]\d?" if merges else r"\d\d?E\d\d?").all())
 
 
 def split_limits(cells: Cells) -> tuple[Cells, Mask, Mask]:
@@ -167,13 +160,9 @@ def take_apart(cells: Cells) -> Spelled:
     digits = blank(digits, pc.greater(pc.binary_length(signs), 1))
     digits = pc.if_else(is_bare, pc.ascii_ltrim(bare, "-"), digits)
     units = pc.utf8_trim_whitespace(pc.binary_join_element_wise(before, after, ""))
-    return Spelled(
-        digits,
-        as_mask(pc.equal(signs, "-")) | (is_bare & as_mask(pc.starts_with(bare, "-"))),
-        units,
-        {mark: matches(digits, pattern) for mark, pattern in _WITH_MARK.items()},
-        certain,
-    )
+    negative = as_mask(pc.equal(signs, "-")) | (is_bare & as_mask(pc.starts_with(bare, "-")))
+    fits = {mark: matches(digits, pattern) for mark, pattern in _WITH_MARK.items()}
+    return Spelled(digits, negative, units, fits, certain)
 
 
 def common_unit(spelled: Spelled) -> tuple[str, Mask]:
