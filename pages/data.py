@@ -16,9 +16,20 @@ from mtlcore.ui.downloads import saved_model_form
 from mtlcore.ui.frame import current_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.upload import study_form, upload_form
-from mtlcore.ui.widgets import control, controls, use_button
+from mtlcore.ui.widgets import control, controls
 
 guest = visitor()
+
+
+def use_button(name: str) -> None:
+    in_use = guest.values["data"] == name
+    st.button(
+        "In use" if in_use else "Use this data",
+        key=f"use_{name}",
+        help="Every page then shows this data set.",
+        disabled=in_use,
+        on_click=lambda: guest.set("data", name),
+    )
 
 
 with sidebar():

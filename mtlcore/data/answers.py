@@ -1,7 +1,7 @@
 """Answers in words: the order of a rating scale, which of two words is yes, and ticks."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -88,12 +88,8 @@ def natural_order(words: Sequence[str]) -> tuple[str, ...] | None:
     bare = [
         re.sub(r"^(stage|grade|level) |^\d+ ?[-–=.:)] ?(?=[a-z])| \(\d+\)$", "", k) for k in keys
     ]
-    readings: list[Callable[[], Sequence[float | None]]] = [
-        *(lambda steps=steps: [steps.get(key) for key in bare] for steps in _STEPS),
-        lambda: _strengths(bare),
-        lambda: _bands(keys),
-    ]
-    for ranks in (read() for read in readings):
+    readings: list[list[float | None]] = [[steps.get(key) for key in bare] for steps in _STEPS]
+    for ranks in (*readings, _strengths(bare), _bands(keys)):
         if None not in ranks and len(set(ranks)) == len(answers):
             return tuple(word for _, word in sorted(zip(ranks, answers, strict=True)))
     return None

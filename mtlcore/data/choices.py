@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.data import answers
+from mtlcore.data.columns import as_word
 from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.pairing import pair_true_values
 from mtlcore.data.roles import Roles, require_columns
@@ -110,17 +111,13 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
     )
     order = dict(suggested.order)
     for name, word in (choices.get("yes") or {}).items():
-        order[str(name)] = _with_yes(table[str(name)], _spell(word))
+        order[str(name)] = _with_yes(table[str(name)], as_word(word))
     for name, words in (choices.get("order") or {}).items():
-        order[str(name)] = _checked_order(table[str(name)], tuple(map(_spell, words)))
+        order[str(name)] = _checked_order(table[str(name)], tuple(map(as_word, words)))
     return Roles(
         targets, features, task_column, predictions, identifiers, *transforms, group, time,
         tuple(order.items()),
     )  # fmt: skip
-
-
-def _spell(answer: Any) -> str:
-    return answer if isinstance(answer, str) else str(answer).removesuffix(".0")
 
 
 def _with_yes(column: pd.Series, yes: str) -> tuple[str, ...]:

@@ -29,12 +29,17 @@ def finite_numbers(column: pd.Series) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def as_word(value: object) -> str:
+    """One value as text, with a whole number written without a decimal point."""
+    return value if isinstance(value, str) else str(value).removesuffix(".0")
+
+
 def as_text(column: pd.Series) -> pd.Series:
     """The column as text, with whole numbers written without a decimal point."""
     if not is_number(column):
         return column.astype("str")
     codes, numbers = pd.factorize(column)
-    words = [repr(float(number)).removesuffix(".0") for number in numbers]
+    words = [as_word(float(number)) for number in numbers]
     return pd.Series(np.array([*words, None])[codes], column.index, "str", column.name)
 
 

@@ -65,7 +65,7 @@ def _read(
     else:
         check_bytes(len(source))
         untyped = read_content(source, options, name)
-        # Code pages are told apart poorly in a few rows, and Unicode is told from them well.
+        # What is not Unicode is taken for cp1252, though the training file may have had another.
         now, then = untyped.details.get("encoding", "utf"), found.encoding or "utf"
         if not (options.encoding or now == then or now.startswith("utf") or then.startswith("utf")):
             untyped = read_content(source, replace(options, encoding=then), name)
@@ -74,10 +74,8 @@ def _read(
         decimal=trained.decimal or found.decimal,
         date_order=trained.date_order or found.date_order,
     )
-    for column in untyped.columns:
-        _label_codes(column, found)
-    with_roles = [each for each in roles.by_column() if each in dataset.table]
-    training = dataset.table[with_roles]
+    _label_codes(untyped.columns, found)
+    training = dataset.table[list(roles.by_column())]
     reading = infer_types(untyped, options, training, found)
     if lacking := [each for each in roles.inputs if each not in reading.table]:
         raise DataError(
@@ -88,13 +86,14 @@ def _read(
     return _respelled(typed_by_role(reading, roles, options), dataset)
 
 
-def _label_codes(column: Column, found: Found) -> None:
+def _label_codes(columns: list[Column], found: Found) -> None:
     """Give codes the labels that they had in a training file from SPSS, Stata or SAS."""
     by_name = {name.casefold(): dict(pairs) for name, pairs in found.labels}
-    if (labels := by_name.get(column.name.strip().casefold())) and not column.labels:
-        column.given = column.values if column.given is None else column.given
-        codes = pd.Series(as_cells(column.values), dtype="str")
-        column.values = as_cells(codes.str.removesuffix(".0").map(labels).fillna(codes))
+    for column in columns:
+        if (labels := by_name.get(column.name.strip().casefold())) and not column.labels:
+            column.given = column.values if column.given is None else column.given
+            codes = pd.Series(as_cells(column.values), dtype="str")
+            column.values = as_cells(codes.str.removesuffix(".0").map(labels).fillna(codes))
 
 
 def _respelled(reading: Reading, dataset: Dataset) -> Reading:

@@ -36,8 +36,11 @@ def make_labels(table: pd.DataFrame, roles: Roles, notes: list[str]) -> tuple[li
     _check_task_count(len(roles.targets), "Choose fewer targets.")
     tasks, columns, unlabelled = [], [], []
     for name, target in zip(roles.predictions or roles.targets, roles.targets, strict=True):
-        blank = _Target(np.full(len(table), np.nan))
-        values, words, is_unordered = _read_target(table[target], roles, notes) if target else blank
+        values, words, is_unordered = (
+            _read_target(table[target], roles, notes)
+            if target
+            else _Target(np.full(len(table), np.nan))
+        )
         if is_unordered:
             tasks += [Task(f"{name}={word}", "rank", False, True, words, name) for word in words]
             _check_task_count(len(tasks), f"Merge classes of {name!r}, or choose fewer targets.")

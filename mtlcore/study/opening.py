@@ -16,10 +16,8 @@ from mtlcore.data.choices import RoleChoices
 from mtlcore.data.dataset import Dataset, digest_of
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import NAMES, DataSource, open_table
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_bytes
-from mtlcore.data.roles import Roles
+from mtlcore.study.migrations import with_detected_encoding, with_present_names
 from mtlcore.study.run import StudyRun, generate
 from mtlcore.study.settings import (
     GENERATED,
@@ -31,17 +29,6 @@ from mtlcore.study.settings import (
 )
 
 StudySource = Study | Mapping[str, Any] | str | PathLike[str]
-_ONCE_DETECTED = (
-    "utf-8",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp932",
-    "gb18030",
-    "cp949",
-    "big5",
-)
 
 
 class DataChangedWarning(UserWarning):
@@ -86,9 +73,9 @@ def open_study(
         dataset = _load_named(work, source, saved)
     else:
         is_file = not isinstance(source, pd.DataFrame) and source not in NAMES
-        stored = (
-            stored_options(saved, partial(read_bytes, source)) if is_file else saved.origin.options
-        )
+        stored = saved.origin.options
+        if is_file and saved.roles and not saved.origin.found.encoding:
+            stored = with_detected_encoding(stored, saved.roles, partial(read_bytes, source))
         table = open_table(source, replace(stored, **(options or {})), work.progress)
         table = replace(table, roles=with_present_names(saved.roles or table.roles, table.reading))
         dataset = table.with_choices(choose_roles(table.reading.table) if choose_roles else {})
@@ -99,42 +86,13 @@ def open_study(
         or (table is not None and saved.table_sha256 == digest_of(table.reading.table))
     )
     difference = (
-        None
-        if is_same
-        else (
-            f"The data in {dataset.name!r} differs from the data that the study was saved with, "
-            "so the results will differ too."
-        )
+        f"The data in {dataset.name!r} differs from the data that the study was saved with, "
+        "so the results will differ too."
     )
     return Opened(
-        StudyRun(study, dataset, work, difference),
+        StudyRun(study, dataset, work, None if is_same else difference),
         Path(source) if isinstance(source, str | PathLike) and dataset.origin.file else None,
     )
-
-
-def stored_options(data: DataSettings, content: Callable[[], bytes]) -> ReadOptions:
-    """A study that records no encoding may rely on one that its release told by itself."""
-    options, names = data.origin.options, data.roles.by_column() if data.roles else {}
-    name = max(names, key=lambda each: len(each.encode()) - len(each), default="")
-    if options.encoding or data.origin.found.encoding or name.isascii():
-        return options
-    head = content()[: 2**20]
-    for encoding in _ONCE_DETECTED:
-        if (spelled := name.encode(encoding, "replace")).decode(
-            encoding
-        ) == name and spelled in head:
-            return options if encoding == "utf-8" else replace(options, encoding=encoding)
-    return options
-
-
-def with_present_names(roles: Roles, reading: Reading) -> Roles:
-    """Saved roles may know a survey's matrix by its upper row alone: 'Rate it', 'column 4'."""
-    names, question = {}, ""
-    for place, name in enumerate(reading.table, 1):
-        earlier, (question, _, part) = question, name.rpartition(": ")
-        if part and question:
-            names[f"column {place}" if question == earlier else question] = name
-    return roles.renamed({old: new for old, new in names.items() if old not in reading.table})
 
 
 def check_data_name(name: str) -> None:

@@ -133,8 +133,7 @@ class Pairs:
         if n < FEWEST_ROWS:
             return (
                 f"{pair} are measured together in {count(n, 'row')}, too few for a "
-                "correlation. The part "
-                f"that {self.features} explain is {words('explained')}."
+                f"correlation. The part that {self.features} explain is {words('explained')}."
             )
         return (
             f"Over {n:,} rows, the correlation of {pair} is {words('measured')}. Of that, "

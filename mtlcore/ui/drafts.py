@@ -8,13 +8,12 @@ from uuid import uuid4
 
 from cachetools import TTLCache
 
-from mtlcore.data.dataset import Dataset, Origin
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import OpenTable, open_upload
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.roles import Roles
-from mtlcore.study.opening import stored_options, with_present_names
-from mtlcore.study.settings import DataSettings
+from mtlcore.study.migrations import with_detected_encoding, with_present_names
 
 _MOST_CHOICES, _MOST_READINGS = 20, 3
 
@@ -112,8 +111,9 @@ class Draft:
             is_same = choices.sha256 == sha256
             self.options = choices.options if is_same else replace(choices.options, encoding=None)
             if choices.columns is None:
-                saved = DataSettings(origin=Origin(options=self.options), roles=choices.roles)
-                self.options = stored_options(saved, lambda: self.content)
+                self.options = with_detected_encoding(
+                    self.options, choices.roles, lambda: self.content
+                )
             if self.options not in tried and (is_same or len(tried) < _MOST_READINGS):
                 tried.add(self.options)
                 self.read()

@@ -52,17 +52,6 @@ def control(key: str, *, labelled: bool = True, shown: Any = None, **extras: Any
     return value
 
 
-def use_button(name: str) -> None:
-    in_use = visitor().values["data"] == name
-    st.button(
-        "In use" if in_use else "Use this data",
-        key=f"use_{name}",
-        help="Every page then shows this data set.",
-        disabled=in_use,
-        on_click=lambda: visitor().set("data", name),
-    )
-
-
 def position(key: str, n_names: int) -> int | None:
     """The one position that a control holds, if it is among so many names."""
     value = visitor().values[key]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NoReturn
 
+from mtlcore.data.columns import as_word
 from mtlcore.data.errors import DataError, quote_names
 
 LimitRule = Literal["half", "sqrt2", "limit", "zero", "missing"]
@@ -84,7 +85,7 @@ class ReadOptions:
         items = list(items) if isinstance(items, Iterable) else [None]
         if not all(isinstance(i, str | Real) for i in items):
             self._refuse(option, "a list of texts or numbers")
-        return tuple(i if isinstance(i, str) else str(i).removesuffix(".0") for i in items)
+        return tuple(map(as_word, items))
 
     def _refuse(self, option: str, wanted: str) -> NoReturn:
         given = getattr(self, option)

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import pandas as pd
 import pyreadstat
 
+from mtlcore.data.columns import as_word
 from mtlcore.data.limits import MOST_CELLS, MOST_ROWS, check_size
 from mtlcore.data.readers.sheet_job import EXACT, write_cell
 
@@ -52,4 +53,4 @@ def _labelled(column: pd.Series, labels: dict[Any, str], meta: Any) -> tuple[Any
     if tags:  # Stata and SAS write them as .a to .z.
         text = column.map(lambda v: f".{v}" if v in tags else write_cell(v), na_action="ignore")
         return text, [f".{tag}" for tag in tags]
-    return column, [str(code).removesuffix(".0") for code in codes]
+    return column, list(map(as_word, codes))
