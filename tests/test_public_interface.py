@@ -76,7 +76,8 @@ def interface():
             is_result = name in ("DataError", "Dataset", "Comparison")
             key = f"{module.__name__}.{name}{'' if is_result else '()'}"
             found[key] = [] if is_result else signature(getattr(module, name))
-    for name, command in main.commands.items():
+    for name in main.list_commands(None):
+        command = main.get_command(None, name)
         found[f"mtlcore {name}"] = [
             flag for option in command.params for flag in (*option.opts, *option.secondary_opts)
         ]

@@ -17,9 +17,9 @@ from mtlcore.data.labels import Labels
 from mtlcore.export.tables import scores
 from mtlcore.fetr.problem import RidgeStart
 from mtlcore.plots.views import Views
-from mtlcore.study import paths
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.findings import check_fit
+from mtlcore.study.gain_map import gain_map
 from mtlcore.study.opening import open_study
 from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
 
@@ -66,7 +66,7 @@ def test_a_warm_cache_gives_what_a_cold_one_does_for_every_setting(warm, key):
 
 
 def test_a_setting_has_its_flag_and_its_field_from_one_declaration():
-    flags = {option.name for option in main.commands["fit"].params}
+    flags = {option.name for option in main.get_command(None, "fit").params}
     for key, control in CONTROLS.items():
         assert key in flags or control.path.startswith("data.") or key == "tasks"
         stored = study_to_dict(study_from_dict({}))
@@ -143,7 +143,7 @@ def test_choosing_tasks_keeps_their_labels_and_their_split(name, request):
 @pytest.mark.parametrize(("method", "cell"), [("fsic", (8, 5)), ("fetr", (0, 6))])
 def test_a_cell_of_tunes_map_is_the_pages_gain_at_those_settings(method, cell):
     study = {**SMALL, "fsic": {"rho": 100, "adaptive_rho": False}, "fetr": {"upper": 50}}
-    found = paths.gain_map(run_study(study), method)
+    found = gain_map(run_study(study), method)
     for each in (cell, found.best):
         page = Views.of(run_study(study).at(found.values_at(each)), method)
         assert page.gains.overall.mean == found.gains[each]
@@ -170,7 +170,7 @@ def test_trouble_with_a_fit_is_pointed_out(foods, flights):
         )
 
     assert "collapsed" in findings(foods, "fsic", lambda1=2.0)
-    assert "Raise l" in findings(make_tasks()[0], "fetr", lower=1e-3, upper=1e3)
+    assert "is blank" in findings(make_tasks()[0], "fetr", lower=1e-3, upper=1e3)
     assert "mostly noise" in findings(flights, "fetr")
     assert "squared loss" in findings(load_dataset("voters"), "fetr")
     assert findings(make_tasks()[0], "fetr") == ""

@@ -62,7 +62,7 @@ class Control:
         return self.label.partition(":")[0]
 
     @property
-    def _numbers(self) -> list[Any]:
+    def numbers(self) -> list[Any]:
         is_numeric = self.kind in ("slider", "number")
         return [option for option in self.options if is_numeric and not isinstance(option, str)]
 
@@ -80,13 +80,13 @@ class Control:
 
     def check(self, name: str, value: Any) -> None:
         words = [option for option in self.options if isinstance(option, str)]
-        if not self._numbers:
+        if not self.numbers:
             if words and value != self.default:
                 check_choice(name, value, words)
-        elif not isinstance(self._numbers[0], int):
+        elif not isinstance(self.numbers[0], int):
             check_number(name, value, positive=self.positive, auto="auto" in words)
         elif value not in words:
-            check_count(name, value, least=min(*self._numbers, 1))
+            check_count(name, value, least=min(*self.numbers, 1))
 
     def parse(self, text: str) -> Any:
         """The value in a URL, or None. A number may lie between a slider's steps."""
@@ -99,7 +99,7 @@ class Control:
         for option in (*self.options, self.default):
             if to_text(option) == text:
                 return option
-        if self.exact or not (numbers := self._numbers):
+        if self.exact or not (numbers := self.numbers):
             return None
         try:
             number = type(numbers[0])(text)

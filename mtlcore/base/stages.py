@@ -1,6 +1,7 @@
 """Cached stages: pure functions of frozen arguments, which are their key."""
 
 import hashlib
+import io
 import pickle
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,11 @@ from mtlcore.base.solving import Callback, Iteration, Progress, no_progress, par
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# What is reported while another thread computes the result.
+WAITING = "Computing"
+
 _MOST_OVERSIZED = 4
+_OVERSIZED_LOCK = Lock()
 
 
 class _Turn:
@@ -41,6 +46,10 @@ class StageCache:
         with self._lock:
             return key in self._entries
 
+    @property
+    def size_in_bytes(self) -> int:
+        return int(self._entries.currsize)
+
     def get(
         self, key: Hashable, compute: Callable[[], T], waiting: Callable[[], None] | None = None
     ) -> T:
@@ -49,7 +58,9 @@ class StageCache:
             if key in self._entries:
                 return self._entries[key][0]
             turn = self._turns.setdefault(key, _Turn())
-        while not turn.lock.acquire(timeout=0.1):
+        patience = 0.0
+        while not turn.lock.acquire(timeout=patience):
+            patience = 0.1
             if waiting is not None:
                 waiting()
         try:
@@ -57,7 +68,7 @@ class StageCache:
                 entry = self._entries.get(key)
             if entry is None:
                 result = compute()
-                entry = result, _size_in_bytes(result) if self._entries.maxsize else 0
+                entry = result, size_in_bytes(result) if self._entries.maxsize else 0
                 if entry[1] <= self._entries.maxsize:
                     with self._lock:
                         self._entries[key] = entry
@@ -70,11 +81,17 @@ class StageCache:
             self._entries.clear()
 
 
-def _size_in_bytes(result: object) -> int:
+class _Sizer(pickle.Pickler):
+    def reducer_override(self, part: object) -> Any:
+        """A result may refer to the work that made it, whose cache is no part of it."""
+        return (tuple, ()) if isinstance(part, Work) else NotImplemented
+
+
+def size_in_bytes(result: object) -> int:
     """Pickling finds every array; out-of-band buffers spare copying them. Nothing is loaded."""
     buffers: list[pickle.PickleBuffer] = []
-    skeleton = pickle.dumps(result, protocol=5, buffer_callback=buffers.append)
-    return len(skeleton) + sum(memoryview(buffer).nbytes for buffer in buffers)
+    _Sizer(skeleton := io.BytesIO(), 5, buffer_callback=buffers.append).dump(result)
+    return skeleton.tell() + sum(memoryview(buffer).nbytes for buffer in buffers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +109,9 @@ class Work:
     progress: Progress = no_progress
     watcher: Callback | None = None
     oversized: LRUCache[Hashable, Any] = field(default_factory=partial(LRUCache, _MOST_OVERSIZED))
+
+    def wait(self) -> None:
+        self.progress(WAITING, 0)
 
     def part(self, name: str, number: int, n_parts: int) -> "Work":
         """The same work, reporting as one of several equal parts."""
@@ -119,14 +139,17 @@ def stage(function: Function, *, is_solver: bool = False) -> Function:
     def cached(*arguments: Any) -> Any:
         work = getattr(arguments[0], "work", arguments[0])
         key = function.__module__, function.__qualname__, *map(_key_of, arguments)
+        with _OVERSIZED_LOCK:
+            result = work.oversized.get(key)
         if is_solver and work.watcher is not None:
             watched = function(*arguments)
             result = work.cache.get(key, lambda: watched)
-        elif (result := work.oversized.get(key)) is None:
+        elif result is None:
             compute = partial(function, *arguments)
-            result = work.cache.get(key, compute, partial(work.progress, "Computing", 0))
+            result = work.cache.get(key, compute, work.wait)
         if key not in work.cache:
-            work.oversized[key] = result
+            with _OVERSIZED_LOCK:
+                work.oversized[key] = result
         return result
 
     return cast(Function, cached)

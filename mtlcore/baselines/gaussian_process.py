@@ -20,6 +20,15 @@ MOST_LABELS = 8000
 _MOST_LEARNING_LABELS = 3200
 
 
+def why_too_many(n_labels: int) -> str | None:
+    if n_labels <= MOST_LABELS:
+        return None
+    return (
+        "The multi-task Gaussian process compares every label with every other, and "
+        f"{n_labels:,} labels are more than its limit of {MOST_LABELS:,}."
+    )
+
+
 class MultiTaskGP(KernelRival):
     """One Gaussian kernel over rows, times a learnt covariance of tasks: LLᵀ plus a diagonal.
 
@@ -46,12 +55,8 @@ class MultiTaskGP(KernelRival):
             check_count(name, getattr(self, name))
         check_number("tol", self.tol)
         X, labels = self._standardise(*self._validate_training(X, Y))
-        if len(labels) > MOST_LABELS:
-            raise DataError(
-                f"The multi-task Gaussian process compares every label with every other, and "
-                f"{len(labels):,} labels are more than its limit of {MOST_LABELS:,}. Use fewer "
-                "labels a task, or the spike-and-slab model."
-            )
+        if reason := why_too_many(len(labels)):
+            raise DataError(f"{reason} Use fewer labels a task, or the spike-and-slab model.")
         monitor = Monitor(callback)
         self.covariance_, stop_reason = learn_covariance(
             X,

@@ -12,6 +12,12 @@ from mtlcore.data.labels import Labels
 from mtlcore.learners.kernel_ridge import gaussian_kernel
 
 
+def informative(labels: Labels) -> Labels:
+    """A constant task would be read as a noiseless view of every function that it shares."""
+    varying = varying_tasks(labels)
+    return labels.select(varying[labels.tasks]) if varying.any() else labels
+
+
 class KernelRival(ReportsSolver, MultiTaskRegressor):
     """Predicts Σ k(x / lengths, centres / lengths) · weights, over its (lengths, weights) terms."""
 
@@ -21,9 +27,7 @@ class KernelRival(ReportsSolver, MultiTaskRegressor):
     def _standardise(self, X: Floats, labels: Labels) -> tuple[Floats, Labels]:
         """Z-score the labelled rows and their labels."""
         self._targets, self._varying = Scaling.of_tasks(labels), varying_tasks(labels)
-        # A constant task would be read as a noiseless view of every function that it shares.
-        if self._varying.any():
-            labels = labels.select(self._varying[labels.tasks])
+        labels = informative(labels)
         X, labels = X[labels.labelled_rows], labels.on_rows(labels.labelled_rows)
         self._features = Scaling.of_columns(X)
         return self._features.apply(X), self._targets.apply_to_labels(labels)

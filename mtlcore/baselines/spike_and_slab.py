@@ -22,6 +22,16 @@ _WIDTHS = (1.0, 0.5, 2.0)
 _MOST_CELLS = 2**25
 
 
+def why_too_large(n_rows: int, n_tasks: int, n_basis: int) -> str | None:
+    size = min(n_basis, n_rows)
+    if size * max(2 * n_rows, size * n_tasks) <= _MOST_CELLS:
+        return None
+    return (
+        f"The spike-and-slab model would need too much memory for {n_rows:,} labelled rows and "
+        f"{n_tasks:,} tasks."
+    )
+
+
 class SpikeAndSlab(ReusesWork, KernelRival):
     """Each task is a sparse mix of `n_latent` shared Gaussian processes.
 
@@ -80,11 +90,8 @@ class SpikeAndSlab(ReusesWork, KernelRival):
 
     def _start(self, X: Floats, labels: Labels) -> Posterior:
         size, n_tasks = min(self.n_basis, len(X)), labels.n_tasks
-        if size * max(2 * len(X), size * n_tasks) > _MOST_CELLS:
-            raise DataError(
-                f"The spike-and-slab model would need too much memory for {len(X):,} labelled "
-                f"rows and {n_tasks:,} tasks. Use fewer of them, or lower n_basis."
-            )
+        if reason := why_too_large(len(X), n_tasks, self.n_basis):
+            raise DataError(f"{reason} Use fewer of them, or lower n_basis.")
         store = self._store_for(X, labels, size)
         if "covariance" not in store:
             store["covariance"] = _pilot_covariance(X, labels)

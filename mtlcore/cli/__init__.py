@@ -1,17 +1,26 @@
 """The `mtlcore` command."""
 
+from importlib import import_module
+
 import click
 
-from mtlcore.cli.app import app
-from mtlcore.cli.compare import compare
 from mtlcore.cli.console import tolerate_narrow_consoles
-from mtlcore.cli.fit import fit
-from mtlcore.cli.inspect import inspect
-from mtlcore.cli.predict import predict
+
+_COMMANDS = ("app", "compare", "fit", "inspect", "predict")
+
+
+class _Commands(click.Group):
+    """Imports a command when it is used, so that the dashboard need not wait for the others."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{name}"), name) if name in _COMMANDS else None
 
 
 @click.group(
-    commands=[app, inspect, fit, predict, compare],
+    cls=_Commands,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -24,4 +33,4 @@ def main(context: click.Context) -> None:
     """
     tolerate_narrow_consoles()
     if context.invoked_subcommand is None:
-        context.invoke(app)
+        context.invoke(import_module(f"{__name__}.app").app)

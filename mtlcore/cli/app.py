@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from mtlcore.cli.console import console
-from mtlcore.cli.opening import open_file, study_flag
-from mtlcore.cli.options import data_flags
+from mtlcore.cli.options import data_flags, study_flag
 from mtlcore.ui.launcher import Start, launch, streamlit_arguments
 
 
@@ -38,6 +37,9 @@ def app(
     """
     start = None
     if file or study_path:
+        # Here, since otherwise the server starts before the methods are imported.
+        from mtlcore.cli.opening import open_file
+
         with console() as progress:
             run, path = open_file(file, study_path, values, progress)
         start = Start(run.asked, run.whole_dataset, path.read_bytes() if path else None)

@@ -7,8 +7,8 @@ import click
 
 from mtlcore.base.settings import controls_of
 from mtlcore.cli.console import console, printable
-from mtlcore.cli.opening import open_file, study_flag
-from mtlcore.cli.options import data_flags, given, setting_flags
+from mtlcore.cli.opening import open_file
+from mtlcore.cli.options import data_flags, given, setting_flags, study_flag
 from mtlcore.evaluation.comparison import Protocol, run_comparison
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.export.saving import COMPARISON_FILES, check_folder, comparison_files, write_files

@@ -6,12 +6,15 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 from tqdm import tqdm
 
-from mtlcore.base.solving import Progress
 from mtlcore.data.errors import BUG_NOTE, DataError
+
+if TYPE_CHECKING:
+    from mtlcore.base.solving import Progress
 
 _PLAIN = {"−": "-", "±": "+/-", "★": "*", "²": "2", "×": "x", "τ": "tau", "λ": "lambda", "η": "eta"}
 _PLAIN |= {"ρ": "rho", "α": "alpha", "σ": "sigma", "Φ": "Phi"}
@@ -53,7 +56,7 @@ class _Stages:
 
 
 @contextmanager
-def console() -> Iterator[Progress]:
+def console() -> Iterator["Progress"]:
     """Show progress, and turn warnings and users' errors into single lines.
 
     Any other error is a bug, and keeps its traceback.

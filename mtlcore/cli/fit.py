@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from mtlcore.cli.console import console, printable
-from mtlcore.cli.opening import open_file, study_flag
-from mtlcore.cli.options import data_flags, given, setting_flags
+from mtlcore.cli.opening import open_file
+from mtlcore.cli.options import data_flags, given, setting_flags, study_flag
 from mtlcore.export.saving import export_results
 from mtlcore.export.tables import readable_scores
 from mtlcore.study.findings import describe_blends, describe_settings

@@ -13,13 +13,6 @@ from mtlcore.cli.options import given_read_options, role_choices
 from mtlcore.study.opening import DataChangedWarning, Opened, open_study
 from mtlcore.study.settings import Study
 
-study_flag = click.option(
-    "--study",
-    "study_path",
-    type=click.Path(path_type=Path),
-    help="Take roles and settings from this study file. Other flags override it.",
-)
-
 
 def open_file(
     file: str | None, study_path: Path | None, values: dict[str, Any], progress: Progress

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import click
@@ -89,6 +90,12 @@ read_flags = flags(
     ),
 )
 data_flags = flags(_role_flags, read_flags)
+study_flag = click.option(
+    "--study",
+    "study_path",
+    type=click.Path(path_type=Path),
+    help="Take roles and settings from this study file. Other flags override it.",
+)
 
 
 def setting_flags(controls: Iterable[Control]) -> Callable[[Command], Command]:

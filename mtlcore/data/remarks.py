@@ -14,6 +14,8 @@ from mtlcore.data.errors import quote_names
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.patterns import count_repeats, has_many_repeats
 
+ONE_TASK = "There is one task, so there is nothing to share. Add targets, or a task column."
+
 _FEW_LABELS = 5
 # A value this many spans beyond a column's central 90% is more likely a slip than a measurement.
 _WILD_SPANS = 50
@@ -90,7 +92,7 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         if len(set(filter(None, roles.targets))) < len(pairs):
             yield "Several predictions share one true column. If that is wrong, pair them yourself."
     if len(dataset.tasks) == 1:
-        yield "There is one task, so there is nothing to share. Add targets, or a task column."
+        yield ONE_TASK
     if (originals := dataset.originals) is not None:
         once = ", and count once" if has_many_repeats(originals, dataset.labels) else ""
         yield (

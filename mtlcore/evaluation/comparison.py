@@ -12,6 +12,7 @@ from mtlcore.base.parameters import check_count
 from mtlcore.base.settings import Checked, controls_of, setting
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.splitting import SplitSettings, repeated_splits
+from mtlcore.base.wording import MORE_ROWS, significant
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError
 from mtlcore.evaluation.fitting import Procedure
@@ -110,6 +111,13 @@ class Verdict:
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def winner_caveat(self) -> str:
+        """A sentence for a winner that shares where sharing is not shown to help, or else ""."""
+        if self.sharing_helps or self.winner is None or METHODS[self.winner].kind == "unshared":
+            return ""
+        return "Its lead is not enough to show that sharing helps."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
@@ -119,12 +127,9 @@ class Comparison:
     _dataset: Dataset
 
     def __repr__(self) -> str:
-        summary = self.summary().to_string(float_format="{:.2f}".format, na_rep="")
-        winner = (
-            [f"Winner: {self.winner!r}, the simplest method that ties with the best."]
-            if self.winner
-            else []
-        )
+        summary = self.summary().to_string(float_format="{:z.2f}".format, na_rep="")
+        named = f"Winner: {self.winner!r}, the simplest method that ties with the best."
+        winner = [f"{named} {self.verdict.winner_caveat}".strip()] if self.winner else []
         return "\n\n".join([self.verdict.text, *winner, summary, *self.notes])
 
     @cached_property
@@ -183,7 +188,8 @@ class Comparison:
         is_open = (
             gains[method].outcome == "unclear" and gains[method].overall.mean > gains[method].least
         )
-        text = found.text + " More repeats would narrow the interval." * is_open
+        has_more = results.protocol.repeats < max(controls_of(Protocol())["repeats"].numbers)
+        text = found.text + " More repeats would narrow the interval." * (is_open and has_more)
         return Verdict(text, bool(worthwhile), self.winner, *about, found.tone)
 
     @property
@@ -249,8 +255,8 @@ class Comparison:
         )
         signs = np.where(np.array(metrics) == "mse", -1, 1)[:, None]
         is_best = (means * signs).eq((means * signs).max(axis=1), axis=0)
-        cells = means.map("{:.4g}".format) + spreads.map(
-            lambda sd: "" if np.isnan(sd) else f" ± {float(f'{sd:.2g}'):g}"
+        cells = means.map(significant, digits=4) + spreads.map(
+            lambda sd: "" if np.isnan(sd) else f" ± {significant(sd, 2)}"
         )
         cells = cells.mask(is_best, cells + " ★").mask(means.isna(), "")
         cells.insert(0, "metric", [METRIC_NAMES[metric] for metric in metrics])
@@ -326,9 +332,7 @@ def run_comparison(
     procedures = [Procedure(name, settings, True) for name in with_companions(chosen, dataset)]
     results = evaluate(whole, tasks, procedures, protocol.plan(whole), progress, n_jobs, scheduler)
     if results is None:
-        raise DataError(
-            "There are too few labels to hold any out. Use more rows, or fewer labels per task."
-        )
+        raise DataError(f"There are too few labels to hold any out. {MORE_ROWS}")
     # Every split counts alike, as in the table of scores.
     scoring = replace(results.scoring, weights=np.ones_like(results.scoring.weights))
     return Comparison(replace(results, scoring=scoring, protocol=protocol), dataset)

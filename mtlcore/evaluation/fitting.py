@@ -18,11 +18,10 @@ from mtlcore.base.tuning import best_point, joint_merit
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.errors import DataError
 from mtlcore.data.labels import Labels
-from mtlcore.data.limits import MOST_TASKS
 from mtlcore.evaluation import models
 from mtlcore.evaluation.experiment import Experiment, Part
 from mtlcore.evaluation.gains import Gains, Scoring, task_scores
-from mtlcore.evaluation.methods import METHODS
+from mtlcore.evaluation.methods import METHODS, check_suited, needs_features
 from mtlcore.evaluation.settings import Chosen, FETRSettings, Settings
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.fsic.search import refine_each
@@ -221,11 +220,11 @@ def fit(method: str, settings: Settings, experiment: Experiment, work: Work) -> 
     """Fit a method with these settings on an experiment's training labels."""
     entry = METHODS[method]
     settings, model = entry.own(settings), None
-    _check_size(method, experiment)
+    check_suited(method, experiment)
     if experiment.dataset.layout != "predictions":
         model = entry.train(work, experiment, settings)
-    elif method not in ("fsic", "independent") or settings.chosen is not None:
-        raise _needs_features(entry.title)
+    elif settings.chosen is not None:
+        raise DataError(" ".join(needs_features(entry.title)))
     refiners = models.refiners(work, experiment, settings) if entry.locations else ()
     return Fit(method, settings, experiment, model, refiners, work)
 
@@ -233,8 +232,8 @@ def fit(method: str, settings: Settings, experiment: Experiment, work: Work) -> 
 def tune(method: str, settings: Settings, experiment: Experiment, work: Work) -> Settings:
     """The method's best settings on the experiment's folds. No slider's position counts."""
     if experiment.dataset.layout == "predictions":
-        raise _needs_features(f"Tuning {METHODS[method].title}")
-    _check_size(method, experiment)
+        raise DataError(" ".join(needs_features(f"Tuning {METHODS[method].title}")))
+    check_suited(method, experiment)
     with warnings.catch_warnings():
         # Poor corners of a grid may not converge; validation passes over them.
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -277,21 +276,6 @@ def _search(work: Work, experiment: Experiment, method: str, start: Settings) ->
             yield joint_merit(fold.validation, predicted, fold.losses, scales)
 
     return grid[best_point(list(merits(number)) for number in range(len(experiment.folds)))]
-
-
-def _check_size(method: str, experiment: Experiment) -> None:
-    if METHODS[method].needs_pairs and (dataset := experiment.dataset).has_too_many_pairs:
-        raise DataError(
-            f"{METHODS[method].title} takes up to {MOST_TASKS} tasks, and this data has "
-            f"{len(dataset.tasks):,} groups. Use the method Mixed model (mixed), or fewer groups."
-        )
-
-
-def _needs_features(what: str) -> DataError:
-    return DataError(
-        f"{what} needs features to train on, and this data holds only predictions. "
-        "Use FSIC without tuning, or give the data features."
-    )
 
 
 class Procedure(NamedTuple):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import t as student_t
 
 from mtlcore.base.metrics import METRICS, Metric
+from mtlcore.base.wording import signed
 from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.labels import Labels
@@ -70,7 +71,7 @@ class Interval(NamedTuple):
 
     def __str__(self) -> str:
         margin = f" ± {self.margin:.1f}" if np.isfinite(self.margin) else ""
-        return f"{round(self.mean, 1) + 0:+.1f}{margin}".replace("-", "−")
+        return signed(self.mean) + margin
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,20 +7,24 @@ from typing import Any, Literal
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.stages import Work
 from mtlcore.baselines.amtl import AMTL
-from mtlcore.baselines.gaussian_process import MultiTaskGP
+from mtlcore.baselines.gaussian_process import MultiTaskGP, why_too_many
+from mtlcore.baselines.kernel_model import informative
 from mtlcore.baselines.networks import MTFRLNetwork
 from mtlcore.baselines.pooled import PooledRidge
 from mtlcore.baselines.regularised import LRMTL, MTFL, RegMTL, RobustMTFL, TraceNorm
 from mtlcore.baselines.relationships import MTFRL, MTRL
-from mtlcore.baselines.spike_and_slab import SpikeAndSlab
+from mtlcore.baselines.spike_and_slab import SpikeAndSlab, why_too_large
+from mtlcore.baselines.task_losses import varying_tasks
 from mtlcore.baselines.unshared import Unshared
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
+from mtlcore.data.labels import Labels
+from mtlcore.data.limits import MOST_TASKS
 from mtlcore.evaluation import models
 from mtlcore.evaluation.experiment import Experiment
 from mtlcore.evaluation.settings import Settings
 from mtlcore.fetr.network import FETRNetwork
-from mtlcore.fsic.kernels import Locations
+from mtlcore.fsic.kernels import MOST_GRID_COLUMNS, Locations
 from mtlcore.joint.estimators import AutoMultiTask, JointGP
 from mtlcore.joint.grouped import GroupRegressor, GroupRidges, MixedModel
 from mtlcore.learners.quick import QuickLearners
@@ -29,6 +33,8 @@ Kind = Literal["unshared", "simple", "sharing"]
 Grid = Mapping[str, Sequence[Any]]
 
 _ON_LEARNERS = ("learners", "chosen")
+# At the grid's width no predictions need fewer. How many more they need, only a fit can tell.
+_FEWEST_GRID_NODES = 20
 _NETWORK_ETAS = (0.1, 3.0)
 # Multiples of α and σ². The defaults come first, and so win a tie.
 _FETR_GRID = {"eta": (1.0, 0.2, 0.05, 2.0), "rho": (0.1, 0.0, 0.02, 0.5, 2.0)}
@@ -50,6 +56,7 @@ class Method:
     is_joint : whether it is a `GapFiller`, which has nothing to tune and sizes its own intervals.
     is_mixed : whether it gives the groups' effects. It too has nothing to tune.
     needs_pairs : whether it is limited to as many tasks as a matrix of all pairs may have.
+    needs : what the rows must be like.
     """
 
     title: str
@@ -65,6 +72,7 @@ class Method:
     is_joint: bool = False
     is_mixed: bool = False
     needs_pairs: bool = True
+    needs: Literal["groups", "one target in groups"] | None = None
 
     def own(self, settings: Settings) -> Settings:
         return Settings(**{name: getattr(settings, name) for name in self.reads})
@@ -108,13 +116,11 @@ def _network(title: str, network: type[FETRNetwork], **fixed: Any) -> Method:
 
 def _pooled(title: str, task_intercepts: bool) -> Method:
     def build(experiment: Experiment) -> PooledRidge:
-        if experiment.dataset.layout != "grouped":
-            raise DataError(
-                "Pooling needs one target and a task column, and this data has several targets."
-            )
         return PooledRidge(task_intercepts, experiment.dataset.is_one_quantity)
 
-    return replace(_rival(title, "simple", build, {}, "ridge"), needs_pairs=False)
+    return replace(
+        _rival(title, "simple", build, {}, "ridge"), needs_pairs=False, needs="one target in groups"
+    )
 
 
 def _ridge(experiment: Experiment) -> MultiTaskRegressor:
@@ -127,16 +133,18 @@ def _by_group(
 ) -> Method:
     def build(experiment: Experiment) -> GroupRegressor:
         dataset = experiment.dataset
-        if dataset.roles.task_column is None:
-            raise DataError(
-                f"The method {title} needs rows in groups, and this data has none. "
-                "Choose a task column, or another method."
-            )
         shared_scale = dataset.is_one_quantity or dataset.layout == "wide"
         return estimator_class(shared_scale, experiment.encoder.n_features, experiment.seed)
 
     method = _rival(title, "sharing" if unshared else "unshared", build, {}, unshared)
-    return replace(method, reads=(), has_sliders=True, is_mixed=bool(unshared), needs_pairs=False)
+    return replace(
+        method,
+        reads=(),
+        has_sliders=True,
+        is_mixed=bool(unshared),
+        needs_pairs=False,
+        needs="groups",
+    )
 
 
 def _family(title: str, name: str) -> Method:
@@ -215,6 +223,64 @@ METHODS: dict[str, Method] = {
 }  # fmt: skip
 
 TITLES = {name: method.title for name, method in METHODS.items()}
+
+
+def why_unsuited(name: str, dataset: Dataset) -> str | None:
+    """Why a method cannot be fitted to all of this data's labels; None if it can."""
+    obstacle = _obstacle(name, dataset, dataset.labels)
+    return obstacle and obstacle[0]
+
+
+def check_suited(name: str, experiment: Experiment) -> None:
+    """Refuse a method, with the remedy. Only the training labels count towards its limits."""
+    if obstacle := _obstacle(name, experiment.dataset, experiment.train):
+        raise DataError(" ".join(obstacle))
+
+
+def needs_features(what: str) -> tuple[str, str]:
+    return (
+        f"{what} needs features to train on, and this data holds only predictions.",
+        "Use FSIC without tuning, or give the data features.",
+    )
+
+
+def _obstacle(name: str, dataset: Dataset, labels: Labels) -> tuple[str, str] | None:
+    """The reason and the remedy."""
+    method, title = METHODS[name], METHODS[name].title
+    if dataset.layout == "predictions":
+        return None if name in ("fsic", "independent") else needs_features(title)
+    if method.needs and dataset.roles.task_column is None:
+        return (
+            f"{title} needs rows in groups, and this data has none.",
+            "Choose a task column, or another method.",
+        )
+    if method.needs == "one target in groups" and dataset.layout != "grouped":
+        return (
+            f"{title} needs one target, and this data has several.",
+            "Choose one target, or another method.",
+        )
+    if method.needs_pairs and dataset.has_too_many_pairs:
+        return (
+            f"{title} takes up to {MOST_TASKS} tasks, and this data has "
+            f"{len(dataset.tasks):,} groups.",
+            "Use the method Mixed model (mixed), or fewer groups.",
+        )
+    if name == "fsic_grid" and varying_tasks(labels).sum() * _FEWEST_GRID_NODES > MOST_GRID_COLUMNS:
+        return models.grid_too_large(labels.n_tasks)
+    if reason := _why_too_large(name, labels):
+        return reason, "Choose another method or, in a comparison, lower “Labels per task”."
+    return None
+
+
+def _why_too_large(name: str, labels: Labels) -> str | None:
+    if name == "gpmtl":
+        return why_too_many(len(informative(labels)))
+    if name == "gpmtl_unshared":
+        return why_too_many(int(labels.counts.max()))
+    if name == "spike_and_slab":
+        n_rows = len(informative(labels).labelled_rows)
+        return why_too_large(n_rows, labels.n_tasks, SpikeAndSlab().n_basis)
+    return None
 
 
 def in_sentence(name: str, dataset: Dataset) -> str:

@@ -9,7 +9,9 @@ import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
 from mtlcore.base.estimator import MultiTaskRegressor
+from mtlcore.base.settings import controls_of
 from mtlcore.base.stages import Work, solver_stage, stage
+from mtlcore.base.wording import either, set_to
 from mtlcore.baselines.stacking import Stacking
 from mtlcore.baselines.unshared import Unshared
 from mtlcore.data.arrays import Floats
@@ -19,7 +21,7 @@ from mtlcore.evaluation.settings import FETRSettings, FSICSettings, Settings
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fetr.problem import Problem
-from mtlcore.fsic.kernels import Locations
+from mtlcore.fsic.kernels import GridTooLargeError, Locations
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.fsic.search import Refinement, candidates, choose_refinements, out_of_fold_sample
 from mtlcore.joint.grouped import GroupRegressor
@@ -116,7 +118,15 @@ def refinements(
         return ()
     fitted = partial(_refiner, work, experiment, settings.learners)
     first_stage, points = task_learners(work, experiment, settings.learners), candidates(kinds)
-    return tuple(choose_refinements(points, fitted, first_stage, experiment.X, work.progress))
+    try:
+        return tuple(choose_refinements(points, fitted, first_stage, experiment.X, work.progress))
+    except GridTooLargeError as error:
+        raise GridTooLargeError(" ".join(grid_too_large(experiment.train.n_tasks))) from error
+
+
+def grid_too_large(n_tasks: int) -> tuple[str, str]:
+    """The reason and the remedy, where tuning sets the width and so no control does."""
+    return f"FSIC's grid is too large for {n_tasks} tasks.", "Choose the method “FSIC, paired”."
 
 
 @stage
@@ -129,7 +139,14 @@ def _sample(work: Work, experiment: Experiment, choice: str) -> Floats:
 @solver_stage
 def _admm(work: Work, experiment: Experiment, choice: str, settings: FSICSettings) -> FSICRefiner:
     sample = _sample(work, experiment, choice)
-    return FSICRefiner(**asdict(settings)).fit(sample, callback=work.callback("Running ADMM", 10))
+    refiner = FSICRefiner(**asdict(settings))
+    try:
+        return refiner.fit(sample, callback=work.callback("Running ADMM", 10))
+    except GridTooLargeError as error:
+        remedy = either([set_to((controls_of(settings)["locations"], "paired"))])
+        raise GridTooLargeError(
+            f"The grid is too large for {sample.shape[1]} tasks at this width. {remedy}"
+        ) from error
 
 
 @stage

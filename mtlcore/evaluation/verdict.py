@@ -7,8 +7,10 @@ import numpy as np
 
 from mtlcore.base.splitting import SplitSettings, repeated_splits
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import MORE_ROWS
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import quote_names
+from mtlcore.data.remarks import ONE_TASK
 from mtlcore.evaluation.fitting import MOST_READ_ROWS, Procedure
 from mtlcore.evaluation.gains import Gains
 from mtlcore.evaluation.methods import METHODS, in_sentence, simple_rival
@@ -118,7 +120,9 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset, plan
         unscored = "" if results is None else name_unscored(results.gains(method, method), dataset)
         return Finding(f"{METHODS[method].title} shares nothing between the tasks.{unscored}")
     if results is None or 0 < (n_labels := np.median(results.counts("train"))) < 2:
-        return Finding("There are too few labels to tell whether sharing helps.", "warning")
+        return Finding(
+            f"There are too few labels to tell whether sharing helps. {MORE_ROWS}", "warning"
+        )
     verdict = judge(results, method, simple_rival(method, dataset), dataset)
     labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
     return replace(verdict, text=f"{verdict.text} Judged on {plan.description}{labels}.")
@@ -126,13 +130,15 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset, plan
 
 def judge(results: Results, method: str, rival: str | None, dataset: Dataset) -> Finding:
     """A method against itself without sharing and, if it gains, against a simpler rival."""
+    if len(dataset.tasks) == 1 and not dataset.roles.task_column:
+        return Finding(ONE_TASK)
     unshared, title = str(METHODS[method].unshared), in_sentence(method, dataset)
     gains = results.gains(method, unshared)
     figure, tasks = f"{gains} over {in_sentence(unshared, dataset)}", _name_tasks(gains, dataset)
     if not np.isfinite(gains.overall).all():
         known = "" if np.isnan(gains.overall.mean) else f" On the only one, it gains {figure}."
         text = f"Too few splits have labels to tell whether sharing helps {title}.{known}"
-        return Finding(text + tasks, "warning")
+        return Finding(f"{text}{tasks} {MORE_ROWS}", "warning")
     against, is_beaten = None, False
     if (
         rival

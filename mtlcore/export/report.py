@@ -1,12 +1,14 @@
 """One HTML file that needs no network: the findings, the figures and the settings."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from html import escape
 
 import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
+from mtlcore.base.wording import significant
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.verdict import Finding
@@ -131,8 +133,10 @@ def _figure(figure: go.Figure) -> str:
 
 
 def _table(table: pd.DataFrame) -> str:
-    html = table.head(MOST_TASKS).to_html(
-        index=False, border=0, na_rep="", float_format="{:.4g}".format
+    # pandas applies na_rep to NaN only, and would write out None and <NA>.
+    shown = table.head(MOST_TASKS).astype(object)
+    html = shown.mask(shown.isna(), "").to_html(
+        index=False, border=0, float_format=partial(significant, digits=4)
     )
     note = f"The first {MOST_TASKS} of {len(table):,} rows. The CSV file has them all."
     return html + _paragraphs([note] * (len(table) > MOST_TASKS))

@@ -9,13 +9,15 @@ import pandas as pd
 
 from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import significant
 from mtlcore.data.arrays import Floats
 from mtlcore.data.columns import as_text, is_date, is_number
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.roles import Roles
 from mtlcore.data.transforms import LogTransform
+from mtlcore.evaluation.comparison import Comparison
 from mtlcore.evaluation.experiment import Experiment, metrics_of
-from mtlcore.evaluation.gains import METRIC_NAMES
+from mtlcore.evaluation.gains import METRIC_NAMES, Interval
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.trials import Results
 from mtlcore.study.assessment import Assessment
@@ -134,9 +136,28 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
     if run.exported.uses_known and "gap_score" in table:
         gaps = table[start].assign(**readable("gap_", "gap_score"))
         gaps[f"gain from other targets ({unit})"] = table["gap_gain"].round(1) + 0
-        gaps["helped by"] = table["helped_by"].replace("", None)
+        if (helpers := table["helped_by"].fillna("")).ne("").any():
+            gaps["helped by"] = helpers
         found["Filling gaps, from the row's other targets too"] = gaps[table["gap_score"].notna()]
     return {name: each.dropna(axis=1, how="all") for name, each in found.items() if len(each)}
+
+
+def readable_summary(comparison: Comparison) -> pd.DataFrame:
+    """A comparison's summary as text, a row a method, with a blank where there is no figure."""
+    summary, unit = comparison.summary(), comparison.results.scoring.unit
+
+    def gains(mean: str, margin: str) -> list[str]:
+        intervals = map(Interval, summary[mean], summary[margin])
+        return ["" if np.isnan(each.mean) else str(each) for each in intervals]
+
+    titles = [METHODS[name].title for name in summary.index]
+    columns = {
+        f"Gain over ridge ({unit})": gains("gain_over_ridge", "margin"),
+        f"Gain from sharing ({unit})": gains("gain_from_sharing", "sharing_margin"),
+        "Its form without sharing": [name and METHODS[name].title for name in summary["unshared"]],
+        "Seconds a split": [significant(each, 2) for each in summary["seconds"]],
+    }
+    return pd.DataFrame(columns, pd.Index(titles, name="Method"))
 
 
 def _matrix(relations: Relations, view: View) -> pd.DataFrame:
@@ -183,7 +204,7 @@ def _type_and_values(column: pd.Series) -> tuple[str, str]:
     if column.count() == 0:
         return "empty", ""
     if is_number(column):
-        return "number", f"{column.min():.10g} to {column.max():.10g}"
+        return "number", f"{column.min():z.10g} to {column.max():z.10g}"
     if is_date(column):
         return "date", f"{column.min()} to {column.max()}".replace(" 00:00:00", "")
     distinct = column.dropna().unique()

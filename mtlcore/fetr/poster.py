@@ -73,15 +73,19 @@ def solve_as_in_poster(
     return state, monitor.report("max_iter")
 
 
-def check_suitable(objective: Objective, solver: str) -> None:
-    if solver == "sylvester" and not isinstance(objective.grams, SharedGrams):
-        raise DataError(
-            "The Sylvester solver needs every task to be labelled on the same rows. "
-            "Use the solver 'auto' or 'cg'."
-        )
-    n_weights = objective.grams.cross.size
+def why_unable(solver: str, *, has_same_rows: bool, n_weights: int) -> str | None:
+    if solver == "sylvester" and not has_same_rows:
+        return "The Sylvester solver needs every task to be labelled on the same rows."
     if solver == "closed_form" and n_weights > MOST_CLOSED_FORM_WEIGHTS:
-        raise DataError(
+        return (
             f"The closed form would solve for {n_weights:,} weights at once, and its limit is "
-            f"{MOST_CLOSED_FORM_WEIGHTS:,}. Use the solver 'auto' or 'cg'."
+            f"{MOST_CLOSED_FORM_WEIGHTS:,}."
         )
+    return None
+
+
+def check_suitable(objective: Objective, solver: str) -> None:
+    grams = objective.grams
+    has_same_rows = isinstance(grams, SharedGrams)
+    if reason := why_unable(solver, has_same_rows=has_same_rows, n_weights=grams.cross.size):
+        raise DataError(f"{reason} Use the solver 'auto' or 'cg'.")

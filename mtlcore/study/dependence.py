@@ -8,7 +8,9 @@ import numpy as np
 from mtlcore.base.chunks import sample_rows
 from mtlcore.base.scaling import Scaling
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import either, set_to
 from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError
 from mtlcore.evaluation.experiment import Experiment
 from mtlcore.evaluation.fitting import MOST_READ_ROWS, Fit
@@ -20,8 +22,8 @@ from mtlcore.structure.alignment import align_clusters, align_embedding, cluster
 from mtlcore.structure.clusters import cluster_tasks
 from mtlcore.structure.laplacian import Spectrum, drawn_embedding
 from mtlcore.study.covariance import Covariances
-from mtlcore.study.relations import pairs_with_hidden
-from mtlcore.study.settings import ClusterSettings
+from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
+from mtlcore.study.settings import CONTROLS, ClusterSettings
 
 Subject = Literal["labels", "before", "after"]
 
@@ -29,16 +31,18 @@ _MOST_ROWS = 1500
 _SEEN, _MISSED_SHARE = 0.2, 1 / 3
 
 
+def why_no_labels(dataset: Dataset) -> str | None:
+    """The reason, if the tasks' labels cannot be set against each other."""
+    if dataset.layout == "grouped":
+        return "Each row has the label of one task only, so no two tasks' labels can be compared."
+    return None if len(dataset.labels) else "This data has no true values."
+
+
 def label_table(experiment: Experiment) -> Floats:
     """All labels, hidden ones too, on a sample of the rows that are not held out."""
     labels = experiment.dataset.labels
-    if experiment.dataset.layout == "grouped":
-        raise DataError(
-            "Each row has the label of one task only, so no two tasks' labels can be "
-            "compared. Choose predictions or FETR's weights instead."
-        )
-    if not len(labels):
-        raise DataError("This data has no true values. Choose predictions instead.")
+    if reason := why_no_labels(experiment.dataset):
+        raise DataError(f"{reason} Set “Measured on” to Predictions.")
     rows = np.intersect1d(experiment.training_rows, labels.labelled_rows)
     if len(experiment.validation):
         rows = np.setdiff1d(rows, experiment.test.labelled_rows)
@@ -51,11 +55,20 @@ def measured(fit: Fit, subject: Subject, measure: Measure | None = None) -> Floa
 
     The default measure is the refiner's own, or else paired FSIC.
     """
-    if subject == "labels":
-        return _of_labels(fit.work, fit.experiment, measure or "paired")
-    if measure is None and fit.refiner is not None:
+    if subject != "labels" and measure is None and fit.refiner is not None:
         return fit.refiner.fsic_ if subject == "after" else fit.refiner.initial_fsic_
-    return _of_predictions(fit if subject == "after" else fit.unrefined(), measure or "paired")
+    try:
+        if subject == "labels":
+            return _of_labels(fit.work, fit.experiment, measure or "paired")
+        return _of_predictions(fit if subject == "after" else fit.unrefined(), measure or "paired")
+    except GridTooLargeError as error:
+        if measure != "grid":
+            raise
+        # This measure has a width of its own, so the refiner's controls would not help.
+        raise GridTooLargeError(
+            f"Grid FSIC is too large for {len(fit.experiment.dataset.tasks)} tasks. "
+            "Set “Measure” to Paired FSIC."
+        ) from error
 
 
 @stage
@@ -138,6 +151,15 @@ class TaskGraph:
         return len(np.unique(self.clusters))
 
 
+def why_no_similarity(settings: ClusterSettings, dataset: Dataset) -> str | None:
+    """Why this data lacks the similarity that the clusters ask for, and what to set."""
+    checks = {"labels": why_no_labels, "explained": why_no_pairs, "left": why_no_pairs}
+    if settings.source not in checks or not (reason := checks[settings.source](dataset)):
+        return None
+    source = CONTROLS["source"]
+    return f"{reason} {either([set_to((source, source.default))])}"
+
+
 def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> TaskGraph:
     """Clusters and embedding, numbered and turned to match those from before any sharing.
 
@@ -145,6 +167,8 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
     none gives Φ after in place of that.
     """
     dataset, is_cosine = fit.experiment.dataset, False
+    if reason := why_no_similarity(settings, dataset):
+        raise DataError(reason)
     is_known = (dataset.labels.counts >= FEWEST_ROWS) | (dataset.layout == "predictions")
     columns = np.where(is_known, dataset.task_columns, -1)
     if settings.source == "labels":

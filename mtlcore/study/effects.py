@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mtlcore.base.wording import percent
 from mtlcore.data.arrays import Floats
 from mtlcore.data.errors import quote_names
 from mtlcore.evaluation.fitting import Fit
@@ -98,8 +99,8 @@ class Effects:
         n_apart = ((table["lower"] > 0) | (table["upper"] < 0)).sum()
         slope = f" for the slope in {term!r}" * (term != INTERCEPT)
         return Finding(
-            f"{raw:.0%} of the variance of {'log ' * self.is_log}{self.name!r} lies between "
-            f"groups. Of what the features leave, it is {adjusted:.0%}. Groups whose "
+            f"{percent(raw)} of the variance of {'log ' * self.is_log}{self.name!r} lies between "
+            f"groups. Of what the features leave, it is {percent(adjusted)}. Groups whose "
             f"{100 * self.coverage:g}% interval{slope} leaves out the average: {n_apart:,} of "
             f"{len(table):,}."
             + " So few groups make the shares rough."

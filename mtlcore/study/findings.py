@@ -2,28 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from mtlcore.base.scaling import normalise
 from mtlcore.base.settings import controls_of
+from mtlcore.base.wording import MORE_ROWS, either, fixed, higher, lower, named, set_to, significant
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import count
 from mtlcore.evaluation.experiment import Experiment, Part
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.methods import METHODS, in_sentence
+from mtlcore.evaluation.settings import FETRSettings, FSICSettings, Settings
 from mtlcore.evaluation.trials import Results
 from mtlcore.evaluation.verdict import Finding, name_unscored
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
+from mtlcore.fetr.poster import why_unable
 from mtlcore.fsic.measures import MEASURE_NAMES
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.joint.estimators import AutoMultiTask, GapFiller
 from mtlcore.study.covariance import SIDES, Covariances, Relations, task_agreement
 from mtlcore.study.dependence import Disagreement
 from mtlcore.study.effects import Effects
+from mtlcore.study.settings import CONTROLS
+
+if TYPE_CHECKING:
+    from mtlcore.study.run import StudyRun
 
 # Φ above this between all but a few pairs means that the tasks have become one.
 _COLLAPSED = 0.8
@@ -35,11 +43,11 @@ def describe_split(fit: Fit, part: Part) -> Finding:
     """This split's gain. One draw of the labels allows a reading, and no verdict."""
     dataset, gains = fit.experiment.dataset, fit.gains(part)
     if np.isnan(gains.overall.mean):
-        return Finding(f"There are too few {part} labels to read a gain from.", "warning")
+        return _no_gain(part, dataset)
     figures = f"{gains} over {in_sentence(str(METHODS[fit.method].unshared), dataset)}"
     if dataset.is_one_quantity:
         pooled = "pooled_intercepts"
-        figures += f", and {fit.gains(part, pooled).overall} over {in_sentence(pooled, dataset)}"
+        figures += f", and {fit.gains(part, pooled)} over {in_sentence(pooled, dataset)}"
     return Finding(
         f"{part.capitalize()} gain on this split: {figures}. That is one draw of the labels, and "
         f"no verdict.{name_unscored(gains, dataset)}"
@@ -49,11 +57,21 @@ def describe_split(fit: Fit, part: Part) -> Finding:
 def describe_test(results: Results | None, method: str, dataset: Dataset) -> Finding:
     unshared = str(METHODS[method].unshared)
     if results is None or np.isnan((gains := results.gains(method, unshared)).overall.mean):
-        return Finding("There are too few test labels to read a gain from.", "warning")
+        return _no_gain("test", dataset)
     return Finding(
         f"Test gain, when fitted on all but the test rows: {gains} over "
         f"{in_sentence(unshared, dataset)}. That is one split, and no verdict."
     )
+
+
+def _no_gain(part: Part, dataset: Dataset) -> Finding:
+    text = f"There are too few {part} labels to read a gain from."
+    return Finding(f"{text} {remedy_for_few_labels(dataset)}", "warning")
+
+
+def remedy_for_few_labels(dataset: Dataset) -> str:
+    """No control holds out more rows, so it takes other data."""
+    return MORE_ROWS if len(dataset.labels) else "Add columns of true values on the Data page."
 
 
 def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
@@ -68,7 +86,7 @@ def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
         if control.path.partition(".")[0] in set(reads) - unused
     ]
     values += [
-        f"{name.split('__')[-1]} = {value:g}"
+        f"{name.split('__')[-1]} = {significant(value, 6)}"
         for name, value in (chosen.parameters if chosen else ())
     ]
     has_choices = "learners" in reads or METHODS[fit.method].grid
@@ -159,7 +177,9 @@ def matrix_recovery(learned: Floats, true: Floats) -> float:
 
 def describe_matrix_recovery(matrices: dict[str, tuple[Floats, Floats]]) -> Finding | None:
     scores = {name: matrix_recovery(*pair) for name, pair in matrices.items()}
-    if figures := [f"{name} {score:.2f}" for name, score in scores.items() if not np.isnan(score)]:
+    if figures := [
+        f"{name} {fixed(score)}" for name, score in scores.items() if not np.isnan(score)
+    ]:
         return Finding(f"Recovery, as correlation with the true entries: {', '.join(figures)}.")
     return None
 
@@ -168,15 +188,56 @@ def describe_cluster_recovery(found: Indices, true: Indices) -> Finding:
     return Finding(
         f"Recovery: {count(len(np.unique(found)), 'cluster')} found and "
         f"{len(np.unique(true))} planted. "
-        f"The adjusted Rand index is {adjusted_rand_score(true, found):.2f}, where 1 is perfect."
+        f"The adjusted Rand index is {fixed(adjusted_rand_score(true, found))}, where 1 is perfect."
     )
 
 
 def check_fit(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     """Whatever needs care in the fit's solver or its matrices."""
+    findings = check_settings(fit, matrices=matrices)
+    if covariances := Covariances.of(fit):
+        return findings + _check_fetr_data(covariances)
+    return findings + ([] if fit.refiner is None else _check_fsic_data(fit.refiner))
+
+
+def check_settings(fit: Fit, *, matrices: bool = True) -> list[Finding]:
+    """Those of `check_fit`'s warnings that other settings could remove."""
     if covariances := Covariances.of(fit):
         return _check_covariances(covariances, matrices)
-    return [] if fit.refiner is None else _check_refinement(fit.refiner)
+    return [] if fit.refiner is None else _check_refinement(fit.refiner, fit.settings.fsic)
+
+
+def solver_objection(run: "StudyRun") -> str | None:
+    """Why the study's FETR solver cannot run on this split, and what to set. Nothing is fitted."""
+    settings = run.study.fetr
+    if settings.model != "linear" or run.dataset.layout == "predictions":
+        return None
+
+    def reason_on(experiment: Experiment) -> str | None:
+        train = experiment.train
+        # Tasks that share a mean have their intercepts among the weights.
+        n_weights = (experiment.X.shape[1] + experiment.dataset.is_one_quantity) * train.n_tasks
+        has_same_rows = len(train) == len(train.labelled_rows) * train.n_tasks
+        return why_unable(settings.solver, has_same_rows=has_same_rows, n_weights=n_weights)
+
+    if (reason := reason_on(run.experiment())) is None:
+        return None
+    remedies = [set_to((CONTROLS["solver"], "auto"))]
+    # The same rows do not help where the table itself has gaps.
+    could_align = settings.solver == "sylvester" and run.dataset.layout == "wide"
+    if could_align and not reason_on(run.at({"rows": "same"}).experiment()):
+        remedies.append(set_to((CONTROLS["rows"], "same")))
+    return f"{reason} {either(remedies)}"
+
+
+def remedy_for_harm(method: str, settings: Settings) -> str:
+    """How to share less on a method's page."""
+    if method == "fetr":
+        return either([lower(CONTROLS["fetr_rho"], settings.fetr.rho)])
+    # λ2 alone moves the predictions too, by pushing them apart.
+    pull, push = settings.fsic.lambda1, settings.fsic.lambda2
+    key, value = ("lambda1", pull) if 2 * pull > push else ("lambda2", push)
+    return either([lower(CONTROLS[key], value)])
 
 
 def describe_solver(model: FETR | FETRNetwork) -> str:
@@ -189,64 +250,117 @@ def describe_solver(model: FETR | FETRNetwork) -> str:
     return f"FETR {model.report_.describe()}. The weights {pooled}act on z-scores."
 
 
-def _check_refinement(refiner: FSICRefiner) -> list[Finding]:
+def _warning(*sentences: str) -> Finding:
+    return Finding(" ".join(filter(None, sentences)), "warning")
+
+
+def _check_refinement(refiner: FSICRefiner, settings: FSICSettings) -> list[Finding]:
     findings = []
-    if len(refiner.fsic_) < 2:
-        return [Finding("There is only one task, so there is nothing to relate it to.", "warning")]
-    pairs = np.triu_indices(len(refiner.fsic_), 1)
-    before, after = (
-        np.quantile(fsic[pairs], 0.2) for fsic in (refiner.initial_fsic_, refiner.fsic_)
-    )
-    if len(refiner.fsic_) > 2 and after > _COLLAPSED > before + 0.1:
-        text = "Nearly all tasks have collapsed onto one. Lower λ1, or raise λ2."
-        findings.append(Finding(text, "warning"))
-    if not refiner.converged_:
-        remedy = (
-            "At a large λ or a narrow width the objective has many shallow minima."
-            if refiner.adaptive_rho
-            else "A large fixed ρ damps every step: lower it, or let it adapt."
+    if len(refiner.fsic_) > 2:
+        pairs = np.triu_indices(len(refiner.fsic_), 1)
+        before, after = (
+            np.quantile(fsic[pairs], 0.2) for fsic in (refiner.initial_fsic_, refiner.fsic_)
         )
-        findings.append(Finding(f"ADMM {refiner.report_.describe()}. {remedy}", "warning"))
-    if n_outliers := len(refiner.outlier_rows_):
-        text = f"Rows set aside and left unrefined because of a far outlier: {n_outliers}."
-        findings.append(Finding(text))
+        if after > _COLLAPSED > before + 0.1:
+            remedies = (
+                lower(CONTROLS["lambda1"], settings.lambda1),
+                higher(CONTROLS["lambda2"], settings.lambda2),
+            )
+            findings.append(_warning("Nearly all tasks have collapsed onto one.", either(remedies)))
+    if not refiner.converged_:
+        findings.append(_warning(f"ADMM {refiner.report_.describe()}.", _help_admm(settings)))
     return findings
 
 
+def _help_admm(settings: FSICSettings) -> str:
+    if not settings.adaptive_rho:
+        return f"Turn off {named(CONTROLS['hold_rho'])}."
+    # A large λ or a narrow width gives the objective many shallow minima.
+    usual = FSICSettings()
+    pull, push = (lower(CONTROLS[key], getattr(settings, key)) for key in ("lambda1", "lambda2"))
+    beyond_usual = (
+        pull * (settings.lambda1 > usual.lambda1),
+        push * (settings.lambda2 > usual.lambda2),
+        higher(CONTROLS["width"], settings.width) * (settings.width < usual.width),
+    )
+    return either(beyond_usual) or either([pull, push])
+
+
+def _check_fsic_data(refiner: FSICRefiner) -> list[Finding]:
+    if len(refiner.fsic_) < 2:
+        text = "There is only one task, so there is nothing to relate it to."
+        return [_warning(text, "Choose more targets, or a task column, on the Data page.")]
+    if n_outliers := len(refiner.outlier_rows_):
+        text = f"Rows set aside and left unrefined because of a far outlier: {n_outliers}."
+        return [Finding(text)]
+    return []
+
+
 def _check_covariances(covariances: Covariances, matrices: bool) -> list[Finding]:
-    model, experiment = covariances.model, covariances.fit.experiment
-    agreement = task_agreement(covariances.fit.work, experiment)
-    findings = [
-        _at_bound(each, model)
-        for each in map(covariances.relations, SIDES)
-        if matrices and each.is_blank
-    ]
+    model, fit, findings = covariances.model, covariances.fit, []
+    # Other methods have covariances too, but no control reaches them.
+    settings = fit.settings.fetr if fit.method == "fetr" else None
+    if matrices and (blank := [r for r in map(covariances.relations, SIDES) if r.is_blank]):
+        findings.append(_blank(blank, model, settings))
     if isinstance(model, FETR) and not model.converged_:
-        remedy = "Narrow the bounds." if model.solver == "auto" else "The fast solver goes further."
-        findings.append(Finding(f"FETR {model.report_.describe()}. {remedy}", "warning"))
+        remedy = _help_fetr(settings) if settings else ""
+        findings.append(_warning(f"FETR {model.report_.describe()}.", remedy))
+    return findings
+
+
+def _automatic_bounds(settings: FETRSettings) -> str:
+    keys = (key for key in ("lower", "upper") if getattr(settings, key) != "auto")
+    return set_to(*((CONTROLS[key], "auto") for key in keys))
+
+
+def _help_fetr(settings: FETRSettings) -> str:
+    solver = set_to((CONTROLS["solver"], "auto")) * (settings.solver != "auto")
+    sharing = lower(CONTROLS["fetr_rho"], settings.rho)
+    return either([solver or _automatic_bounds(settings) or sharing])
+
+
+def _blank(
+    blank: Sequence[Relations], model: FETR | FETRNetwork, settings: FETRSettings | None
+) -> Finding:
+    values = np.array([each.precision.eigenvalues[0] for each in blank])
+    is_at_upper = bool((values >= model.upper_ * 0.999).all())
+    where = "at one value"
+    if is_at_upper:
+        where = f"at its upper bound u = {significant(model.upper_)}"
+    elif (values <= model.lower_ * 1.001).all():
+        where = f"at its lower bound l = {significant(model.lower_)}"
+    which = "Both matrices are" if len(blank) > 1 else f"The {blank[0].side} matrix is"
+    text = (
+        f"{which} blank, as every eigenvalue sits {where}, so the weights' similarity is shown "
+        "instead."
+    )
+    if settings is None:
+        return _warning(text)
+    if not is_at_upper:
+        # Weights too large for l. The automatic l may be the very one that is too high.
+        return _warning(text, either([lower(CONTROLS["lower"], model.lower_)]))
+    # The automatic bounds leave room for ridge's weights, so then it is shrinkage that blanks.
+    shrinkage = (
+        lower(CONTROLS["fetr_rho"], settings.rho),
+        lower(CONTROLS["eta"], settings.eta) * (settings.eta > FETRSettings().eta),
+    )
+    remedy = either([_automatic_bounds(settings)]) or either(shrinkage)
+    return _warning(
+        text, remedy or "The features explain too little: choose others on the Data page."
+    )
+
+
+def _check_fetr_data(covariances: Covariances) -> list[Finding]:
+    experiment, findings = covariances.fit.experiment, []
+    agreement = task_agreement(covariances.fit.work, experiment)
     if not covariances.is_network and agreement < _LEAST_AGREEMENT:
         text = (
             "Which of these tasks are more alike than others is mostly noise: it hardly repeats "
-            f"between two halves of the training labels (reliability {agreement:.2f} of 1)."
+            f"between two halves of the training labels (reliability {fixed(agreement)} of 1)."
         )
-        findings.append(Finding(text, "warning"))
+        more = set_to((CONTROLS["labels"], "all")) * bool(experiment.n_hidden)
+        findings.append(_warning(text, either([more, "read nothing into how the tasks relate"])))
     if set(experiment.metrics) != {"mse"}:
         text = "FETR fits ranking and yes/no tasks by squared loss; τ or AUC then scores them."
         findings.append(Finding(text))
     return findings
-
-
-def _at_bound(relations: Relations, model: FETR | FETRNetwork) -> Finding:
-    value = relations.precision.eigenvalues[0]
-    if value >= model.upper_ * 0.999:
-        where = f"at its upper bound u = {model.upper_:.3g}"
-        remedy = "Raise l or u, or lower FETR's ρ or η."
-    elif value <= model.lower_ * 1.001:
-        where, remedy = f"at its lower bound l = {model.lower_:.3g}", "Lower l."
-    else:
-        where, remedy = "at one value", "Move l and u further apart."
-    return Finding(
-        f"Every eigenvalue of the {relations.side} precision sits {where}, so the matrix is blank "
-        f"and the weights' similarity is shown instead. {remedy}",
-        "warning",
-    )

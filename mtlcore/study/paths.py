@@ -1,6 +1,5 @@
-"""Many fits in a row: a solver's iterations, a slider's range, Tune's grid, a race."""
+"""Many fits in a row: a solver's iterations, a slider's range, a race."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mtlcore.base.scaling import cosines, normalise
 from mtlcore.base.settings import Control
 from mtlcore.base.solving import Callback, Iteration
 from mtlcore.base.stages import stage
@@ -16,10 +16,11 @@ from mtlcore.data.errors import DataError
 from mtlcore.evaluation.fitting import Fit
 from mtlcore.evaluation.settings import SOLVERS
 from mtlcore.fsic.criterion import among_all_tasks
+from mtlcore.fsic.measures import Measure
 from mtlcore.structure.alignment import align_embedding
 from mtlcore.structure.laplacian import drawn_embedding
-from mtlcore.study.covariance import Covariances
-from mtlcore.study.dependence import TaskGraph, task_graph
+from mtlcore.study.covariance import Covariances, View
+from mtlcore.study.dependence import TaskGraph, measured, task_graph
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 
@@ -78,8 +79,8 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
 
 
 @stage
-def fetr_replay(run: StudyRun, features: Indices, tasks: Indices) -> list[Snapshot]:
-    """W and both covariances at the first iterations, then at ever fewer, and at the last."""
+def fetr_replay(run: StudyRun, features: Indices, tasks: Indices, view: View) -> list[Snapshot]:
+    """W and both sides' matrices at the first iterations, then at ever fewer, and at the last."""
     steps: list[Iteration] = []
 
     def keep(step: Iteration) -> None:
@@ -88,73 +89,55 @@ def fetr_replay(run: StudyRun, features: Indices, tasks: Indices) -> list[Snapsh
         steps.append(step)
 
     watch(run, "fetr", keep)
-    cuts = {
-        "W": np.ix_(features, tasks),
-        "feature_covariance": np.ix_(features, features),
-        "task_covariance": np.ix_(tasks, tasks),
-    }
-    return [
-        Snapshot(
-            step.number,
-            step.measures,
-            {name: each[cuts[name]] for name, each in step.variables().items()},
-        )
-        for step in steps
-    ]
+
+    def snapshot(step: Iteration) -> Snapshot:
+        found = step.variables()
+        W, matrices = found["W"], {"W": found["W"][np.ix_(features, tasks)]}
+        for side, rows, weights in (("feature", features, W), ("task", tasks, W.T)):
+            if view == "similarity":
+                matrices[side] = cosines(weights[rows])
+                continue
+            whole = found[f"{side}_covariance"]
+            if view == "precision":
+                cut = np.linalg.solve(whole, np.eye(len(whole))[:, rows])[rows]
+            else:
+                cut = whole[np.ix_(rows, rows)]
+            matrices[side] = normalise(cut) if view == "correlation" else cut
+        return Snapshot(step.number, step.measures, matrices)
+
+    return list(map(snapshot, steps))
 
 
 class SweepPoint(NamedTuple):
+    """`view` is the weights' similarity where the matrix that was asked for is blank."""
+
     value: float
     matrix: Floats
+    view: View
     graph: TaskGraph
     gain: float
 
 
 @stage
-def sweep(run: StudyRun, key: str, values: Sequence[float]) -> list[SweepPoint]:
-    """Φ, or FETR's task correlation, with the graph and the validation gain, at each value."""
+def sweep(
+    run: StudyRun, key: str, values: Sequence[float], measure: Measure | None, view: View
+) -> list[SweepPoint]:
+    """Φ, or FETR's task matrix, with the graph and the held-out gain, at each value."""
     points, method = [], CONTROLS[key].path.partition(".")[0]
     for number, value in enumerate(values):
         work = run.work.part("Computing the whole path", number, len(values))
         fit = run.at({key: value}, work).fit(method)
         graph = task_graph(fit, replace(run.study.clusters, source="fsic_after"))
-        matrix = graph.similarity
-        if (found := Covariances.of(fit)) and not (tasks := found.relations("task")).is_blank:
-            matrix = tasks.matrix("correlation")
-        points.append(SweepPoint(value, matrix, graph, fit.gains("validation").overall.mean))
+        if found := Covariances.of(fit):
+            tasks = found.relations("task")
+            shown = "similarity" if tasks.is_blank else view
+            matrix = tasks.matrix(shown)
+        else:
+            shown, matrix = view, measured(fit, "after", measure)
+        points.append(
+            SweepPoint(value, matrix, shown, graph, fit.gains(run.parts[-1]).overall.mean)
+        )
     return points
-
-
-@dataclass(frozen=True, eq=False)
-class GainMap:
-    """The FSIC paper's Figure 2: the page's validation gain over the grids of two sliders.
-
-    `best` predicts best. It need not gain most, since FETR without sharing moves with η too.
-    """
-
-    sliders: list[Control]
-    gains: Floats
-    unit: str
-    best: tuple[int, int]
-
-    def values_at(self, cell: Sequence[int]) -> dict[str, float]:
-        return {each.key: each.grid[step] for each, step in zip(self.sliders, cell, strict=True)}
-
-
-def gain_map(run: StudyRun, method: str) -> GainMap:
-    sliders, start = tuned_sliders(method), run.fit(method)
-    if np.isnan(start.gains("validation").overall.mean):
-        raise DataError("There are too few validation labels to tune on. Use more labelled rows.")
-    points = list(itertools.product(*(each.grid for each in sliders)))
-    gains, merits = np.empty((2, len(points)))
-    for number, point in enumerate(points):
-        values = {each.key: value for each, value in zip(sliders, point, strict=True)}
-        fit = run.at(values, run.work.part("Tuning", number, len(points))).fit(method)
-        gains[number] = fit.gains("validation").overall.mean
-        merits[number] = fit.gains("validation", "ridge" if method == "fetr" else None).overall.mean
-    shape = [len(each.grid) for each in sliders]
-    best = divmod(int(merits.argmax()), shape[1])
-    return GainMap(sliders, gains.reshape(shape), start.gains("validation").unit, best)
 
 
 @dataclass(frozen=True, eq=False)

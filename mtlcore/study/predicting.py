@@ -131,9 +131,9 @@ def _plausible(fit: Fit, known: Floats, X: Floats, notes: list[str]) -> Floats:
         names = np.array(fit.experiment.dataset.task_names)[is_far.any(axis=0)]
         notes.append(
             f"In {count(is_far.any(axis=1).sum(), 'row')}, a value of {quote_names(names)} is far "
-            f"outside the training labels' range, such as {known[is_far][0]:g}. It is kept, but "
-            "not used to predict the row's other targets. Check its units, or list it under the "
-            "option 'missing'."
+            f"outside the training labels' range, such as {known[is_far][0]:z.10g}. It "
+            "is kept, but not used to predict the row's other targets. Check its units, or list it "
+            "under the option 'missing'."
         )
     return np.where(is_far, np.nan, known)
 

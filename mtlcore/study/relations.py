@@ -9,6 +9,7 @@ import pandas as pd
 from mtlcore.base.chunks import fair_rows, sample_rows
 from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import fixed, percent
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, count
@@ -124,7 +125,7 @@ class Pairs:
                 each[first, second]
                 for each in (self.aspects[aspect].values, self.aspects[aspect].is_clear)
             )
-            figure = f"{round(value, 2) + 0:.2f}".replace("-", "−")
+            figure = fixed(value)
             return (
                 "unknown" if np.isnan(value) else figure + " (not clear of zero)" * (not is_clear)
             )
@@ -136,9 +137,9 @@ class Pairs:
                 f"correlation. The part that {self.features} explain is {words('explained')}."
             )
         return (
-            f"Over {n:,} rows, the correlation of {pair} is {words('measured')}. Of that, "
-            f"{self.features} explain {words('explained')}, and {words('left')} is left within a "
-            "row."
+            f"Over {n:,} rows, the correlation of {pair} is {words('measured')}. It is about "
+            f"the sum of two parts: {self.features} explain {words('explained')}, and "
+            f"{words('left')} is left within a row."
         )
 
     def describe_strongest(self) -> str:
@@ -204,7 +205,7 @@ class Redundancy:
             best = table.loc[table["r2_with_others"].idxmax()]
             return Finding(
                 f"Keep measuring every task: none can be left out at {level}. The nearest is "
-                f"{best['task']!r}, with {best['r2_with_others']:.2f}."
+                f"{best['task']!r}, with {fixed(best['r2_with_others'])}."
             )
         sources = [
             f"{each.task!r} ({f'with {each.helped_by}' if each.helped_by else 'no other needed'})"
@@ -215,8 +216,8 @@ class Redundancy:
         return Finding(
             f"You could stop measuring {len(spare)} of {len(table)} tasks, and predict from "
             f"{self.features}: {', '.join(sources)}{more}. The lowest held-out R² is then "
-            f"{spare['r2_from_kept'].min():.2f}. Those labels also chose the set, which flatters "
-            f"it a little.{search}",
+            f"{fixed(spare['r2_from_kept'].min())}. Those labels also chose the set, which "
+            f"flatters it a little.{search}",
             "good",
         )
 
@@ -266,7 +267,7 @@ class Priorities:
         n = min(max(self.n_blanks // 10, 1), len(self.table))
         text = (
             f"Measuring the best {n:,} of the {self.n_blanks:,} blank cells would remove "
-            f"{self.removed[n - 1]:.0%} of the uncertainty in all of them, as the joint model "
+            f"{percent(self.removed[n - 1])} of the uncertainty in all of them, as the joint model "
             "reckons it."
         )
         if self.n_sampled_rows:

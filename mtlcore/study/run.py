@@ -2,15 +2,17 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
+from copy import copy
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from mtlcore.base.calibration import FewLabelsWarning
 from mtlcore.base.parameters import check_share
+from mtlcore.base.solving import Progress
 from mtlcore.base.splitting import SplitSettings
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
@@ -35,7 +37,7 @@ from mtlcore.study import relations
 from mtlcore.study.assessment import Assessment, check_gaps, check_skew
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.effects import Effects
-from mtlcore.study.findings import describe_test
+from mtlcore.study.findings import describe_test, remedy_for_harm
 from mtlcore.study.predicting import Predictions, for_new_rows, for_own_rows
 from mtlcore.study.settings import (
     GENERATED,
@@ -72,6 +74,7 @@ class StudyRun:
         self.asked, self.whole_dataset, self.work = replace(study, data=data), dataset, work
         self.study = replace(self.asked, method=study.method_for(dataset))
         self.dataset = narrowed(work, dataset, study.tasks) if study.tasks else dataset
+        self.scored: dict[Part, Results | None] = {}
 
     @property
     def key(self) -> Hashable:
@@ -88,6 +91,15 @@ class StudyRun:
         return StudyRun(
             self.asked.with_values(values), self.whole_dataset, work or self.work, self.difference
         )
+
+    def reporting_to(self, progress: Progress) -> Self:
+        """The same run, with all that it has computed, under another's progress."""
+        run = copy(self)
+        run.work = replace(self.work, progress=progress)
+        vars(run).pop("for_pairs", None)
+        if "exported" in vars(self):
+            run.exported = replace(self.exported, work=run.work)
+        return run
 
     @cached_property
     def for_pairs(self) -> "StudyRun":
@@ -130,7 +142,15 @@ class StudyRun:
         """The verdict on what `fit` gives, over other draws of the labels."""
         plan = other_draws(self.dataset, self.study.split)
         results = self._try_out(Procedure(method, self._at_sliders(method), False), plan)
-        return judge_procedure(results, method, self.dataset, plan)
+        verdict, unshared = (
+            judge_procedure(results, method, self.dataset, plan),
+            METHODS[method].unshared,
+        )
+        has_page = method in ("fsic", "fetr")
+        if has_page and results and does_harm(results.gains(method, str(unshared))):
+            remedy = remedy_for_harm(method, self.study)
+            return replace(verdict, text=f"{verdict.text} {remedy}".strip())
+        return verdict
 
     def stability(self, method: str | None = None) -> Stability:
         """Of the clusters of a method as its page shows it, or else of the exported fit."""
@@ -181,7 +201,10 @@ class StudyRun:
         return Plan((split,), "the test rows", in_blocks=True)
 
     def results(self, part: Part = "validation") -> Results | None:
-        return self._try_out(self.procedure, replace(self.plan(part), keeps_labels=True))
+        if part not in self.scored:
+            plan = replace(self.plan(part), keeps_labels=True)
+            self.scored[part] = self._try_out(self.procedure, plan)
+        return self.scored[part]
 
     def assessment(self, part: Part = "validation") -> Assessment | None:
         results = self.results(part)

@@ -94,6 +94,15 @@ def test_on_unrelated_tasks_a_tie_goes_to_the_simpler_method():
         assert found.summary()["gain_over_ridge"][found.winner] >= 0
 
 
+def test_a_winner_that_shares_without_a_clear_gain_says_so():
+    few = make_tasks(n_tasks=3, n_clusters=1, n_features=6, n_rows=40, random_state=1)[0]
+    unclear = compare(few, ["fetr"])
+    assert unclear.winner == "fetr" and "no clear gain" in unclear.verdict.text
+    assert "with the best. Its lead is not enough to show that sharing helps." in str(unclear)
+    assert not replace(unclear.verdict, winner="ridge").winner_caveat
+    assert not replace(unclear.verdict, sharing_helps=True).winner_caveat
+
+
 def test_sentence_charts_and_tables_come_from_one_statistic(flights):
     found = compare(flights, ["fetr"], repeats=3)
     verdict, summary, gains = (

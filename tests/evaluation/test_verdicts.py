@@ -33,7 +33,7 @@ def verdict(error, wobble=0.001, rival="ridge", rivals_error=1.0, n_splits=10):
         ({"error": 1.25}, "warning", "Sharing hurts FETR: −20.0"),
         ({"error": 1.25}, "warning", "lose beyond chance: 'wheat', 'barley', 'oats'"),
         ({"error": 0.999, "wobble": 0.0005}, "neutral", "too small to matter: +0.1 ± 0.1"),
-        ({"error": 1, "wobble": 0.002}, "neutral", "too small to matter: +0.0 ± 0.2"),
+        ({"error": 1, "wobble": 0.002}, "neutral", "too small to matter: 0.0 ± 0.2"),
         ({"error": 0.95, "wobble": 0.2}, "neutral", "no clear gain from sharing for FETR"),
         ({"error": 0.9, "rivals_error": 0.905}, "neutral", "ridge per task does about as well"),
         ({"error": 0.9, "rivals_error": 0.8}, "warning", "ridge per task does better"),
@@ -65,7 +65,7 @@ def test_where_nothing_is_shared_nothing_is_gained(foods, method, nothing):
     run = run_study({"method": method, method: nothing}, foods)
     assert run.fit(method).gains("validation").per_task == pytest.approx(np.zeros(14), abs=1e-3)
     small = run_study({"method": method, method: nothing}, plots_table())
-    assert "too small to matter: +0.0 ± 0.0" in small.verdicts()[0].text
+    assert "too small to matter: 0.0 ± 0.0" in small.verdicts()[0].text
 
 
 def test_a_slider_gives_a_reading_and_the_check_a_verdict():
@@ -120,3 +120,10 @@ def test_reasons_to_doubt_the_scores_follow_the_verdict(foods, flights):
     assert "too rare for AUC to mean much in 'blight'" in rare.text
     assert load_dataset(table, targets="wheat", group="plot_id").caveats == ()
     assert foods.caveats == flights.caveats == ()
+
+
+def test_one_task_gets_no_verdict_on_sharing():
+    run = run_study(
+        {}, load_dataset(plots_table().drop(columns=["oats", "barley"]), targets="wheat")
+    )
+    assert run.check("fetr").text.startswith("There is one task, so there is nothing to share.")

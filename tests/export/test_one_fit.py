@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import FETR, export_results, fsic_matrix, load_dataset, run_study
+from mtlcore.base.wording import signed
 from tests.tables import plots_table, predictions_table, sites_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -62,7 +63,7 @@ def test_the_report_states_the_verdict_the_scores_and_the_chosen_settings(tuned)
     assert escape(verdict.text) in report
     assert escape((folder / "study.json").read_text("utf-8")) in report
     assert all(f"<td>{rmse:.4g}</td>" in report for rmse in scores.rmse)
-    assert f"{scores.gain.mean():+.1f} ±".replace("-", "−").replace("−0.0", "+0.0") in verdict.text
+    assert f" {signed(scores.gain.mean())} ±" in verdict.text
     assert "tuned by cross-validation" in report
     assert "= 9" not in report.partition("<h2>The model")[2].partition("<h2>")[0]
 
