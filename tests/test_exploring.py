@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from mtlcore import DataError, fsic_matrix, load_dataset, make_tasks, run_study
 from mtlcore.fsic.measures import dependence
 from mtlcore.plots.views import Views
+from mtlcore.plots.watching import study_figure
 from mtlcore.study import paths
 from mtlcore.study.dependence import disagreements
 from mtlcore.study.findings import matrix_recovery
@@ -84,16 +85,29 @@ def test_replays_end_at_the_fitted_result():
         admm[-1].matrices["fsic"], run.fit("fsic").refiner.fsic_[np.ix_(rows, rows)], atol=1e-3
     )
     slow = run_study({**generated(), "fetr": {"solver": "cg"}})
-    fetr = paths.fetr_replay(slow, rows, rows)
+    fetr = paths.fetr_replay(slow, rows, rows, "covariance")
     assert fetr[-1].number == slow.fit("fetr").model.n_iter_ > len(fetr)
     assert_allclose(fetr[-1].matrices["W"], slow.fit("fetr").model.weights_[np.ix_(rows, rows)])
 
 
 def test_a_sweeps_points_are_what_the_slider_gives():
-    point = paths.sweep(run_study(generated()), "lambda2", (0.0, 0.5))[1]
+    point = paths.sweep(run_study(generated()), "lambda2", (0.0, 0.5), None, "correlation")[1]
     there = run_study({**generated(), "fsic": {"lambda2": 0.5}})
     assert_array_equal(point.matrix, there.fit("fsic").refiner.fsic_)
     assert point.gain == there.fit("fsic").gains("validation").overall.mean
+
+
+def test_a_sweeps_dot_is_on_its_curve_unless_it_points_off_the_scale():
+    figure = study_figure(run_study(generated()), "lambda1_sweep")
+    bottom, symbols = figure.layout.yaxis3.range[0], set()
+    for number, frame in enumerate(figure.frames):
+        curve, dot = frame.data[-2:]
+        symbols.add(dot.marker.symbol)
+        if dot.marker.symbol == "circle":
+            assert bottom <= curve.y[number] == dot.y[0]
+        else:
+            assert curve.y[number] < bottom < dot.y[0]
+    assert symbols == {"circle", "triangle-down"}
 
 
 def test_the_race_runs_all_four_solvers_or_says_why_not():

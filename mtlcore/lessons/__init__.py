@@ -1,6 +1,6 @@
-"""The Learn page's lessons. Each is computed live, and `tests/test_lessons.py` checks its claim."""
+"""The Learn page's lessons. Each is computed live, and `tests/test_lessons.py` checks it."""
 
-from mtlcore.lessons import dependence, sharing, structure
+from mtlcore.lessons import dependence, gaps, sharing, structure
 
 LESSONS = {
     lesson.slug: lesson
@@ -13,5 +13,6 @@ LESSONS = {
         structure.LAPLACIAN,
         structure.COVARIANCES,
         sharing.MISLEADING,
+        gaps.FILLING,
     )
 }

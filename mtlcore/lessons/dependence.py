@@ -11,7 +11,7 @@ from mtlcore.data.arrays import Floats
 from mtlcore.evaluation.settings import FSICSettings
 from mtlcore.fsic.measures import MEASURE_NAMES, dependence
 from mtlcore.fsic.refiner import FSICRefiner
-from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, generated, knob, run_on
+from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_in_words, generated, knob, run_on
 from mtlcore.plots.lines import curves_figure
 from mtlcore.plots.pairs import pair_figure
 from mtlcore.plots.scores import gain_figure
@@ -39,7 +39,8 @@ def _beyond_correlation(work: Work, shape: str, noise: float) -> Scene:
         title="Dependence",
         height=HEIGHT,
     )
-    bars.update_xaxes(range=[0, 1]).update_traces(hovertemplate="%{x:.2f}<extra></extra>")
+    bars.update_xaxes(range=[0, 1.05], tickvals=[0, 0.5, 1], ticktext=["0", "0.5", "1"])
+    bars.update_traces(hovertemplate="%{x:.2f}<extra></extra>")
     reading = ", ".join(
         f"{MEASURE_NAMES[measure]} {value:.2f}" for measure, value in values.items()
     )
@@ -54,7 +55,9 @@ def _beyond_correlation(work: Work, shape: str, noise: float) -> Scene:
 BEYOND_CORRELATION = Lesson(
     "dependence",
     "Dependence is more than correlation",
-    "If y is a function of x, will every measure notice?",
+    "If y is a function of x, will every measure notice? FSIC (a measure of dependence) asks "
+    "whether x being near one level goes with y being near another, and gives Φ (a score from 0 "
+    "to 1).",
     (
         knob(
             "shape",
@@ -72,27 +75,32 @@ BEYOND_CORRELATION = Lesson(
         ),
     ),
     _beyond_correlation,
-    "All three see a straight line. Correlation is blind to the parabola and the wave, and the "
-    "paper's FSIC nearly so: its wide kernels compare low x only with low y, and high x only with "
-    "high y. A grid of narrow kernels compares every level with every other, and sees both. A low "
-    "Φ therefore never proves independence.",
+    "All three see a line, rising or falling, and noise dims them all. Correlation misses the "
+    "parabola and the wave. So, nearly, does paired FSIC, the paper's: its idea of “near” is so "
+    "wide that it sees little but the slope. Grid FSIC looks narrowly, and tries every level of x "
+    "with every level of y; it takes both to see the curves. So a low Φ never proves independence.",
+    data="A thousand generated points",
 )
 
 
 def _pull(work: Work, lambda1: float) -> Scene:
     run = run_on(work, DataSettings("foods"), fsic=FSICSettings(lambda1))
-    views = Views.of(run, "fsic", height=HEIGHT + 40)
+    views = Views.of(run, "fsic", height=HEIGHT + 20)
     fsic = measured(views.fit, "after")
     typical = np.median(fsic[np.triu_indices(len(fsic), 1)])
     gain = views.fit.gains("validation").overall.mean
-    reading = f"The median Φ is {typical:.2f}, and the held-out gain is {gain:+.1f}%."
-    return Scene([(views.dependence(), 1)], reading, {"fsic": typical, "gain": gain})
+    reading = f"The median Φ is {typical:.2f}. Held-out labels show {gain_in_words(gain, 1)}."
+    return Scene(
+        [(views.dependence(), 1)], reading, {"fsic": typical, "gain": gain, "fit": views.fit}
+    )
 
 
 PULL = Lesson(
     "lambda1",
     "λ1 pulls tasks together",
-    "Fourteen nutrients have 60 labels each. How hard should their predictions be pulled together?",
+    "Fourteen nutrients are the tasks (things to predict), with 60 labels (known answers) each. λ1 "
+    "rewards Φ (how much two tasks' predictions depend on each other, from 0 to 1). How much is "
+    "right?",
     (
         knob(
             "pull_lambda1",
@@ -104,8 +112,9 @@ PULL = Lesson(
     ),
     _pull,
     "Each model errs in its own way, so leaning on related tasks averages some error away. The "
-    "reward grows with Φ, though, and feeds on itself. Just past the best λ1, nearly all tasks "
-    "collapse onto one prediction, and the gain turns into a heavy loss.",
+    "reward grows with Φ, though, and feeds on itself. At twice the best λ1, nearly all tasks "
+    "have collapsed onto one prediction, and the gain has turned into a heavy loss.",
+    data="The foods sample",
 )
 
 
@@ -117,18 +126,22 @@ def _shield(work: Work, lambda2: float) -> Scene:
     views = Views.of(run, "fsic", height=HEIGHT)
     gains = views.fit.gains("validation").per_task
     related, outsider = gains[:-1].mean(), gains[-1]
-    reading = f"The related tasks gain {related:+.0f}% on average, and t6 gains {outsider:+.0f}%."
+    reading = (
+        f"The related tasks average {gain_in_words(related)}, and t6 has {gain_in_words(outsider)}."
+    )
     return Scene(
         [(views.dependence(), 1)],
         reading,
-        {"related": related, "outsider": outsider},
+        {"related": related, "outsider": outsider, "fit": views.fit},
     )
 
 
 SHIELD = Lesson(
     "lambda2",
     "λ2 shields an unrelated task",
-    "Five tasks are related, and t6 is not. Can the five share without dragging it along?",
+    "Five tasks (things to predict) are related, and t6 is not. λ1 rewards Φ (how much two tasks' "
+    "predictions depend on each other, from 0 to 1), and λ2 charges for it. Can the five share "
+    "without dragging t6 along?",
     (
         knob(
             "shield_lambda2",
@@ -139,15 +152,18 @@ SHIELD = Lesson(
         ),
     ),
     _shield,
-    "With few labels, t6's model resembles the others a little by chance. In this draw, at λ2 = 0, "
-    "that is enough to pull it in and spoil its predictions: negative transfer. Raise λ2. Pairs "
-    "below the mark on the colour bar are let go, while the five, far above it, keep their gain.",
+    "With few labels (known answers), t6's model resembles the others a little by chance. At λ2 = "
+    "0 that pulls it in and spoils its predictions. Raise λ2: a mark appears on the colour "
+    "bar, and pairs below it are pushed apart. But the five merge into nearly one prediction, so "
+    "t6 is let go by all at once, even in pairs that began above the mark. The five keep their "
+    "gain.",
+    data="Six generated tasks",
 )
 
 
 @stage
-def _distances(work: Work, rho: float, adaptive: bool) -> Floats:
-    """ADMM's distance from the minimum at each iteration, in percent of the whole way."""
+def _distances(work: Work, rho: float, adaptive: bool) -> tuple[Floats, float]:
+    """ADMM's distance from the minimum at each iteration, in percent, and the last max |Φ − H|."""
     S = run_on(work, DataSettings("foods")).fit("independent").sample()[:500]
     S = (S - S.mean(axis=0)) / S.std(axis=0)
     refiner, found = partial(FSICRefiner, 0.5, 0.3), []
@@ -157,12 +173,12 @@ def _distances(work: Work, rho: float, adaptive: bool) -> Floats:
         work.progress("Running ADMM", step.number / 50)
         found.append(np.linalg.norm(step.variables()["F"] - best) / np.linalg.norm(S - best))
 
-    refiner(rho=rho, adaptive_rho=adaptive).fit(S, callback=keep)
-    return 100 * np.array(found)
+    history = refiner(rho=rho, adaptive_rho=adaptive).fit(S, callback=keep).history_
+    return 100 * np.array(found), float(history["primal_residual"].iloc[-1])
 
 
 def _admm_rho(work: Work, rho: float) -> Scene:
-    fixed, adapted = _distances(work, rho, False), _distances(work, rho, True)
+    (fixed, apart), (adapted, _) = _distances(work, rho, False), _distances(work, rho, True)
     figure = curves_figure(
         {
             "ρ held fixed": (np.arange(len(fixed)), fixed),
@@ -177,13 +193,16 @@ def _admm_rho(work: Work, rho: float) -> Scene:
         f"Held at {rho:g}, ADMM is {fixed[-1]:.1f}% away after {len(fixed) - 1} iterations. "
         f"Adapted, it is {adapted[-1]:.1f}% away after {len(adapted) - 1}."
     )
-    return Scene([(figure, 1)], reading, {"fixed": fixed, "adapted": adapted})
+    return Scene([(figure, 1)], reading, {"fixed": fixed, "adapted": adapted, "apart": apart})
 
 
 ADMM_RHO = Lesson(
     "admm-rho",
     "ADMM's ρ",
-    "ρ does not appear in the objective. Why does it matter?",
+    "ADMM (a step-by-step solver) moves the predictions $S$ to the $F$ that minimises "
+    r"$\lVert F - S\rVert^2 - \lambda_1 \lVert\Phi\rVert^2 + \lambda_2 \lVert\Phi\rVert_1$, up to "
+    "scale, with Φ (how much the columns of $F$ depend on each other). There is no ρ in that. Why "
+    "does it matter?",
     (
         knob(
             "lesson_rho",
@@ -194,8 +213,10 @@ ADMM_RHO = Lesson(
         ),
     ),
     _admm_rho,
-    "ADMM keeps a sparse copy H of Φ, and ρ ties the two together. With a loose tie the price Y "
-    "rises by tiny steps, and the solver crawls. With a tight one, F may hardly leave the last H, "
-    "and every step is damped. Doubling ρ while the two disagree, and halving it once they agree, "
-    "reaches the same minimum from any start.",
+    r"ADMM gives the last term a copy $H$ of Φ, and ties them by $\frac{\rho}{2}\lVert\Phi - "
+    r"H\rVert^2$ and a price $Y$ that grows by $\rho(\Phi - H)$ a step. With a small ρ the price "
+    "grows too slowly, and the two stay apart. With a large one they agree, but $F$ can hardly "
+    "move. Doubling ρ while they disagree, and halving it once they agree, reaches the minimum "
+    "from every start here.",
+    data="The foods sample",
 )

@@ -8,11 +8,12 @@ import plotly.graph_objects as go
 
 from mtlcore.base.settings import Control, Kind
 from mtlcore.base.stages import Work
+from mtlcore.base.wording import signed
 from mtlcore.study.opening import open_study
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import GENERATED, DataSettings, GeneratorSettings, Study
 
-HEIGHT = 370
+HEIGHT = 330
 
 
 def knob(key: str, label: str, help: str, options: Any, default: Any) -> Control:
@@ -29,6 +30,13 @@ class Scene(NamedTuple):
     facts: dict[str, Any]
 
 
+def gain_in_words(gain: float, decimals: int = 0) -> str:
+    """A gain in percent, as "a gain of 3%", "a loss of 3%" or "no change"."""
+    text = signed(gain, decimals)
+    start = {"+": "a gain of", "−": "a loss of"}.get(text[0])
+    return f"{start} {text[1:]}%" if start else "no change"
+
+
 def run_on(work: Work, data: DataSettings, **settings: Any) -> StudyRun:
     return open_study(Study(data=data, **settings), None, work).run
 
@@ -39,7 +47,14 @@ def generated(**settings: Any) -> DataSettings:
 
 @dataclass(frozen=True)
 class Lesson:
-    """`scene` takes a `Work`, and then each knob's value."""
+    """A question, and a scene that answers it.
+
+    Attributes
+    ----------
+    question, notice : Markdown. Together they explain every term, as each lesson stands alone.
+    scene : takes a `Work`, and then each knob's value.
+    data : a short phrase that names the data.
+    """
 
     slug: str
     title: str
@@ -47,3 +62,4 @@ class Lesson:
     knobs: tuple[Control, ...]
     scene: Callable[..., Scene]
     notice: str
+    data: str

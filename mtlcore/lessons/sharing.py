@@ -6,7 +6,7 @@ import numpy as np
 
 from mtlcore.base.stages import Work
 from mtlcore.evaluation.settings import FSICSettings
-from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, generated, knob, run_on
+from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_in_words, generated, knob, run_on
 from mtlcore.plots.lines import curves_figure
 from mtlcore.plots.style import axis
 from mtlcore.plots.views import Views
@@ -28,7 +28,7 @@ def _why_share(work: Work, labels: int, relatedness: float) -> Scene:
     figure = curves_figure(
         {"Unshared (ridge)": (counts, errors[0]), "Shared (FETR)": (counts, errors[1])},
         axis("labels per task", type="log", tickvals=_LABEL_COUNTS),
-        axis("held-out MSE", range=[0, 1.2]),
+        axis("held-out squared error", range=[0, 1.2]),
         title="Error against labels",
         mark=labels,
         height=HEIGHT,
@@ -37,15 +37,17 @@ def _why_share(work: Work, labels: int, relatedness: float) -> Scene:
     gain = 100 * (unshared - shared) / max(unshared, shared)
     reading = (
         f"With {labels} labels a task, the error is {unshared:.2f} unshared and "
-        f"{shared:.2f} shared: a gain of {gain:+.0f}%."
+        f"{shared:.2f} shared: {gain_in_words(gain)}."
     )
-    return Scene([(figure, 1)], reading, {"gain": gain})
+    return Scene([(figure, 1)], reading, {"gain": gain, "errors": (unshared, shared)})
 
 
 WHY_SHARE = Lesson(
     "why-share",
     "Why share?",
-    "Twelve tasks have 15 features and few labels each. Can they lend each other data?",
+    "Twelve tasks (things to predict) have 15 features (inputs) and few labels (known answers) "
+    "each. Ridge (a cautious linear model) learns each alone. Does FETR (which learns all their "
+    "weights together) do better?",
     (
         knob("why_labels", "Labels per task", "Training labels for each task.", _LABEL_COUNTS, 15),
         knob(
@@ -59,7 +61,9 @@ WHY_SHARE = Lesson(
     _why_share,
     "Fifteen labels cannot pin down fifteen weights, but twelve tasks with nearly the same weights "
     "have 180 labels between them. Add labels, and the gap closes: both curves approach the noise, "
-    "0.25. Turn relatedness to 0, and there is nothing to lend: sharing then costs.",
+    "0.25. Turn relatedness to 0, and there is nothing to lend: with few labels, sharing then "
+    "costs.",
+    data="Twelve generated tasks",
 )
 
 
@@ -73,17 +77,17 @@ def _misleading(work: Work, lambda1: float) -> Scene:
     )
     gain = views.fit.gains("validation").overall.mean
     reading = (
-        f"Mean Φ went from {before:.2f} to {after:.2f}, and the held-out gain is {gain:+.0f}%."
+        f"Mean Φ went from {before:.2f} to {after:.2f}. Held-out labels show {gain_in_words(gain)}."
     )
-    return Scene(
-        [(views.dependence(), 1)], reading, {"before": before, "after": after, "gain": gain}
-    )
+    facts = {"before": before, "after": after, "gain": gain, "true": views.true_fsic()}
+    return Scene([(views.dependence(), 1)], reading, facts)
 
 
 MISLEADING = Lesson(
     "misleading",
     "When sharing does not help",
-    "These eight tasks are unrelated by construction. Can the pictures still look convincing?",
+    "These eight tasks (things to predict) are unrelated, and have few labels (known answers). Can "
+    "Φ (how much two tasks' predictions depend on each other, from 0 to 1) still look convincing?",
     (
         knob(
             "mislead_lambda1",
@@ -94,8 +98,9 @@ MISLEADING = Lesson(
         ),
     ),
     _misleading,
-    "They can. Models fitted to few labels resemble each other by chance, and λ1 pays for making "
-    "that resemblance grow. Φ after turns bright, while the true Φ stays dark and the predictions "
-    "get worse. A picture shows what the objective asked for; only a held-out score, or structure "
-    "that survives a refit, is evidence.",
+    "It can. Models fitted to few labels resemble each other by chance, and λ1 pays for making "
+    "that resemblance grow. Raise it far enough, and Φ after turns bright, while the true Φ stays "
+    "dark and the predictions get worse. A picture shows what was asked for; only a held-out "
+    "score, or structure that survives a refit, is evidence.",
+    data="Eight unrelated generated tasks",
 )

@@ -3,8 +3,9 @@
 import numpy as np
 
 from mtlcore.base.stages import Work
+from mtlcore.base.wording import fixed, significant
 from mtlcore.evaluation.settings import FETRSettings
-from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, generated, knob, run_on
+from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_in_words, generated, knob, run_on
 from mtlcore.plots.heatmaps import dependence_figure
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
@@ -30,17 +31,20 @@ def _laplacian(work: Work, n_clusters: int, relatedness: float) -> Scene:
     ]
     reading = (
         f"Planted: {n_clusters}. Found: {graph.n_clusters}. "
-        f"The gap after eigenvalue {n_clusters} is {gap:.2f}."
+        f"The gap after eigenvalue {n_clusters} is {fixed(gap)}."
     )
     return Scene(
-        figures, reading, {"found": graph.n_clusters, "gap": gap, "eigenvalues": graph.eigenvalues}
+        figures,
+        reading,
+        {"found": graph.n_clusters, "gap": gap, "graph": graph, "truth": run.truth()},
     )
 
 
 LAPLACIAN = Lesson(
     "clusters",
     "From Φ to clusters",
-    "How does a matrix of similarities become a map, and a number of clusters?",
+    "Twelve tasks (things to predict) come in groups. How does Φ (how much each two tasks' "
+    "predictions depend on each other, from 0 to 1) become a map, and a number of clusters?",
     (
         knob("graph_clusters", "Planted clusters", "Groups among the 12 tasks.", (1, 2, 3, 4), 3),
         knob(
@@ -52,10 +56,11 @@ LAPLACIAN = Lesson(
         ),
     ),
     _laplacian,
-    "Read Φ as a graph, with tasks as nodes. Its Laplacian has one eigenvalue near zero for each "
-    "group that is well joined inside and barely joined outside, so a gap counts the clusters. The "
-    "matching eigenvectors are almost constant on each group, and serve as the map's coordinates. "
-    "Weaken the groups, and the gap closes.",
+    "Read Φ as a graph, with tasks as nodes. Its Laplacian says how things spread along the edges. "
+    "Patterns that keep their shape as they spread are its eigenvectors, and give the map. An "
+    "eigenvalue is how fast one evens out: near zero for each group that is barely joined to the "
+    "rest, so a gap counts the clusters. Weaken the groups, and the gap closes.",
+    data="Twelve generated tasks",
 )
 
 _LEVELS = {
@@ -75,35 +80,42 @@ def _covariances(work: Work, turned: str, level: int) -> Scene:
         float(np.linalg.norm(model.weights_)),
         [side for side in SIDES if found.relations(side).is_blank],
     )
+    eta, rho, lower, upper = map(significant, (model.eta_, model.rho_, model.lower_, model.upper_))
     reading = (
-        f"η = {model.eta_:.3g}, ρ = {model.rho_:.2g}, l = {model.lower_:.3g}. "
-        f"Directions below u: {n_free}. ‖W‖ = {size:.2f}, and the held-out gain is {gain:+.1f}%."
+        f"η = {eta}, ρ = {rho}, l = {lower}, u = {upper}. Feature directions in use: {n_free}. The "
+        f"weights' size is {size:.2f}. Held out, sharing brings {gain_in_words(gain, 1)}."
     )
-    reading += "".join(f" The {side} matrix is blank." for side in blank)
+    if blank:
+        reading += " Both matrices are blank." if blank[1:] else f" The {blank[0]} matrix is blank."
     figures = [
         *((views.relations(side, keep_blank=True), 1.0) for side in SIDES),
         (views.bounds(), 1.0),
     ]
-    return Scene(figures, reading, {"free": n_free, "size": size, "blank": blank})
+    facts = {"free": n_free, "size": size, "blank": blank, "gain": gain, "fit": views.fit}
+    return Scene(figures, reading, facts | {"truth": run.truth()})
 
 
 COVARIANCES = Lesson(
     "fetr",
     "FETR's two covariances",
-    "Three clusters of tasks each use their own block of features. What does FETR make of them?",
+    "Three clusters of tasks (things to predict) each use their own block of features (inputs). "
+    "What does FETR (linear models learned together, with two matrices of what goes with what) "
+    "make of them?",
     (
         knob(
             "fetr_knob",
             "Turn",
             "The others stay at their defaults.",
-            {"rho": "ρ", "eta": "η", "bounds": "The bound l"},
+            {"rho": "ρ: sharing", "eta": "η: shrinking", "bounds": "l: lower bound"},
             "rho",
         ),
         knob("fetr_level", "From low to high", "3 is about the default.", (1, 2, 3, 4, 5), 3),
     ),
     _covariances,
-    "One matrix finds the tasks that go together, and the other the features that they use "
-    "together. ρ sets how firmly the weights must agree with them: as it grows, directions are "
-    "given up to the bound u until only the three real ones remain. η shrinks every weight alike. "
-    "With l too low the task matrix goes blank, and with l = u both do, which is ridge again.",
+    "Each point on the right is the penalty on one direction (a blend of features, or of tasks), "
+    "between the bounds l and u. As ρ grows, directions go to u and out of use, until the three "
+    "real ones remain. η shrinks the weights. With l too low, the task matrix goes blank. With "
+    "l = u both do: that is ridge (each task shrunk on its own), but with the far too heavy "
+    "penalty η + ρu², hence the loss.",
+    data="Twelve generated tasks",
 )

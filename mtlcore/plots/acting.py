@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from mtlcore.base.wording import fixed, significant
 from mtlcore.data.errors import count
 from mtlcore.plots.labels import literal, most_legible, name_axis, shorten
 from mtlcore.plots.style import (
@@ -47,7 +48,10 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
     traces: list[Spec] = []
     if term == INTERCEPT:
         marker = {"color": GREEN, "size": size, "symbol": "circle-open"}
-        hover = [f"{literal(each.task)}<br>raw mean {each.raw:+.3g}" for each in table.itertuples()]
+        hover = [
+            f"{literal(each.task)}<br>raw mean {significant(each.raw)}"
+            for each in table.itertuples()
+        ]
         traces.append(_points(table["x"], table["raw"], "raw mean", marker, hover))
     for name, (is_kind, colour) in kinds.items():
         own = table[is_kind]
@@ -55,8 +59,9 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
         line = {"color": colour, "width": min(size / 3, 2)}
         traces.append(segments(*ends) | {"line": line, "legendgroup": name, "showlegend": False})
         hover = [
-            f"{literal(each.task)}, {count(each.n, 'label')}<br><b>{each.estimate:+.3g}</b> "
-            f"({each.lower:+.3g} to {each.upper:+.3g})"
+            f"{literal(each.task)}, {count(each.n, 'label')}<br>"
+            f"<b>{significant(each.estimate)}</b> "
+            f"({significant(each.lower)} to {significant(each.upper)})"
             for each in own.itertuples()
         ]
         traces.append(
@@ -92,7 +97,8 @@ def redundancy_figure(redundancy: Redundancy) -> go.Figure:
     traces = [segments(*ends) | {"line": {"color": GREY, "width": 1}, "showlegend": False}]
     for name, (column, marker) in series.items():
         hover = [
-            f"{literal(task)}<br>R² {r2:.2f}" for task, r2 in zip(names, table[column], strict=True)
+            f"{literal(task)}<br>R² {fixed(r2)}"
+            for task, r2 in zip(names, table[column], strict=True)
         ]
         traces.append(_points(x, heights[column], name, marker | {"size": size}, hover))
     level = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": redundancy.level}

@@ -5,15 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
+from mtlcore.base.wording import signed
 from mtlcore.plots.style import DIVERGING, axis, figure, heading
-from mtlcore.study.paths import GainMap
+from mtlcore.study.gain_map import GainMap
 
 
 def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 320) -> go.Figure:
-    """Blue is a gain and red a loss. The best cell is starred, and the current one framed."""
+    """Blue is a gain and red a loss. The current cell is framed.
+
+    The best cell is starred, and those that Tune passed over are in brackets.
+    """
     # A collapse loses so much that it would wash out every gain.
     limit = max(float(np.nanmax(found.gains)), 1)
-    words = np.char.mod("%+.1f", found.gains).astype(object)
+    words = np.vectorize(signed, otypes=[object])(found.gains)
+    hover = np.where(found.passed_over, words + ": passed over, as the page warns here", words)
+    words = np.where(found.passed_over, "(" + words + ")", words)
     words[found.best] = f"<b>{words[found.best]} ★</b>"
     titles, (across, up) = (
         [each.label for each in found.sliders],
@@ -31,7 +37,8 @@ def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 3
         "showscale": False,
         "xgap": 1,
         "ygap": 1,
-        "hovertemplate": "%{z:+.2f}<extra></extra>",
+        "hovertext": hover.T.tolist(),
+        "hovertemplate": "%{hovertext}<extra></extra>",
     }
     x_axis, y_axis = (
         axis(
@@ -48,7 +55,8 @@ def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 3
         x, y = across.index(current[0]), up.index(current[1])
         corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
         shapes.append({"type": "rect", "line": {"color": "#E69F00", "width": 3}, **corners})
-    title = heading(f"Validation gain ({found.unit}). Click a cell to use it")
+    key = ". In brackets: passed over for a warning" * bool(found.passed_over.any())
+    title = heading(f"Validation gain ({found.unit}). Click a cell to use it{key}")
     return figure(
         [heatmap], height=height, xaxis=x_axis, yaxis=y_axis, shapes=shapes, annotations=[title]
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
+from mtlcore.base.wording import significant
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.plots.labels import literal, most_legible, name_axis, shorten
 from mtlcore.plots.scores import gain_axis, gain_bars
@@ -60,7 +61,7 @@ def dependence_figure(
     ticks = {value: f"{value:g}" for value in (0, 0.25, 0.5, 0.75, 1)}
     if threshold is not None and 0 < threshold <= 1:
         ticks = {value: text for value, text in ticks.items() if abs(value - threshold) > 0.09}
-        ticks[threshold] = f"↑ pulled<br><b>{threshold:.2g}</b><br>↓ pushed"
+        ticks[threshold] = f"↑ pulled<br><b>{significant(threshold, 2)}</b><br>↓ pushed"
     colours = colour_axis(SEQUENTIAL, 0, 1, tickvals=list(ticks), ticktext=list(ticks.values()))
     shown = {title: mask_diagonal(matrix[np.ix_(rows, rows)]) for title, matrix in matrices.items()}
     return _square_panels(shown, names, rows, colours, gains, height)
@@ -178,14 +179,18 @@ def heatmap(matrix: Floats, row_names: Sequence[str], column_names: Sequence[str
         "xgap": gap,
         "ygap": gap,
         "hoverongaps": False,
-        "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.3~g}</b><extra></extra>",
+        "hovertemplate": "%{y}<br>%{x}<br><b>%{z:.3~r}</b><extra></extra>",
     }
     if max(matrix.shape) <= _MOST_WITH_NUMBERS:
-        trace["texttemplate"] = "%{z:.2~g}"
+        # Rounding error would be written out with all its zeros.
+        largest = np.abs(np.nan_to_num(matrix)).max()
+        is_noise = np.abs(matrix) < 1e-4 * largest
+        template = "%{z:.2f}" if 0.1 <= largest < 10 else "%{z:.2~r}"
+        trace |= {"z": np.where(is_noise, 0, trace["z"]), "texttemplate": template}
     if matrix.size <= 5000 and any(shorten(name) != name for name in (*row_names, *column_names)):
         columns = [literal(name) for name in column_names]
         trace["text"] = [[f"{literal(row)}<br>{column}" for column in columns] for row in row_names]
-        trace["hovertemplate"] = "%{text}<br><b>%{z:.3~g}</b><extra></extra>"
+        trace["hovertemplate"] = "%{text}<br><b>%{z:.3~r}</b><extra></extra>"
     return trace
 
 

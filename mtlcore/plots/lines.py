@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from mtlcore.base.wording import significant
 from mtlcore.data.arrays import Floats
 from mtlcore.plots.style import BLUE, GREY, ORANGE, PALETTE, Spec, axis, axis_name, figure, heading
 
@@ -78,7 +79,7 @@ def bounds_figure(
         type="log",
         range=[low - padding, high + padding],
         tickvals=[lower, upper],
-        ticktext=[f"l = {lower:.3g}", f"u = {upper:.3g}"],
+        ticktext=[f"l = {significant(lower)}", f"u = {significant(upper)}"],
     )
     return figure(
         traces,
@@ -120,7 +121,7 @@ def line(values: Floats, name: str, colour: str, first: int) -> Spec:
         "name": name,
         "line": {"color": colour, "width": 2},
         "marker": {"size": 5},
-        "hovertemplate": "%{x}: %{y:.4~g}<extra>%{fullData.name}</extra>",
+        "hovertemplate": "%{x}: %{y:.4~r}<extra>%{fullData.name}</extra>",
     }
 
 

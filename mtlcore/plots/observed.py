@@ -53,7 +53,7 @@ def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
                 "name": name, "legendgroup": name,
                 "showlegend": all(trace.get("name") != name for trace in traces),
                 "marker": {"color": colour, "size": 8 if is_binary else 4, "opacity": 0.6},
-                "hovertemplate": "observed %{x:.4g}, predicted %{y:.4g}<extra></extra>",
+                "hovertemplate": "observed %{x:.4~r}, predicted %{y:.4~r}<extra></extra>",
             })  # fmt: skip
         row, column = divmod(number - 1, n_columns)
         top, scale = 1 - row / n_rows, {"type": "log", "dtick": 1} if log else {"nticks": 5}

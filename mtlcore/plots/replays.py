@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from mtlcore.base.scaling import normalise
+from mtlcore.base.wording import signed, significant
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.plots.animation import Frame, Panel, animation
 from mtlcore.plots.embedding import fit_to_frame, nodes
 from mtlcore.plots.heatmaps import colour_axis, heatmap, mask_diagonal
 from mtlcore.plots.labels import name_axis
 from mtlcore.plots.lines import curves_figure, line
-from mtlcore.plots.style import BLUE, DIVERGING, GREY, ORANGE, SEQUENTIAL, Spec, axis
+from mtlcore.plots.style import BLUE, DIVERGING, GREY, ORANGE, SEQUENTIAL, Spec, axis, axis_name
+from mtlcore.study.covariance import View
 from mtlcore.study.paths import Snapshot, SweepPoint
 
 _HEIGHT = 520
+_NO_BAR: Spec = {"showscale": False}
 _HIDDEN: Spec = {"visible": False, "range": [-1.15, 1.15]}
 
 _ADMM_STEPS = (
@@ -45,8 +47,10 @@ def _matrix_panel(
     return Panel(title, name_axis(columns, vertical=False) | {"tickangle": -90}, y_axis, gap=gap)
 
 
-def _scale(colours: object, low: float, high: float) -> Spec:
-    return colour_axis(colours, low, high) | {"showscale": False}
+def _signed_scale(matrices: Sequence[Floats]) -> Spec:
+    """One scale for all frames, so that a colour keeps its meaning."""
+    limit = max(float(np.abs(each).max()) for each in matrices) or 1
+    return colour_axis(DIVERGING, -limit, limit)
 
 
 def admm_replay_figure(
@@ -65,12 +69,12 @@ def admm_replay_figure(
         )
         maps = [heatmap(mask_diagonal(matrix), shown, shown) for matrix in (fsic, H, Y)]
         maps[2]["coloraxis"] = "coloraxis2"
-        points = nodes(fit_to_frame(states[0].matrices["embedding"]), names, clusters)
+        points = nodes(fit_to_frame(states[0].matrices["embedding"]), names, clusters, None)
         return Frame(label, caption, [*([each] for each in maps), [points]])
 
     frames = [frame("0", "<b>Start</b><br>F = S,  H = Φ(S),  Y = 0", *[snapshots[0]] * 3)]
     for old, new in itertools.pairwise(snapshots):
-        status = f"<b>Iteration {new.number}</b>, ρ = {new.measures['rho']:.3g}"
+        status = f"<b>Iteration {new.number}</b>, ρ = {significant(new.measures['rho'])}"
         for done, formula in enumerate(_ADMM_STEPS, start=1):
             frames.append(
                 frame(str(new.number), f"{status}<br>{formula}", *[new] * done, *[old] * (3 - done))
@@ -82,21 +86,27 @@ def admm_replay_figure(
         frames,
         milliseconds=350,
         height=_HEIGHT,
-        coloraxis=_scale(SEQUENTIAL, 0, 1),
-        coloraxis2=_scale(SEQUENTIAL, 0, lambda2 or 1),
+        coloraxis=colour_axis(SEQUENTIAL, 0, 1),
+        coloraxis2=colour_axis(SEQUENTIAL, 0, lambda2 or 1) | _NO_BAR,
     )
 
 
 def fetr_replay_figure(
-    snapshots: Sequence[Snapshot], features: Sequence[str], tasks: Sequence[str], *, fast: bool
+    snapshots: Sequence[Snapshot],
+    features: Sequence[str],
+    tasks: Sequence[str],
+    *,
+    fast: bool,
+    view: View = "correlation",
 ) -> go.Figure:
     """A frame for the W step and one for the Σ step of every iteration."""
 
     def frame(label: str, caption: str, weights: Snapshot, covariances: Snapshot) -> Frame:
         maps = [
             heatmap(weights.matrices["W"], features, tasks) | {"coloraxis": "coloraxis2"},
-            heatmap(normalise(covariances.matrices["feature_covariance"]), features, features),
-            heatmap(normalise(covariances.matrices["task_covariance"]), tasks, tasks),
+            heatmap(covariances.matrices["feature"], features, features)
+            | {"coloraxis": "coloraxis3"},
+            heatmap(covariances.matrices["task"], tasks, tasks),
         ]
         return Frame(label, caption, [[each] for each in maps])
 
@@ -105,18 +115,25 @@ def fetr_replay_figure(
     )
     frames = [frame("0", f"<b>Start</b><br>{start}", snapshots[0], snapshots[0])]
     for old, new in itertools.pairwise(snapshots):
-        status = f"<b>Iteration {new.number}</b>, objective {new.measures['objective']:.6g}"
+        status = (
+            f"<b>Iteration {new.number}</b>, objective {significant(new.measures['objective'], 6)}"
+        )
         for covariances, formula in zip(
             (old, new), _FAST_STEPS if fast else _POSTER_STEPS, strict=True
         ):
             frames.append(frame(str(new.number), f"{status}<br>{formula}", new, covariances))
-    limit = max(float(np.abs(each.matrices["W"]).max()) for each in snapshots) or 1
     panels = [
         _matrix_panel("Weights W", features, tasks, named=True),
-        _matrix_panel("Feature correlation", features, features, named=False),
-        _matrix_panel("Task correlation", tasks, tasks, named=False),
+        _matrix_panel(f"Feature {view}", features, features, named=False),
+        _matrix_panel(f"Task {view}", tasks, tasks, named=False, gap=0.2),
     ]
-    scales = {"coloraxis": _scale(DIVERGING, -1, 1), "coloraxis2": _scale(DIVERGING, -limit, limit)}
+    # Or the features' names at the far left seem to be these rows' too.
+    panels[-1].y_axis["title"] = axis("tasks, in the columns' order")["title"]
+    scales: Spec = {
+        axis_name("coloraxis", number): _signed_scale([each.matrices[name] for each in snapshots])
+        | ({} if name == "task" else _NO_BAR)
+        for number, name in enumerate(("task", "W", "feature"), start=1)
+    }
     return animation(panels, frames, start=0, milliseconds=400, height=_HEIGHT, **scales)
 
 
@@ -127,58 +144,78 @@ def sweep_figure(
     *,
     setting: str,
     current: float,
-    unit: str,
-    signed: bool,
+    gain: tuple[str, str],
+    title: str | None,
+    view: View,
 ) -> go.Figure:
-    """The matrix, the embedding and the gain at every value of one setting."""
+    """The matrix, the embedding and the gain at every value of one setting.
+
+    `gain` has its name and unit. `title` is that of a dependence, or None for FETR's `view`.
+    """
+    gain_title, unit = gain
+    matrices = [mask_diagonal(point.matrix[np.ix_(rows, rows)]) for point in points]
+    asked = [
+        np.nan_to_num(m) for m, point in zip(matrices, points, strict=True) if point.view == view
+    ]
+    is_bounded = view in ("correlation", "similarity") or not asked
     shown, labels = [names[row] for row in rows.tolist()], [f"{point.value:g}" for point in points]
     gains = np.array([point.gain for point in points])
-    # A collapse loses so much that it would flatten the rest of the curve.
+    # A collapse loses so much that it would flatten the rest, so the curve runs off the panel.
     reach = 1.3 * max(float(np.nan_to_num(gains).max()), 2)
-    clipped = np.maximum(gains, -0.95 * reach)
-    curve = line(clipped, "gain", BLUE, 0) | {"hoverinfo": "skip", "hovertemplate": None}
+    bottom = min(-reach, 1.3 * float(np.quantile(np.nan_to_num(gains), 0.75)))
+    curve = line(gains, "gain", BLUE, 0) | {"hoverinfo": "skip", "hovertemplate": None}
     frames = []
     for number, point in enumerate(points):
+        is_off_scale = point.gain < bottom
+        symbol = "triangle-down" if is_off_scale else "circle"
         here = {
             "type": "scatter",
             "x": [number],
-            "y": [clipped[number]],
-            "marker": {"color": ORANGE, "size": 13},
+            "y": [0.95 * bottom if is_off_scale else point.gain],
+            "marker": {"color": ORANGE, "size": 13, "symbol": symbol},
             "hoverinfo": "skip",
         }
-        score = "" if np.isnan(point.gain) else f"Validation gain {point.gain:+.1f} {unit}. "
+        score = "" if np.isnan(point.gain) else f"{gain_title} {signed(point.gain)} {unit}. "
+        scale = "coloraxis" if point.view == view else "coloraxis2"
         traces: list[list[Spec]] = [
-            [heatmap(mask_diagonal(point.matrix[np.ix_(rows, rows)]), shown, shown)],
-            [nodes(fit_to_frame(point.graph.embedding), names, point.graph.clusters)],
+            [heatmap(matrices[number], shown, shown) | {"coloraxis": scale}],
+            [nodes(fit_to_frame(point.graph.embedding), names, point.graph.clusters, None)],
             [curve, here],
         ]
-        caption = (
-            f"<b>{setting} = {labels[number]}</b><br>{score}Clusters: {point.graph.n_clusters}."
-        )
+        clusters = f"Clusters, unchecked: {point.graph.n_clusters}."
+        caption = f"<b>{setting} = {labels[number]}</b><br>{score}{clusters}"
+        if point.view != view:
+            caption += f" The {view} is blank here, so the weights' similarity is shown."
         frames.append(Frame(labels[number], caption, traces))
     ticks = list(range(0, len(points), 1 + len(points) // 7))
     panels = [
         _matrix_panel(
-            "Task correlation" if signed else "Φ after", shown, shown, named=True
+            title or f"Task {view}" + ", or similarity" * (len(asked) < len(points)),
+            shown,
+            shown,
+            named=True,
         )._replace(width=1.2),
         Panel("Embedding", _HIDDEN, _HIDDEN),
         Panel(
-            "Validation gain",
+            gain_title,
             axis(
                 setting,
                 tickvals=ticks,
                 ticktext=[labels[tick] for tick in ticks],
                 range=[-1, len(points)],
             ),
-            axis(range=[-reach, reach], zeroline=True, zerolinecolor=GREY),
-            gap=0.2,
+            axis(unit, range=[bottom, reach], zeroline=True, zerolinecolor=GREY),
+            gap=0.25,
         ),
     ]
     start = int(np.argmin([abs(point.value - current) for point in points]))
-    colours = _scale(DIVERGING, -1, 1) if signed else _scale(SEQUENTIAL, 0, 1)
-    return animation(
-        panels, frames, start=start, milliseconds=400, height=_HEIGHT, coloraxis=colours
-    )
+    unit_scale = colour_axis(DIVERGING, -1, 1)
+    of_view = unit_scale if is_bounded else _signed_scale(asked)
+    scales: Spec = {
+        "coloraxis": colour_axis(SEQUENTIAL, 0, 1) if title else of_view,
+        "coloraxis2": unit_scale,
+    }
+    return animation(panels, frames, start=start, milliseconds=400, height=_HEIGHT, **scales)
 
 
 def race_figure(histories: Mapping[str, pd.DataFrame], *, height: int = 440) -> go.Figure:

@@ -41,7 +41,7 @@ def gain_bars(gains: Floats, names: Sequence[str]) -> Spec:
         "y": np.arange(len(gains)),
         "marker": {"color": np.where(gains < 0, VERMILION, BLUE).tolist(), "line": {"width": 0}},
         "customdata": [literal(name) for name in names],
-        "hovertemplate": "%{customdata}: %{x:+.1f}<extra></extra>",
+        "hovertemplate": "%{customdata}: %{x:+.2~r}<extra></extra>",
     }
 
 
@@ -50,6 +50,7 @@ def gain_axis(gains: Floats, unit: str) -> Spec:
     largest = max(np.abs(np.nan_to_num(gains)).max(), 5)
     reach = min(5 * 2 ** np.ceil(np.log2(largest / 5)), max(largest, LARGEST_GAIN))
     title = unit.replace(" or ", "<br>or ")
-    return axis(
-        title, range=[-reach, reach], zeroline=True, zerolinecolor=GREY, tickangle=0, dtick=reach
-    )
+    # Listed, since Plotly drops ticks at the very ends of a narrow axis.
+    ticks = {"tickvals": [-reach, 0, reach], "ticktext": [f"−{reach:.0f}", "0", f"{reach:.0f}"]}
+    ends = [-1.15 * reach, 1.15 * reach]
+    return axis(title, range=ends, zeroline=True, zerolinecolor=GREY, tickangle=0, **ticks)

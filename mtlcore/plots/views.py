@@ -1,6 +1,8 @@
 """The figures of a fit, as the pages and the report show them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -33,11 +35,16 @@ from mtlcore.study.run import StudyRun
 from mtlcore.study.stability import Stability
 
 _MOST_NARROW_ROWS, _MOST_PAIR_ROWS = 16, 28
+_QUICK_SECONDS, _FEW_TASKS = 0.1, 30
 ABOUT_PHI = (
     "Φ is the dependence between predictions from the features, not between the measurements."
 )
 NO_SKILL = "†"
 _SYMBOLS = {None: "Φ", "paired": "Paired Φ", "grid": "Grid Φ", "correlation": "r²"}
+
+
+class _TooSlow(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class Views:
     ----------
     measure : another measure than the one that refinement uses.
     narrow : whether the figures stand three or more abreast.
+    matrix : how FETR's matrices are shown where they play.
+    is_scored : False leaves room for gains that are not yet known.
     """
 
     run: StudyRun
@@ -60,19 +69,49 @@ class Views:
     without_sparsity: bool = False
     height: int = 460
     narrow: bool = False
+    matrix: View = "correlation"
+    is_scored: bool = True
+    known_pairs: Pairs | None = None
 
     @classmethod
     def of(cls, run: StudyRun, method: str, **options: Any) -> "Views":
         """A method's page: its fit at the sliders, beside this split's gains."""
         fit, part = run.fit(method), run.parts[-1]
-        gains = fit.gains(part) if len(run.dataset.labels) else None
+        is_due = len(run.dataset.labels) and options.get("is_scored", True)
+        gains = fit.gains(part) if is_due else None
         return cls(run, fit, gains, f"{part.capitalize()} gain", **options)
+
+    @classmethod
+    def hurried(cls, run: StudyRun, method: str, **options: Any) -> "Views":
+        """Without the gains, unless they are known, or quick to find for a few tasks."""
+        unscored = cls.of(run, method, is_scored=False, **options)
+        deadline = monotonic() + _QUICK_SECONDS * (len(run.dataset.tasks) <= _FEW_TASKS)
+
+        def hurry(stage: str, done: float) -> None:
+            if monotonic() >= deadline:
+                raise _TooSlow
+
+        try:
+            return replace(
+                unscored, gains=cls.of(run.reporting_to(hurry), method).gains, is_scored=True
+            )
+        except _TooSlow:
+            return unscored
+
+    def at(self, values: Mapping[str, Any], work: Work, hurried: bool = False) -> "Views":
+        """The same views with other settings, named by their controls' keys."""
+        new = (Views.hurried if hurried else Views.of)(self.run.at(values, work), self.fit.method)
+        return replace(self, run=new.run, fit=new.fit, gains=new.gains, is_scored=new.is_scored)
 
     @property
     def covariances(self) -> Covariances:
         found = Covariances.of(self.fit)
         assert found is not None
         return found
+
+    @property
+    def symbol(self) -> str:
+        return _SYMBOLS[self.measure]
 
     def graph(self, n_components: int = 2) -> TaskGraph:
         return task_graph(self.fit, self.run.study.clusters, n_components)
@@ -118,7 +157,7 @@ class Views:
 
     @property
     def pairs(self) -> Pairs:
-        return pairs_with_hidden(self.run.work, self.fit.experiment)
+        return self.known_pairs or pairs_with_hidden(self.run.work, self.fit.experiment)
 
     def pair_rows(self) -> Indices:
         """In the order of Φ, and of too many tasks, those whose measurements relate most."""
@@ -160,7 +199,7 @@ class Views:
         )
 
     def dependence_matrices(self) -> dict[str, Floats]:
-        fit, symbol = self.fit, _SYMBOLS[self.measure]
+        fit, symbol = self.fit, self.symbol
         if self.of_labels:
             measure = self.measure or fit.settings.fsic.locations
             return {
@@ -186,6 +225,11 @@ class Views:
         return _fsic(self.run.work, truth.signal, settings.width, settings.locations)
 
     def _gain_panel(self, rows: Indices | slice = slice(None)) -> GainPanel | None:
+        if self.gains is None and len(self.run.dataset.labels) and not self.is_scored:
+            unknown = np.full(len(self.run.dataset.tasks), np.nan)
+            return GainPanel(
+                unknown[rows], "Scoring…", self.fit.unrefined().gains("validation").unit
+            )
         if self.gains is None:
             return None
         return GainPanel(self.gains.per_task[rows], self.gains_title, self.gains.unit)
@@ -294,5 +338,5 @@ def _rows_note(n_shown: int, n_all: int, noun: str) -> str:
         return ""
     return (
         f"Showing the {n_shown} most strongly related of {n_all:,} {noun}s, with some from each "
-        "cluster; Export has them all. "
+        "cluster. Export has them all. "
     )

@@ -28,24 +28,28 @@ def fetr_replay(views: Views) -> go.Figure:
     run, features, tasks = views.run, views.fetr_rows("feature"), views.fetr_rows("task")
     feature_names = views.covariances.names("feature")
     return replays.fetr_replay_figure(
-        paths.fetr_replay(run, features, tasks),
+        paths.fetr_replay(run, features, tasks, views.matrix),
         [feature_names[row] for row in features],
         [run.dataset.task_names[row] for row in tasks],
         fast=run.study.fetr.solver == "auto",
+        view=views.matrix,
     )
 
 
-def sweep(key: str, views: Views) -> go.Figure:
+def sweep(key: str, views: Views, values: tuple[float, ...] = ()) -> go.Figure:
+    """Over these values, or else the slider's own steps."""
     run, slider = views.run, CONTROLS[key]
+    # From its default, so that moving the swept slider itself computes nothing again.
+    start, values = run.at({key: slider.default}), values or tuple(slider.options)
     return replays.sweep_figure(
-        # From its default, so that moving the swept slider itself computes nothing again.
-        paths.sweep(run.at({key: slider.default}), key, tuple(slider.options)),
+        paths.sweep(start, key, values, views.measure, views.matrix),
         run.dataset.task_names,
         views.task_rows(),
         setting=slider.symbol,
         current=slider.read(run.study),
-        unit=views.gains.unit if views.gains else "",
-        signed=views.fit.method == "fetr",
+        gain=(views.gains_title, views.gains.unit if views.gains else ""),
+        title=None if views.fit.method == "fetr" else f"{views.symbol} after",
+        view=views.matrix,
     )
 
 

@@ -1,0 +1,93 @@
+"""The lesson on filling a gap from its row's other measurements."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from mtlcore.base.stages import Work, stage
+from mtlcore.data.arrays import Floats
+from mtlcore.joint.estimators import JointGP
+from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_in_words, knob
+from mtlcore.plots.lines import curves_figure
+from mtlcore.plots.pairs import pair_figure
+from mtlcore.plots.style import GREY, axis
+
+_N_TASKS, _N_FEATURES, _N_TRAINING, _N_HELD_OUT = 5, 2, 80, 600
+_N_KNOWN = tuple(range(_N_TASKS))
+_REACH = 6
+
+
+@stage
+def _fills(work: Work, in_common: float) -> tuple[Floats, Floats]:
+    """The first task's held-out values, and their fills from none, one and more other tasks."""
+    # The same draws at every setting, so that the points move only as the knob says.
+    rng, n_rows = np.random.default_rng(0), _N_TRAINING + _N_HELD_OUT
+    X, W = rng.standard_normal((n_rows, _N_FEATURES)), rng.standard_normal((_N_FEATURES, _N_TASKS))
+    of_row, of_cell = rng.standard_normal((n_rows, 1)), rng.standard_normal((n_rows, _N_TASKS))
+    Y = X @ (W / np.linalg.norm(W, axis=0))
+    Y += np.sqrt(in_common) * of_row + np.sqrt(1 - in_common) * of_cell
+    model = JointGP(random_state=0).fit(X[:_N_TRAINING], Y[:_N_TRAINING], progress=work.progress)
+    X, Y, tasks = X[_N_TRAINING:], Y[_N_TRAINING:], np.arange(_N_TASKS)
+    knowns = (np.where((tasks > 0) & (tasks <= n), Y, np.nan) for n in _N_KNOWN)
+    return Y[:, 0], np.array([model.predict(X, known)[:, 0] for known in knowns])
+
+
+def _against_truth(truth: Floats, filled: Floats) -> go.Figure:
+    points, names = np.column_stack([truth, filled]), ("true value", "filled value")
+    figure = pair_figure(points, names, title="The held-out gaps", height=HEIGHT)
+    ends = {"x0": -_REACH, "y0": -_REACH, "x1": _REACH, "y1": _REACH}
+    figure.add_shape(type="line", line={"color": GREY, "width": 1, "dash": "dot"}, **ends)
+    return figure.update_xaxes(range=[-_REACH, _REACH]).update_yaxes(range=[-_REACH, _REACH])
+
+
+def _filling(work: Work, in_common: float, n_known: int) -> Scene:
+    truth, fills = _fills(work, in_common)
+    errors, counts = np.mean((fills - truth) ** 2, axis=1), np.array(_N_KNOWN)
+    curves = curves_figure(
+        {
+            "From the features alone": (counts, np.full(len(counts), errors[0])),
+            "From the row too": (counts, errors),
+        },
+        axis("other measurements in the row", tickvals=_N_KNOWN, range=[-0.2, _N_TASKS - 0.8]),
+        axis("held-out squared error", range=[0, 1.4]),
+        title="Error of the fills",
+        mark=n_known,
+        height=HEIGHT,
+    )
+    alone, helped = errors[0], errors[n_known]
+    gain = 100 * (alone - helped) / max(alone, helped)
+    reading = (
+        f"On {len(truth)} held-out gaps, the error is {alone:.2f} from the features alone, and "
+        f"{helped:.2f} with {n_known} of the row's other measurements: {gain_in_words(gain)}."
+    )
+    figures = [(_against_truth(truth, fills[n_known]), 1.0), (curves, 1.0)]
+    return Scene(figures, reading, {"gain": gain, "error": helped})
+
+
+FILLING = Lesson(
+    "gaps",
+    "Filling gaps from the same row",
+    "Five things are measured on each sample, a row of the table, and some rows lack the first. "
+    "Can a row's other measurements fill that gap better than its features (the inputs) alone?",
+    (
+        knob(
+            "gaps_common",
+            "Noise that a row has in common",
+            "Of what the features leave unexplained, the share that is the same across the row.",
+            (0.0, 0.3, 0.6, 0.9),
+            0.6,
+        ),
+        knob(
+            "gaps_known",
+            "Other measurements in the row",
+            "How many of the other four a row with a gap has.",
+            _N_KNOWN,
+            2,
+        ),
+    ),
+    _filling,
+    "A row that is higher than its features predict in one measurement may be so in the rest. The "
+    "joint model, which learns all five together, finds how far that holds and corrects the fill; "
+    "going from no other measurement to one helps most. With no common noise, or nothing else "
+    "measured, the row has nothing to add, and a link learned by chance can cost a little.",
+    data="Five generated measurements",
+)
