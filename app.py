@@ -4,8 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from mtlcore.ui.components import plotly_route
-from mtlcore.ui.frame import lifespan, run_page
+from mtlcore.ui.components import start_page
+from mtlcore.ui.server import IMPORTING, MIDDLEWARE, ROUTES, lifespan
 
 PAGES = (
     "dependence",
@@ -26,8 +26,13 @@ def main() -> None:
         st.Page(folder / f"{name}.py", title=name.capitalize(), default=name == PAGES[0])
         for name in PAGES
     ]
-    run_page(st.navigation(pages, position="top"))
+    page = st.navigation(pages, position="top")
+    start_page(page.title)
+    # Here, so that the server answers browsers while the methods are still being imported.
+    with IMPORTING:
+        from mtlcore.ui.frame import run_page
+    run_page(page)
 
 
 # With a callable, a deep link to a cold server goes through `main` too.
-app = st.App(main, lifespan=lifespan, routes=[plotly_route()])
+app = st.App(main, lifespan=lifespan, routes=ROUTES, middleware=MIDDLEWARE)

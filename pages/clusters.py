@@ -1,17 +1,25 @@
 """The graph of tasks: its embedding, its eigenvalues and its clusters."""
 
 from dataclasses import replace
+from functools import partial
 
+import plotly.graph_objects as go
 import streamlit as st
 
+from mtlcore.base.wording import either, set_to
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.plots import eigenvalue_figure
+from mtlcore.plots.views import Views
 from mtlcore.study.findings import check_fit, describe_cluster_recovery
 from mtlcore.study.relations import why_no_pairs
-from mtlcore.ui import actions, text
+from mtlcore.study.stability import Stability
+from mtlcore.ui import actions, text, waiting
 from mtlcore.ui.components import chart
+from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.details import choose_task, cluster_members, planted_members, task_details
-from mtlcore.ui.frame import current_views, related_run, revision, sidebar
+from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
+from mtlcore.ui.live import live_views
+from mtlcore.ui.suiting import with_suitable_similarity, with_suitable_solver
 from mtlcore.ui.widgets import (
     absolute_values,
     choose_position,
@@ -27,52 +35,92 @@ with sidebar():
     control("n_clusters")
     sliders(method := "fetr" if source == "fetr" else "fsic")
     if method == "fetr":
-        below_sliders = st.container(height=48, border=False)
+        below_sliders = st.container(key="absolute_values")
     more_controls(method)
     control("test")
 
 dimensions = page_heading(
-    "Which tasks belong together: similar ones lie close. Click one for its details.", "dimensions"
+    "Clusters",
+    "Which tasks, the things to predict, belong together. Similar ones lie close, by Φ (how their "
+    "predictions depend on each other) or another similarity. Click one for its details.",
+    "dimensions",
 )
 
-views = current_views(run := related_run(), method)
-names, graph, zoom = run.dataset.task_names, views.graph(dimensions), revision(views)
+run = with_suitable_similarity(related_run())
+with st.container():
+    if method == "fetr":
+        run = with_suitable_solver(run)
+        if run.study.fetr.model == "network" and not actions.network_is_ready(run):
+            end_page()
+views, source = current_views(run, method, hurried=method == "fsic"), run.study.clusters.source
+names, zoom = run.dataset.task_names, revision(views)
+live = live_views(views, "n_clusters")
 if method == "fetr":
-    below_sliders.caption(absolute_values(views))
+    with below_sliders:
+        live.caption(absolute_values, "absolute")
 
-stability = actions.known_stability(views)
+
+def describe_with_hint(stability: Stability) -> Finding:
+    finding = stability.describe()
+    if stability.is_reliable.any():
+        return finding
+    if run.study.clusters.n_clusters != "auto":
+        hint = either([set_to((CONTROLS["n_clusters"], "auto"))])
+    elif source.startswith(("fsic", "fetr")) and not why_no_pairs(run.dataset):
+        hint = "This is about predictions: under Similarity, try the measurements."
+    else:
+        return finding
+    return replace(finding, text=f"{finding} {hint}")
+
+
+n_shown = len(views.cluster_rows())
+text.caption(
+    f"Gains are shown for {n_shown} of {len(names)} tasks, with some from each cluster."
+    * (n_shown < len(names))
+)
+stability = waiting.result_of(checking := actions.check_clusters(views))
 left, right = st.columns([2, 1])
 with left:
-    reliable = stability.reliable_tasks if stability else None
-    figure = views.embedding(dimensions, reliable=reliable, chosen=position("task", len(names)))
-    chart(figure, "embedding", "The tasks' Laplacian embedding", zoom, choose_task)
+    chosen = position("task", len(names))
+    live.chart(
+        partial(Views.embedding, n_components=dimensions, reliable=None, chosen=chosen),
+        "embedding",
+        "The tasks' Laplacian embedding",
+        zoom,
+        choose_task,
+        now=stability
+        and views.embedding(dimensions, reliable=stability.reliable_tasks, chosen=chosen),
+    )
 with right:
-    chart(views.gain_bars(), "gains", "Each task's gain", zoom)
+    live.chart(Views.gain_bars, "gains", "Each task's gain", zoom)
 left, right = st.columns([3, 1], vertical_alignment="center")
 with left:
-    pending = Finding(
-        "Checking by resampling whether these clusters hold. Until then they are hollow."
-    )
-    finding = stability.describe() if stability else pending
-    is_empty = stability and not stability.is_reliable.any()
-    if (
-        is_empty
-        and source in ("fsic_after", "fsic_before", "fetr")
-        and not why_no_pairs(run.dataset)
-    ):
-        finding = replace(
-            finding,
-            text=f"{finding} This is about predictions: under Similarity, try the measurements.",
+    if stability is None:
+        waiting.pending(
+            checking,
+            "Checking by resampling whether these clusters hold. Until then they are hollow.",
+            "These clusters are not checked, and so are hollow.",
         )
-    text.notices(finding)
+    else:
+        text.notices(describe_with_hint(stability))
 with right:
     choose_position(
         "task", names, optional=True, placeholder="Find a task", label_visibility="collapsed"
     )
 task_details(views, stability)
 truth = run.truth()
-recovery = None if truth is None else describe_cluster_recovery(graph.clusters, truth.clusters)
-actions.gain_notices(views, *check_fit(views.fit, matrices=False), recovery)
+
+
+def check(views: Views) -> list[Finding | None]:
+    recovery = describe_cluster_recovery(views.graph().clusters, truth.clusters) if truth else None
+    return [*check_fit(views.fit, matrices=False), recovery]
+
+
+def eigenvalues(views: Views) -> go.Figure:
+    return eigenvalue_figure(views.graph().eigenvalues, views.graph().n_clusters)
+
+
+actions.gain_notices(live, check)
 
 left, right = st.columns([2, 1])
 with left:
@@ -83,13 +131,10 @@ with left:
     note += views.skill_note() if source.startswith("fsic") else ""
     if source == "fsic_after":
         note += "Refinement sharpens clusters by design, so compare them with those of Φ before. "
-    n_shown = len(views.cluster_rows())
-    text.caption(
-        note + f"They are shown for {n_shown} tasks, from each cluster." * (n_shown < len(names))
-    )
+    text.caption(note)
 with right:
-    figure = eigenvalue_figure(graph.eigenvalues, graph.n_clusters)
-    chart(figure, "eigenvalues", "The Laplacian's eigenvalues", zoom)
+    live.chart(eigenvalues, "eigenvalues", "The Laplacian's eigenvalues", zoom)
+live.follow()
 
 with st.container():
     if stability and len(stability.draws):
@@ -118,5 +163,4 @@ $L = I - D^{-1/2} A D^{-1/2}$. For the clusters they are cubed, to favour the st
 """
     )
 
-if stability is None:
-    actions.check_clusters(views)
+actions.score_last(views)

@@ -9,58 +9,73 @@ from mtlcore.evaluation.comparison import Comparison, Protocol, run_comparison
 from mtlcore.evaluation.methods import METHODS, TITLES, default_methods
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.saving import comparison_files
+from mtlcore.export.tables import readable_summary
 from mtlcore.plots.comparison import methods_figure, task_gains_figure
-from mtlcore.ui import text
-from mtlcore.ui.actions import on_request
+from mtlcore.study.run import StudyRun
+from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import related_run, sidebar
+from mtlcore.ui.controls import ABOUT_DATA, PROTOCOL
+from mtlcore.ui.frame import end_page, related_run, sidebar
+from mtlcore.ui.jobs import COMPARISONS, Job, Kind
 from mtlcore.ui.state import visitor
+from mtlcore.ui.suiting import suitable_methods
 from mtlcore.ui.widgets import control, controls
+from mtlcore.ui.worker import in_own_process
+
+COMPARING = Kind("Comparing", COMPARISONS, (*ABOUT_DATA, "methods", *PROTOCOL))
 
 with sidebar():
     controls("repeats", "holdout", "refit")
     with st.expander("More settings"):
         controls("compared_learners", "labels", "rows", "seed")
 
-st.markdown(
-    "Does learning these tasks together help, which method should you use, and which tasks lose?"
+text.heading(
+    "Compare",
+    "Does learning these tasks, the things to predict, together help? Which method should you "
+    "use, and which tasks lose? Each is set against ridge, a plain linear model for each task.",
 )
 
 run, values = related_run(of_pairs=False), visitor().values
 with st.container(horizontal=True, vertical_alignment="bottom"):
     usual = ", ".join(TITLES[name] for name in default_methods(run.dataset))
-    methods = control("methods", placeholder=f"The usual: {usual}")
-    pressed = st.button(
-        "Compare", type="primary", help="The usual methods take about a minute on foods."
+    asked = control("methods", placeholder=f"The usual: {usual}")
+    waiting.button(
+        "Compare", "compare", "The usual methods take a minute or two on foods.", type="primary"
     )
 
-protocol, tasks = Protocol.of(run.study.split, values), run.study.tasks
-work = partial(run_comparison, run.whole_dataset, tasks, methods, protocol, run.work.progress)
+methods, protocol = suitable_methods(asked, run.dataset), Protocol.of(run.study.split, values)
 key = run.dataset.key, methods, protocol
-comparison: Comparison | None = on_request("comparison", key, pressed, work)
-if comparison is None:
-    text.caption(
-        f"Press Compare to run {protocol.plan(run.dataset).description} This reports test scores."
-    )
-else:
+
+
+def compare(run: StudyRun) -> Comparison:
+    """Through the cache, so that a class that presses the same button waits for one comparison."""
+    work = partial(run_comparison, run.whole_dataset, run.study.tasks, methods, protocol)
+    return run.work.cache.get(key, partial(in_own_process, work, run.work.progress), run.work.wait)
+
+
+def describe(job: Job[Comparison]) -> str:
+    own, n_methods = job.result.results.protocol, len(job.result.results.methods)
+    return f"{job.data_name}: {n_methods} methods, {own.repeats} repeats, seed {own.seed}"
+
+
+def show(comparison: Comparison, is_current: bool) -> None:
     verdict, results = comparison.verdict, comparison.results
     failures = [
         Finding(f"{TITLES[name]} has no result. {why}", "warning")
         for name, why in comparison.failures.items()
     ]
     text.notices(Finding(verdict.text, verdict.tone), *failures)
-
-if comparison is not None and verdict.winner is not None:
+    if verdict.winner is None:
+        return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"Winner: **{TITLES[verdict.winner]}**",
+            f"Winner: **{TITLES[verdict.winner]}**. {verdict.winner_caveat}",
             width="content",
             help="The simplest method within a standard error of the best, on labels that no "
             "tuning saw.",
         )
-        if st.button(
-            "Send it to Export", help="It is tuned again there, and fitted on all labels."
-        ):
+        help = "It is tuned again there, and fitted on all labels."
+        if st.button("Send it to Export", help=help, disabled=not is_current):
             differ = (
                 "learners" in METHODS[verdict.winner].reads
                 and protocol.learners != run.study.learners
@@ -80,11 +95,38 @@ if comparison is not None and verdict.winner is not None:
     st.markdown(
         "**Test scores:** mean ± standard deviation over the splits. ★ marks each task's best."
     )
-    st.dataframe(comparison.table().rename(columns=TITLES))
-    summary = comparison.summary().rename(index=TITLES).replace({"unshared": TITLES})
-    summary = summary.drop(columns="validation_gain").round(2)
-    st.dataframe(summary.rename(columns=lambda name: name.replace("_", " ")), placeholder="")
+    st.dataframe(comparison.table().rename(columns=TITLES), placeholder="")
+    st.dataframe(readable_summary(comparison), placeholder="")
     text.caption(" ".join(comparison.notes[: len(comparison.notes) - len(failures)]))
-    with st.container(horizontal=True):
-        for name, content in comparison_files(comparison).items():
-            st.download_button(name, content, name, help="Download this file.", on_click="ignore")
+
+
+job = waiting.on_request(COMPARING, key, run, compare, "compare")
+if job is None:
+    text.caption(
+        f"Press Compare to run {protocol.plan(run.dataset).description} This reports test scores."
+    )
+else:
+    text.caption("Comparing. It goes on if you leave this page or reload it." * job.is_active)
+
+done = [each for each in visitor().jobs.of(COMPARING) if each.has_result]
+if not done:
+    end_page()
+shown = job if job in done else done[0]
+with st.container():
+    if len(done) > 1:
+        shown = done[
+            st.selectbox(
+                "Your last comparisons",
+                range(len(done)),
+                done.index(shown),
+                lambda number: describe(done[number]),
+                key=f"shown_{shown.name}_{done[0].name}",
+                help="The latest first.",
+            )
+        ]
+with waiting.dated(shown, key, "comparison") as is_current:
+    show(shown.result, is_current)
+with st.container(horizontal=True):
+    for name, content in comparison_files(shown.result).items():
+        write = partial(lambda content, _: content(), content)
+        waiting.download_button(name, shown.key, run, write, "Download this file.")

@@ -1,48 +1,61 @@
 """FETR's task and feature matrices, its weights, and what it gains."""
 
+from functools import partial
+
 import streamlit as st
 
 from mtlcore.plots import convergence_figure
+from mtlcore.plots.views import Views
 from mtlcore.study import findings
 from mtlcore.study.covariance import SIDES
 from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
 from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
+from mtlcore.ui.live import live_views
 from mtlcore.ui.state import visitor
+from mtlcore.ui.suiting import with_suitable_solver
+from mtlcore.ui.watching import watch
 from mtlcore.ui.widgets import absolute_values, control, more_controls, page_heading, sliders
 
 is_linear = visitor().values["model"] == "linear"
 with sidebar():
     sliders("fetr")
-    below_sliders = st.container(height=48, border=False)
-    tuning = is_linear and actions.tune_button("fetr")
+    below_sliders = st.container(key="absolute_values")
+    if is_linear:
+        actions.tune_button("fetr")
     view = control("matrix")
     more_controls("fetr")
     control("test")
 
 mode = page_heading(
-    "FETR learns the weights with how tasks, and features, vary together.", "fetr_view"
+    "Covariance",
+    "FETR, feature and task relationship learning, fits weights for each task (a thing to predict) "
+    "while it learns how the tasks, and the features, vary together.",
+    "fetr_view",
 )
 
-run = related_run()
+run = with_suitable_solver(related_run())
 if not is_linear and mode != "explore":
-    st.info("These views follow the linear model. Choose it under More settings.")
+    st.info("These views follow the linear model. Under More settings, set Model to Linear.")
     end_page()
 if not is_linear and not actions.network_is_ready(run):
     end_page()
-views = current_views(run, "fetr")
-below_sliders.caption(absolute_values(views))
+live = live_views(views := current_views(run, "fetr"))
+with below_sliders:
+    live.caption(absolute_values, "absolute")
 if mode != "explore":
-    actions.watch(views, mode)
-    actions.gain_map(run, "fetr", tuning)
+    watch(views, mode)
+    actions.gain_map(run, "fetr")
     end_page()
 
-model, zoom = views.covariances.model, revision(views)
+zoom = revision(views)
+text.caption(views.fetr_rows_note())
 for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
     with column:
-        chart(views.relations(side, view), f"{side}_matrix", f"The {side} matrix", zoom)
-actions.gain_notices(views, *findings.check_fit(views.fit))
-text.caption(views.fetr_rows_note() + findings.describe_labels(views.fit.experiment))
+        draw = partial(Views.relations, side=side, view=view)
+        live.chart(draw, f"{side}_matrix", f"The {side} matrix", zoom)
+actions.gain_notices(live, lambda each: [*findings.check_fit(each.fit)])
+text.caption(findings.describe_labels(views.fit.experiment))
 with st.container():
     truths = {side: true for side in SIDES if (true := views.true_correlation(side)) is not None}
     for side, column in zip(truths, st.columns([3, 2]) if truths else (), strict=True):
@@ -55,15 +68,21 @@ with st.container():
     }
     text.notices(findings.describe_matrix_recovery(learned))
 if is_linear:
-    actions.gain_map(run, "fetr", tuning)
+    actions.gain_map(run, "fetr")
 
-chart(views.weights(), "weights", "The weights of each feature in each task", zoom)
+live.chart(Views.weights, "weights", "The weights of each feature in each task", zoom)
 left, right = st.columns([2, 3])
 with left:
-    chart(views.bounds(), "bounds", "The precisions' eigenvalues between their bounds", zoom)
+    live.chart(Views.bounds, "bounds", "The precisions' eigenvalues between their bounds", zoom)
 with right:
-    chart(convergence_figure(model.history_), "fetr_history", "FETR's history", zoom)
-text.caption(findings.describe_solver(model))
+    live.chart(
+        lambda each: convergence_figure(each.covariances.model.history_),
+        "fetr_history",
+        "FETR's history",
+        zoom,
+    )
+live.caption(lambda each: findings.describe_solver(each.covariances.model), "solver")
+live.follow()
 
 with st.expander("How to read this page"):
     st.markdown(
@@ -71,8 +90,10 @@ with st.expander("How to read this page"):
 FETR minimises, with every eigenvalue of the precisions $\Sigma_1$ (features) and $\Sigma_2$
 (tasks) between $l$ and $u$,
 
-$$\lVert Y - XW\rVert^2 + \eta\lVert W\rVert^2
-+ \rho\,\mathrm{tr}(\Sigma_1 W \Sigma_2 W^\top) - \rho\,(m\log|\Sigma_1| + d\log|\Sigma_2|)$$
+$$
+\lVert Y - XW\rVert^2 + \eta\lVert W\rVert^2
++ \rho\,\mathrm{tr}(\Sigma_1 W \Sigma_2 W^\top) - \rho\,(m\log|\Sigma_1| + d\log|\Sigma_2|)
+$$
 
 - **The matrices describe the weights, not the data.** Two features correlate here when tasks
   tend to use them together.

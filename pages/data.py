@@ -35,7 +35,11 @@ def use_button(name: str) -> None:
 with sidebar():
     controls("labels", "rows", "seed")
 
-st.markdown("Pick a sample, generate tasks whose structure is known, or bring a table of your own.")
+text.heading(
+    "Data",
+    "Pick a sample, generate tasks whose structure is known, or bring a table of your own. A task "
+    "is a thing to predict, and a label is a known value of it.",
+)
 
 tab_names = {GENERATED: "Generator", UPLOAD: "Upload"}
 first_tab = st.session_state.setdefault("first_tab", tab_names.get(guest.values["data"], "Gallery"))

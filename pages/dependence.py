@@ -4,59 +4,86 @@ from functools import partial
 
 import streamlit as st
 
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.plots import convergence_figure
+from mtlcore.plots.views import Views
 from mtlcore.study import findings
-from mtlcore.study.dependence import disagreements, measured
+from mtlcore.study.dependence import disagreements, measured, why_no_labels
 from mtlcore.ui import actions, text
-from mtlcore.ui.components import chart
 from mtlcore.ui.details import choose_pair, measured_pairs, pair_details
 from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
+from mtlcore.ui.live import live_views
+from mtlcore.ui.state import visitor
+from mtlcore.ui.watching import watch
 from mtlcore.ui.widgets import controls, more_controls, page_heading, sliders
 
 with sidebar():
     sliders("fsic")
-    tuning = actions.tune_button("fsic")
+    actions.tune_button("fsic")
     with st.expander("What to show"):
-        controls("measure", "of", "no_sparsity", "test")
+        # A replay shows the solver's own matrices, and a sweep has room for one.
+        shown = {"explore": ("measure", "of", "no_sparsity"), "sweep": ("measure",), "replay": ()}
+        controls(*shown[visitor().values["view"]], "test")
     more_controls("fsic")
 
 mode = page_heading(
-    "How predictions from the features depend on each other (Φ), before and after refinement.",
+    "Dependence",
+    "Each task, a thing to predict, has a model of its own. Φ is FSIC, a measure of how their "
+    "predictions depend on each other. ADMM, a solver, refines them to strengthen it.",
     "view",
 )
 
 run = related_run()
-views = current_views(run, "fsic")
+views = current_views(run, "fsic", hurried=mode == "explore")
 if mode != "explore":
-    actions.watch(views, mode)
-    actions.gain_map(run, "fsic", tuning)
+    watch(views, mode)
+    actions.gain_map(run, "fsic")
     end_page()
 
-fit, zoom, on_click = views.fit, revision(views), partial(choose_pair, views.fsic_rows())
-chart(views.dependence(), "fsic", "Dependence between tasks, and each task's gain", zoom, on_click)
-recovery = None
-if (true := views.true_fsic()) is not None:
-    recovery = findings.describe_matrix_recovery(
-        {"Φ before": (measured(fit, "before"), true), "Φ after": (measured(fit, "after"), true)}
+
+def check(views: Views) -> list[Finding | None]:
+    if (true := views.true_fsic()) is None:
+        return [*findings.check_fit(views.fit)]
+    pairs = {f"Φ {when}": (measured(views.fit, when), true) for when in ("before", "after")}
+    return [*findings.check_fit(views.fit), findings.describe_matrix_recovery(pairs)]
+
+
+def refiner(views: Views) -> FSICRefiner:
+    assert views.fit.refiner is not None
+    return views.fit.refiner
+
+
+def describe_admm(views: Views) -> str:
+    return (
+        f"ADMM {refiner(views).report_.describe()} on {len(views.fit.unrefined().sample()):,} "
+        "rows. Its ρ changes this path and, unless it is held fixed, hardly the answer."
     )
-actions.gain_notices(views, *findings.check_fit(fit), recovery)
+
+
+fit, zoom, on_click = views.fit, revision(views), partial(choose_pair, views.fsic_rows())
+no_labels = visitor().values["of"] == "labels" and why_no_labels(run.dataset)
+text.caption(views.fsic_rows_note() + (f"{no_labels} These are predictions." if no_labels else ""))
+live = live_views(views)
+live.chart(
+    Views.dependence, "fsic", "Dependence between tasks, and each task's gain", zoom, on_click
+)
+actions.gain_notices(live, check)
 pair_details(views)
 text.caption(
-    f"Click a cell to see that pair. {views.fsic_rows_note()}{views.skill_note()}"
+    f"Click a cell to see that pair. {views.skill_note()}"
     + findings.describe_labels(fit.experiment)
 )
-actions.gain_map(run, "fsic", tuning)
+actions.gain_map(run, "fsic")
 st.subheader("How the measurements relate", anchor=False)
-measurements = st.container()
+with st.container():
+    measured_pairs(views)
 found = disagreements(fit.unrefined(), "labels" if views.of_labels else "before")
 text.caption(findings.describe_disagreements(found, run.dataset.task_names))
 
-assert fit.refiner is not None
-chart(convergence_figure(fit.refiner.history_), "admm", "ADMM's history", zoom)
-text.caption(
-    f"ADMM {fit.refiner.report_.describe()} on {len(fit.unrefined().sample()):,} rows. Its ρ "
-    "changes this path and, unless it is held fixed, hardly the answer."
-)
+live.chart(lambda each: convergence_figure(refiner(each).history_), "admm", "ADMM's history", zoom)
+live.caption(describe_admm, "admm")
+live.follow()
 text.caption(findings.describe_learners(fit))
 
 with st.expander("How to read this page"):
@@ -65,8 +92,10 @@ with st.expander("How to read this page"):
 Each task first gets a model of its own. Their predictions $S$ are then moved to the $F$ that
 minimises
 
-$$\frac{\lVert F - S\rVert^2}{N}
-+ \frac{-\lambda_1 \lVert\Phi(F)\rVert^2 + \lambda_2 \lVert\Phi(F)\rVert_1}{T - 1}$$
+$$
+\frac{\lVert F - S\rVert^2}{N}
++ \frac{-\lambda_1 \lVert\Phi(F)\rVert^2 + \lambda_2 \lVert\Phi(F)\rVert_1}{T - 1}
+$$
 
 - **The mark on the colour bar** is λ2 / (2 λ1). Pairs above it are pulled together, and pairs
   below it are pushed apart.
@@ -80,6 +109,4 @@ $$\frac{\lVert F - S\rVert^2}{N}
 """
     )
 
-# Last, since the joint model takes some seconds. No slider changes it.
-with measurements:
-    measured_pairs(views)
+actions.score_last(views)

@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from mtlcore.base.stages import Work
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.saving import result_files
@@ -13,17 +12,20 @@ from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
 from mtlcore.ui.downloads import download_buttons, preview
-from mtlcore.ui.frame import CancelledError, current_run, sidebar
+from mtlcore.ui.exporting import fit_on_all_labels, is_scored
+from mtlcore.ui.frame import current_run, end_page, sidebar
 from mtlcore.ui.new_rows import new_rows_form
 from mtlcore.ui.state import visitor
+from mtlcore.ui.suiting import with_suitable_method
 from mtlcore.ui.widgets import control
 
-st.markdown(
-    "The method is fitted on all labels, and predicts the gaps in your table or the rows of a "
-    "new file."
+text.heading(
+    "Export",
+    "The method is fitted on all labels, which are your known values. It predicts the gaps in "
+    "your table, or the rows of a new file.",
 )
 
-run, learners = current_run(), visitor().values["export_learners"]
+run, learners = with_suitable_method(current_run()), visitor().values["export_learners"]
 if learners != "same" and (not run.asked.method or "learners" in METHODS[run.study.method].reads):
     run = run.with_settings(method=run.asked.method or "fsic").at({"learners": learners})
 with sidebar():
@@ -37,34 +39,32 @@ with sidebar():
     control("coverage")
     control("test")
 
-st.session_state["progress_bar"].cancel_on_request()
-verdict = st.empty()
+verdict = st.container()
+with verdict:
+    fit_on_all_labels(run)
+    has_scores = is_scored(
+        run, "Cross-validating, to say how far these predictions can be trusted."
+    )
 uploaded = new_rows_form(run, "New rows to predict (optional)", "new_rows")
-predictions, new_rows, options = uploaded or (run.predictions(), None, None)
+predictions, rows = uploaded or (run.predictions(), None)
 notes = (Finding(note, "warning") for note in predictions.notes)
 text.notices(*notes, *check_fit(run.exported, matrices=False))
 
-# Downloads are built outside this run, where there is no progress bar to update.
-quiet = Work(run.work.cache)
-quiet.oversized.update(run.work.oversized)
-download_buttons(result_files(run.at({}, quiet), predictions, new_rows, options))
+source = (rows.name, rows.options.given()) if rows else (None, None)
+download_buttons(run, rows and rows.key, lambda own: result_files(own, predictions, *source))
 st.caption(f"model.mtl predicts new rows later, under Saved model on the Data page. {HOLDS_DATA}")
 
-preview(run, predictions, "the new file" if new_rows else "your table")
+preview(run, predictions, "the new file" if rows else "your table")
 text.caption(describe_settings(run.exported, run.procedure.tuned))
 if blends := describe_blends(run.exported):
     with st.expander("What it uses for each task"):
         text.caption(*blends)
 
-# Last, since it fits the method several times more, and the predictions need not wait.
+if not has_scores:
+    end_page()
 with verdict:
-    text.notices(Finding("Cross-validating, to say how far these predictions can be trusted."))
-    try:
-        lacking = [Finding(note, "warning") for note in run.without_intervals(predictions)]
-        text.notices(*run.verdicts(), *run.cautions(), *lacking)
-    except CancelledError:
-        text.notices(Finding("Cancelled before these predictions were scored.", "warning"))
-        raise
+    lacking = [Finding(note, "warning") for note in run.without_intervals(predictions)]
+    text.notices(*run.verdicts(), *run.cautions(), *lacking)
 for question, table in readable_scores(run).items() if len(run.dataset.labels) else ():
     st.caption(f"**{question}.** Each task on held-out labels, with RMSE in its own units.")
     st.dataframe(table, hide_index=True, placeholder="")

@@ -2,16 +2,19 @@
 
 import streamlit as st
 
-from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.tables import to_csv
 from mtlcore.plots.acting import effects_figure
 from mtlcore.study.effects import INTERCEPT, Effects
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
+from mtlcore.ui.exporting import fit_on_all_labels, is_scored
 from mtlcore.ui.frame import current_run, needs_other_data, sidebar
+from mtlcore.ui.waiting import download_button
 from mtlcore.ui.widgets import choose_position, control
 
-st.markdown("How each group differs from the average one, once the features are allowed for.")
+text.heading(
+    "Groups", "How each group differs from the average one, once the features are allowed for."
+)
 
 run = current_run().with_settings(method="mixed", tuned=False)
 if not run.dataset.roles.task_column:
@@ -20,7 +23,7 @@ if not run.dataset.roles.task_column:
         "flights",
     )
 
-st.session_state["progress_bar"].cancel_on_request()
+fit_on_all_labels(run)
 targets = Effects.of(run.exported, run.study.coverage)
 with sidebar():
     effects = targets[choose_position("effects_of", [each.name for each in targets]) or 0]
@@ -35,7 +38,9 @@ chart(
     "Each group's effect",
     f"{run.dataset.key} {effects.target} {term}",
 )
-verdict = st.empty()
+with st.container():
+    if is_scored(run, "Cross-validating, to say how well this model predicts."):
+        text.notices(*run.verdicts())
 text.caption(
     f"{effects.describe_terms()} An effect is pulled towards 0, the more the fewer labels its "
     "group "
@@ -48,10 +53,13 @@ st.dataframe(
     hide_index=True,
     height=min(320, 38 + 35 * len(table)),
 )
-st.download_button(
-    "effects.csv", lambda: to_csv(run.effects()), "effects.csv", on_click="ignore",
-    help="Every group's effects, in every target and term.",
-)  # fmt: skip
+download_button(
+    "effects.csv",
+    run.key,
+    run,
+    lambda own: to_csv(own.effects()),
+    "Every group's effects, in every target and term.",
+)
 
 with st.expander("How to read this page"):
     st.markdown(
@@ -66,8 +74,3 @@ The effects $b_g$ are an intercept, and slopes where held-out labels support the
 - **An effect is no cause.** It also holds whatever sets the group apart that no feature records.
 """
     )
-
-# Last, since it fits the model several times more.
-with verdict:
-    text.notices(Finding("Cross-validating, to say how well this model predicts."))
-    text.notices(*run.verdicts())

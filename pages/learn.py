@@ -1,28 +1,49 @@
 """Short lessons, computed live."""
 
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import plotly.graph_objects as go
 import streamlit as st
 
+from mtlcore.base.stages import Work
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.lessons import LESSONS
+from mtlcore.lessons.lesson import Scene
 from mtlcore.ui import text
-from mtlcore.ui.components import chart
 from mtlcore.ui.frame import current_work, sidebar
+from mtlcore.ui.live import Live
 from mtlcore.ui.widgets import control
 
 with sidebar():
     lesson = LESSONS[control("lesson")]
-    st.caption("Lessons bring their own data. Each has its own link.")
+    text.caption(f"This lesson's data: {lesson.data}.", "Each lesson has its own link.")
 
-st.markdown(f"**{lesson.question}**")
+with st.container(key="question", gap="xxsmall"):
+    text.heading(lesson.title)
+    st.markdown(lesson.question)
 
-values = []
-for knob, column in zip(lesson.knobs, st.columns(2, gap="large"), strict=False):
+values = {}
+for knob, column in zip(lesson.knobs, st.columns(2), strict=False):
     with column:
-        values.append(control(knob.key))
+        values[knob.key] = control(knob.key)
 
-scene = lesson.scene(current_work(shared=True), *values)
-for number, column in enumerate(st.columns([width for _, width in scene.figures])):
+
+def scene_at(moved: Mapping[str, Any], work: Work) -> Scene:
+    return lesson.scene(work, *(values | dict(moved)).values())
+
+
+def figure(number: int, scene: Scene) -> go.Figure:
+    return scene.figures[number][0]
+
+
+work, sliders = current_work(shared=True), [k.key for k in lesson.knobs if k.kind == "slider"]
+live = Live(scene_at({}, work), scene_at, sliders, work)
+for number, column in enumerate(st.columns([width for _, width in live.subject.figures])):
     with column:
-        chart(scene.figures[number][0], f"{lesson.slug}_{number}", lesson.title)
-text.notices(Finding(scene.reading))
-st.markdown(f"**What to notice.** {lesson.notice}")
+        live.chart(partial(figure, number), f"{lesson.slug}_{number}", lesson.title)
+live.notices(lambda scene: [Finding(scene.reading)], "reading")
+live.follow()
+with st.container(key="to_notice"):
+    st.markdown(f"**What to notice.** {lesson.notice}")

@@ -7,9 +7,10 @@ import streamlit as st
 from mtlcore.export.tables import to_csv
 from mtlcore.plots.acting import priorities_figure, redundancy_figure
 from mtlcore.study import relations
-from mtlcore.ui import text
+from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import current_run, needs_other_data, sidebar
+from mtlcore.ui.frame import current_run, end_page, needs_other_data, sidebar
+from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.widgets import control
 
 _HEADINGS = {
@@ -25,7 +26,11 @@ _SHARES = {"share_own": "its own", "share_removed": "removes", "share_so_far": "
 with sidebar():
     control("level")
 
-st.markdown("Which tasks the others can stand in for, and which blank cells would tell you most.")
+text.heading(
+    "Measuring",
+    "Which tasks, the things that you measure, the others can stand in for, and which blank cells "
+    "would tell you most.",
+)
 
 run = current_run()
 if reason := relations.why_no_pairs(run.dataset):
@@ -33,9 +38,18 @@ if reason := relations.why_no_pairs(run.dataset):
         f"{reason} This page needs features, and several targets on the same rows.", "foods"
     )
 
-st.session_state["progress_bar"].cancel_on_request()
+job = waiting.unasked(
+    Kind("Fitting the joint model", FITS),
+    (run.on_all_labels().key, run.study.level),
+    run,
+    lambda own: (own.redundancy(), own.priorities()),
+)
+if (found := waiting.result_of(job)) is None:
+    waiting.pending(job, "Fitting the joint model. It goes on if you leave this page.")
+    end_page()
+redundancy, priorities = found
+
 st.subheader("What could we stop measuring?", anchor=False)
-redundancy = run.redundancy()
 text.notices(redundancy.describe())
 chart(redundancy_figure(redundancy), "redundancy", "Each task's held-out R²", run.dataset.key)
 two_digits = {
@@ -53,7 +67,6 @@ text.caption(
 )
 
 st.subheader("What should we measure next?", anchor=False)
-priorities = run.priorities()
 text.notices(priorities.describe())
 tables = {"stop_measuring.csv": redundancy.table}
 if len(priorities.table):
@@ -72,6 +85,5 @@ if len(priorities.table):
     )
 with st.container(horizontal=True):
     for name, table in tables.items():
-        st.download_button(
-            name, partial(to_csv, table), name, help="The whole table.", on_click="ignore"
-        )
+        write = partial(lambda table, _: to_csv(table), table)
+        waiting.download_button(name, job.key, run, write, "The whole table.")

@@ -1,33 +1,15 @@
-"""The two small browser components: the chart, and the link to the current view."""
+"""The browser's side of a page. Each component is a script in `assets/`."""
 
 from collections.abc import Callable
-from functools import cache
-from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+from uuid import uuid4
 
-import plotly
-import plotly.graph_objects as go
 import streamlit as st
-from starlette.requests import Request
-from starlette.responses import FileResponse
-from starlette.routing import Route
 
-_PLOTLY_URL = f"mtlcore-assets/plotly-{plotly.__version__}.min.js"
+from mtlcore.ui.server import asset, assets_path
 
-
-@cache
-def asset(name: str) -> str:
-    return (files("mtlcore.ui") / "assets" / name).read_text(encoding="utf-8")
-
-
-def plotly_route() -> Route:
-    """Serves the plotly package's own script under any path prefix, so that no CDN is needed."""
-
-    def send(request: Request) -> FileResponse:
-        path = files("plotly") / "package_data" / "plotly.min.js"
-        return FileResponse(str(path), headers={"Cache-Control": "max-age=31536000, immutable"})
-
-    return Route(f"/{{prefix:path}}{_PLOTLY_URL}", send)
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 
 class Click(NamedTuple):
@@ -37,54 +19,87 @@ class Click(NamedTuple):
     column: int | None = None
 
 
+class Player(NamedTuple):
+    """Where a figure with frames stands, and what to do when the visitor has moved it.
+
+    Attributes
+    ----------
+    slider : the key of a slider in the sidebar that has a step for each frame.
+    """
+
+    position: int
+    on_move: Callable[[int], None]
+    slider: str | None = None
+
+
 def chart(
-    figure: go.Figure,
+    figure: "go.Figure",
     key: str,
     description: str,
     revision: str = "",
     on_click: Callable[[Click], None] | None = None,
+    player: Player | None = None,
     *,
-    reveal: bool = False,
+    pending: bool = False,
 ) -> None:
     """Draw a figure in place. The user's zoom is kept until `revision` changes.
 
-    With `reveal`, the page scrolls to the chart when a click has brought it about.
+    A `pending` figure is faded: it only holds the place of one that is being computed.
     """
 
     def clicked() -> None:
         if on_click is not None and (point := st.session_state[f"chart_{key}"].get("click")):
             on_click(Click(*map(int, point)))
 
+    def moved() -> None:
+        if player and (position := st.session_state[f"chart_{key}"].get("move")) is not None:
+            player.on_move(min(max(int(position), 0), len(figure.frames) - 1))
+
     data = {
+        "name": key,
         "figure": figure.to_json(validate=False),
-        "height": figure.layout.height,
         "description": description,
         "revision": f"{key} {revision}",
-        "reveal": reveal,
+        "pending": pending,
         "clickable": on_click is not None,
+        "player": player and {"position": player.position, "slider": player.slider},
     }
-    _mount("chart", key=f"chart_{key}", data=data, on_click_change=clicked)
+    mount("chart", f"chart_{key}", data, on_click_change=clicked, on_move_change=moved)
 
 
 def link_button(page: str, changed: str, complete: str, *, lacks_data: bool) -> None:
     """Put the `changed` query in the address bar, and offer the `complete` one for copying."""
     copied = "Copied, without your data" if lacks_data else "Copied"
     title = "A link to this page with every setting. Uploaded data is never part of it."
-    _mount(
-        "link",
-        html=f'<button class="mtlcore-link" title="{title}">Copy link</button>',
-        key="link",
-        # A page switch clears the address, and new data makes the script write it again.
-        data={"page": page, "changed": changed, "complete": complete, "copied": copied},
-    )
+    # A page switch clears the address, and new data makes the script write it again.
+    data = {"page": page, "changed": changed, "complete": complete, "copied": copied}
+    data["session"] = st.session_state.setdefault("session", uuid4().hex)
+    mount("link", "link", data, f'<button class="mtlcore-link" title="{title}">Copy link</button>')
 
 
-def _mount(name: str, data: dict[str, Any], html: str | None = None, **arguments: Any) -> Any:
+def reveal(key: str) -> None:
+    """Scroll to the element with this key, once the page is drawn."""
+    st.session_state["reveal"] = key
+
+
+def scroll_to_revealed() -> None:
+    if key := st.session_state.pop("reveal", None):
+        mount("reveal", "revealed", {"key": key, "run": uuid4().hex})
+
+
+def start_page(title: str) -> None:
+    """The title, the style and the chart library, which need not wait for the methods."""
+    st.set_page_config(f"{title} · mtlcore", layout="wide", initial_sidebar_state=290)
+    st.html(f"<style>{asset('page.css')}</style>")
+    with st.container(key="unseen_first"):
+        mount("preload", "preload", {})
+
+
+def mount(
+    name: str, key: str, data: dict[str, Any], html: str | None = None, **callbacks: Any
+) -> None:
     # A component is registered with the running server, which does not exist at import time.
     component = st.components.v2.component(
-        f"mtlcore_{name}",
-        html=html,
-        js=asset("loader.js") + asset(f"{name}.js"),
-        isolate_styles=False,
+        f"mtlcore_{name}", html=html, js=asset("mount.js"), isolate_styles=False
     )
-    return component(data={**data, "plotlyUrl": _PLOTLY_URL}, **arguments)
+    component(key=key, data={**data, "script": f"{assets_path()}/{name}.js"}, **callbacks)

@@ -53,6 +53,8 @@ _SHOWING = (
         "Replay steps through the solver, Sweep through a whole slider, and Race times all four.",
         _VIEWS | {"race": "Race"}, "segments",
     ),
+    Control(0, "step", "Step", "Where ADMM's replay stands.", (0, 9999), "number"),
+    Control(0, "fetr_step", "Step", "Where FETR's replay stands.", (0, 9999), "number"),
     _sweep("lambda1", "sweep", "fsic"),
     _sweep("fetr_rho", "fetr_sweep", "fetr"),
     Control(
@@ -93,6 +95,16 @@ LEARNING = (
     *(knob for lesson in LESSONS.values() for knob in lesson.knobs),
 )  # fmt: skip
 GENERATOR = tuple(each for each in settings.CONTROLS.values() if ".generator." in each.path)
+# What every page's result depends on.
+ABOUT_DATA = (
+    "data",
+    *(each.key for each in GENERATOR),
+    "relate",
+    "tasks",
+    "labels",
+    "rows",
+    "seed",
+)
 PROTOCOL = controls_of(Protocol())
 
 CONTROLS = settings.CONTROLS | PROTOCOL | {each.key: each for each in (*_SHOWING, *LEARNING)}

@@ -1,11 +1,13 @@
 """Details of tasks: their measurements, a chosen pair or task, and each cluster's members."""
 
+from dataclasses import replace
 from functools import partial
 from html import escape
 
 import numpy as np
 import streamlit as st
 
+from mtlcore.base.wording import fixed, significant
 from mtlcore.data.arrays import Indices
 from mtlcore.evaluation.gains import METRIC_NAMES
 from mtlcore.evaluation.verdict import Finding
@@ -15,11 +17,12 @@ from mtlcore.plots.pairs import pair_figure
 from mtlcore.plots.style import GREY
 from mtlcore.plots.views import ABOUT_PHI, Views
 from mtlcore.study.dependence import label_table
-from mtlcore.study.relations import why_no_pairs
+from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
 from mtlcore.study.stability import Stability
-from mtlcore.ui import text
-from mtlcore.ui.components import Click, chart
+from mtlcore.ui import text, waiting
+from mtlcore.ui.components import Click, chart, reveal
 from mtlcore.ui.frame import revision
+from mtlcore.ui.jobs import SHORT, Kind
 from mtlcore.ui.state import visitor
 
 _MOST_BUTTONS = 20
@@ -34,10 +37,12 @@ def choose_pair(rows: Indices, click: Click) -> None:
         and max(click.row, click.column) < len(rows)
     ):
         visitor().values["pair"] = int(rows[click.column]), int(rows[click.row])
+        reveal("pair_details")
 
 
 def choose_task(click: Click) -> None:
     visitor().values["task"] = (click.row,)
+    reveal("task_details")
 
 
 def _chosen(key: str, length: int, n_tasks: int) -> list[int]:
@@ -56,7 +61,7 @@ def _close_button(key: str) -> None:
 
 def pair_details(views: Views) -> None:
     run, names = views.run, views.run.dataset.task_names
-    with st.container():
+    with st.container(key="pair_details"):
         if not (pair := _chosen("pair", 2, len(names))):
             return
         if views.of_labels:
@@ -72,15 +77,13 @@ def pair_details(views: Views) -> None:
             ]
             title = "Labels" if after is None else "Predictions, before and after"
             figure = pair_figure(before, (titles[0], titles[1]), after, title=title)
-            chart(figure, "pair", "The chosen pair of tasks", str(pair), reveal=True)
+            chart(figure, "pair", "The chosen pair of tasks", str(pair))
         with right:
             for measure, name in MEASURE_NAMES.items() if len(before) > 2 else ():
                 values = [
                     dependence(each, measure)[0, 1] for each in (before, after) if each is not None
                 ]
-                st.markdown(
-                    f"{name[0].upper()}{name[1:]}: **{' → '.join(f'{v:.2f}' for v in values)}**"
-                )
+                st.markdown(f"{name[0].upper()}{name[1:]}: **{' → '.join(map(fixed, values))}**")
             _close_button("pair")
 
 
@@ -90,7 +93,17 @@ def measured_pairs(views: Views) -> None:
     if reason := why_no_pairs(dataset):
         text.caption(f"{ABOUT_PHI} {reason}")
         return
-    pair = _chosen("pair", 2, len(dataset.tasks))
+    # The joint model takes some seconds, and no slider changes it.
+    job = waiting.unasked(
+        Kind("Relating the measurements", SHORT),
+        views.fit.experiment.key,
+        views.run,
+        lambda run: pairs_with_hidden(run.work, run.experiment()),
+    )
+    if (pairs := waiting.result_of(job)) is None:
+        waiting.pending(job, f"{ABOUT_PHI} Working out how those relate…")
+        return
+    views, pair = replace(views, known_pairs=pairs), _chosen("pair", 2, len(dataset.tasks))
     words = views.pairs.describe(*pair) if pair else views.pairs.describe_strongest()
     text.notices(Finding(f"{ABOUT_PHI} {words}"))
     on_click = partial(choose_pair, views.pair_rows())
@@ -100,22 +113,23 @@ def measured_pairs(views: Views) -> None:
 
 def task_details(views: Views, stability: Stability | None) -> None:
     fit, gains, graph, names = views.fit, views.gains, views.graph(), views.run.dataset.task_names
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="task_details"):
         if not (chosen := _chosen("task", 1, len(names))):
             return
         task, ties = chosen[0], graph.similarity[chosen[0]]
         nearest = [other for other in np.argsort(-np.abs(ties)).tolist() if other != task]
         neighbours = ", ".join(
-            f"{names[other]} ({ties[other]:.2f})" for other in nearest[:_NEIGHBOURS]
+            f"{names[other]} ({fixed(ties[other])})" for other in nearest[:_NEIGHBOURS]
         )
         learner = (
             "your own model" if fit.model is None else (fit.learners or ["FETR"] * len(names))[task]
         )
-        score = "It has no held-out score."
+        score = "It has no held-out score." * views.is_scored
         if gains and not np.isnan(gains.before[task]):
             score = (
                 f"{views.run.parts[-1].capitalize()} {METRIC_NAMES[fit.experiment.metrics[task]]}: "
-                f"{gains.before[task]:.3g} unshared and {gains.after[task]:.3g} shared."
+                f"{significant(gains.before[task])} unshared and "
+                f"{significant(gains.after[task])} shared."
             )
         summary = (
             f"{names[task]} is in {_title(graph.clusters[task], stability).lower()}. "

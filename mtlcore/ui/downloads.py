@@ -1,6 +1,8 @@
 """Files to take away, and predicting with a model file that was taken away before."""
 
+from collections.abc import Callable, Hashable
 from functools import partial
+from typing import NamedTuple
 
 import streamlit as st
 
@@ -14,6 +16,8 @@ from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.new_rows import new_rows_form
+from mtlcore.ui.state import visitor
+from mtlcore.ui.waiting import download_button
 
 _EXPLANATIONS = {
     "completed.csv": "Your own table as you wrote it, with the gaps in the targets filled.",
@@ -39,20 +43,22 @@ _FILLED = "background-color: rgba(255, 193, 7, 0.3)"
 _MOST_COLUMNS = 30
 
 
-def download_buttons(files: Files) -> None:
-    """Each file is built on a click, outside this run."""
+def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], Files]) -> None:
+    """`key` tells which rows the files are about."""
+    button = partial(download_button, key=(run.key, run.dataset.origin, key), run=run)
     with st.container(horizontal=True, gap="small"):
-        st.download_button(
-            "Everything, zipped",
-            partial(zipped, files),
+        button(
             "mtlcore-results.zip",
-            type="primary",
+            write=lambda own: zipped(files(own)),
             help="All the files beside this button.",
-            on_click="ignore",
+            label="Everything, zipped",
         )
-        for name, content in files.items():
-            explanation = _EXPLANATIONS.get(name, "From the fit that makes the predictions.")
-            st.download_button(name, content, name, help=explanation, on_click="ignore")
+        for name in files(run):
+            button(
+                name,
+                write=partial(lambda name, own: files(own)[name](), name),
+                help=_EXPLANATIONS.get(name, "From the fit that makes the predictions."),
+            )
 
 
 def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
@@ -69,20 +75,27 @@ def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
         st.dataframe(first.table, hide_index=True, height=250)
 
 
+class _OpenModel(NamedTuple):
+    model: SavedModel
+    size_in_bytes: int
+
+
 def saved_model_form() -> None:
+    files = visitor().files
     file = st.file_uploader(
         "A model file",
         key="model_file",
         help="The model.mtl from the Export page or from `mtlcore fit`.",
         # It outlives the widget, which a page switch takes away.
-        on_change=lambda: st.session_state.pop("saved_model", None),
+        on_change=lambda: files.pop("model", None),
     )
     try:
-        if file is not None and "saved_model" not in st.session_state:
+        if file is not None and "model" not in files:
             with st.spinner("Opening the model"):
-                st.session_state["saved_model"] = model_from_bytes(file.getvalue(), Work())
-        if "saved_model" in st.session_state:
-            _predict_with(st.session_state["saved_model"])
+                model = model_from_bytes(file.getvalue(), Work())
+            files["model"] = _OpenModel(model, file.size + 8 * model.dataset.table.size)
+        if "model" in files:
+            _predict_with(files["model"].model)
         else:
             st.caption("Predict new rows with an exported model. The training file is not needed.")
     except DataError as problem:
@@ -93,8 +106,8 @@ def _predict_with(model: SavedModel) -> None:
     text.notices(Finding(model.describe(), "good"), *(Finding(n, "warning") for n in model.notes))
     if (found := new_rows_form(model, "Rows to predict", "model_rows")) is None:
         return
-    predictions = found[0]
+    predictions, rows = found
     notes = [*predictions.notes, *model.without_intervals(predictions)]
     text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
-    download_buttons(prediction_files(model, predictions))
+    download_buttons(model, rows.key, lambda own: prediction_files(own, predictions))
     preview(model, predictions, "the new file")

@@ -1,125 +1,136 @@
 """What surrounds every page: the style, the choice of data, the link, progress and errors."""
 
 import warnings
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import suppress
 from dataclasses import replace
-from threading import Thread
-from time import monotonic
+from threading import get_ident
+from time import monotonic, sleep
 from typing import NoReturn
 
 import streamlit as st
 from sklearn.exceptions import ConvergenceWarning
 from streamlit.delta_generator import DeltaGenerator
 from streamlit.navigation.page import StreamlitPage
-from threadpoolctl import threadpool_limits
 
-from mtlcore.base.stages import StageCache, Work, stage
+from mtlcore.base.stages import WAITING, StageCache, Work, stage
 from mtlcore.data.building import with_one_target
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import BUG_NOTE, DataError, count
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.fsic.refiner import OutlierWarning
 from mtlcore.plots.views import Views
+from mtlcore.study.dependence import why_no_labels
 from mtlcore.study.opening import open_study
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import DATA_NAMES, UPLOAD, Study
-from mtlcore.ui import launcher, text
-from mtlcore.ui.components import asset, link_button
-from mtlcore.ui.state import visitor
+from mtlcore.ui import text
+from mtlcore.ui.components import link_button, scroll_to_revealed
+from mtlcore.ui.priority import PAGES
+from mtlcore.ui.state import Visitor, note_connection, visitor
+from mtlcore.ui.visits import KEPT_MINUTES
+from mtlcore.ui.waiting import deliver_files, show_jobs
 from mtlcore.ui.widgets import choose_position, control, position
 
 # Work on bundled and generated data is the same for everyone, so visitors share it.
 SHARED_CACHE = StageCache(megabytes=256)
 
 _QUIET_SECONDS = 0.5
+_SECONDS_TO_PAINT = 0.05
 _SECONDS_BETWEEN_UPDATES = 0.15
 
 
-class CancelledError(Exception):
-    """Work that is not yet done was asked for, in the run that Cancel started."""
+class _EndOfPage(Exception):
+    pass
 
 
 class ProgressBar:
-    """Appears once work has taken a while, and ends work that the visitor has moved on from."""
+    """Appears once a run has taken a while, and ends a run that the visitor has moved on from."""
 
     def __init__(self) -> None:
-        corner = st.container(key="progress", horizontal=True, vertical_alignment="center")
-        self._slot, self._cancel = corner.empty(), corner.empty()
+        self._slot = st.container(key="progress").empty()
         # Drawn now, since a long step may never report. The style sheet hides it at first.
         self._slot.progress(0.0, "Working")
         self._next_update = monotonic() + _QUIET_SECONDS
-        self.is_cancelled = False
+        self._thread = get_ident()
 
     def __call__(self, stage: str, done: float) -> None:
+        # What a run has made may be used later, by a download or a job.
+        if get_ident() != self._thread:
+            return
         # Reading the session state raises in a run that a newer one has replaced.
         st.session_state.get("visitor")
-        if self.is_cancelled:
-            raise CancelledError
+        if stage == WAITING:
+            PAGES.release()
         if monotonic() >= self._next_update:
             self._slot.progress(float(min(done, 1)), stage)
             self._next_update = monotonic() + _SECONDS_BETWEEN_UPDATES
 
-    def offer_cancel(self) -> None:
-        # Pressing it only starts a new run, which ends this one.
-        self._cancel.button("Cancel", key="cancel", help="Stop, and change nothing.")
-
-    def cancel_on_request(self) -> None:
-        """For a page that works unasked, and would start again in the run that Cancel starts."""
-        self.is_cancelled = bool(st.session_state.get("cancel"))
-        self.offer_cancel()
-
     def clear(self) -> None:
         self._slot.empty()
-        self._cancel.empty()
+        self._thread = 0
 
 
 def run_page(page: StreamlitPage) -> None:
     # The pages report these themselves.
     for category in (ConvergenceWarning, OutlierWarning):
         warnings.filterwarnings("ignore", category=category)
-    st.set_page_config(f"{page.title} · mtlcore", layout="wide", initial_sidebar_state=290)
-    st.html(f"<style>{asset('page.css')}</style>")
     guest = visitor()
+    note_connection(guest)
+    # The last run's frames are served until this one has its own, or has ended without any.
+    frames = st.session_state.pop("frames", None)
+    if frames is not None and frames.hand.is_claimed:
+        # The step under the hand needs the same fit as this run, and reaches the screen sooner.
+        frames.hand.give_way()
+        sleep(_SECONDS_TO_PAINT)
+    st.session_state.update(awaited=[], explained=set())
+    query = guest.query(complete=False)
     with st.sidebar:
-        control("data")
         with st.container():
-            if tasks := guest.values["tasks"]:
-                label = f"{count(len(tasks), 'task')} only: use all again"
-                if guest.values["relate"]:
-                    label = f"Relating {count(len(tasks), 'group')}: relate all"
-                st.button(
-                    label,
-                    on_click=lambda: guest.focus_on(()),
-                    help="Undo 'Only these'.",
-                    width="stretch",
-                )
+            if page.title != "Learn":
+                _choose_data(guest)
         st.session_state["data_controls"] = st.container()
         st.session_state["page_controls"] = st.container()
-        link_button(
-            page.title,
-            guest.query(complete=False),
-            guest.query(complete=True),
-            lacks_data=guest.values["data"] == UPLOAD,
-        )
-    progress = st.session_state["progress_bar"] = ProgressBar()
+        lacks_data = guest.values["data"] == UPLOAD
+        link_button(page.title, query, guest.query(complete=True), lacks_data=lacks_data)
+    with st.container(key="corner"):
+        progress = st.session_state["progress_bar"] = ProgressBar()
+        jobs, last = st.container(key="jobs"), st.container(key="unseen_last")
     try:
-        page.run()
+        with PAGES.claimed(), suppress(_EndOfPage):
+            page.run()
     except DataError as problem:
         text.error(problem)
-    except CancelledError:
-        text.notices(Finding("Cancelled. Change a setting, or go on with these."))
-        st.button("Go on", help="Start the work that is left again.")
     except Exception:
         text.notices(Finding(f"{BUG_NOTE} The server's log has the details.", "error"))
         raise
+    finally:
+        guest.keep()
+    del frames
     progress.clear()
+    # A first job puts the visit into the address.
+    if guest.query(complete=False) != query:
+        st.rerun()
+    with jobs:
+        show_jobs()
+    with last:
+        deliver_files()
+        scroll_to_revealed()
+
+
+def _choose_data(guest: Visitor) -> None:
+    control("data")
+    if tasks := guest.values["tasks"]:
+        label = f"{count(len(tasks), 'task')} only: use all again"
+        if guest.values["relate"]:
+            label = f"Relating {count(len(tasks), 'group')}: relate all"
+        st.button(
+            label, on_click=lambda: guest.focus_on(()), help="Undo 'Only these'.", width="stretch"
+        )
 
 
 def end_page() -> NoReturn:
     """Leave out the rest of the page."""
-    st.session_state["progress_bar"].clear()
-    st.stop()
+    raise _EndOfPage
 
 
 def sidebar() -> DeltaGenerator:
@@ -190,6 +201,12 @@ def _with_all_tasks() -> StudyRun:
     # Checked here, so that no study can make the server look for a file.
     if is_own and guest.upload is None and (file := study.data.origin.file):
         raise DataError(f"The study's data is missing. Upload {file!r} on the Data page.")
+    if is_own and guest.upload is None and guest.came_too_late:
+        raise DataError(
+            f"The upload has expired, or is another browser's. It is kept for {KEPT_MINUTES} "
+            "minutes after its tab was closed or went offline. Upload it again on the Data page, "
+            "where these settings will be kept, or choose another data set."
+        )
     if is_own and guest.upload is None:
         raise DataError(
             "The data is missing: an uploaded file is never part of a link. Upload it on the "
@@ -202,15 +219,17 @@ def _with_all_tasks() -> StudyRun:
     return opened.run
 
 
-def current_views(run: StudyRun, method: str) -> Views:
+def current_views(run: StudyRun, method: str, *, hurried: bool = False) -> Views:
+    """If `hurried`, without the gains where they would hold up the first picture."""
     values = visitor().values
-    return Views.of(
+    return (Views.hurried if hurried else Views.of)(
         run,
         method,
         all_rows=values["all_rows"],
         measure=None if values["measure"] == "refined" else values["measure"],
-        of_labels=values["of"] == "labels",
+        of_labels=values["of"] == "labels" and why_no_labels(run.dataset) is None,
         without_sparsity=values["no_sparsity"],
+        matrix=values["matrix"],
     )
 
 
@@ -219,16 +238,6 @@ def revision(views: Views) -> str:
     return f"{views.run.dataset.key} {views.all_rows}"
 
 
-@asynccontextmanager
-async def lifespan(app: object) -> AsyncIterator[None]:
-    # A slider's matrices are small. More BLAS threads would only spin, and take the cores from
-    # the browser and from other visitors.
-    with threadpool_limits(1):
-        if launcher.start is None:
-            Thread(target=_compute_first_page, daemon=True).start()
-        yield
-
-
-def _compute_first_page() -> None:
+def compute_first_page() -> None:
     """Use the seconds in which the first browser is still loading."""
-    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").dependence().to_json()
+    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").fsic_rows()

@@ -1,11 +1,15 @@
 """Starting the dashboard's server."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from mtlcore.data.dataset import Dataset
 from mtlcore.data.paths import APP_ROOT
-from mtlcore.study.settings import Study
+
+if TYPE_CHECKING:
+    from mtlcore.data.dataset import Dataset
+    from mtlcore.study.settings import Study
 
 _LOCAL_NAMES = ("127.0.0.1", "localhost")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -15,8 +19,8 @@ _EVERY_INTERFACE = ("0.0.0.0", "::")
 class Start:
     """What every visitor sees first. `content` is the file's, if the data came from one."""
 
-    study: Study
-    dataset: Dataset
+    study: "Study"
+    dataset: "Dataset"
     content: bytes | None
 
 
@@ -51,6 +55,8 @@ def streamlit_arguments(
 def launch(arguments: list[str], first_view: Start | None = None) -> None:
     global start
     start = first_view
+    # Until the server has imported everything; see `server.py`.
+    gc.disable()
     # Imported here, so that the other commands start without Streamlit.
     from streamlit.web.cli import main
 

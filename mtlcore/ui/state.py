@@ -5,6 +5,7 @@ only the current page's widgets. So the values live here, and the widgets mirror
 """
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlencode
@@ -19,11 +20,13 @@ from mtlcore.study.settings import GENERATED, DataSettings, Study
 from mtlcore.ui import launcher
 from mtlcore.ui.controls import CONTROLS, GENERATOR, LEARNING
 from mtlcore.ui.drafts import Choices, Draft, History
+from mtlcore.ui.jobs import SHORT, Jobs
+from mtlcore.ui.visits import COOKIE, Visits
 
-_HISTORY_KEY = "visit"
+_VISIT_KEY = "visit"
 
 
-@dataclass
+@dataclass(eq=False)
 class Visitor:
     """Everything that belongs to one browser tab.
 
@@ -35,6 +38,9 @@ class Visitor:
     upload, draft : the visitor's own data in use, and the file being worked on.
     loaded : the draft that `upload` came from. A later file that fails leaves it in place.
     work : results on the visitor's own data, which are never shared.
+    files : other uploads, by the place that took them, which outlive their widgets.
+    browser : the value of the browser's cookie, if it sent one.
+    came_too_late : whether the address named a visit that is not kept for this browser.
     """
 
     values: dict[str, Any]
@@ -45,6 +51,11 @@ class Visitor:
     loaded: Draft | None = None
     history: History = field(default_factory=History)
     work: Work = field(default_factory=lambda: Work(StageCache(1024)))
+    jobs: Jobs = field(default_factory=Jobs)
+    files: dict[str, Any] = field(default_factory=dict)
+    browser: str | None = None
+    is_connected: bool = True
+    came_too_late: bool = False
 
     @property
     def study(self) -> Study:
@@ -73,7 +84,9 @@ class Visitor:
     def query(self, *, complete: bool) -> str:
         """The settings as a URL query: those that differ from their defaults, or all."""
         unused = LEARNING + (() if self.values["data"] == GENERATED else GENERATOR)
-        visit = {_HISTORY_KEY: self.history.token} if self.history.choices and not complete else {}
+        has_work = any(job.kind.queue is not SHORT for job in self.jobs)
+        is_worth_keeping = self.history.choices or self.draft or self.files or has_work
+        visit = {_VISIT_KEY: self.history.token} if is_worth_keeping and not complete else {}
         return urlencode(
             {
                 key: to_text(self.values[key])
@@ -84,16 +97,56 @@ class Visitor:
             | visit
         )
 
+    def size_in_bytes(self) -> int:
+        """Roughly, since it is asked at every run."""
+        contents = sum(len(each.content) for each in {self.draft, self.loaded} if each)
+        table = 8 * self.upload.table.size if self.upload else 0
+        results = self.work.cache.size_in_bytes + sum(job.size_in_bytes for job in self.jobs)
+        return contents + table + results + sum(each.size_in_bytes for each in self.files.values())
+
+    def keep(self) -> None:
+        VISITS.keep(self.browser, self.history.token, self)
+
+    def resume(self, earlier: "Visitor") -> None:
+        """Take over from before a reload. A duplicated tab goes its own way, under a new token."""
+        if not earlier.is_connected:
+            self.history = earlier.history
+        self.opened, self.upload, self.work = earlier.opened, earlier.upload, earlier.work
+        self.jobs = earlier.jobs.copy()
+        self.files = {place: copy(file) for place, file in earlier.files.items()}
+        drafts = {
+            each: each and replace(each, history=self.history)
+            for each in (earlier.draft, earlier.loaded)
+        }
+        self.draft, self.loaded = drafts[earlier.draft], drafts[earlier.loaded]
+
+
+VISITS = Visits(Visitor.size_in_bytes)
+
+
+def _leave(guest: Visitor) -> None:
+    """The time for which a visit is kept counts from here."""
+    guest.is_connected = False
+    if VISITS.find(guest.browser, guest.history.token) in (None, guest):
+        guest.keep()
+
+
+@st.cache_resource(scope="session", on_release=_leave, show_spinner=False)
+def note_connection(_guest: Visitor) -> Visitor:
+    """Streamlit tells of a lost connection only by releasing what it has cached for it."""
+    _guest.is_connected = True
+    return _guest
+
 
 def visitor() -> Visitor:
     if "visitor" not in st.session_state:
-        st.session_state["visitor"] = _new_visitor(st.query_params)
+        st.session_state["visitor"] = _new_visitor(st.query_params, st.context.cookies.get(COOKIE))
     return st.session_state["visitor"]
 
 
-def _new_visitor(query: Mapping[str, str]) -> Visitor:
-    guest = Visitor({key: control.default for key, control in CONTROLS.items()})
-    guest.history = History.after_reload(query.get(_HISTORY_KEY, ""))
+def _new_visitor(query: Mapping[str, str], browser: str | None) -> Visitor:
+    guest = Visitor({key: control.default for key, control in CONTROLS.items()}, browser=browser)
+    guest.history = History.after_reload(query.get(_VISIT_KEY, ""))
     if (start := launcher.start) is not None:
         guest.adopt(start.study)
         if start.content is not None:
@@ -108,6 +161,9 @@ def _new_visitor(query: Mapping[str, str]) -> Visitor:
                     )
                 )
     guest.defaults = dict(guest.values)
+    if earlier := VISITS.find(browser, query.get(_VISIT_KEY, "")):
+        guest.resume(earlier)
+    guest.came_too_late = _VISIT_KEY in query and earlier is None
     for key in CONTROLS.keys() & query.keys():
         if (value := CONTROLS[key].parse(query[key])) is None:
             st.toast(f"The link's value for `{key}` is not allowed, so the default is used.")

@@ -19,6 +19,7 @@ from mtlcore.ui.drafts import Choices, Draft, History
 from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
 from mtlcore.ui.state import Visitor, visitor
+from mtlcore.ui.visits import KEPT_MINUTES
 
 _FORMATS_HELP = f"{FORMATS[0].upper()}{FORMATS[1:]}."
 
@@ -27,7 +28,10 @@ def upload_form() -> None:
     guest = visitor()
     st.file_uploader("Your table", key="file", help=_FORMATS_HELP, on_change=_take_file)
     if (draft := guest.draft) is None:
-        st.caption(f"{_FORMATS_HELP} It stays in this tab's session, and no other visitor sees it.")
+        st.caption(
+            f"{_FORMATS_HELP} No other visitor sees it, and it is let go "
+            f"{KEPT_MINUTES} minutes after you close this tab."
+        )
         return
     if draft.is_unread:
         with st.spinner("Reading the file"):

@@ -7,8 +7,10 @@ from typing import Any
 import streamlit as st
 
 from mtlcore.base.settings import Control
+from mtlcore.base.wording import significant
 from mtlcore.plots.views import Views
 from mtlcore.study.paths import controls_for
+from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.state import visitor
 
@@ -34,7 +36,7 @@ def control(key: str, *, labelled: bool = True, shown: Any = None, **extras: Any
     options = list(spec.options)
     match spec.kind:
         case "slider":
-            st.select_slider(spec.label, _steps(spec, value), value, spec.words, **common)
+            st.select_slider(spec.label, steps_of(spec, value), value, spec.words, **common)
         case "select":
             st.selectbox(spec.label, options, options.index(value), spec.words, **common)
         case "segments":
@@ -87,7 +89,7 @@ def _frozen(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _steps(spec: Control, value: Any) -> list[Any]:
+def steps_of(spec: Control, value: Any) -> list[Any]:
     """The slider's steps, with one more for a value from a link that lies between them."""
     steps = list(spec.options)
     extras = st.session_state.setdefault("extra_steps", {})
@@ -99,10 +101,10 @@ def _steps(spec: Control, value: Any) -> list[Any]:
     return steps
 
 
-def page_heading(sentence: str, switch: str) -> Any:
-    """The page's opening sentence, with the control that switches its view."""
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        st.markdown(sentence, width="stretch", help=CONTROLS[switch].help)
+def page_heading(title: str, sentence: str, switch: str) -> Any:
+    """The page's heading and opening sentence, with the control that switches its view."""
+    with st.container(horizontal=True, vertical_alignment="center", key="heading"):
+        text.heading(title, sentence)
         return control(switch, labelled=False)
 
 
@@ -119,7 +121,7 @@ def more_controls(method: str) -> None:
 def absolute_values(views: Views) -> str:
     """FETR's η and ρ, which its sliders give as multiples."""
     model, problem = views.covariances.model, views.covariances.problem
-    return (
-        f"η = {model.eta_:.3g}, ρ = {model.rho_:.3g}  \n"
-        f"α = {problem.alpha:.3g}, σ² = {problem.noise:.3g}"
+    values = {"η": model.eta_, "ρ": model.rho_, "α": problem.alpha, "σ²": problem.noise}
+    return "In use: " + ", ".join(
+        f"{name}\xa0=\xa0{significant(value)}" for name, value in values.items()
     )

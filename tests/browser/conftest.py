@@ -94,9 +94,45 @@ def chart_data(page, key):
     return chart(page, key).evaluate("plot => JSON.stringify(plot.data)")
 
 
+def picture(page, key):
+    """The chart's pixels, whether Plotly drew them or the canvas."""
+    return page.screenshot(clip=chart(page, key).bounding_box())
+
+
+def watch_for_blanks(page, key):
+    """At every frame, a heatmap must be visible: Plotly's, or paint where Plotly's would be."""
+    chart(page, key).evaluate(
+        """plot => {
+          Object.assign(window, { wentBlank: false, looks: 0 });
+          const look = () => {
+            if (!plot.isConnected) return (window.wentBlank = true);
+            const image = plot.querySelector(".heatmaplayer image");
+            const { xaxis, yaxis } = plot._fullLayout;
+            const [x, y] = [xaxis._offset + xaxis.l2p(1), yaxis._offset + yaxis.l2p(0)];
+            const canvas = plot.querySelector(":scope > canvas")?.getContext("2d");
+            const isShown = image && getComputedStyle(image).visibility === "visible";
+            const isPainted = canvas?.getImageData(x, y, 1, 1).data[3];
+            window.wentBlank ||= !(isShown || isPainted);
+            window.looks++;
+            requestAnimationFrame(look);
+          };
+          look();
+        }"""
+    )
+
+
 def settle(page):
-    page.wait_for_timeout(300)
-    page.locator("[data-test-script-state=notRunning]").wait_for()
+    """Wait until the page has run, no job is left, and Plotly has drawn what was painted."""
+    # For a while, since a chart learns of its new data a moment after the run has ended.
+    page.wait_for_function(
+        """still => {
+          const isBusy = !document.querySelector("[data-test-script-state=notRunning]")
+            || document.querySelector("[class*=st-key-job_], .mtlcore-chart[aria-busy=true]");
+          if (isBusy || !still.since) still.since = performance.now();
+          return performance.now() - still.since > 300;
+        }""",
+        arg={},
+    )
 
 
 @contextmanager
@@ -113,6 +149,31 @@ def changing(page, key):
 
 def nudge(page, key, direction="ArrowRight"):
     page.locator(f".st-key-{key} input[type=range]").press(direction)
+
+
+def ready(page, key):
+    """Wait until the browser has every step of a slider."""
+    page.locator(f".st-key-{key}").hover()
+    page.locator(f".st-key-{key}[data-ready=all]").wait_for()
+
+
+@contextmanager
+def held(page, key):
+    """Hold a slider down. It gives a function that drags it to a step, counted from 0."""
+    slider = page.locator(f".st-key-{key}")
+    field = slider.locator("input[type=range]")
+    slider.scroll_into_view_if_needed()
+    last, track = int(field.get_attribute("max")), slider.locator("[data-orientation]").last
+    box = track.bounding_box()
+
+    def drag_to(step):
+        page.mouse.move(box["x"] + box["width"] * step / last, box["y"] + box["height"] / 2)
+        expect(field).to_have_value(str(step))
+
+    drag_to(int(field.input_value()))
+    page.mouse.down()
+    yield drag_to
+    page.mouse.up()
 
 
 def go_to(page, title):

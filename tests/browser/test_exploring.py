@@ -17,10 +17,6 @@ def click_cell(page, key, column, row):
     plot.click(position={"x": x, "y": y})
 
 
-def caption(page, key):
-    return chart(page, key).locator(".gtitle")
-
-
 def test_clicks_open_a_pair_and_a_task_and_the_link_restores_them(page, address):
     page.goto(f"{address}/?measure=grid")
     chart(page, "fsic").wait_for()
@@ -45,63 +41,17 @@ def test_clicks_open_a_pair_and_a_task_and_the_link_restores_them(page, address)
     ).to_be_visible()
 
 
-def test_a_replay_plays_and_pauses(page, address):
-    page.goto(f"{address}/?view=replay")
-    expect(caption(page, "replay")).to_contain_text("Start")
-    start = chart_data(page, "replay")
-    chart(page, "replay").locator(".updatemenu-button", has_text="Play").click()
-    # Checked at every repaint, since `expect` polls too seldom to be sure of seeing a frame.
-    page.wait_for_function(
-        "plot => plot.querySelector('.gtitle')?.textContent.includes('H step')",
-        arg=chart(page, "replay").element_handle(),
-    )
-    chart(page, "replay").locator(".updatemenu-button", has_text="Pause").click()
-    page.wait_for_timeout(500)
-    paused = caption(page, "replay").text_content()
-    page.wait_for_timeout(1000)
-    assert caption(page, "replay").text_content() == paused
-    assert chart_data(page, "replay") != start
-
-
-def test_a_sweep_follows_the_hand_without_the_server(page, address):
-    sent = []
-    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
-    page.goto(f"{address}/?view=sweep&data=voters")
-    expect(caption(page, "sweep")).to_contain_text("λ1 = 0.3")
-    settle(page)
-    grip = chart(page, "sweep").locator(".slider-grip-rect").bounding_box()
-    x, y, n_sent, seen = grip["x"] + 10, grip["y"] + 10, len(sent), {chart_data(page, "sweep")}
-    page.mouse.move(x, y)
-    page.mouse.down()
-    for distance in (100, 200):
-        before = caption(page, "sweep").text_content()
-        page.mouse.move(x + distance, y)
-        expect(caption(page, "sweep")).not_to_have_text(before)
-        seen.add(chart_data(page, "sweep"))
-    assert len(seen) == 3
-    assert len(sent) == n_sent
-
-
 def test_tuning_sets_the_sliders_and_so_does_a_click_on_its_map(page, address):
     page.goto(f"{address}/covariance?data=generated")
     chart(page, "task_matrix").wait_for()
     page.get_by_role("button", name="Tune").click()
     expect(chart(page, "tuning")).to_contain_text("★")
+    expect(chart(page, "tuning")).to_be_in_viewport(ratio=1)
     expect(page).to_have_url(re.compile("eta=|fetr_rho="))
     settle(page)
     click_cell(page, "tuning", 0, 6)
     expect(page).to_have_url(re.compile(r"eta=0.01&fetr_rho=2(&|$)"))
     expect(page.locator(".st-key-eta")).to_contain_text("0.01")
-
-
-def test_a_comparison_shows_progress_and_can_be_cancelled(page, address):
-    page.goto(f"{address}/compare?repeats=20")
-    page.get_by_role("button", name="Compare").click()
-    expect(page.get_by_text("Split 1 of 20")).to_be_visible()
-    page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
-    settle(page)
-    expect(page.get_by_text("Press Compare")).to_be_visible()
 
 
 def test_clusters_are_drawn_before_they_are_checked_and_a_task_is_found_by_name(page, address):

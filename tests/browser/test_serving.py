@@ -5,7 +5,7 @@ from urllib.parse import urlparse
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import chart, dashboard, go_to
+from tests.browser.conftest import chart, dashboard, go_to, ready
 
 
 def websocket_status(address, host):
@@ -29,6 +29,11 @@ def test_it_opens_from_any_folder_under_a_path_prefix_for_allowed_hosts_only(pag
         expect(chart(page, "embedding")).to_contain_text("saturated_fat_g")
         go_to(page, "Dependence")
         expect(chart(page, "fsic")).to_contain_text("Φ after")
+        ready(page, "lambda1")
+        page.goto(f"{address}/export?data=voters&method=fetr")
+        with page.expect_download() as saved:
+            page.get_by_role("button", name="predictions.csv").click()
+        assert len(saved.value.path().read_text().splitlines()) > 900
         assert websocket_status(address, "lecture.test") == 101
         assert websocket_status(address, "other.test") == 403
 

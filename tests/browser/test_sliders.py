@@ -2,16 +2,15 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.conftest import changing, chart, chart_data, go_to, nudge
-
-WATCH_FOR_BLANKS = """plot => {
-  window.wentBlank = false;
-  const look = () => {
-    window.wentBlank ||= !plot.isConnected || !plot.querySelector(".heatmaplayer image");
-    requestAnimationFrame(look);
-  };
-  look();
-}"""
+from tests.browser.conftest import (
+    changing,
+    chart,
+    chart_data,
+    go_to,
+    nudge,
+    settle,
+    watch_for_blanks,
+)
 
 
 def test_from_a_cold_deep_link_each_slider_changes_its_chart(page, address):
@@ -21,7 +20,7 @@ def test_from_a_cold_deep_link_each_slider_changes_its_chart(page, address):
             nudge(page, slider)
 
     go_to(page, "Dependence")
-    chart(page, "fsic").evaluate(WATCH_FOR_BLANKS)
+    watch_for_blanks(page, "fsic")
     for slider, key in [("lambda1", "fsic"), ("lambda2", "fsic"), ("admm_rho", "admm")]:
         with changing(page, key):
             nudge(page, slider)
@@ -45,4 +44,6 @@ def test_a_copied_link_restores_the_view(page, address):
     page.get_by_role("button", name="Copy link").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     page.goto(page.evaluate("navigator.clipboard.readText()"))
+    chart(page, "embedding").wait_for()
+    settle(page)
     assert chart_data(page, "embedding") == view

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from streamlit.testing.v1 import AppTest
@@ -7,8 +8,10 @@ from mtlcore.data.paths import APP_ROOT
 
 
 @pytest.fixture
-def open_page():
+def open_page(monkeypatch):
     """Run a page without a browser. `AppTest` cannot run `st.App`, so a script calls `main`."""
+    # Nothing looks again after a while, as a browser does, so a page waits for its jobs.
+    monkeypatch.setattr("mtlcore.ui.waiting.PATIENCE_SECONDS", None)
 
     def open_page(name, **query):
         app = AppTest.from_string(
@@ -36,4 +39,5 @@ def figures(app):
 
 
 def page_text(app):
-    return " ".join(element.proto.body for element in app.get("html"))
+    html = " ".join(element.proto.body for element in app.get("html"))
+    return re.sub("(?s)</?dfn[^>]*>|<style>.*?</style>", "", html)

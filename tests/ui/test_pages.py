@@ -1,10 +1,15 @@
-from html import unescape
+import re
+from html import escape, unescape
 from urllib.parse import parse_qsl
 
 import pytest
 
 from mtlcore.data.errors import BUG_NOTE
+from mtlcore.data.paths import APP_ROOT
+from mtlcore.ui.glossary import MEANINGS
 from tests.ui.conftest import components, figures, page_text, switch
+
+PAGES = sorted(each.stem for each in (APP_ROOT / "pages").glob("*.py"))
 
 
 @pytest.mark.parametrize("data", ["foods", "flights", "voters", "generated"])
@@ -38,8 +43,10 @@ def test_settings_survive_page_switches_and_travel_in_the_link(open_page):
     [
         ("dependence", {"data": "upload"}, "never part of a link"),
         ("covariance", {"solver": "sylvester"}, "same rows"),
-        ("covariance", {"lower": "0.001", "upper": "1000"}, "sits at its upper bound"),
+        ("covariance", {"lower": "0.001", "upper": "1000"}, "at its upper bound u = 1000"),
         ("clusters", {"data": "flights", "source": "labels"}, "one task only"),
+        ("clusters", {"n_clusters": "20"}, "Set “Number of clusters” to auto."),
+        ("dependence", {"view": "replay", "lambda1": "5"}, "collapsed"),
         ("dependence", {"hold_rho": "true", "admm_rho": "1000"}, "did not converge"),
         ("data", {"data": "generated", "gen_tasks": "2"}, "Add tasks"),
     ],
@@ -62,11 +69,17 @@ def press(app, label):
     return next(button for button in app.button if button.label == label).click().run()
 
 
-def test_a_verdict_comes_on_request_and_goes_when_a_slider_moves(open_page):
-    app = open_page("covariance", data="generated", gen_tasks="6", gen_labels="10")
-    assert "Judged on" not in page_text(app)
-    assert "Judged on 20 splits" in page_text(press(app, "Does it hold?"))
-    assert "Judged on" not in page_text(app.select_slider("eta").set_value(2.0).run())
+@pytest.mark.parametrize("name", PAGES)
+def test_each_page_has_a_heading_and_explains_a_term_once(open_page, name):
+    app = open_page(name, data="voters", method="ridge")
+    html = " ".join(element.proto.body for element in app.get("html"))
+    assert html.count("<h1>") == 1
+    for term, meaning in MEANINGS.items():
+        is_used = re.search(
+            rf"(?i)\b{term}s?\b", re.sub("<h1>.*?</h1>|<[^>]*>", " ", page_text(app))
+        )
+        assert html.count(escape(meaning)) == bool(is_used), term
+    assert ("data" in [each.key for each in app.selectbox]) == (name != "learn")
 
 
 def test_a_bug_is_not_blamed_on_the_user(open_page, monkeypatch):

@@ -1,3 +1,6 @@
+import base64
+
+import numpy as np
 import pytest
 
 from mtlcore.lessons import LESSONS
@@ -43,6 +46,19 @@ def test_animations_carry_their_frames(open_page, page, query):
     frames = figures(open_page(page, **SMALL, **query))[0]["frames"]
     assert len(frames) > 4
     assert frames[0]["data"] != frames[-1]["data"]
+
+
+@pytest.mark.parametrize("matrix", ["covariance", "precision", "similarity"])
+@pytest.mark.parametrize(("view", "frame", "trace"), [("replay", -1, 2), ("sweep", 7, 0)])
+def test_what_plays_shows_the_chosen_matrix(open_page, matrix, view, frame, trace):
+    def cells(heatmap):
+        return np.frombuffer(base64.b64decode(heatmap["z"]["bdata"]), np.float32)
+
+    still = cells(figures(open_page("covariance", **SMALL, matrix=matrix))[0]["data"][0])
+    played = figures(open_page("covariance", **SMALL, matrix=matrix, fetr_view=view))[0]
+    moving = cells(played["frames"][frame]["data"][trace])
+    np.testing.assert_allclose(np.where(np.isnan(moving), still, moving), still, rtol=1e-4)
+    assert any(title.startswith(f"Task {matrix}") for title in titles(played))
 
 
 def test_every_lesson_opens_by_its_link(open_page):

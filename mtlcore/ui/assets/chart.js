@@ -1,5 +1,158 @@
-// Draws a figure with Plotly.react, which updates in place. Streamlit's own chart element
-// remounts on new data, so it goes blank between slider moves and loses its zoom.
+// Draws a figure in place: at once on a canvas where it can, and with Plotly.react when all is
+// still. Streamlit's own chart element remounts on new data, so it goes blank and loses its zoom.
+
+import { hand, sliderInput } from "./hand.js";
+import { Painter, canPaint } from "./painter.js";
+import { Player } from "./player.js";
+import { loadPlotly } from "./plotly.js";
+import { savingButtons } from "./saving.js";
+import { fitted } from "./narrow.js";
+
+const STILL_MILLISECONDS = 200;
+
+// The charts on the page, by name.
+export const charts = new Map();
+// A chart that moves on the page has a successor of the same name before it is removed.
+const chartsByParent = new WeakMap();
+// One chart a frame, so that the first is seen without waiting for those below it.
+let queue = Promise.resolve();
+
+class Chart {
+  constructor(parent, name) {
+    Object.assign(this, { parent, name, listeners: new AbortController() });
+    this.plot = parent.appendChild(document.createElement("div"));
+    this.plot.className = "mtlcore-chart";
+    this.plot.setAttribute("role", "figure");
+    this.painter = new Painter(this.plot);
+    this.config = {
+      displaylogo: false,
+      showSendToCloud: false,
+      typesetMath: false,
+      modeBarButtons: [[...savingButtons(() => this.figure, name), "resetViews"]],
+    };
+    this.resizes = new ResizeObserver(() => this.show());
+    this.resizes.observe(this.plot);
+    hand.addEventListener("move", ({ key }) => {
+      if (key !== this.player?.sidebarSlider) return;
+      this.player.pause();
+      this.player.move(Number(sliderInput(key).value));
+    }, this.listeners);
+    hand.addEventListener("release", () => this.show(), this.listeners);
+  }
+
+  get figure() {
+    return this.held ?? this.player?.frame ?? this.committed;
+  }
+
+  update(data, report) {
+    if (data.figure !== this.data?.figure) {
+      this.committed = JSON.parse(data.figure);
+      if (data.player) (this.player ??= new Player(this.parent, () => this.show())).load(this.committed);
+    }
+    // What the server sends after a slider is let go is the answer to that.
+    if (!hand.isDown && data.figure !== this.data?.figure) this.isAwaited = false;
+    Object.assign(this, { data, report });
+    if (!hand.isDown) this.player?.update(data.player, (position) => report("move", position));
+    this.plot.setAttribute("aria-label", data.description);
+    this.plot.classList.toggle("mtlcore-clickable", data.clickable);
+    this.show();
+  }
+
+  // Shows another step's figure, or that it `isAwaited`, or with neither the server's own again.
+  hold(figure, isAwaited) {
+    if (figure || !isAwaited) this.held = figure;
+    this.isAwaited = isAwaited;
+    this.show();
+  }
+
+  // The figure as it is laid out here, and all else that Plotly must draw again for.
+  target() {
+    const { plot, figure } = this;
+    const look = `${plot.clientWidth} ${getComputedStyle(plot).getPropertyValue("--st-text-color")} ${this.data.revision}`;
+    if (figure !== this.last?.figure || look !== this.last.look) {
+      this.last = { ...fitted(figure, plot.clientWidth), figure, look };
+      // Heights suit a 720-pixel projector; the main charts grow on a taller screen.
+      const { layout, isStacked } = this.last;
+      const grows = layout.height > 350 && !isStacked && innerWidth > innerHeight;
+      this.last.height = Math.round(layout.height * (grows ? Math.min(Math.max(innerHeight / 760, 1), 1.4) : 1));
+    }
+    return this.last;
+  }
+
+  show() {
+    const { plot, drawn } = this;
+    if (!this.figure || !plot.clientWidth) return;
+    const target = this.target();
+    plot.classList.toggle("mtlcore-pending", Boolean(this.isAwaited || this.data.pending));
+    plot.style.height = `${target.height}px`;
+    clearTimeout(this.settling);
+    const isDrawn = drawn?.look === target.look && drawn.figure === target.figure;
+    plot.ariaBusy = !isDrawn;
+    if (isDrawn) {
+      this.painter.clear();
+      return this.count(target, "painted");
+    }
+    const isMoving = hand.isDown || this.held || this.player?.isMoving;
+    const { top, bottom } = plot.getBoundingClientRect();
+    const isInSight = bottom > 0 && top < innerHeight;
+    if (isInSight && !this.isDrawing && drawn?.look === target.look && canPaint(drawn, target)) {
+      if (this.counted !== target) this.painter.paint(drawn, target);
+      this.count(target, "painted");
+    } else if (isInSight || !drawn) {
+      return this.draw();
+    }
+    if (!isMoving) this.settling = setTimeout(() => hand.isDown || this.draw(), STILL_MILLISECONDS);
+  }
+
+  // Counts what has reached the screen, for whoever drives the page from a script.
+  count(target, name) {
+    if (this.counted !== target || name === "drawn") this.plot.dataset[name] = Number(this.plot.dataset[name] ?? 0) + 1;
+    this.counted = target;
+  }
+
+  draw() {
+    if (this.isQueued) return;
+    this.isQueued = true;
+    queue = queue
+      .then(async () => {
+        const Plotly = await loadPlotly();
+        this.isQueued = false;
+        if (this.plot.isConnected) await this.drawWith(Plotly);
+      })
+      .catch((error) => (this.plot.textContent = error.message));
+  }
+
+  async drawWith(Plotly) {
+    const { plot } = this;
+    const target = this.target();
+    // Plotly writes into what it is given.
+    const { data, layout } = structuredClone({ data: target.data, layout: target.layout });
+    const own = { uirevision: this.data.revision, width: plot.clientWidth, height: target.height };
+    this.isDrawing = true;
+    this.painter.clear();
+    await Plotly.react(plot, { data, layout: { ...themed(layout, plot), ...own }, config: this.config });
+    if (!this.drawn) {
+      // A heatmap's point is [row, column], and any other is one number.
+      plot.on("plotly_click", ({ points }) => this.data.clickable && this.report("click", [points[0].pointNumber].flat()));
+    }
+    Object.assign(this, { drawn: target, isDrawing: false });
+    this.count(target, "painted");
+    this.count(target, "drawn");
+    this.show();
+    // A hidden tab has no frames, so it must not wait for one.
+    if (!document.hidden) await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  }
+
+  remove() {
+    if (charts.get(this.name) === this) charts.delete(this.name);
+    clearTimeout(this.settling);
+    this.listeners.abort();
+    this.resizes.disconnect();
+    this.player?.remove();
+    window.Plotly?.purge(this.plot);
+    this.plot.remove();
+  }
+}
 
 function themed(layout, element) {
   const style = getComputedStyle(element);
@@ -13,69 +166,11 @@ function themed(layout, element) {
   };
 }
 
-const CONFIG = {
-  displaylogo: false,
-  showSendToCloud: false,
-  typesetMath: false,
-  modeBarButtons: [["toImage", "resetViews"]],
-  toImageButtonOptions: { format: "svg", filename: "mtlcore" },
-};
-
-async function draw(plot, data) {
-  const Plotly = await loadPlotly(data.plotlyUrl);
-  const style = getComputedStyle(plot);
-  const drawing = data.figure + style.getPropertyValue("--st-text-color") + plot.style.height;
-  if (!plot.isConnected || plot.latest !== data || plot.drawing === drawing) return;
-  plot.drawing = drawing;
-  const figure = JSON.parse(data.figure);
-  const layout = { ...themed(figure.layout, plot), uirevision: data.revision, height: parseInt(plot.style.height) };
-  if (plot.isAnimation) {
-    // A replay that is still playing would draw its old frames over the new figure.
-    Plotly.purge(plot);
-  }
-  plot.isAnimation = Boolean(figure.frames);
-  await Plotly.react(plot, { data: figure.data, layout, frames: figure.frames, config: CONFIG });
-  if (data.reveal && plot.revealed !== data.revision && navigator.userActivation?.hasBeenActive) {
-    plot.scrollIntoView({ behavior: "smooth", block: "nearest" });
-  }
-  plot.revealed = data.revision;
-  if (!plot.dataset.drawn) plot.on("plotly_click", (event) => plot.report(event.points[0]));
-  plot.dataset.drawn = Number(plot.dataset.drawn ?? 0) + 1;
-  // A hidden tab has no frames, so it must not wait for one.
-  if (!document.hidden) await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-}
-
 export default function ({ parentElement, data, setTriggerValue }) {
-  let plot = parentElement.querySelector(".mtlcore-chart");
-  if (!plot) {
-    plot = parentElement.appendChild(document.createElement("div"));
-    plot.className = "mtlcore-chart";
-    plot.setAttribute("role", "figure");
-    plot.resizes = new ResizeObserver(() => {
-      const isStale = plot._fullLayout && Math.abs(plot._fullLayout.width - plot.clientWidth) > 1;
-      if (isStale && plot.clientWidth) window.Plotly.relayout(plot, { autosize: true, width: null });
-    });
-    plot.resizes.observe(plot);
-  }
-  plot.setAttribute("aria-label", data.description);
-  // Heights suit a 720-pixel projector; the main charts grow on a taller screen.
-  const growth = data.height > 350 ? Math.min(Math.max(innerHeight / 760, 1), 1.4) : 1;
-  plot.style.height = `${Math.round(data.height * growth)}px`;
-  plot.classList.toggle("mtlcore-clickable", data.clickable);
-  plot.report = ({ pointNumber }) => {
-    // A heatmap's point is [row, column], and any other is one number.
-    if (data.clickable) setTriggerValue("click", [pointNumber].flat());
-  };
-  plot.latest = data;
-  // One chart a frame, so that the first is seen without waiting for those below it.
-  window.mtlcoreQueue = (window.mtlcoreQueue ?? Promise.resolve())
-    .then(() => draw(plot, data))
-    .catch((error) => {
-      plot.textContent = error.message;
-    });
-  return () => {
-    plot.resizes.disconnect();
-    window.Plotly?.purge(plot);
-    plot.remove();
-  };
+  if (!parentElement.isConnected) return;
+  if (!chartsByParent.has(parentElement)) chartsByParent.set(parentElement, new Chart(parentElement, data.name));
+  charts.set(data.name, chartsByParent.get(parentElement));
+  charts.get(data.name).update(data, setTriggerValue);
 }
+
+export const remove = ({ parentElement }) => chartsByParent.get(parentElement)?.remove();

@@ -1,0 +1,82 @@
+// Play, Pause and a slider for a figure with frames. Plotly's own player removes a heatmap between
+// frames, and cannot wrap its caption.
+
+// The room that the figure keeps for Plotly's player, which notebooks use.
+const CONTROLS_HEIGHT = 122;
+
+export class Player {
+  // `show` draws the frame at the present position.
+  constructor(parent, show) {
+    this.show = show;
+    this.element = Object.assign(document.createElement("div"), { className: "mtlcore-player" });
+    this.element.innerHTML = `<button></button><input type="range" min="0" aria-label="Position"><p aria-live="off"></p>`;
+    [this.button, this.slider, this.caption] = this.element.children;
+    parent.prepend(this.element);
+    this.button.onclick = () => (this.timer ? this.stop() : this.play());
+    this.slider.oninput = () => {
+      this.pause();
+      this.isScrubbed = true;
+      this.move(Number(this.slider.value));
+    };
+    this.slider.onchange = () => this.stop();
+    this.pause();
+  }
+
+  load(figure) {
+    const { sliders, updatemenus, title, ...rest } = figure.layout;
+    const layout = { ...rest, margin: { ...rest.margin, t: rest.margin.t - CONTROLS_HEIGHT }, height: rest.height - CONTROLS_HEIGHT };
+    this.frames = figure.frames.map((frame) => ({ data: frame.data, layout, caption: frame.layout.title.text }));
+    this.milliseconds = updatemenus[0].buttons[0].args[1].frame.duration;
+    this.slider.max = this.frames.length - 1;
+  }
+
+  update({ position, slider }, report) {
+    Object.assign(this, { sidebarSlider: slider, report });
+    // While it moves, the server only repeats where it was a moment ago.
+    if (!this.isMoving && position !== this.reported) this.position = position;
+    this.reported = position;
+    this.move(this.position, false);
+  }
+
+  get isMoving() {
+    return Boolean(this.timer || this.isScrubbed);
+  }
+
+  get frame() {
+    return this.frames[this.position];
+  }
+
+  move(position, draws = true) {
+    this.position = this.slider.value = Math.min(position, this.frames.length - 1);
+    // Written by the server, and without any of the visitor's text.
+    this.caption.innerHTML = this.frame.caption;
+    if (draws) this.show();
+  }
+
+  play() {
+    this.timer = setInterval(() => {
+      this.move(this.position + 1);
+      if (this.position === this.frames.length - 1) this.stop();
+      else if (this.sidebarSlider) this.report(this.position);
+    }, this.milliseconds);
+    this.button.textContent = "Pause";
+    if (this.position === this.frames.length - 1) this.move(0);
+  }
+
+  pause() {
+    this.timer = clearInterval(this.timer);
+    this.button.textContent = "Play";
+  }
+
+  stop() {
+    this.pause();
+    this.isScrubbed = false;
+    this.report(this.position);
+    this.show();
+  }
+
+  remove() {
+    this.pause();
+    this.element.remove();
+  }
+}

@@ -1,0 +1,43 @@
+"""Choices that do not suit the data give way to ones that do, and the page says so.
+
+The control keeps its value, which holds again on data that it suits.
+"""
+
+from collections.abc import Sequence
+
+from mtlcore.data.dataset import Dataset
+from mtlcore.evaluation.methods import TITLES, why_unsuited
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.study.dependence import why_no_similarity
+from mtlcore.study.findings import solver_objection
+from mtlcore.study.run import StudyRun
+from mtlcore.ui import text
+from mtlcore.ui.controls import CONTROLS
+
+
+def _say(*sentences: str | None) -> None:
+    text.notices(*(Finding(each, "warning") for each in sentences if each))
+
+
+def with_suitable_method(run: StudyRun) -> StudyRun:
+    if reason := why_unsuited(asked := run.study.method, run.dataset):
+        run = run.with_settings(method="", tuned=False, chosen=None)
+    _say(reason and f"{TITLES[run.study.method]} stands in for {TITLES[asked]}. {reason}")
+    return run
+
+
+def suitable_methods(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
+    reasons = {name: why_unsuited(name, dataset) for name in names}
+    _say(*(why and f"{TITLES[name]} is left out. {why}" for name, why in reasons.items()))
+    return tuple(name for name in names if not reasons[name])
+
+
+def with_suitable_solver(run: StudyRun) -> StudyRun:
+    _say((reason := solver_objection(run)) and f"{reason} Until then, the Fast solver stands in.")
+    return run.at({"solver": "auto"}) if reason else run
+
+
+def with_suitable_similarity(run: StudyRun) -> StudyRun:
+    reason = why_no_similarity(run.study.clusters, run.dataset)
+    _say(reason and f"{reason} Until then, that stands in.")
+    return run.at({"source": CONTROLS["source"].default}) if reason else run

@@ -1,0 +1,236 @@
+"""A page's side of jobs: starting them, showing their progress, and dating their results."""
+
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import streamlit as st
+
+from mtlcore.base.settings import Control
+from mtlcore.base.solving import Progress
+from mtlcore.data.errors import DataError
+from mtlcore.evaluation.verdict import Finding
+from mtlcore.study.run import StudyRun
+from mtlcore.study.settings import UPLOAD
+from mtlcore.ui import text
+from mtlcore.ui.components import mount, reveal
+from mtlcore.ui.controls import CONTROLS
+from mtlcore.ui.delivery import FILES_PATH, WRITTEN, File
+from mtlcore.ui.jobs import FILES, MOST_OF_A_KIND, Job, Kind
+from mtlcore.ui.state import visitor
+
+T = TypeVar("T")
+
+# A job that finds its result in the cache ends within this, and never shows a progress bar.
+PATIENCE_SECONDS = 0.1
+
+_WRITING = Kind("Writing a file", FILES)
+
+
+def _start(kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T]) -> Job[T]:
+    def work(progress: Progress) -> T:
+        return compute(run.reporting_to(progress))
+
+    guest = visitor()
+    job = Job[T](kind, key, _upload_key(), dict(guest.values), run.dataset.name)
+    return guest.jobs.start(job, work)
+
+
+def _upload_key() -> Hashable:
+    guest = visitor()
+    return guest.upload.key if guest.upload and guest.values["data"] == UPLOAD else None
+
+
+def unasked(kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T]) -> Job[T]:
+    """The job for what a page shows without a button. It ends the one for earlier settings."""
+    end_earlier(kind, key)
+    found = visitor().jobs.find(kind, key)
+    return found if found and not found.has_result else _start(kind, key, run, compute)
+
+
+def end_earlier(kind: Kind, key: Hashable = None) -> None:
+    for job in visitor().jobs.of(kind):
+        if job.key != key and not job.has_result:
+            visitor().jobs.forget(job)
+
+
+def result_of(job: Job[T]) -> T | None:
+    """None until there is one, and then the page runs again. A job that failed raises, once."""
+    if job.is_active:
+        st.session_state["awaited"].append(job)
+        return None
+    if job.is_cancelled:
+        return None
+    if not job.has_result:
+        visitor().jobs.forget(job)
+    return job.result
+
+
+def pending(job: Job[Any], words: str, cancelled: str = "Cancelled.") -> None:
+    """Stands in for a result that an `unasked` job does not have."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.notices(Finding(cancelled, "warning") if job.is_cancelled else Finding(words))
+        if job.is_cancelled:
+            st.button(
+                "Go on",
+                key=f"go_on_{job.name}",
+                help="Start this work again.",
+                on_click=partial(visitor().jobs.forget, job),
+            )
+
+
+def button(label: str, name: str, help: str, **look: Any) -> None:
+    """A button that asks for a job, under a `name` that `on_request` is given too.
+
+    Streamlit tells only one run of a press, and a moved slider may end that run too early.
+    """
+    presses, guest = _presses(), visitor()
+    st.button(label, name, help, lambda: presses.update({name: dict(guest.values)}), **look)
+
+
+def _presses() -> dict[str, dict[str, Any]]:
+    """The buttons whose jobs have yet to start, each with the controls' values at its press."""
+    return st.session_state.setdefault("presses", {})
+
+
+def on_request(
+    kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T], button_name: str
+) -> Job[T] | None:
+    """Start a job if its button was pressed. Return the job for `key`, unless it failed."""
+    jobs, presses = visitor().jobs, _presses()
+    with st.container():
+        try:
+            if button_name in presses:
+                if sum(job.is_active for job in jobs.of(kind)) >= MOST_OF_A_KIND:
+                    del presses[button_name]
+                    raise DataError(
+                        f"{MOST_OF_A_KIND} of these are under way. Wait, or cancel one."
+                    )
+                started = _start(kind, key, run, compute)
+                # The other values are the press's, so that Tune sees a slider moved since then.
+                used = {name: started.values[name] for name in kind.settings}
+                started.values, started.is_seen = presses.pop(button_name) | used, False
+            if (job := jobs.find(kind, key)) is None or job.is_cancelled:
+                return None
+            result_of(job)
+        except DataError as problem:
+            text.error(problem)
+            return None
+    return job
+
+
+def latest(kind: Kind, key: Hashable) -> Job[Any] | None:
+    """The job that has the result for `key` or, failing that, the last one on the same data."""
+    data = visitor().values["data"], _upload_key()
+    jobs = [job for job in visitor().jobs.of(kind) if job.has_result]
+    found = [job for job in jobs if job.key == key]
+    found += [job for job in jobs if (job.values["data"], job.upload) == data]
+    return next(iter(found), None)
+
+
+@contextmanager
+def dated(job: Job[Any], key: Hashable, place: str) -> Iterator[bool]:
+    """Around a result: scrolls to it when it is new, and fades it when it is out of date.
+
+    It gives whether the result is for the present settings.
+    """
+    guest, is_current = visitor(), job.key == key
+    if not job.is_seen:
+        job.is_seen = True
+        reveal(place)
+    with st.container(key=place, gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if not is_current:
+                text.notices(Finding(f"Out of date. {describe_changes(job)}", "warning"))
+            if not is_current and job.upload in (None, guest.upload and guest.upload.key):
+                st.button(
+                    "Go back to its settings",
+                    key=f"restore_{place}",
+                    help="Set the controls as they were when this was computed.",
+                    on_click=partial(
+                        guest.values.update, {name: job.values[name] for name in job.kind.settings}
+                    ),
+                )
+        with st.container(key=f"{'current' if is_current else 'outdated'}_{place}"):
+            yield is_current
+
+
+def describe_changes(job: Job[Any]) -> str:
+    values = visitor().values
+    if (job.values["data"], job.upload) != (values["data"], _upload_key()):
+        return f"This is about other data or roles: {job.data_name}, as it was then."
+    changes = [
+        _describe_change(CONTROLS[key], job.values[key], values[key])
+        for key in job.kind.settings
+        if job.values[key] != values[key]
+    ]
+    return f"Changed since: {'; '.join(changes) or 'the study'}."
+
+
+def _describe_change(control: Control, old: Any, new: Any) -> str:
+    if control.kind in ("positions", "several"):
+        return control.label or "the chosen tasks"
+    return f"{control.symbol}, from {control.words(old)} to {control.words(new)}"
+
+
+def download_button(
+    name: str,
+    key: Hashable,
+    run: StudyRun,
+    write: Callable[[StudyRun], bytes],
+    help: str,
+    label: str | None = None,
+) -> None:
+    """The file is written by a job, and saved from whichever page is open when that ends.
+
+    `key` is everything that decides its content. A `label` makes it the main button.
+    """
+    button(label or name, saving := f"save_{name}", help, type="primary" if label else "secondary")
+    if saving in (presses := _presses()):
+        job = _start(_WRITING, (name, key), run, lambda own: File(name, write(own)))
+        del presses[saving]
+        job.is_seen, job.name = False, uuid4().hex
+        st.session_state["awaited"] += [job] * job.is_active
+
+
+def deliver_files() -> None:
+    paths = []
+    for job in visitor().jobs.of(_WRITING):
+        if job.has_result and not job.is_seen:
+            WRITTEN[job.name] = job
+            paths.append(f"{FILES_PATH}/{job.name}")
+        elif not (job.is_active or job.is_cancelled or job.has_result):
+            problem = job.future.exception()
+            visitor().jobs.forget(job)
+            if not isinstance(problem, DataError):
+                result_of(job)
+            st.toast(f"The file was not written. {text.plain(str(problem))}", duration="infinite")
+    if paths:
+        mount("save", "save", {"paths": paths})
+
+
+def show_jobs() -> None:
+    """Every job under way, with its progress and Cancel. The page runs again when one ends."""
+    awaited = st.session_state["awaited"]
+    if awaited and wait([job.future for job in awaited], PATIENCE_SECONDS, FIRST_COMPLETED).done:
+        st.rerun()
+    watched = [job for job in visitor().jobs if job.is_active or job in awaited]
+    # Each look costs the server a run, so it looks less often at what takes minutes.
+    seconds = min((job.kind.queue.seconds_between_looks for job in watched), default=None)
+    # Also with no job, since a last look may still be on its way from the browser.
+    st.fragment(_draw_jobs, run_every=seconds)(watched)
+
+
+def _draw_jobs(watched: list[Job[Any]]) -> None:
+    if not all(job.is_active for job in watched):
+        st.rerun()
+    for job in reversed(watched):
+        place = job.kind.queue.place(job)
+        status = f"waiting, number {place} in the queue" if place else job.stage
+        label = f"**{job.kind.title}**" + f": {text.plain(status)}" * (status != job.kind.title)
+        with st.container(key=f"job_{job.name}", horizontal=True, vertical_alignment="center"):
+            st.progress(float(job.done), label)
+            st.button("Cancel", f"cancel_{job.name}", "Stop, and change nothing.", job.cancel)

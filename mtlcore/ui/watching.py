@@ -1,0 +1,101 @@
+"""The views that play: a solver's replay, a slider's sweep, and the race."""
+
+from dataclasses import replace
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from mtlcore.plots import replays, watching
+from mtlcore.plots.views import Views
+from mtlcore.study import findings, paths
+from mtlcore.study.run import StudyRun
+from mtlcore.ui import text, waiting
+from mtlcore.ui.actions import describe_gain
+from mtlcore.ui.components import Player, chart
+from mtlcore.ui.controls import CONTROLS
+from mtlcore.ui.jobs import FITS, SHORT, Job, Kind
+from mtlcore.ui.live import fade_while_moved
+from mtlcore.ui.state import visitor
+from mtlcore.ui.widgets import control, steps_of
+
+_UNCHECKED = "The embedding is hollow as its clusters are not checked. The Clusters page does that."
+_ADMM_LETTERS = (
+    "S holds each task's own predictions, and F the refined ones. H is a copy of Φ that λ2 makes "
+    "sparse, and Y is the price that pulls the two together."
+)
+_FETR_LETTERS = (
+    "X holds the features, Y the labels and W the weights. Σ₁ and Σ₂ are the inverses of the "
+    "feature and the task covariance, with their eigenvalues between l and u. In the fast "
+    "solver, P₁ or P₂ stands in for the two together."
+)
+
+
+def watch(views: Views, mode: str) -> None:
+    views, method = replace(views, all_rows=False, narrow=True), views.fit.method
+    is_fsic = method == "fsic"
+    if mode == "race":
+        _race(views.run)
+        fade_while_moved(method, mode)
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        swept = mode == "sweep" and control("sweep" if is_fsic else "fetr_sweep", labelled=False)
+        text.caption(views.fsic_rows_note() if is_fsic else views.fetr_rows_note())
+    gain = describe_gain(views)
+    if swept:
+        _sweep(views, swept)
+        note = f"▼ marks a loss beyond the bottom of the scale. {_UNCHECKED}"
+    else:
+        _replay(views, "step" if is_fsic else "fetr_step")
+        gain = replace(gain, text=f"At the last step: {gain.text}")
+        note = f"{_ADMM_LETTERS} {_UNCHECKED}" if is_fsic else _FETR_LETTERS
+    text.notices(gain, *findings.check_fit(views.fit))
+    text.caption(note)
+    fade_while_moved(method, mode, swept or "")
+
+
+def _replay(views: Views, step_key: str) -> None:
+    draw = watching.admm_replay if views.fit.method == "fsic" else watching.fetr_replay
+    kind, values = Kind(f"Replaying {views.fit.method.upper()}", SHORT), visitor().values
+    key = views.fit.key, views.matrix
+    job = waiting.unasked(kind, key, views.run, lambda run: draw(views.at({}, run.work)))
+    player = Player(values[step_key], lambda step: visitor().set(step_key, step))
+    _play(job, "replay", "The solver's iterations", player)
+
+
+def _sweep(views: Views, slider: str) -> None:
+    """The player and the sidebar's slider are one control: each moves the other."""
+    spec, value = CONTROLS[slider], visitor().values[slider]
+    steps = tuple(steps_of(spec, value))
+    start = views.run.at({slider: spec.default})
+    shown = views.matrix, views.measure, start.parts, start.study.clusters.n_clusters
+    key = start.key_of(views.fit.method), steps, shown
+
+    def draw(run: StudyRun) -> go.Figure:
+        return watching.sweep(slider, views.at({}, run.work), steps)
+
+    job = waiting.unasked(Kind(f"Sweeping {spec.symbol}", FITS), key, views.run, draw)
+    player = Player(steps.index(value), lambda step: visitor().set(slider, steps[step]), slider)
+    _play(job, "sweep", "A whole path of one setting", player)
+
+
+def _play(job: Job[go.Figure], name: str, description: str, player: Player) -> None:
+    """Until the job has its figure, the last one stays, marked as pending."""
+    figure, earlier = waiting.result_of(job), waiting.latest(job.kind, job.key)
+    with st.container():
+        if figure is None and (earlier is None or job.is_cancelled):
+            waiting.pending(job, "Computing every step…")
+        elif earlier is not None:
+            is_pending = earlier is not job
+            chart(earlier.result, name, description, player=player, pending=is_pending)
+
+
+def _race(run: StudyRun) -> None:
+    job = waiting.unasked(Kind("Racing the solvers", SHORT), run.key_of("fetr"), run, paths.race)
+    if (race := waiting.result_of(job)) is None:
+        waiting.pending(job, "Timing the four solvers…")
+        return
+    chart(replays.race_figure(race.histories), "race", "Each solver's objective against time")
+    text.caption(
+        f"{' '.join(race.notes)} Times are measured on this server, without the Gram matrices, "
+        "which all four share. A curve that levels off above the rest is at another minimum."
+    )

@@ -1,0 +1,83 @@
+"""Phones, and figures for a paper."""
+
+import itertools
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from mtlcore.lessons import LESSONS
+from tests.browser.conftest import chart, held, settle
+
+TEXT_BOXES = """plot => [...plot.querySelectorAll(
+    ".annotation-text, .legendtext, .g-xtitle text, [class$=tick] text")]
+  .filter((node) => node.textContent.trim() && !/rotate\\(-45/.test(node.getAttribute("transform")))
+  .map((node) => [node.textContent, node.getBoundingClientRect().toJSON()])"""
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/", "/?view=replay", "/?view=sweep", "/covariance", "/clusters", "/measuring"]
+    + [f"/learn?lesson={slug}" for slug in ("lambda1", "lambda2", "misleading")],
+)
+def test_on_a_phone_nothing_is_overprinted(page, address, path):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(address + path)
+    plot = page.locator(".mtlcore-chart[data-drawn]").first
+    plot.wait_for()
+    settle(page)
+    texts = plot.evaluate(TEXT_BOXES)
+    assert len(texts) > 8
+    for (first, a), (second, b) in itertools.combinations(texts, 2):
+        across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+        down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
+        # A line's box is a few pixels taller than its letters.
+        assert min(across, down) < 5, (first, second)
+    assert all(box["left"] >= 0 and box["right"] <= 390 for _, box in texts)
+
+
+@pytest.mark.parametrize("slug", LESSONS)
+def test_a_lesson_fits_a_projector(page, address, slug):
+    page.goto(f"{address}/learn?lesson={slug}")
+    chart(page, f"{slug}_0").wait_for()
+    settle(page)
+    expect(page.locator(".st-key-to_notice p")).to_be_in_viewport(ratio=1, timeout=5000)
+
+
+def test_a_figure_is_saved_for_a_paper_whatever_the_theme(page, address, tmp_path):
+    page.emulate_media(color_scheme="dark")
+    page.goto(address)
+    chart(page, "fsic").hover()
+    for kind in ("svg", "png"):
+        with page.expect_download() as download:
+            chart(page, "fsic").get_by_role("button", name=f"Save as {kind.upper()}").click()
+        assert download.value.suggested_filename == f"mtlcore-fsic.{kind}"
+        download.value.save_as(tmp_path / kind)
+    with Image.open(tmp_path / "png") as image:
+        assert image.width >= 7 * 300 and image.getpixel((0, 0)) == (255, 255, 255, 255)
+    texts = ElementTree.parse(tmp_path / "svg").findall(".//{*}text")
+    assert "rgb(0, 0, 0)" in next(each.get("style") for each in texts if each.text == "folate_ug")
+
+
+@pytest.mark.parametrize("path", ["/", "/clusters", "/covariance", "/groups?data=flights"])
+def test_a_pages_explanation_is_typeset(page, address, path):
+    page.goto(address + path)
+    page.get_by_text("How to read this page").click()
+    explanation = page.locator("details", has_text="How to read this page")
+    expect(explanation.locator(".katex").first).to_be_visible()
+    expect(explanation.locator("li").first).to_be_visible()
+    assert not page.locator(".katex-error").count()
+
+
+def test_on_a_phone_the_sidebar_steps_aside_while_a_slider_is_held(page, address):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(address)
+    chart(page, "fsic").wait_for()
+    page.get_by_test_id("stExpandSidebarButton").click()
+    settle(page)
+    with held(page, "lambda1") as drag_to:
+        drag_to(9)
+        expect(page.locator(".st-key-lambda2")).to_have_css("opacity", "0")
+        expect(page.locator(".st-key-lambda1")).to_have_css("opacity", "1")
+    expect(page.locator(".st-key-lambda2")).to_have_css("opacity", "1")

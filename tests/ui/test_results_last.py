@@ -1,0 +1,113 @@
+"""Results outlast settings, page switches and reloads, and stay with their browser."""
+
+from html import unescape
+from urllib.parse import parse_qsl
+
+import pytest
+import streamlit as st
+
+from mtlcore import DataError
+from tests.tables import health_table
+from tests.ui.conftest import components, figures, page_text, switch
+from tests.ui.test_own_data import upload
+from tests.ui.test_views import SMALL, press
+
+
+@pytest.fixture
+def cookies(monkeypatch):
+    jar = {"mtlcore_browser": "ann's"}
+    monkeypatch.setattr("streamlit.runtime.context.ContextProxy.cookies", jar)
+    return jar
+
+
+def address_of(app):
+    return dict(parse_qsl(next(each for each in components(app) if "changed" in each)["changed"]))
+
+
+def test_a_verdict_is_out_of_date_under_other_settings_and_returns_with_its_own(open_page):
+    app = open_page("covariance", **SMALL)
+    assert "Judged on" not in page_text(app)
+    assert "Judged on 20 splits" in page_text(press(app, "Does it hold?"))
+    assert "Out of date" not in page_text(app.toggle("test").set_value(True).run())
+    text = page_text(app.select_slider("eta").set_value(2.0).run())
+    assert "Out of date. Changed since: η, from 1 to 2." in text and "Judged on" in text
+    assert "Out of date" not in page_text(press(app, "Go back to its settings"))
+    assert app.select_slider("eta").value == 1
+    assert "Judged on" not in page_text(app.selectbox("data").set_value("voters").run())
+
+
+def test_tunes_map_outlasts_switches_and_sets_the_sliders_once(open_page):
+    def has_map():
+        return any(each.get("name") == "tuning" for each in components(app))
+
+    app = press(open_page("covariance", **SMALL), "Tune")
+    tuned = app.select_slider("eta").value, app.select_slider("fetr_rho").value
+    assert tuned != (1, 0.1) and has_map()
+    app.select_slider("eta").set_value(10.0).run()
+    app.toggle("test").set_value(True).run()
+    switch(switch(app, "data"), "covariance")
+    assert has_map() and "Out of date" not in page_text(app)
+    assert app.select_slider("eta").value == 10
+    assert press(app, "Tune").select_slider("eta").value == tuned[0]
+    app.number_input("seed").set_value(1).run()
+    assert has_map() and "Changed since: Seed, from 0 to 1." in page_text(app)
+
+
+def test_a_press_outlasts_a_run_that_ends_before_its_job_starts(open_page, monkeypatch):
+    app = open_page("covariance", **SMALL)
+    with monkeypatch.context() as patch:
+        patch.setattr("mtlcore.ui.frame.current_views", lambda *_: st.stop())
+        press(app, "Tune")
+    assert "Tuning" not in [job.kind.title for job in app.session_state["visitor"].jobs]
+    app.select_slider("eta").set_value(10.0).run()
+    assert any(each.get("name") == "tuning" for each in components(app))
+    assert app.select_slider("eta").value == 10
+
+
+def test_an_upload_and_its_comparison_outlast_a_reload_in_their_own_browser(open_page, cookies):
+    app = switch(upload(open_page("data"), "health.csv", health_table()), "compare")
+    app.multiselect("methods").set_value(["fetr"]).run()
+    drawn = figures(press(app, "Compare"))
+    assert len(drawn) == 2
+    assert figures(open_page("compare", **address_of(app))) == drawn
+
+    for cookies["mtlcore_browser"] in ("bob's", ""):
+        stranger = open_page("compare", **address_of(app))
+        assert "The upload has expired" in page_text(stranger)
+        assert not figures(stranger) and stranger.session_state["visitor"].upload is None
+
+
+def test_an_earlier_comparison_can_be_seen_again(open_page):
+    app = press(open_page("compare", **SMALL, methods="fetr", repeats="3"), "Compare")
+    first = figures(app)
+    assert figures(app.number_input("seed").set_value(1).run()) == first
+    assert next(each for each in app.button if each.label == "Send it to Export").disabled
+    assert figures(press(app, "Compare")) != first and "Out of date" not in page_text(app)
+    next(each for each in app.selectbox if "last comparisons" in each.label).set_value(1).run()
+    assert figures(app) == first and "Seed, from 0 to 1" in page_text(app)
+
+
+@pytest.mark.parametrize(
+    ("page", "query", "message"),
+    [
+        ("export", {**SMALL, "method": "mixed"}, "Automatic blend stands in for Mixed model"),
+        ("compare", {"methods": "pooled,fetr"}, "Pooled ridge is left out"),
+        ("covariance", {"solver": "sylvester"}, "the Fast solver stands in"),
+        ("clusters", {"data": "flights", "source": "left"}, "to Φ after. Until then"),
+        ("dependence", {"data": "flights", "of": "labels"}, "These are predictions"),
+    ],
+)
+def test_a_choice_that_does_not_suit_the_data_gives_way(open_page, page, query, message):
+    app = open_page(page, **query)
+    assert message in unescape(page_text(app))
+    assert 'role="alert"' not in page_text(app)
+    assert figures(app) or page == "compare"
+
+
+def test_a_file_that_cannot_be_written_says_why(open_page, monkeypatch):
+    def refuse(files):
+        raise DataError("The table is too wide.")
+
+    monkeypatch.setattr("mtlcore.ui.downloads.zipped", refuse)
+    app = press(open_page("export", **SMALL, method="fetr"), "Everything, zipped")
+    assert "The file was not written. The table is too wide" in app.toast[0].value
