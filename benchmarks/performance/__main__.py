@@ -15,13 +15,16 @@ Both sides of every ratio come from the same run.
 
 Where time goes: a whole FETR fit is mostly its Gram matrix, which the rival needs too. FSIC's
 slider is mostly kernels and their products, so many tasks with heavy tails, as in flights, are its
-slowest case. A comparison is mostly FSIC's search and the tree learners.
+slowest case. A comparison is mostly FSIC's search and the tree learners. A launch is mostly
+imports: scikit-learn's base class alone brings `scipy.stats`, and every method needs it.
 """
 
 SECTIONS = {
     "solvers": solvers.speedups,
     "poster": solvers.poster_experiment,
+    "held": browser.held_sliders,
     "sliders": browser.sliders,
+    "busy": browser.beside_comparisons,
     "launch": browser.launch,
     "growth": scale.ten_times_the_rows,
     "large": scale.large_data,

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -14,12 +15,14 @@ from benchmarks.pages import table, targets
 from benchmarks.performance.scale import sun_like
 from benchmarks.performance.timing import duration
 from mtlcore import make_tasks
+from mtlcore.ui.controls import CONTROLS
 from tests.browser.conftest import (
     QUIET_FLAGS,
     chart,
     dashboard,
     find_chromium,
     go_to,
+    held,
     nudge,
     serving,
     settle,
@@ -27,16 +30,25 @@ from tests.browser.conftest import (
 
 PAGES = {"FSIC": ("/", "lambda1", "fsic"), "FETR": ("/covariance", "fetr_rho", "task_matrix")}
 
-_TIME_THE_REPAINT = """plot => {
+# From the event to the end of the frame in which the chart has changed.
+_TIME_THE_REPAINT = """(plot, type) => {
   window.repaint = new Promise((resolve) => {
-    addEventListener("keydown", ({ timeStamp }) => {
+    addEventListener(type, ({ timeStamp }) => {
       const observer = new MutationObserver(() => {
         observer.disconnect();
-        requestAnimationFrame(() => resolve((performance.now() - timeStamp) / 1000));
+        const done = () => resolve((performance.now() - timeStamp) / 1000);
+        requestAnimationFrame(() => setTimeout(done));
       });
-      observer.observe(plot, { attributeFilter: ["data-drawn"] });
+      observer.observe(plot, { attributeFilter: ["data-painted"] });
     }, { once: true, capture: true });
   });
+}"""
+
+
+_NOTHING_AHEAD = """{
+  const send = fetch;
+  window.fetch = (url, ...rest) =>
+    /mtlcore-frames(?!.*held)/.test(url) ? new Promise(() => {}) : send(url, ...rest);
 }"""
 
 
@@ -49,8 +61,13 @@ def chromium_page():
         yield page
 
 
+def _wait_for(page: Page, selector: str) -> None:
+    """At every frame. A locator looks ever more seldom, in the end twice a second."""
+    page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
+
+
 def _repaint(page: Page, slider: str, key: str, direction: str) -> float:
-    chart(page, key).evaluate(_TIME_THE_REPAINT)
+    chart(page, key).evaluate(_TIME_THE_REPAINT, "keydown")
     nudge(page, slider, direction)
     delay = page.evaluate("window.repaint")
     settle(page)
@@ -59,10 +76,14 @@ def _repaint(page: Page, slider: str, key: str, direction: str) -> float:
 
 
 def _delays(page: Page, url: str, slider: str, key: str, moves: int) -> tuple[float, float, float]:
-    """Seconds to the first chart, and the median to repaint at new and at known values."""
+    """Seconds to the first chart, and the median to repaint at new and at known values.
+
+    Nothing is computed ahead, so that every new value is one.
+    """
+    page.add_init_script(_NOTHING_AHEAD)
     started = perf_counter()
     page.goto(url)
-    chart(page, key).wait_for()
+    _wait_for(page, f".st-key-chart_{key} [data-drawn]")
     first = perf_counter() - started
     settle(page)
     page.wait_for_timeout(1000)
@@ -73,32 +94,98 @@ def _delays(page: Page, url: str, slider: str, key: str, moves: int) -> tuple[fl
     return first, np.median(new), np.median(known)
 
 
+def held_sliders() -> str:
+    rows, pages = [], PAGES | {"Clusters": ("/clusters", "lambda1", "embedding")}
+    with TemporaryDirectory() as folder, dashboard(folder) as address, chromium_page() as page:
+        for data, (name, (path, slider, key)) in product(
+            ("foods", "flights", "school"), pages.items()
+        ):
+            # Another seed, so that no page finds the steps that an earlier one computed.
+            page.goto(f"{address}{path}?data={data}&seed={int(name == 'Clusters')}")
+            _wait_for(page, f".st-key-chart_{key} [data-drawn]")
+            started = perf_counter()
+            page.locator(f".st-key-{slider}").hover()
+            _wait_for(page, f".st-key-{slider}[data-ready=all]")
+            all_ready, delays = perf_counter() - started, []
+            settle(page)
+            with held(page, slider) as drag_to:
+                for step in range(len(CONTROLS[slider].options)):
+                    chart(page, key).evaluate(_TIME_THE_REPAINT, "pointermove")
+                    drag_to(step)
+                    delays.append(page.evaluate("window.repaint"))
+            rows.append((data, name, all_ready, np.median(delays), max(delays)))
+    slowest, on_foods = max(row[3] for row in rows), rows[0][2]
+    met = targets(
+        (
+            "Repaint within 50 ms, up to 139 tasks",
+            f"{duration(slowest)} at most, as a median",
+            slowest <= 0.05,
+        ),
+        ("All steps of λ1 ready on foods in about 3 s", duration(on_foods), on_foods <= 3.3),
+    )
+    header = ["Data", "Page", "All steps ready", "Repaint, median", "Repaint, longest"]
+    return f"""
+## A held slider
+
+{met}
+λ1, or FETR's ρ, is dragged through all its steps. A repaint runs from the mouse's move to the end
+of the frame that shows it, while the other sliders' steps are still being computed. Steps are
+timed from the first chart, and nearest first; the last, where the tasks collapse, take longest.
+
+{table(header, [(*row[:2], *map(duration, row[2:])) for row in rows])}"""
+
+
 def sliders() -> str:
     rows = []
     with TemporaryDirectory() as folder, dashboard(folder) as address, chromium_page() as page:
         for data in ("foods", "flights", "voters", "pubfig", "rf1", "school"):
             for method, (path, slider, key) in PAGES.items():
                 _, new, known = _delays(page, f"{address}{path}?data={data}", slider, key, 5)
-                most = (2 if method == "FSIC" else 1) if data == "school" else 0.5
-                met = new <= 1.1 * most and (data == "school" or new <= 1.5 * known)
-                rows.append(
-                    (
-                        data,
-                        method,
-                        duration(new),
-                        duration(known),
-                        f"{new / known:.2f}×",
-                        "yes" if met else "**no**",
-                    )
-                )
+                rows.append((data, method, duration(new), duration(known)))
     return f"""
-## From a slider to the repaint
+## A value that was not computed ahead
 
-The median of five key presses, from the defaults downwards, to the next frame after the main chart
-is drawn. The target is about half a second and at most 1.5× the delay at a value that is already
-computed. For School's 139 tasks it is about 2 s for FSIC and 1 s for FETR. "About" allows 10%.
+The median of five key presses, from the defaults downwards, until the main chart is painted. Here
+computing ahead is turned off. A known value is one that has been visited before.
 
-{table(["Data", "Page", "New value", "Known value", "Ratio", "Met"], rows)}"""
+{table(["Data", "Page", "New value", "Known value"], rows)}"""
+
+
+def beside_comparisons() -> str:
+    path, slider, key = PAGES["FSIC"]
+    with TemporaryDirectory() as folder, dashboard(folder) as address, chromium_page() as page:
+
+        def delay(seed: int) -> float:
+            return _delays(page, f"{address}{path}?seed={seed}", slider, key, 8)[1]
+
+        alone, rows = delay(100), []
+        for work, query in (("Exports", "/export?"), ("Comparisons", "/compare?repeats=20&")):
+            others = [page.context.browser.new_page() for _ in range(6)]
+            # Each with a seed of their own, or they would all wait for one result.
+            for seed, other in enumerate(others):
+                other.goto(f"{address}{query}seed={seed}")
+                if work == "Comparisons":
+                    other.get_by_role("button", name="Compare").click()
+                other.get_by_role("button", name="Cancel").wait_for()
+            busy = delay(101 + len(rows))
+            for other in others:
+                other.get_by_role("button", name="Cancel").click()
+                other.get_by_role("button", name="Cancel").wait_for(state="detached")
+                other.close()
+            rows.append(
+                (
+                    f"{work}: at most 1.5×",
+                    f"{busy / alone:.2f}×: {duration(busy)} against {duration(alone)}",
+                    busy <= 1.5 * alone,
+                )
+            )
+    return f"""
+## A slider beside six others' jobs
+
+A new value of λ1 on foods, as above, while six other visitors each have a job running or waiting.
+Their six tabs share the same cores.
+
+{targets(*reversed(rows))}"""
 
 
 def large_pages() -> str:
@@ -135,7 +222,7 @@ def launch() -> str:
     times = [[], []]
     with TemporaryDirectory() as folder, chromium_page() as page:
         Path(folder, "plain.py").write_text(one_chart)
-        for _ in range(3):
+        for _ in range(5):
             for taken, server in zip(
                 times, (dashboard(folder), serving(plain, "--server.port", folder)), strict=True
             ):
@@ -143,16 +230,16 @@ def launch() -> str:
                 started = perf_counter()
                 with server as address:
                     page.goto(address)
-                    page.locator(".heatmaplayer image").first.wait_for()
+                    _wait_for(page, "[data-testid=stMain] .heatmaplayer image")
                     taken.append(perf_counter() - started)
     ours, theirs = np.median(times, axis=1)
     measured = f"{ours / theirs:.2f}×: {duration(ours)} against {duration(theirs)}"
     return f"""
 ## Launch
 
-From the command to the first chart, as the median of three launches.
+From the command to the first chart, as the median of five launches.
 
-{targets(("At most 2× a one-chart Streamlit app", measured, ours <= 2 * theirs))}"""
+{targets(("At most 1.4× a one-chart Streamlit app", measured, ours <= 1.4 * theirs))}"""
 
 
 def server_memory() -> str:
