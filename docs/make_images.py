@@ -8,11 +8,11 @@ from playwright.sync_api import Page, sync_playwright
 
 from tests.browser.conftest import (
     QUIET_FLAGS,
-    changing,
     chart,
     dashboard,
     find_chromium,
-    nudge,
+    held,
+    ready,
     settle,
 )
 
@@ -26,7 +26,7 @@ VIEWS = {
     "measuring": "/measuring",
     "lesson": "/learn?lesson=clusters",
 }
-MOVES = [("lambda1", "ArrowRight")] * 6 + [("lambda2", "ArrowRight")] * 5
+DRAGS = {"lambda1": range(8, 17), "lambda2": range(4, 12)}
 
 
 def show(page: Page, url: str) -> None:
@@ -37,15 +37,17 @@ def show(page: Page, url: str) -> None:
 
 
 def sliders_at_work(page: Page, address: str) -> None:
-    show(page, f"{address}/?lambda1=0.3")
+    show(page, address)
     frames = []
-    for move in [None, *MOVES]:
-        if move is not None:
-            with changing(page, "fsic"):
-                nudge(page, *move)
-        picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-        frames.append(picture.crop((0, 0, 1280, 640)).resize((960, 480), Image.Resampling.LANCZOS))
-    durations = [1500, *[700] * (len(frames) - 2), 1500]
+    for slider, steps in DRAGS.items():
+        ready(page, slider)
+        with held(page, slider) as drag_to:
+            for step in steps:
+                drag_to(step)
+                picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+                frames.append(picture.resize((960, 540), Image.Resampling.LANCZOS))
+        settle(page)
+    durations = [1200, *[300] * (len(frames) - 2), 1500]
     frames[0].save(
         IMAGES / "sliders.gif", save_all=True, append_images=frames[1:], duration=durations, loop=0
     )
