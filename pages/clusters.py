@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from mtlcore.base.wording import either, set_to
+from mtlcore.data.errors import count
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.plots import eigenvalue_figure
 from mtlcore.plots.views import Views
@@ -19,7 +20,7 @@ from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.details import choose_task, cluster_members, planted_members, task_details
 from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
 from mtlcore.ui.live import live_views
-from mtlcore.ui.suiting import with_suitable_similarity, with_suitable_solver
+from mtlcore.ui.suiting import with_suitable_fetr, with_suitable_similarity
 from mtlcore.ui.widgets import (
     absolute_values,
     choose_position,
@@ -49,7 +50,7 @@ dimensions = page_heading(
 run = with_suitable_similarity(related_run())
 with st.container():
     if method == "fetr":
-        run = with_suitable_solver(run)
+        run = with_suitable_fetr(run)
         if run.study.fetr.model == "network" and not actions.network_is_ready(run):
             end_page()
 views, source = current_views(run, method, hurried=method == "fsic"), run.study.clusters.source
@@ -66,6 +67,8 @@ def describe_with_hint(stability: Stability) -> Finding:
         return finding
     if run.study.clusters.n_clusters != "auto":
         hint = either([set_to((CONTROLS["n_clusters"], "auto"))])
+        if run.study.clusters.n_clusters >= len(names):
+            hint = f"There are only {count(len(names), 'task')}. {hint}"
     elif source.startswith(("fsic", "fetr")) and not why_no_pairs(run.dataset):
         hint = "This is about predictions: under Similarity, try the measurements."
     else:

@@ -13,7 +13,7 @@ from mtlcore.ui.components import chart
 from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
 from mtlcore.ui.live import live_views
 from mtlcore.ui.state import visitor
-from mtlcore.ui.suiting import with_suitable_solver
+from mtlcore.ui.suiting import with_suitable_fetr
 from mtlcore.ui.watching import watch
 from mtlcore.ui.widgets import absolute_values, control, more_controls, page_heading, sliders
 
@@ -34,7 +34,7 @@ mode = page_heading(
     "fetr_view",
 )
 
-run = with_suitable_solver(related_run())
+run = with_suitable_fetr(related_run())
 if not is_linear and mode != "explore":
     st.info("These views follow the linear model. Under More settings, set Model to Linear.")
     end_page()

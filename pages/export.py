@@ -16,7 +16,7 @@ from mtlcore.ui.exporting import fit_on_all_labels, is_scored
 from mtlcore.ui.frame import current_run, end_page, sidebar
 from mtlcore.ui.new_rows import new_rows_form
 from mtlcore.ui.state import visitor
-from mtlcore.ui.suiting import with_suitable_method
+from mtlcore.ui.suiting import with_suitable_fetr, with_suitable_method
 from mtlcore.ui.widgets import control
 
 text.heading(
@@ -28,6 +28,7 @@ text.heading(
 run, learners = with_suitable_method(current_run()), visitor().values["export_learners"]
 if learners != "same" and (not run.asked.method or "learners" in METHODS[run.study.method].reads):
     run = run.with_settings(method=run.asked.method or "fsic").at({"learners": learners})
+run = with_suitable_fetr(run, exporting=True)
 with sidebar():
     method = METHODS[control("method", shown=run.study.method)]
     if method.has_sliders and method.reads:

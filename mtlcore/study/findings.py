@@ -207,7 +207,16 @@ def check_settings(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     return [] if fit.refiner is None else _check_refinement(fit.refiner, fit.settings.fsic)
 
 
-def solver_objection(run: "StudyRun") -> str | None:
+def bounds_objection(settings: FETRSettings) -> str | None:
+    """Why no precision can lie between FETR's bounds, and what to move."""
+    least, most = settings.lower, settings.upper
+    if least == "auto" or most == "auto" or least <= most:
+        return None
+    remedy = either([lower(CONTROLS["lower"], least), higher(CONTROLS["upper"], most)])
+    return f"The bound l = {significant(least)} is above u = {significant(most)}. {remedy}"
+
+
+def solver_objection(run: "StudyRun", *, on_all_labels: bool = False) -> str | None:
     """Why the study's FETR solver cannot run on this split, and what to set. Nothing is fitted."""
     settings = run.study.fetr
     if settings.model != "linear" or run.dataset.layout == "predictions":
@@ -220,12 +229,12 @@ def solver_objection(run: "StudyRun") -> str | None:
         has_same_rows = len(train) == len(train.labelled_rows) * train.n_tasks
         return why_unable(settings.solver, has_same_rows=has_same_rows, n_weights=n_weights)
 
-    if (reason := reason_on(run.experiment())) is None:
+    if (reason := reason_on(run.on_all_labels() if on_all_labels else run.experiment())) is None:
         return None
     remedies = [set_to((CONTROLS["solver"], "auto"))]
     # The same rows do not help where the table itself has gaps.
     could_align = settings.solver == "sylvester" and run.dataset.layout == "wide"
-    if could_align and not reason_on(run.at({"rows": "same"}).experiment()):
+    if could_align and not on_all_labels and not reason_on(run.at({"rows": "same"}).experiment()):
         remedies.append(set_to((CONTROLS["rows"], "same")))
     return f"{reason} {either(remedies)}"
 

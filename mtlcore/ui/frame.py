@@ -28,7 +28,7 @@ from mtlcore.ui.components import link_button, scroll_to_revealed
 from mtlcore.ui.priority import PAGES
 from mtlcore.ui.state import Visitor, note_connection, visitor
 from mtlcore.ui.visits import KEPT_MINUTES
-from mtlcore.ui.waiting import deliver_files, show_jobs
+from mtlcore.ui.waiting import deliver_files, drop_presses, show_jobs
 from mtlcore.ui.widgets import choose_position, control, position
 
 # Work on bundled and generated data is the same for everyone, so visitors share it.
@@ -99,8 +99,10 @@ def run_page(page: StreamlitPage) -> None:
         with PAGES.claimed(), suppress(_EndOfPage):
             page.run()
     except DataError as problem:
+        drop_presses()
         text.error(problem)
     except Exception:
+        drop_presses()
         text.notices(Finding(f"{BUG_NOTE} The server's log has the details.", "error"))
         raise
     finally:

@@ -9,7 +9,7 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.evaluation.methods import TITLES, why_unsuited
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.study.dependence import why_no_similarity
-from mtlcore.study.findings import solver_objection
+from mtlcore.study.findings import bounds_objection, solver_objection
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
@@ -32,9 +32,18 @@ def suitable_methods(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
     return tuple(name for name in names if not reasons[name])
 
 
-def with_suitable_solver(run: StudyRun) -> StudyRun:
-    _say((reason := solver_objection(run)) and f"{reason} Until then, the Fast solver stands in.")
-    return run.at({"solver": "auto"}) if reason else run
+def with_suitable_fetr(run: StudyRun, *, exporting: bool = False) -> StudyRun:
+    """FETR's solver and bounds. Export uses them too, but has no controls for them."""
+    is_used = not exporting or (run.study.method == "fetr" and not run.procedure.tuned)
+    where, sentences = " That is on the Covariance page." * exporting, []
+    if is_used and (reason := solver_objection(run, on_all_labels=exporting)):
+        sentences.append(f"{reason}{where} Until then, the Fast solver stands in.")
+        run = run.at({"solver": "auto"})
+    if is_used and (reason := bounds_objection(run.study.fetr)):
+        sentences.append(f"{reason}{where} Until then, the automatic bounds stand in.")
+        run = run.at({"lower": "auto", "upper": "auto"})
+    _say(*sentences)
+    return run
 
 
 def with_suitable_similarity(run: StudyRun) -> StudyRun:

@@ -96,6 +96,11 @@ def _presses() -> dict[str, dict[str, Any]]:
     return st.session_state.setdefault("presses", {})
 
 
+def drop_presses() -> None:
+    """For a page that has failed. Its jobs would otherwise start unasked, once it is mended."""
+    _presses().clear()
+
+
 def on_request(
     kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T], button_name: str
 ) -> Job[T] | None:

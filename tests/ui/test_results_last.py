@@ -12,6 +12,8 @@ from tests.ui.conftest import components, figures, page_text, switch
 from tests.ui.test_own_data import upload
 from tests.ui.test_views import SMALL, press
 
+CROSSED = {"lower": "10", "upper": "1"}
+
 
 @pytest.fixture
 def cookies(monkeypatch):
@@ -64,6 +66,13 @@ def test_a_press_outlasts_a_run_that_ends_before_its_job_starts(open_page, monke
     assert app.select_slider("eta").value == 10
 
 
+def test_a_press_on_a_page_that_fails_starts_nothing_later(open_page):
+    app = press(open_page("covariance", data="upload"), "Tune")
+    assert "The data is missing" in page_text(app)
+    assert figures(app.selectbox("data").set_value("voters").run())
+    assert "Tuning" not in [job.kind.title for job in app.session_state["visitor"].jobs]
+
+
 def test_an_upload_and_its_comparison_outlast_a_reload_in_their_own_browser(open_page, cookies):
     app = switch(upload(open_page("data"), "health.csv", health_table()), "compare")
     app.multiselect("methods").set_value(["fetr"]).run()
@@ -93,6 +102,11 @@ def test_an_earlier_comparison_can_be_seen_again(open_page):
         ("export", {**SMALL, "method": "mixed"}, "Automatic blend stands in for Mixed model"),
         ("compare", {"methods": "pooled,fetr"}, "Pooled ridge is left out"),
         ("covariance", {"solver": "sylvester"}, "the Fast solver stands in"),
+        ("export", {"data": "flights", "method": "fetr", "solver": "sylvester"}, "Covariance page"),
+        ("covariance", {**SMALL, **CROSSED}, "l = 10 is above u = 1. Lower “l: lower bound”"),
+        ("clusters", {**SMALL, **CROSSED, "source": "fetr"}, "the automatic bounds stand in"),
+        ("export", {**SMALL, **CROSSED, "method": "fetr"}, "Covariance page. Until then, the auto"),
+        ("clusters", {"n_clusters": "20"}, "There are only 14 tasks. Set"),
         ("clusters", {"data": "flights", "source": "left"}, "to Φ after. Until then"),
         ("dependence", {"data": "flights", "of": "labels"}, "These are predictions"),
     ],
@@ -102,6 +116,12 @@ def test_a_choice_that_does_not_suit_the_data_gives_way(open_page, page, query, 
     assert message in unescape(page_text(app))
     assert 'role="alert"' not in page_text(app)
     assert figures(app) or page == "compare"
+
+
+@pytest.mark.parametrize("query", [{"method": "ridge"}, {"method": "fetr", "tuned": "true"}])
+def test_an_export_says_nothing_of_bounds_that_it_does_not_use(open_page, query):
+    app = open_page("export", **SMALL, **CROSSED, **query)
+    assert figures(app) and "bound" not in page_text(app)
 
 
 def test_a_file_that_cannot_be_written_says_why(open_page, monkeypatch):
