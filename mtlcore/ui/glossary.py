@@ -23,8 +23,8 @@ MEANINGS = {
     "eigenvalue": "How strongly a matrix stretches along one of its own directions, which are "
     "its eigenvectors.",
 }
-# Tags match too, and are passed over.
-_WORDS = re.compile(rf"<[^>]*>|(?<![\w;])((?i:{'|'.join(MEANINGS)}))s?(?![\w])")
+# Tags match too, and are passed over. Cross-validation is another idea than validation labels.
+_WORDS = re.compile(rf"<[^>]*>|(?<![\w;])(?<![Cc]ross-)((?i:{'|'.join(MEANINGS)}))s?(?![\w])")
 _TERMS = {term.lower(): term for term in MEANINGS}
 
 
