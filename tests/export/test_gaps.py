@@ -93,7 +93,8 @@ def test_new_rows_are_predicted_from_the_targets_that_they_have(run):
     new = health_table(500, seed=1, gaps=False)
     given, bare = new.drop(columns=["waist", "diabetic"]), new.drop(columns=TARGETS)
     errors = [(run.predict(each)["waist"] - new["waist"]).std() for each in (given, bare)]
-    assert errors[0] < 4.6 < 10 < errors[1]
+    # The best possible is 4. Rounding in BLAS moves the blend's error between 4.4 and 4.65.
+    assert errors[0] < 5 < 10 < errors[1]
     assert run.predict(given)["bmi"].tolist() == pytest.approx(run.predict(bare)["bmi"].tolist())
     for each in (given, bare):
         assert share_covered(run.predict_interval(each), new["waist"]) == pytest.approx(
