@@ -69,10 +69,10 @@ def show(comparison: Comparison, is_current: bool) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"Winner: **{TITLES[verdict.winner]}**. {verdict.winner_caveat}",
+            f"Winner: **{TITLES[verdict.winner]}**, the simplest method that ties with the best. "
+            f"{verdict.winner_caveat}",
             width="content",
-            help="The simplest method within a standard error of the best, on labels that no "
-            "tuning saw.",
+            help="A tie is within a standard error, on labels that no tuning saw.",
         )
         help = "It is tuned again there, and fitted on all labels."
         if st.button("Send it to Export", help=help, disabled=not is_current):

@@ -7,7 +7,12 @@ from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.saving import result_files
 from mtlcore.export.tables import readable_scores
 from mtlcore.plots.observed import CAPTION, observed_figure, panels
-from mtlcore.study.findings import check_fit, describe_blends, describe_settings
+from mtlcore.study.findings import (
+    check_fit,
+    describe_blends,
+    describe_settings,
+    why_fsic_is_exported,
+)
 from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
@@ -40,6 +45,8 @@ with sidebar():
     control("coverage")
     control("test")
 
+with st.container():
+    text.notices(why_fsic_is_exported(run))
 verdict = st.container()
 with verdict:
     fit_on_all_labels(run)

@@ -9,7 +9,7 @@ import pytest
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
 from mtlcore.plots.gain_map import gain_map_figure
 from mtlcore.study.dependence import measured, task_graph
-from mtlcore.study.findings import check_fit, check_settings, solver_objection
+from mtlcore.study.findings import check_fit, check_settings, solver_objection, why_fsic_is_exported
 from mtlcore.study.gain_map import gain_map
 from mtlcore.ui.controls import CONTROLS
 from tests.wording import UNREADABLE, follow, remedies
@@ -88,6 +88,29 @@ def test_no_remedy_moves_a_control_past_its_end(runs, method, ends):
             assert remedies(finding.text) or "Data page" in finding.text
             n_followed += len([follow(run, each) for each in remedies(finding.text)])
     assert n_followed > 5
+
+
+@pytest.mark.parametrize("lambda2", [0.0, 1.0, 3.0])
+def test_two_warnings_never_ask_for_opposite_moves(runs, lambda2):
+    findings = check_settings(runs["foods"].at({"lambda1": 10.0, "lambda2": lambda2}).fit("fsic"))
+    asked = {
+        (verb, control.key)
+        for finding in findings
+        for remedy in remedies(finding.text)
+        for verb, control, _ in remedy
+    }
+    assert ("lower", "lambda1") in asked
+    assert len(asked) == len({key for _, key in asked})
+
+
+@pytest.mark.parametrize(("data", "usual"), [("foods", "auto"), ("flights", "mixed")])
+def test_an_export_names_the_sliders_that_displaced_the_default_method(runs, data, usual):
+    moved = runs[data].at({"lambda1": 10.0, "hold_rho": True})
+    text = why_fsic_is_exported(moved).text
+    assert "λ1 = 10" in text and "λ2" not in text
+    assert follow(moved, *remedies(text)).study.method == usual
+    for run in (runs[data], runs[data].at({"eta": 2.0}), moved.at({"method": "fsic"})):
+        assert why_fsic_is_exported(run) is None
 
 
 @pytest.mark.parametrize("solver", ["closed_form", "cg", "sylvester"])

@@ -75,10 +75,10 @@ BEYOND_CORRELATION = Lesson(
         ),
     ),
     _beyond_correlation,
-    "All three see a line, rising or falling, and noise dims them all. Correlation misses the "
-    "parabola and the wave. So, nearly, does paired FSIC, the paper's: its idea of “near” is so "
-    "wide that it sees little but the slope. Grid FSIC looks narrowly, and tries every level of x "
-    "with every level of y; it takes both to see the curves. So a low Φ never proves independence.",
+    "Correlation misses the parabola and the wave. So, nearly, does paired FSIC, the default: its "
+    "idea of “near” is so wide that it sees little but the slope. Grid FSIC looks narrowly, and "
+    "tries every level of x with every level of y; it takes both to see the curves. So a low Φ "
+    "never proves independence. Choose y = x or y = −x, and all three see it; noise dims them all.",
     data="A thousand generated points",
 )
 
@@ -185,7 +185,7 @@ def _admm_rho(work: Work, rho: float) -> Scene:
             "ρ adapted": (np.arange(len(adapted)), adapted),
         },
         axis("iteration", range=[0, 50]),
-        axis("% of the way still to go", type="log", range=[-1.5, 2.5], dtick=1),
+        axis("% of the way still to go", type="log", range=[-1.5, 2.5], dtick=1, tickformat="~r"),
         title="Distance from the minimum",
         height=HEIGHT,
     )

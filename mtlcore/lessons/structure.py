@@ -99,8 +99,8 @@ COVARIANCES = Lesson(
     "fetr",
     "FETR's two covariances",
     "Three clusters of tasks (things to predict) each use their own block of features (inputs). "
-    "What does FETR (linear models learned together, with two matrices of what goes with what) "
-    "make of them?",
+    "FETR (linear models learned together) also learns two covariances: what goes with what, drawn "
+    "here as correlations. What does it find?",
     (
         knob(
             "fetr_knob",
@@ -112,10 +112,10 @@ COVARIANCES = Lesson(
         knob("fetr_level", "From low to high", "3 is about the default.", (1, 2, 3, 4, 5), 3),
     ),
     _covariances,
-    "Each point on the right is the penalty on one direction (a blend of features, or of tasks), "
-    "between the bounds l and u. As ρ grows, directions go to u and out of use, until the three "
-    "real ones remain. η shrinks the weights. With l too low, the task matrix goes blank. With "
-    "l = u both do: that is ridge (each task shrunk on its own), but with the far too heavy "
-    "penalty η + ρu², hence the loss.",
+    "On the right, a precision (a covariance's inverse) gives each direction (a blend of features, "
+    "or of tasks) a penalty from l to u. Raise ρ: directions go to u and out of use, until the "
+    "three real ones remain. η shrinks the weights. Now turn l. At 1, the task matrix goes blank. "
+    "At 5, l = u and both do: that is ridge (each task shrunk alone) with the far too heavy "
+    "penalty η + ρu², and the gain becomes a loss.",
     data="Twelve generated tasks",
 )

@@ -17,6 +17,7 @@ from mtlcore.study.relations import ASPECTS, Pairs
 
 _PANEL_GAP = 0.025
 _MOST_WITH_NUMBERS = 6
+_ROOM_FOR_MARK = 80
 
 
 class GainPanel(NamedTuple):
@@ -62,9 +63,15 @@ def dependence_figure(
     if threshold is not None and 0 < threshold <= 1:
         ticks = {value: text for value, text in ticks.items() if abs(value - threshold) > 0.09}
         ticks[threshold] = f"↑ pulled<br><b>{significant(threshold, 2)}</b><br>↓ pushed"
-    colours = colour_axis(SEQUENTIAL, 0, 1, tickvals=list(ticks), ticktext=list(ticks.values()))
+    colours = colour_axis(
+        SEQUENTIAL, 0, 1, tickvals=list(ticks), ticktext=list(ticks.values()), x=1, xpad=8
+    )
     shown = {title: mask_diagonal(matrix[np.ix_(rows, rows)]) for title, matrix in matrices.items()}
-    return _square_panels(shown, names, rows, colours, gains, height)
+    drawn = _square_panels(shown, names, rows, colours, gains, height)
+    if threshold is not None:
+        # With room for the mark even where there is none, nothing shifts as a slider brings it in.
+        drawn.layout.margin.r = _ROOM_FOR_MARK
+    return drawn
 
 
 def matrix_figure(

@@ -58,7 +58,9 @@ def eigenvalue_figure(eigenvalues: Floats, n_clusters: int, *, height: int = 240
     return figure(
         [trace],
         height=height,
-        xaxis=axis("rank", dtick=1 + len(shown) // 10, range=[0.4, len(shown) + 0.6]),
+        xaxis=axis(
+            "smallest to largest", dtick=1 + len(shown) // 10, range=[0.4, len(shown) + 0.6]
+        ),
         yaxis=axis(range=[-0.06, max(1.0, shown.max()) * 1.06]),
         shapes=[_dotted(x0=gap, x1=gap, y0=0, y1=1, yref="paper")],
         annotations=[heading("Laplacian eigenvalues")],
@@ -85,7 +87,7 @@ def bounds_figure(
         traces,
         height=height,
         showlegend=True,
-        xaxis=axis("rank"),
+        xaxis=axis("smallest first"),
         yaxis=y_axis,
         shapes=[_dotted(x0=0, x1=1, y0=y, y1=y, xref="paper") for y in (lower, upper)],
         annotations=[heading("Precisions' eigenvalues")],

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 
 from mtlcore.base.wording import signed, significant
 from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.errors import count
 from mtlcore.plots.animation import Frame, Panel, animation
 from mtlcore.plots.embedding import fit_to_frame, nodes
 from mtlcore.plots.heatmaps import colour_axis, heatmap, mask_diagonal
@@ -164,25 +165,29 @@ def sweep_figure(
     reach = 1.3 * max(float(np.nan_to_num(gains).max()), 2)
     bottom = min(-reach, 1.3 * float(np.quantile(np.nan_to_num(gains), 0.75)))
     curve = line(gains, "gain", BLUE, 0) | {"hoverinfo": "skip", "hovertemplate": None}
-    frames = []
-    for number, point in enumerate(points):
-        is_off_scale = point.gain < bottom
-        symbol = "triangle-down" if is_off_scale else "circle"
-        here = {
+    is_off_scale = gains < bottom
+
+    def marks(steps: list[int], colour: str, size: int) -> Spec:
+        symbol = "triangle-down" if is_off_scale[steps].all() else "circle"
+        return {
             "type": "scatter",
-            "x": [number],
-            "y": [0.95 * bottom if is_off_scale else point.gain],
-            "marker": {"color": ORANGE, "size": 13, "symbol": symbol},
+            "mode": "markers",
+            "x": steps,
+            "y": np.where(is_off_scale, 0.95 * bottom, gains)[steps].tolist(),
+            "marker": {"color": colour, "size": size, "symbol": symbol},
             "hoverinfo": "skip",
         }
+
+    frames, losses = [], marks(np.flatnonzero(is_off_scale).tolist(), BLUE, 8)
+    for number, point in enumerate(points):
         score = "" if np.isnan(point.gain) else f"{gain_title} {signed(point.gain)} {unit}. "
         scale = "coloraxis" if point.view == view else "coloraxis2"
         traces: list[list[Spec]] = [
             [heatmap(matrices[number], shown, shown) | {"coloraxis": scale}],
             [nodes(fit_to_frame(point.graph.embedding), names, point.graph.clusters, None)],
-            [curve, here],
+            [curve, losses, marks([number], ORANGE, 13)],
         ]
-        clusters = f"Clusters, unchecked: {point.graph.n_clusters}."
+        clusters = f"{count(point.graph.n_clusters, 'cluster')}, not checked by resampling."
         caption = f"<b>{setting} = {labels[number]}</b><br>{score}{clusters}"
         if point.view != view:
             caption += f" The {view} is blank here, so the weights' similarity is shown."

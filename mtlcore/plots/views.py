@@ -236,17 +236,20 @@ class Views:
 
     def dependence(self) -> go.Figure:
         settings = self.fit.settings.fsic
-        has_threshold = (
-            self.fit.refiner and settings.lambda1 and not (self.measure or self.of_labels)
-        )
-        return dependence_figure(
+        has_threshold = self.fit.refiner and not (self.measure or self.of_labels)
+        threshold = settings.lambda2 / (2 * settings.lambda1) if settings.lambda1 else np.inf
+        drawn = dependence_figure(
             self.dependence_matrices(),
             self.names(),
             rows=self.fsic_rows(),
-            threshold=settings.lambda2 / (2 * settings.lambda1) if has_threshold else None,
+            threshold=threshold if has_threshold else None,
             gains=self._gain_panel(),
             height=self.height,
         )
+        if self.fit.refiners and not self.of_labels:
+            # No slider moves Φ before, so on a phone it gives the top to the panels that move.
+            drawn.layout.meta = {"lastWhenStacked": "xaxis"}
+        return drawn
 
     def embedding(
         self,

@@ -1,7 +1,7 @@
 """What a fit's results mean, in plain sentences."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,7 +28,7 @@ from mtlcore.joint.estimators import AutoMultiTask, GapFiller
 from mtlcore.study.covariance import SIDES, Covariances, Relations, task_agreement
 from mtlcore.study.dependence import Disagreement
 from mtlcore.study.effects import Effects
-from mtlcore.study.settings import CONTROLS
+from mtlcore.study.settings import CONTROLS, Study
 
 if TYPE_CHECKING:
     from mtlcore.study.run import StudyRun
@@ -186,7 +186,7 @@ def describe_matrix_recovery(matrices: dict[str, tuple[Floats, Floats]]) -> Find
 
 def describe_cluster_recovery(found: Indices, true: Indices) -> Finding:
     return Finding(
-        f"Recovery: {count(len(np.unique(found)), 'cluster')} found and "
+        f"Recovery: {count(len(np.unique(found)), 'cluster')} found, reliable or not, and "
         f"{len(np.unique(true))} planted. "
         f"The adjusted Rand index is {fixed(adjusted_rand_score(true, found))}, where 1 is perfect."
     )
@@ -205,6 +205,22 @@ def check_settings(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     if covariances := Covariances.of(fit):
         return _check_covariances(covariances, matrices)
     return [] if fit.refiner is None else _check_refinement(fit.refiner, fit.settings.fsic)
+
+
+def why_fsic_is_exported(run: "StudyRun") -> Finding | None:
+    """That moved sliders have displaced the default method, and how to have it back."""
+    usual = Study().method_for(run.dataset)
+    if run.asked.method or run.asked.tuned or run.study.method == usual:
+        return None
+    moved = ", ".join(
+        f"{control.symbol} = {control.words(value)}"
+        for control in CONTROLS.values()
+        if control.path.partition(".")[0] in METHODS["fsic"].reads
+        and (value := control.read(run.study)) != control.default
+    )
+    back = set_to((CONTROLS["method"], usual))
+    text = f"The method is FSIC, as you have moved its settings: {moved}. For the default, {back}."
+    return Finding(text) if moved else None
 
 
 def bounds_objection(settings: FETRSettings) -> str | None:
@@ -271,11 +287,9 @@ def _check_refinement(refiner: FSICRefiner, settings: FSICSettings) -> list[Find
             np.quantile(fsic[pairs], 0.2) for fsic in (refiner.initial_fsic_, refiner.fsic_)
         )
         if after > _COLLAPSED > before + 0.1:
-            remedies = (
-                lower(CONTROLS["lambda1"], settings.lambda1),
-                higher(CONTROLS["lambda2"], settings.lambda2),
-            )
-            findings.append(_warning("Nearly all tasks have collapsed onto one.", either(remedies)))
+            # A λ2 large enough to undo it stops ADMM converging, so it is no remedy.
+            remedy = either([lower(CONTROLS["lambda1"], settings.lambda1)])
+            findings.append(_warning("Nearly all tasks have collapsed onto one.", remedy))
     if not refiner.converged_:
         findings.append(_warning(f"ADMM {refiner.report_.describe()}.", _help_admm(settings)))
     return findings
@@ -367,8 +381,10 @@ def _check_fetr_data(covariances: Covariances) -> list[Finding]:
             "Which of these tasks are more alike than others is mostly noise: it hardly repeats "
             f"between two halves of the training labels (reliability {fixed(agreement)} of 1)."
         )
-        more = set_to((CONTROLS["labels"], "all")) * bool(experiment.n_hidden)
-        findings.append(_warning(text, either([more, "read nothing into how the tasks relate"])))
+        # Only the Data page has this control unfolded.
+        more = set_to((replace(CONTROLS["labels"], folded=True), "all"))
+        hope = f"More labels may help: {more}." * bool(experiment.n_hidden)
+        findings.append(_warning(text, "Read nothing into how the tasks relate.", hope))
     if set(experiment.metrics) != {"mse"}:
         text = "FETR fits ranking and yes/no tasks by squared loss; τ or AUC then scores them."
         findings.append(Finding(text))

@@ -162,7 +162,7 @@ def cluster_members(views: Views, stability: Stability | None) -> None:
                     size="small",
                 )
     if alone := np.flatnonzero(sizes == 1).tolist():
-        lines = [f"{names[np.argmax(clusters == each)]} ({each + 1})" for each in alone]
+        lines = [f"{names[np.argmax(clusters == each)]} (cluster {each + 1})" for each in alone]
         _members_line("Each in a cluster of its own", None, lines)
 
 

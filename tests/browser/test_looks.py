@@ -45,6 +45,15 @@ def test_a_lesson_fits_a_projector(page, address, slug):
     expect(page.locator(".st-key-to_notice p")).to_be_in_viewport(ratio=1, timeout=5000)
 
 
+def test_the_mark_on_the_colour_bar_has_its_room_before_it_appears(page, address):
+    margins = []
+    for query in ("lambda2=0", "lambda1=0", "lambda2=0.01"):
+        page.goto(f"{address}/?data=voters&{query}")
+        margins.append(chart(page, "fsic").evaluate("plot => plot._fullLayout._size.r"))
+    expect(chart(page, "fsic")).to_contain_text("pushed")
+    assert len(set(margins)) == 1
+
+
 def test_a_figure_is_saved_for_a_paper_whatever_the_theme(page, address, tmp_path):
     page.emulate_media(color_scheme="dark")
     page.goto(address)
@@ -80,4 +89,9 @@ def test_on_a_phone_the_sidebar_steps_aside_while_a_slider_is_held(page, address
         drag_to(9)
         expect(page.locator(".st-key-lambda2")).to_have_css("opacity", "0")
         expect(page.locator(".st-key-lambda1")).to_have_css("opacity", "1")
+        after, before = (
+            chart(page, "fsic").get_by_text(f"Φ {when}").bounding_box()["y"]
+            for when in ("after", "before")
+        )
+        assert after < 844 / 2 < before
     expect(page.locator(".st-key-lambda2")).to_have_css("opacity", "1")

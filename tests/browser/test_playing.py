@@ -45,6 +45,21 @@ def test_play_never_goes_blank_and_the_link_finds_where_it_paused(
     expect(caption(page)).to_have_text(paused)
 
 
+def test_a_sweep_that_plays_to_its_end_leaves_its_setting_as_it_was(page, address):
+    page.goto(f"{address}/?view=sweep&data=voters&lambda1=1")
+    chart(page, "sweep").wait_for()
+    settle(page)
+    page.get_by_role("button", name="Play", exact=True).click()
+    page.wait_for_function(
+        "caption => caption.textContent.startsWith('λ1 = 10')", arg=caption(page).element_handle()
+    )
+    page.get_by_role("button", name="Play", exact=True).wait_for()
+    settle(page)
+    expect(caption(page)).to_contain_text("λ1 = 1Validation")
+    expect(page.locator(".st-key-lambda1 input")).to_have_attribute("aria-valuetext", "1")
+    expect(page).to_have_url(re.compile("lambda1=1(\\.0)?(&|$)"))
+
+
 def test_a_link_copied_before_the_server_hears_of_the_position_has_it(page, address):
     page.goto(f"{address}/covariance?fetr_view=replay&data=voters")
     chart(page, "replay").wait_for()

@@ -11,7 +11,8 @@ const number = (name) => name.replace(/^[xy](axis)?/, "");
 
 export function fitted(figure, width) {
   const names = Object.keys(figure.layout).filter((name) => /^xaxis\d*$/.test(name));
-  names.sort((a, b) => (number(a) || 1) - (number(b) || 1));
+  const place = (name) => (name === figure.layout.meta?.lastWhenStacked ? names.length + 1 : number(name) || 1);
+  names.sort((a, b) => place(a) - place(b));
   const isStacked = names.length > 1 && width < Math.min(150 + 170 * names.length, 700);
   let { data, layout } = isStacked ? stacked(figure, names) : figure;
   if (isStacked || width < CALLOUTS_WIDTH) layout = withRoomForNames(layout, names);

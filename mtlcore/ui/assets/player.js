@@ -54,13 +54,19 @@ export class Player {
   }
 
   play() {
+    const start = this.position;
+    const isAtEnd = () => this.position === this.frames.length - 1;
     this.timer = setInterval(() => {
+      if (isAtEnd()) {
+        // A sweep moves a setting, and watching one to its end is no choice of the last value.
+        if (this.sidebarSlider) this.move(start);
+        return this.stop();
+      }
       this.move(this.position + 1);
-      if (this.position === this.frames.length - 1) this.stop();
-      else if (this.sidebarSlider) this.report(this.position);
+      if (this.sidebarSlider) this.report(this.position);
     }, this.milliseconds);
     this.button.textContent = "Pause";
-    if (this.position === this.frames.length - 1) this.move(0);
+    if (isAtEnd()) this.move(0);
   }
 
   pause() {
