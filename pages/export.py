@@ -8,7 +8,7 @@ from mtlcore.export.saving import result_files
 from mtlcore.export.tables import readable_scores
 from mtlcore.plots.observed import CAPTION, observed_figure, panels
 from mtlcore.study.findings import (
-    check_fit,
+    check_export,
     describe_blends,
     describe_settings,
     why_fsic_is_exported,
@@ -45,8 +45,7 @@ with sidebar():
     control("coverage")
     control("test")
 
-with st.container():
-    text.notices(why_fsic_is_exported(run))
+text.notices(why_fsic_is_exported(run))
 verdict = st.container()
 with verdict:
     fit_on_all_labels(run)
@@ -56,7 +55,7 @@ with verdict:
 uploaded = new_rows_form(run, "New rows to predict (optional)", "new_rows")
 predictions, rows = uploaded or (run.predictions(), None)
 notes = (Finding(note, "warning") for note in predictions.notes)
-text.notices(*notes, *check_fit(run.exported, matrices=False))
+text.notices(*notes, *check_export(run))
 
 source = (rows.name, rows.options.given()) if rows else (None, None)
 download_buttons(run, rows and rows.key, lambda own: result_files(own, predictions, *source))

@@ -9,7 +9,13 @@ import pytest
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
 from mtlcore.plots.gain_map import gain_map_figure
 from mtlcore.study.dependence import measured, task_graph
-from mtlcore.study.findings import check_fit, check_settings, solver_objection, why_fsic_is_exported
+from mtlcore.study.findings import (
+    check_export,
+    check_fit,
+    check_settings,
+    solver_objection,
+    why_fsic_is_exported,
+)
 from mtlcore.study.gain_map import gain_map
 from mtlcore.ui.controls import CONTROLS
 from tests.wording import UNREADABLE, follow, remedies
@@ -111,6 +117,11 @@ def test_an_export_names_the_sliders_that_displaced_the_default_method(runs, dat
     assert follow(moved, *remedies(text)).study.method == usual
     for run in (runs[data], runs[data].at({"eta": 2.0}), moved.at({"method": "fsic"})):
         assert why_fsic_is_exported(run) is None
+
+
+def test_an_exports_warning_says_which_page_has_its_control(runs):
+    collapsed = check_export(runs["voters"].at({"lambda1": 10.0}))[0]
+    assert collapsed.text.endswith("together”. That is on the Dependence page.")
 
 
 @pytest.mark.parametrize("solver", ["closed_form", "cg", "sylvester"])

@@ -58,9 +58,7 @@ def eigenvalue_figure(eigenvalues: Floats, n_clusters: int, *, height: int = 240
     return figure(
         [trace],
         height=height,
-        xaxis=axis(
-            "smallest to largest", dtick=1 + len(shown) // 10, range=[0.4, len(shown) + 0.6]
-        ),
+        xaxis=axis("smallest first", dtick=1 + len(shown) // 10, range=[0.4, len(shown) + 0.6]),
         yaxis=axis(range=[-0.06, max(1.0, shown.max()) * 1.06]),
         shapes=[_dotted(x0=gap, x1=gap, y0=0, y1=1, yref="paper")],
         annotations=[heading("Laplacian eigenvalues")],

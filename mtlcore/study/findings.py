@@ -200,6 +200,18 @@ def check_fit(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     return findings + ([] if fit.refiner is None else _check_fsic_data(fit.refiner))
 
 
+def check_export(run: "StudyRun") -> list[Finding]:
+    """`check_fit` for the exported fit, whose page has none of the controls that it names."""
+    fit = run.exported
+    where = f"That is on the {'Covariance' if fit.method == 'fetr' else 'Dependence'} page"
+    if run.study.tuned:
+        where += f", and holds once you turn off {named(CONTROLS['tuned'])}"
+    return [
+        replace(each, text=f"{each.text} {where}.") if "“" in each.text else each
+        for each in check_fit(fit, matrices=False)
+    ]
+
+
 def check_settings(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     """Those of `check_fit`'s warnings that other settings could remove."""
     if covariances := Covariances.of(fit):
@@ -212,7 +224,7 @@ def why_fsic_is_exported(run: "StudyRun") -> Finding | None:
     usual = Study().method_for(run.dataset)
     if run.asked.method or run.asked.tuned or run.study.method == usual:
         return None
-    moved = ", ".join(
+    moved = "; ".join(
         f"{control.symbol} = {control.words(value)}"
         for control in CONTROLS.values()
         if control.path.partition(".")[0] in METHODS["fsic"].reads

@@ -45,6 +45,13 @@ def test_a_lesson_fits_a_projector(page, address, slug):
     expect(page.locator(".st-key-to_notice p")).to_be_in_viewport(ratio=1, timeout=5000)
 
 
+def test_on_a_phone_many_tasks_are_named_by_their_rows_alone(page, address):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(f"{address}/?data=flights")
+    expect(chart(page, "fsic").locator(".y2tick")).to_have_count(65)
+    expect(chart(page, "fsic").locator(".x2tick")).to_have_count(0)
+
+
 def test_the_mark_on_the_colour_bar_has_its_room_before_it_appears(page, address):
     margins = []
     for query in ("lambda2=0", "lambda1=0", "lambda2=0.01"):

@@ -15,14 +15,17 @@ export function fitted(figure, width) {
   names.sort((a, b) => place(a) - place(b));
   const isStacked = names.length > 1 && width < Math.min(150 + 170 * names.length, 700);
   let { data, layout } = isStacked ? stacked(figure, names) : figure;
-  if (isStacked || width < CALLOUTS_WIDTH) layout = withRoomForNames(layout, names);
+  if (isStacked || width < CALLOUTS_WIDTH) layout = withRoomForNames(layout, names, width);
   if (width < CALLOUTS_WIDTH) layout = withFewerCallouts(layout, width);
   return { data, layout, isStacked };
 }
 
 // Slanted names run off the edge, and a legend that wraps runs into the heading below it.
-function withRoomForNames(layout, names) {
-  const upright = names.filter((name) => layout[name].tickangle).map((name) => [name, { ...layout[name], tickangle: -90, tickfont: { size: 10 } }]);
+function withRoomForNames(layout, names, width) {
+  // A square matrix's rows name its columns too, where those have no room.
+  const isCrowded = ({ ticktext }) => ticktext?.length > width / LETTER.height && ticktext.length === layout.yaxis?.ticktext?.length;
+  const turned = (axis) => ({ ...axis, tickangle: -90, tickfont: { size: 10 }, ...(isCrowded(axis) && { showticklabels: false }) });
+  const upright = names.filter((name) => layout[name].tickangle).map((name) => [name, turned(layout[name])]);
   const legend = layout.legend?.y === 1 ? { legend: { ...layout.legend, y: 0, yanchor: "bottom" } } : {};
   return { ...layout, ...Object.fromEntries(upright), ...legend };
 }
