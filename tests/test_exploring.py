@@ -101,7 +101,8 @@ def test_a_sweeps_dot_is_on_its_curve_unless_it_points_off_the_scale():
     figure = study_figure(run_study(generated()), "lambda1_sweep")
     bottom, symbols = figure.layout.yaxis3.range[0], set()
     for number, frame in enumerate(figure.frames):
-        curve, dot = frame.data[-2:]
+        curve, losses, dot = frame.data[-3:]
+        assert (number in losses.x) == (curve.y[number] < bottom)
         symbols.add(dot.marker.symbol)
         if dot.marker.symbol == "circle":
             assert bottom <= curve.y[number] == dot.y[0]
