@@ -11,7 +11,8 @@ from mtlcore.data.errors import count
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.plots import eigenvalue_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.findings import check_fit, describe_cluster_recovery
+from mtlcore.study.checks import check_fit
+from mtlcore.study.findings import describe_cluster_recovery
 from mtlcore.study.relations import why_no_pairs
 from mtlcore.study.stability import Stability
 from mtlcore.ui import actions, text, waiting

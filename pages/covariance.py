@@ -7,6 +7,7 @@ import streamlit as st
 from mtlcore.plots import convergence_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import findings
+from mtlcore.study.checks import check_fit
 from mtlcore.study.covariance import SIDES
 from mtlcore.ui import actions, text
 from mtlcore.ui.components import chart
@@ -54,7 +55,7 @@ for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
     with column:
         draw = partial(Views.relations, side=side, view=view)
         live.chart(draw, f"{side}_matrix", f"The {side} matrix", zoom)
-actions.gain_notices(live, lambda each: [*findings.check_fit(each.fit)])
+actions.gain_notices(live, lambda each: [*check_fit(each.fit)])
 text.caption(findings.describe_labels(views.fit.experiment))
 with st.container():
     truths = {side: true for side in SIDES if (true := views.true_correlation(side)) is not None}

@@ -9,6 +9,7 @@ from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.plots import convergence_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import findings
+from mtlcore.study.checks import check_fit
 from mtlcore.study.dependence import disagreements, measured, why_no_labels
 from mtlcore.ui import actions, text
 from mtlcore.ui.details import choose_pair, measured_pairs, pair_details
@@ -44,9 +45,9 @@ if mode != "explore":
 
 def check(views: Views) -> list[Finding | None]:
     if (true := views.true_fsic()) is None:
-        return [*findings.check_fit(views.fit)]
+        return [*check_fit(views.fit)]
     pairs = {f"Φ {when}": (measured(views.fit, when), true) for when in ("before", "after")}
-    return [*findings.check_fit(views.fit), findings.describe_matrix_recovery(pairs)]
+    return [*check_fit(views.fit), findings.describe_matrix_recovery(pairs)]
 
 
 def refiner(views: Views) -> FSICRefiner:

@@ -7,12 +7,8 @@ from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.saving import result_files
 from mtlcore.export.tables import readable_scores
 from mtlcore.plots.observed import CAPTION, observed_figure, panels
-from mtlcore.study.findings import (
-    check_export,
-    describe_blends,
-    describe_settings,
-    why_fsic_is_exported,
-)
+from mtlcore.study.checks import check_export, why_fsic_is_exported
+from mtlcore.study.findings import describe_blends, describe_settings
 from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.ui import text
 from mtlcore.ui.components import chart

@@ -17,8 +17,8 @@ from mtlcore.data.labels import Labels
 from mtlcore.export.tables import scores
 from mtlcore.fetr.problem import RidgeStart
 from mtlcore.plots.views import Views
+from mtlcore.study.checks import check_fit
 from mtlcore.study.dependence import task_graph
-from mtlcore.study.findings import check_fit
 from mtlcore.study.gain_map import gain_map
 from mtlcore.study.opening import open_study
 from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict

@@ -8,14 +8,14 @@ import pytest
 
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
 from mtlcore.plots.gain_map import gain_map_figure
-from mtlcore.study.dependence import measured, task_graph
-from mtlcore.study.findings import (
+from mtlcore.study.checks import (
     check_export,
     check_fit,
     check_settings,
     solver_objection,
     why_fsic_is_exported,
 )
+from mtlcore.study.dependence import measured, task_graph
 from mtlcore.study.gain_map import gain_map
 from mtlcore.ui.controls import CONTROLS
 from tests.wording import UNREADABLE, follow, remedies

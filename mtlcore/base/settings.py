@@ -75,6 +75,9 @@ class Control:
         value = attrgetter(self.path)(settings)
         return not value if self.negated else value
 
+    def describe(self, settings: Any) -> str:
+        return f"{self.symbol} = {self.words(self.read(settings))}"
+
     def write(self, settings: T, value: Any) -> T:
         return _with_field(settings, self.path, not value if self.negated else value)
 

@@ -18,9 +18,10 @@ from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.observed import CAPTION, observed_figure, panels
 from mtlcore.plots.views import ABOUT_PHI, Views
 from mtlcore.study import relations
+from mtlcore.study.checks import check_fit
 from mtlcore.study.covariance import SIDES, Covariances
 from mtlcore.study.effects import Effects
-from mtlcore.study.findings import check_fit, describe_blends, describe_settings
+from mtlcore.study.findings import describe_blends, describe_settings
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import study_to_json

@@ -9,7 +9,8 @@ import numpy as np
 from mtlcore.base.settings import Control
 from mtlcore.data.arrays import Floats, Mask
 from mtlcore.data.errors import DataError
-from mtlcore.study.findings import check_settings, remedy_for_few_labels
+from mtlcore.study.checks import check_settings
+from mtlcore.study.findings import remedy_for_few_labels
 from mtlcore.study.paths import tuned_sliders
 from mtlcore.study.run import StudyRun
 

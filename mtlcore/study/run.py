@@ -35,9 +35,10 @@ from mtlcore.evaluation.verdict import (
 )
 from mtlcore.study import relations
 from mtlcore.study.assessment import Assessment, check_gaps, check_skew
+from mtlcore.study.checks import remedy_for_harm
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.effects import Effects
-from mtlcore.study.findings import describe_test, remedy_for_harm
+from mtlcore.study.findings import describe_test
 from mtlcore.study.predicting import Predictions, for_new_rows, for_own_rows
 from mtlcore.study.settings import (
     GENERATED,

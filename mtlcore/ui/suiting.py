@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from mtlcore.data.dataset import Dataset
 from mtlcore.evaluation.methods import TITLES, why_unsuited
 from mtlcore.evaluation.verdict import Finding
+from mtlcore.study.checks import bounds_objection, solver_objection
 from mtlcore.study.dependence import why_no_similarity
-from mtlcore.study.findings import bounds_objection, solver_objection
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS

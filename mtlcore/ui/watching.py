@@ -7,7 +7,8 @@ import streamlit as st
 
 from mtlcore.plots import replays, watching
 from mtlcore.plots.views import Views
-from mtlcore.study import findings, paths
+from mtlcore.study import paths
+from mtlcore.study.checks import check_fit
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.actions import describe_gain
@@ -49,7 +50,7 @@ def watch(views: Views, mode: str) -> None:
         _replay(views, "step" if is_fsic else "fetr_step")
         gain = replace(gain, text=f"At the last step: {gain.text}")
         note = f"{_ADMM_LETTERS} {_UNCHECKED}" if is_fsic else _FETR_LETTERS
-    text.notices(gain, *findings.check_fit(views.fit))
+    text.notices(gain, *check_fit(views.fit))
     text.caption(note)
     fade_while_moved(method, mode, swept or "")
 
