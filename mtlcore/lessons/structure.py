@@ -114,8 +114,8 @@ COVARIANCES = Lesson(
     _covariances,
     "On the right, a precision (a covariance's inverse) gives each direction (a blend of features, "
     "or of tasks) a penalty from l to u. Raise ρ: directions go to u and out of use, until the "
-    "three real ones remain. η shrinks the weights. Now turn l. At 1, the task matrix goes blank. "
-    "At 5, l = u and both do: that is ridge (each task shrunk alone) with the far too heavy "
+    "three real ones remain. η shrinks the weights. Now turn l. At its lowest, the task matrix "
+    "goes blank. At l = u both do: that is ridge (each task shrunk alone) with the far too heavy "
     "penalty η + ρu², and the gain becomes a loss.",
     data="Twelve generated tasks",
 )

@@ -22,8 +22,8 @@ from mtlcore.ui.widgets import control, steps_of
 _UNCHECKED = "The embedding is hollow as its clusters are not checked. The Clusters page does that."
 _ADMM_LETTERS = (
     "S holds each task's own predictions, and F the refined ones. H is a copy of Φ that λ2 makes "
-    "sparse, and Y is the price that pulls the two together. Y reaches λ2, and so is yellow, "
-    "wherever H is above 0."
+    "sparse, and Y is the price that pulls the two together. Y reaches λ2 wherever H is above 0, "
+    "so it is often all one colour."
 )
 _FETR_LETTERS = (
     "X holds the features, Y the labels and W the weights. Σ₁ and Σ₂ are the inverses of the "
