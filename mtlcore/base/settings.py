@@ -71,6 +71,11 @@ class Control:
             return "yes" if value else "no"
         return self.options[value] if isinstance(self.options, Mapping) else to_text(value)
 
+    @property
+    def section(self) -> str:
+        """The top-level field of the settings that holds this one, such as "fsic"."""
+        return self.path.partition(".")[0]
+
     def read(self, settings: Any) -> Any:
         value = attrgetter(self.path)(settings)
         return not value if self.negated else value

@@ -53,7 +53,7 @@ def fit(
         if values["method"] and not values["source"]:
             values["source"] = "fetr" if values["method"] == "fetr" else "fsic_after"
         run = open_file(file, study_path, values, progress).run
-        fields = {CONTROLS[key].path.partition(".")[0] for key in CONTROLS.keys() & given(values)}
+        fields = {CONTROLS[key].section for key in CONTROLS.keys() & given(values)}
         if not run.asked.method and fields.intersection(FSIC_FIELDS):
             run = run.with_settings(method="fsic")
         run = run.at(given(values))

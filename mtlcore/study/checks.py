@@ -62,8 +62,7 @@ def why_fsic_is_exported(run: "StudyRun") -> Finding | None:
     moved = "; ".join(
         control.describe(run.study)
         for control in CONTROLS.values()
-        if control.path.partition(".")[0] in METHODS["fsic"].reads
-        and control.read(run.study) != control.default
+        if control.section in METHODS["fsic"].reads and control.read(run.study) != control.default
     )
     back = set_to((CONTROLS["method"], usual))
     text = f"The method is FSIC, as you have moved its settings: {moved}. For the default, {back}."

@@ -71,7 +71,7 @@ def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
     values = [
         control.describe(settings)
         for control in controls_of(settings).values()
-        if control.path.partition(".")[0] in set(reads) - unused
+        if control.section in set(reads) - unused
     ]
     values += [
         f"{name.split('__')[-1]} = {significant(value, 6)}"

@@ -123,7 +123,7 @@ def sweep(
     run: StudyRun, key: str, values: Sequence[float], measure: Measure | None, view: View
 ) -> list[SweepPoint]:
     """Φ, or FETR's task matrix, with the graph and the held-out gain, at each value."""
-    points, method = [], CONTROLS[key].path.partition(".")[0]
+    points, method = [], CONTROLS[key].section
     for number, value in enumerate(values):
         work = run.work.part("Computing the whole path", number, len(values))
         fit = run.at({key: value}, work).fit(method)
