@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import re
 import zipfile
@@ -12,17 +11,15 @@ from typing import Any
 
 from charset_normalizer import from_bytes
 
-from mtlcore.data import limits
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.limits import MOST_BYTES, check_expansion
 from mtlcore.data.readers.arff import is_arff, read_arff
 from mtlcore.data.readers.arrays import read_arrays
-from mtlcore.data.readers.delimited import Text, read_delimited
+from mtlcore.data.readers.delimited import read_delimited
 from mtlcore.data.readers.frames import read_parquet, read_statistics
-from mtlcore.data.readers.grid import read_grid
-from mtlcore.data.readers.isolation import run_isolated
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Source
+from mtlcore.data.readers.workbook import read_workbook
 
 FORMATS = "delimited text, xlsx, xls, ods, Parquet, SPSS, Stata, SAS, ARFF, npz or MATLAB"
 # The first that decodes the file is taken. Judging by a chunk of it misreads ✓, € and °C.
@@ -83,7 +80,7 @@ def read_content(content: bytes, options: ReadOptions, name: str, packed: bool =
             case "workbook, npz or zip":
                 return _read_zip(content, options, packed)
             case "xls":
-                return _read_workbook(content, options, kind, len(content))
+                return read_workbook(content, options, kind, len(content))
             case "Parquet":
                 return read_parquet(content)
             case "npy" | "MATLAB":
@@ -144,9 +141,9 @@ def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Source:
     names = archive.namelist()
     expanded = sum(member.file_size for member in archive.infolist())
     if any(name.startswith("xl/") for name in names):
-        return _read_workbook(content, options, "xlsx", expanded)
+        return read_workbook(content, options, "xlsx", expanded)
     if "content.xml" in names:
-        return _read_workbook(content, options, "ods", expanded)
+        return read_workbook(content, options, "ods", expanded)
     if names and all(name.endswith(".npy") for name in names):
         check_expansion(expanded)
         return read_arrays(content, options, "npz")
@@ -163,27 +160,3 @@ def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Source:
         raise DataError("The zip file has a password. Unpack it first.")
     check_expansion(member.file_size, MOST_BYTES)
     return _read_unpacked(archive.open(member).read(member.file_size), options, files[0], "zip")
-
-
-def _read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: int) -> Source:
-    """Read the chosen sheet, or the first that has a table. `expanded` is the size unzipped."""
-    check_expansion(expanded, limits.MOST_WORKBOOK_BYTES)
-    # Calamine fills the whole rectangle around the cells. Memory in step with what the file
-    # really holds lets every true table through, and stops one far-away cell at once.
-    memory = min(2**29 + 40 * expanded, 2**33)
-    too_large = "The cells span more than the limit allows. Delete any that lie far from the table."
-    output = run_isolated("sheet_job.write_sheet", content, [options.sheet], memory, too_large)
-    about, _, cells = output.partition(b"\n")
-    sheets, first, sheet, width = json.loads(about)
-    notes = [f"Passed over sheet {first!r}, which has only one column."] * (first != sheet)
-    if not (kept := content * (expanded <= limits.MOST_COMPLETED_WORKBOOK_BYTES)):
-        notes.append("A workbook this large comes back as completed.csv alone.")
-    text = Text(cells, ",", '"', width)
-    try:
-        source = read_grid(text.split(), text.written(workbook=kept), options, notes)
-    except DataError as error:
-        others = quote_names(other for other in sheets if other != sheet)
-        remedy = f" The option 'sheet' can name another: {others}." * bool(others)
-        raise DataError(f"Sheet {sheet!r}: {error}{remedy}") from error
-    source.details, source.sheets = {"format": kind, "sheet": sheet} | source.details, tuple(sheets)
-    return source
