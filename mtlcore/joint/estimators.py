@@ -1,6 +1,7 @@
 """`JointGP` and `AutoMultiTask`."""
 
 import warnings
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -90,7 +91,8 @@ class GapFiller(MultiTaskRegressor):
         recipe = Recipe(self._blends, self.shared, losses, columns, np.flatnonzero(labels.counts))
         labels, rng = with_groups(labels, groups, seed), np.random.default_rng(seed)
         self.model_ = JointModel.fit(features, labels, recipe, rng, progress)
-        self._training = features, labels
+        # For `complete`. Copies, since the caller may go on to change what it gave.
+        self._training = features.copy(), deepcopy(labels)
         return self
 
     def restore(self, model: JointModel, X: Floats, labels: Labels) -> Self:
