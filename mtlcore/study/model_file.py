@@ -50,6 +50,8 @@ HOLDS_DATA = "It holds your training table, so share it only where you would sha
 
 _MANIFEST, _STUDY, _TABLE, _STATE = "manifest.json", "study.json", "table.parquet", "state.msgpack"
 _MOST_JSON_BYTES = 16 * 2**20
+# Even the model of a table of 0s and 1s packs only some fifteen times.
+_MOST_PACKING, _UNCHECKED_BYTES = 25, 100 * 2**20
 _PROBED_ROWS = 10
 
 
@@ -211,7 +213,7 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
     check_bytes(len(content), subject="The model file holds")
     try:
         with ZipFile(io.BytesIO(content)) as archive:
-            check_expansion(sum(each.file_size for each in archive.infolist()), 2 * MOST_BYTES)
+            _check_padding(sum(each.file_size for each in archive.infolist()), len(content))
             _check_version(stored := json.loads(_member(archive, _MANIFEST, _MOST_JSON_BYTES)))
             manifest = msgspec.convert(stored, _Manifest)
             probe = np.array(manifest.probe, dtype=float, ndmin=2)
@@ -243,6 +245,15 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
         decoded = _State()
     dataset.styles.update(manifest.styles)
     return SavedModel(study, dataset, work, decoded, probe)
+
+
+def _check_padding(expanded: int, packed: int) -> None:
+    check_expansion(expanded, 2 * MOST_BYTES)
+    if expanded > _UNCHECKED_BYTES + _MOST_PACKING * packed:
+        raise DataError(
+            f"The model file expands from {packed / 2**20:,.1f} to {expanded / 2**20:,.0f} MB, far "
+            "more than any that mtlcore writes, so it is damaged. Export it again."
+        )
 
 
 def _member(archive: ZipFile, name: str, most: int) -> bytes:

@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+import tracemalloc
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -159,6 +160,18 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(MOST_BYTES + 1)
     with pytest.raises(DataError, match="limit of 1,000 MB"):
         load_model(tmp_path / "huge.mtl")
+
+
+@pytest.mark.parametrize("member", ["state", "table"])
+def test_a_padded_member_is_refused_before_it_is_unpacked(saved, tmp_path, member):
+    padded = rewritten(saved, tmp_path / "padded.mtl", **{member: bytes(200 * 2**20)})
+    tracemalloc.start()
+    try:
+        with pytest.raises(DataError, match=r"expands from \d\.\d to 20\d MB.*Export it again"):
+            model_from_bytes(padded.read_bytes(), Work())
+        assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_command_predicts_without_the_training_file(tmp_path, monkeypatch):
