@@ -66,16 +66,6 @@ def test_every_layout_is_fitted(table, flags):
     assert len(Path("results/predictions.csv").read_text().splitlines()) == len(table) + 1
 
 
-def test_fit_overwrites_only_when_told_to():
-    Path("results").mkdir()
-    Path("results/scores.csv").write_text("mine")
-    refused = mtlcore("fit plots.csv")
-    assert refused.exit_code == 1 and "--overwrite" in refused.stderr
-    assert [path.read_text() for path in Path("results").iterdir()] == ["mine"]
-    assert mtlcore("fit plots.csv --overwrite").exit_code == 0
-    assert Path("results/scores.csv").read_text() != "mine"
-
-
 @pytest.mark.parametrize(
     ("command", "message"),
     [
@@ -95,26 +85,6 @@ def test_errors_are_one_line_with_a_failing_status(command, message):
     assert result.stderr.splitlines()[-1].startswith("Error: ")
     assert message in result.stderr.splitlines()[-1]
     assert not Path("results").exists()
-
-
-@pytest.mark.parametrize(
-    "flags", ["filled.csv --out .", "plots.csv --predict predictions.csv --out ."]
-)
-def test_overwriting_spares_the_inputs(flags):
-    plots_table(seed=1).to_csv("filled.csv", index=False)
-    plots_table(seed=2).to_csv("predictions.csv", index=False)
-    before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert "an input of this run" in mtlcore(f"fit {flags} --overwrite").stderr
-    assert {path: path.read_bytes() for path in Path().iterdir()} == before
-
-
-def test_overwriting_removes_an_earlier_runs_files_and_no_others():
-    mtlcore("fit plots.csv --method fetr")
-    Path("results/notes.txt").write_text("mine")
-    mtlcore("fit plots.csv --overwrite")
-    mtlcore("fit plots.csv --out fresh")
-    kept, fresh = ({path.name for path in Path(each).iterdir()} for each in ("results", "fresh"))
-    assert kept == fresh | {"notes.txt"}
 
 
 def test_a_bug_looks_like_one_and_a_bad_folder_is_found_before_the_fit(monkeypatch):

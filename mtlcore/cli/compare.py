@@ -13,7 +13,8 @@ from mtlcore.data.errors import DataError
 from mtlcore.evaluation.comparison import run_comparison
 from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.protocol import Protocol
-from mtlcore.export.saving import COMPARISON_FILES, check_folder, comparison_files, write_files
+from mtlcore.export.folder import OutputFolder
+from mtlcore.export.saving import COMPARISON_FILES, comparison_files
 from mtlcore.study.settings import CONTROLS
 
 
@@ -31,7 +32,7 @@ from mtlcore.study.settings import CONTROLS
 @click.option(
     "--out", "-o", type=click.Path(path_type=Path), help="Also write the tables to this folder."
 )
-@click.option("--overwrite", is_flag=True, help="Replace files that the folder already holds.")
+@click.option("--overwrite", is_flag=True, help="Replace the files of an earlier run.")
 @data_flags
 @setting_flags(each for each in CONTROLS.values() if each.path.startswith("split."))
 def compare(
@@ -51,15 +52,16 @@ def compare(
     names = list(METHODS) if methods == "all" else (methods or "").replace(",", " ").split()
     with console() as progress:
         run = open_file(file, study_path, values, progress).run.at(given(values))
-        if out is not None:
-            check_folder(out, COMPARISON_FILES, [run.dataset.origin.sha256], overwrite=overwrite)
+        folder = out and OutputFolder(out, "compare", [run.dataset.origin.sha256], overwrite)
+        if folder:
+            folder.check(COMPARISON_FILES)
         protocol, tasks = Protocol.of(run.study.split, given(values)), run.study.tasks
         found = run_comparison(run.whole_dataset, tasks, names, protocol, progress, jobs, scheduler)
         # The baselines that came along are no answer by themselves.
         if not set(names or found.results.methods) & set(found.results.methods):
             reasons = (found.failures[name] for name in names or found.failures)
             raise DataError(" ".join(dict.fromkeys(reasons)))
-        if out is not None:
-            write_files(comparison_files(found), out)
+        if folder:
+            folder.write(comparison_files(found))
         click.echo(found.table().rename(index=printable).to_string(max_rows=60, min_rows=60) + "\n")
         click.echo("\n".join(map(printable, str(found).splitlines())))

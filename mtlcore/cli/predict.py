@@ -7,13 +7,8 @@ import click
 
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.options import folder_flags, given_read_options, read_flags
-from mtlcore.export.saving import (
-    PREDICTION_FILES,
-    check_folder,
-    prediction_files,
-    sha256_of,
-    write_files,
-)
+from mtlcore.export.folder import OutputFolder, sha256_of
+from mtlcore.export.saving import PREDICTION_FILES, prediction_files
 from mtlcore.study.model_file import load_model
 
 
@@ -36,12 +31,11 @@ def predict(
     joint, any targets that FILE has help to predict its others.
     """
     with console() as progress:
-        check_folder(out, PREDICTION_FILES, {sha256_of(file)}, overwrite=overwrite)
+        folder = OutputFolder(out, "predict", {sha256_of(file), sha256_of(model_path)}, overwrite)
+        folder.check(PREDICTION_FILES)
         model = load_model(model_path, progress=progress)
         predictions = model.predictions(file, coverage, given_read_options(values))
         model.warned(predictions, of_intervals=True)
-        files = prediction_files(model, predictions)
-        earlier = PREDICTION_FILES if (out / "intervals.csv").is_file() else ()
-        paths = write_files(files, out, [name for name in earlier if name not in files])
+        paths = folder.write(prediction_files(model, predictions))
     click.echo(printable(f"{model.describe()} {model.describe(predictions)}"))
     click.echo(f"Wrote {', '.join(path.name for path in paths)} to {printable(out)}")

@@ -69,19 +69,19 @@ class Completed:
         return content.getvalue()
 
     def marks_csv(self) -> bytes:
-        """A row for each filled cell, with its row in `csv`, from 1, and what stood there."""
+        """Each filled cell: its row as the other files count it, and its line in `csv`."""
         written, fills = self._written, self._fills
         given = written.cells([fill.name for fill in fills if fill.name in written.places])
         marks: list[tuple[Any, ...]] = []
         for fill in fills:
             was = given[fill.name].take(fill.rows).to_pylist() if fill.name in given else []
-            lines = (self._lines[fill.rows] + 1).tolist()
-            for line, old, new in zip_longest(lines, was, fill.texts):
-                marks.append(
-                    (line, *(_as_text(each or "", True) for each in (fill.name, old, new)))
-                )
+            rows, lines = (fill.rows + 1).tolist(), (self._lines[fill.rows] + 1).tolist()
+            for row, line, old, new in zip_longest(rows, lines, was, fill.texts):
+                texts = (_as_text(each or "", True) for each in (fill.name, old, new))
+                marks.append((row, *texts, line))
         marks.sort(key=lambda mark: mark[0])
-        return self._to_bytes(chain([("row", "column", "was", "filled")], marks))
+        names = self.predictions.identifiers.columns[0], "column", "was", "filled", "line"
+        return self._to_bytes(chain([names], marks))
 
     def head(self, n_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The first rows as text under the table's names, and which of their cells are filled."""

@@ -1,57 +1,35 @@
-"""Gathering a run's or a comparison's files, and writing them whole or not at all."""
+"""Gathering a run's or a comparison's files."""
 
-import hashlib
 import io
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from pprint import pformat
-from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 
-from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import DataSource
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.evaluation.comparison import Comparison
-from mtlcore.evaluation.methods import METHODS
 from mtlcore.export.completed import Completed
+from mtlcore.export.folder import Files as Files
+from mtlcore.export.folder import OutputFolder, sha256_of
 from mtlcore.export.tables import Tables, result_tables, to_csv
 from mtlcore.study.model_file import model_to_bytes
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import FORMAT, study_to_dict, study_to_json
+from mtlcore.study.settings import study_to_dict, study_to_json
 from mtlcore.study.uncertainty import classes, intervals
 
-Files = Mapping[str, Callable[[], bytes]]
-
+# The files that each command always writes, by which a folder is checked before the long work.
 COMPARISON_FILES = ("summary.csv", "table.csv", "gains.csv", "all_scores.csv", "verdict.txt")
-PREDICTION_FILES = (
-    "completed.csv", "completed.xlsx", "completed_cells.csv", "predictions.csv", "intervals.csv",
-    "filled.csv", "classes.csv",
-)  # fmt: skip
-_ALWAYS = (
-    "completed.csv",
-    "completed_cells.csv",
-    "predictions.csv",
-    "intervals.csv",
-    "model.mtl",
-    "clusters.csv",
-    "embedding.csv",
-    "report.html",
-    "reproduce.py",
-    "study.json",
-)
-_SOMETIMES = (
-    "filled.csv", "classes.csv", "scores.csv", "weights.csv", "fsic_before.csv", "fsic_after.csv",
-    "task_covariance.csv", "task_precision.csv", "feature_covariance.csv", "feature_precision.csv",
-    "completed.xlsx", "effects.csv", "pairs.csv", "stop_measuring.csv", "measure_next.csv",
-    *(f"{method.table}.csv" for method in METHODS.values() if method.table),
-)  # fmt: skip
+PREDICTION_FILES = ("completed.csv", "completed_cells.csv", "predictions.csv", "intervals.csv")
+_FIT_FILES = (*PREDICTION_FILES, "model.mtl", "report.html", "reproduce.py", "study.json")
+
+TRAINING = "training_"
 
 # Users' text enters only through `pformat` and `repr`, which write it as string literals.
 _SCRIPT = '''"""Repeat an mtlcore run. Name its files unless they are in this folder."""
@@ -130,10 +108,17 @@ def result_files(
         new_rows=new_rows,
         options=options and ReadOptions(**options).given(),
     )
+    files, tables = prediction_files(run, predictions), _as_csv(result_tables(run))
+    if new_rows is not None:
+        # Every file about the user's own rows gets the prefix, so that `row` joins within each set.
+        own = prediction_files(run, run.predictions())
+        if "measure_next.csv" in tables:
+            own["measure_next.csv"] = tables.pop("measure_next.csv")
+        files |= {TRAINING + name: content for name, content in own.items()}
     return {
-        **prediction_files(run, predictions),
+        **files,
         "model.mtl": partial(model_to_bytes, run),
-        **_as_csv(result_tables(run)),
+        **tables,
         "report.html": partial(_report, run, predictions),
         "reproduce.py": script.encode,
         "study.json": study_to_json(study).encode,
@@ -169,57 +154,6 @@ def zipped(files: Files) -> bytes:
     return buffer.getvalue()
 
 
-def check_folder(
-    folder: Path, names: Iterable[str], inputs: Collection[str | None], *, overwrite: bool
-) -> None:
-    """Refuse a folder where these files cannot be written. `inputs` are SHA-256s to spare."""
-    with _scratch(folder):
-        existing = [folder / name for name in names if (folder / name).exists()]
-        for path in existing:
-            if path.is_dir() or (any(inputs) and sha256_of(path) in inputs):
-                what = "a folder" if path.is_dir() else "an input of this run"
-                raise DataError(
-                    f"{str(path)!r} is {what}, and would be lost. Choose another folder."
-                )
-    if existing and not overwrite:
-        held = quote_names((path.name for path in existing), most=3)
-        raise DataError(
-            f"{str(folder)!r} already holds {held}. Choose another folder, or replace them with "
-            "--overwrite or, in Python, overwrite=True."
-        )
-
-
-def write_files(files: Files, folder: Path, stale: Iterable[str] = ()) -> list[Path]:
-    """Build every file aside, and move them into place only when all are complete."""
-    with _scratch(folder) as scratch:
-        for name, content in files.items():
-            (scratch / name).write_bytes(content())
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in stale:
-            (folder / name).unlink(missing_ok=True)
-        return [(scratch / name).replace(folder / name) for name in files]
-
-
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    try:
-        # On the folder's own file system, so that the moves are atomic.
-        nearest = next(each for each in (folder, *folder.resolve().parents) if each.exists())
-        with TemporaryDirectory(dir=nearest, prefix=".mtlcore-") as scratch:
-            yield Path(scratch)
-    except OSError as error:
-        raise DataError(
-            f"Cannot write to {str(folder)!r}: {error.strerror}. Choose another folder."
-        ) from error
-
-
-def sha256_of(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def export_results(
     run: StudyRun,
     folder: str | PathLike[str],
@@ -240,13 +174,14 @@ def export_results(
     folder : path-like
         Where to write. It is made if it does not exist.
     new_rows : DataFrame or path-like, optional
-        The rows to predict; by default the data's own. Each fallback for an unseen, missing or
+        The rows to predict; by default the data's own. The data's own rows are then completed
+        too, in files whose names start with `training_`. Each fallback for an unseen, missing or
         implausible value gives a warning.
     new_rows_options : dict, optional
         Options of `read_table`, laid over those of the training file.
     overwrite : bool, default=False
-        Whether to replace an earlier run's files, and remove those that this run lacks. The data
-        and the new rows are never replaced.
+        Whether to replace an earlier run's files. Only those that nobody has changed are removed.
+        Any other file that is in the way is moved to a subfolder, with a warning.
 
     Returns
     -------
@@ -270,16 +205,12 @@ def export_results(
     >>> {"completed.csv", "model.mtl", "report.html"} <= {path.name for path in paths}
     True
     """
-    folder, inputs, name = Path(folder), {run.dataset.origin.sha256}, None
+    inputs, name = {run.dataset.origin.sha256}, None
     if new_rows is not None:
         path = Path("new rows" if isinstance(new_rows, pd.DataFrame) else new_rows)
         name = path.name if path.is_absolute() else path.as_posix()
         inputs.add(sha256_of(path))
-    study = folder / "study.json"
-    with _scratch(folder):
-        earlier = _SOMETIMES if study.is_file() and FORMAT.encode() in study.read_bytes() else ()
-    check_folder(folder, (*_ALWAYS, *earlier), inputs, overwrite=overwrite)
+    output = OutputFolder(Path(folder), "fit", inputs, overwrite)
+    output.check(_FIT_FILES)
     predictions = run.warned(run.predictions(new_rows, options=new_rows_options), of_intervals=True)
-    files = result_files(run, predictions, name, new_rows_options)
-    check_folder(folder, files, inputs, overwrite=overwrite)
-    return write_files(files, folder, [each for each in earlier if each not in files])
+    return output.write(result_files(run, predictions, name, new_rows_options))

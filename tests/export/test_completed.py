@@ -113,7 +113,8 @@ def test_any_table_comes_back_with_every_given_cell_unchanged(data):
         re.fullmatch(styles[j - 3][1], cell.translate(marks)) for (_, j), cell in changed.items()
     )
     assert records(files["completed_cells.csv"](), separator)[1:] == [
-        [str(i + 1), "ab"[j - 3], gap, cell] for (i, j), cell in sorted(changed.items())
+        [str(lines.index(i) + 1), "ab"[j - 3], gap, cell, str(i + 1)]
+        for (i, j), cell in sorted(changed.items())
     ]
 
 

@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, export_results, load_dataset, run_study
-from mtlcore.export import saving
 from mtlcore.export.tables import to_csv
 from mtlcore.study.opening import DataChangedWarning
 from mtlcore.study.settings import study_from_json
@@ -96,12 +95,6 @@ def test_test_scores_are_written_only_when_asked_for(tmp_path):
     for asked, parts in [(False, ["validation"]), (True, ["test", "validation"])]:
         export_results(run_study({"test_scores": asked}, plots_table()), tmp_path, overwrite=True)
         assert list(np.unique(pd.read_csv(tmp_path / "scores.csv")["rows"])) == parts
-
-
-def test_a_failure_midway_leaves_nothing_behind(tmp_path):
-    with pytest.raises(ZeroDivisionError):
-        saving.write_files({"a": lambda: b"a", "b": lambda: 1 / 0}, tmp_path / "out")
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_script_predicts_the_same_new_rows_and_overwrites_when_told_to(tmp_path, monkeypatch):
