@@ -20,15 +20,21 @@ MOST_COLUMNS = 6000
 MOST_CELLS = 100_000_000
 
 
-def check_size(n_rows: int, n_columns: int) -> None:
-    """Refuse a table by its shape. Call this before the memory for it is taken."""
+def check_size(n_rows: int, n_columns: int, *, so_far: bool = False) -> None:
+    """Refuse a table by its shape. Call this before the memory for it is taken.
+
+    `so_far` says that only the start of the table has been counted.
+    """
     for count, most, noun, remedy in (
         (n_rows, MOST_ROWS, "rows", "Use a sample of the rows."),
         (n_columns, MOST_COLUMNS, "columns", "Keep fewer columns."),
         (n_rows * n_columns, MOST_CELLS, "cells", "Use fewer rows or columns."),
     ):
         if count > most:
-            raise DataError(f"The table has {count:,} {noun}, and the limit is {most:,}. {remedy}")
+            has = "has at least" if so_far else "has"
+            raise DataError(
+                f"The table {has} {count:,} {noun}, and the limit is {most:,}. {remedy}"
+            )
 
 
 def check_shapes(shapes: Iterable[tuple[int, ...]]) -> None:

@@ -1,6 +1,7 @@
 """Reading new rows as the training table was read."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,14 +12,12 @@ import pandas as pd
 from mtlcore.data.columns import as_text, is_text
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.limits import check_bytes
 from mtlcore.data.readers.cells import as_cells
-from mtlcore.data.readers.formats import read_content
 from mtlcore.data.readers.frames import read_dataframe
 from mtlcore.data.readers.inference import infer_types
 from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Column, Found, Reading
-from mtlcore.data.reading import read_bytes
+from mtlcore.data.readers.result import Column, Found, Reading, Source
+from mtlcore.data.reading import FileSource, read_bytes, read_source
 from mtlcore.data.typing_by_role import typed_by_role
 
 _LISTS = ("missing", "as_text", "as_numbers")
@@ -36,7 +35,8 @@ def read_new_rows(
     own. Its sheet, separator and header row hold unless they lose the model's columns.
     """
     trained, given = dataset.origin.options, ReadOptions(**(overrides or {}))
-    if not isinstance(source, bytes | pd.DataFrame):
+    if not isinstance(source, bytes | pd.DataFrame) and not Path(source).is_file():
+        # It may be read twice, which a pipe does not allow.
         name, source = name or Path(source).name, read_bytes(source)
     lists: dict[str, Any] = {key: getattr(trained, key) + getattr(given, key) for key in _LISTS}
     lists["as_text"] = [each for each in lists["as_text"] if each not in given.as_numbers]
@@ -57,18 +57,13 @@ def read_new_rows(
 
 
 def _read(
-    dataset: Dataset, source: bytes | pd.DataFrame, name: str, options: ReadOptions
+    dataset: Dataset, source: FileSource | pd.DataFrame, name: str, options: ReadOptions
 ) -> Reading:
     roles, trained, found = dataset.roles, dataset.origin.options, dataset.origin.found
     if isinstance(source, pd.DataFrame):
         untyped = read_dataframe(source)
     else:
-        check_bytes(len(source))
-        untyped = read_content(source, options, name)
-        # What is not Unicode is taken for cp1252, though the training file may have had another.
-        now, then = untyped.details.get("encoding", "utf"), found.encoding or "utf"
-        if not (options.encoding or now == then or now.startswith("utf") or then.startswith("utf")):
-            untyped = read_content(source, replace(options, encoding=then), name)
+        untyped = _in_training_encoding(source, name, options, found.encoding or "utf-8")
     found = replace(
         found,
         decimal=trained.decimal or found.decimal,
@@ -84,6 +79,19 @@ def _read(
         )
     reading.require_types(roles.inputs)
     return _respelled(typed_by_role(reading, roles, options), dataset)
+
+
+def _in_training_encoding(
+    source: FileSource, name: str, options: ReadOptions, encoding: str
+) -> Source:
+    """What is not Unicode is taken for cp1252, though the training file may have had another."""
+    if options.encoding or encoding.startswith(("utf", "cp1252")):
+        return read_source(source, options, name)
+    with suppress(DataError):
+        untyped = read_source(source, options, name)
+        if untyped.details.get("encoding", "utf").startswith(("utf", encoding)):
+            return untyped
+    return read_source(source, replace(options, encoding=encoding), name)
 
 
 def _label_codes(columns: list[Column], found: Found) -> None:

@@ -1,6 +1,8 @@
 """Reading a file or a DataFrame into a table."""
 
-from collections.abc import Mapping, Sequence
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -13,29 +15,44 @@ from mtlcore.data.readers.formats import read_content
 from mtlcore.data.readers.frames import read_dataframe
 from mtlcore.data.readers.inference import infer_types
 from mtlcore.data.readers.options import LimitRule, ReadOptions
-from mtlcore.data.readers.result import Reading
+from mtlcore.data.readers.result import Reading, Source
 
 Codes = Sequence[str | float] | str | float
+FileSource = str | PathLike[str] | bytes | BinaryIO
 
 
-def read_file(
-    source: str | PathLike[str] | bytes, options: ReadOptions | None = None, *, name: str = ""
-) -> Reading:
+def read_file(source: FileSource, options: ReadOptions | None = None, *, name: str = "") -> Reading:
     """Read the file at a path, or the bytes of an upload whose file name is `name`."""
-    if not isinstance(source, bytes):
-        name, source = name or Path(source).name, read_bytes(source)
-    check_bytes(len(source))
     options = options or ReadOptions()
-    return infer_types(read_content(source, options, name), options)
+    return infer_types(read_source(source, options, name), options)
+
+
+def read_source(source: FileSource, options: ReadOptions, name: str = "") -> Source:
+    """A file's columns, before they have types. Too large a table is never loaded."""
+    if isinstance(source, str | PathLike):
+        with _open(source) as file:
+            return read_source(file, options, name or Path(source).name)
+    if isinstance(source, bytes):
+        source = io.BytesIO(source)
+    elif not (isinstance(source, io.IOBase) and source.seekable() and source.tell() == 0):
+        source = io.BytesIO(source.read(MOST_BYTES + 1))
+    check_bytes(source.seek(0, io.SEEK_END))
+    return read_content(source, options, name)
 
 
 def read_bytes(source: str | PathLike[str]) -> bytes:
     """A file's content, unless it is past the limit."""
+    with _open(source) as file:
+        return file.read(MOST_BYTES + 1)
+
+
+@contextmanager
+def _open(source: str | PathLike[str]) -> Iterator[BinaryIO]:
     path = Path(source).expanduser()
     try:
         check_bytes(path.stat().st_size)
         with path.open("rb") as file:
-            return file.read(MOST_BYTES + 1)
+            yield file
     except OSError as error:
         raise DataError(f"{str(path)!r} cannot be opened: {error.strerror}.") from error
 
@@ -113,8 +130,7 @@ def read_table(
     options, name = ReadOptions(*given, below_limit), ""  # type: ignore[arg-type]
     if not isinstance(source, str | PathLike | bytes):
         name = str(getattr(source, "name", ""))
-        source = source.read(MOST_BYTES + 1) if hasattr(source, "read") else ""
-        if not isinstance(source, bytes):
+        if not (hasattr(source, "read") and isinstance(source.read(0), bytes)):
             raise DataError("Give a path, bytes, or a file opened in binary mode ('rb').")
     reading = read_file(source, options, name=name)
     reading.require_types(reading.table)

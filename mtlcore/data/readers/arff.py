@@ -1,6 +1,7 @@
 """ARFF, Weka's format: dense or sparse, with numeric, nominal, string and date attributes."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,19 @@ class Attribute(NamedTuple):
 
 def is_arff(content: bytes) -> bool:
     return re.match(rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s", content, re.I) is not None
+
+
+def count_arff(blocks: Iterable[str]) -> Iterator[tuple[int, int]]:
+    """The numbers of rows and columns so far, after each block of the text."""
+    n_rows = n_columns = 0
+    for block in blocks:
+        n_columns += len(re.findall(r"(?im)(?:^|\r)[ \t]*@attr", block)) if "@" in block else 0
+        n_lines = len(re.findall(r"[\r\n][ \t]*[^%@\s]", block))
+        n_rows += n_lines
+        # A row may be much longer than is declared. Commas also stand in texts and declarations.
+        is_plain = n_rows and not any(sign in block for sign in "@%'\"")
+        n_fields = block.count(",") // (n_lines + 1) if is_plain else 0
+        yield n_rows, max(n_columns, n_fields)
 
 
 def read_arff(content: bytes) -> Source:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, starmap
 from typing import Any, NamedTuple
@@ -59,14 +59,34 @@ class Text(NamedTuple):
 
 def read_delimited(content: bytes, options: ReadOptions) -> Source:
     """Read UTF-8 text."""
-    declared = re.match(rb'"?sep=([\t -~])"?(?=[\r\n])', content)
-    text = _find_dialect(content, options.separator or (declared[1].decode() if declared else None))
-    _check_shape(text)
+    text = _find_dialect(content, options.separator)
     separator, notes = text.separator, list[str]()
     source = read_grid(text.split(notes), text.written(separator=separator), options, notes)
     name = SEPARATOR_NAMES.get(separator, separator) if text.width > 1 else "none (one column)"
     source.details = {"format": "delimited text", "separator": name} | source.details
     return source
+
+
+def count_delimited(blocks: Iterable[str], options: ReadOptions) -> Iterator[tuple[int, int]]:
+    """The numbers of rows and columns so far, after each block of the text."""
+    n_rows, is_quoted, text = -1, False, None
+    for block in blocks:
+        text = text or _find_dialect(block.encode(), options.separator)
+        _, separator, quote, width = text
+        n_lines = block.count("\n") or block.count("\r")
+        n_separators = len(block.split()) if separator == " " else block.count(separator)
+        n_full_rows = min(n_lines, n_separators // max(width - 1, 1))
+        n_quotes = block.count(quote)
+        if n_quotes and (n_full_rows < n_lines or n_separators > n_lines * MOST_COLUMNS):
+            # Line breaks and separators may stand inside quotes.
+            unquoted = "".join(block.split(quote)[is_quoted::2])
+            n_lines = max(n_full_rows, unquoted.count("\n") or unquoted.count("\r"))
+            n_separators = min(n_separators, unquoted.count(separator))
+        is_quoted ^= n_quotes % 2 == 1
+        n_rows += n_lines
+        # Rows far down may be much longer than the first.
+        n_fields = n_separators // (n_lines + 1)
+        yield n_rows, max(width, n_fields) if n_fields > MOST_COLUMNS else width
 
 
 def _spaced(place: int, line: str) -> str:
@@ -78,6 +98,8 @@ def _spaced(place: int, line: str) -> str:
 
 def _find_dialect(content: bytes, given: str | None) -> Text:
     """Choose the separator under which the most rows have one length."""
+    declared = re.match(rb'"?sep=([\t -~])"?(?=[\r\n])', content)
+    given = given or (declared[1].decode() if declared else None)
     # With no separator the table is one column, whose cells may hold commas.
     best, best_score = Text(content, given or "\x1f", '"', 1), 0
     head = content[:_HEAD].decode(errors="ignore")
@@ -127,15 +149,6 @@ def _is_one_column(records: list[list[str]], separator: str) -> bool:
         and len(records[0]) == 1
         and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(record)) for record in records[1:])
     )
-
-
-def _check_shape(text: Text) -> None:
-    content, separator, quote, width = text
-    n_lines = max(content.count(b"\n"), content.count(b"\r"))
-    if width > 1 and quote.encode() in content:
-        # Line breaks may stand inside quotes.
-        n_lines = min(n_lines, content.count(separator.encode()) // (width - 1))
-    check_size(n_lines - 1, width)
 
 
 def _split_quickly(text: Text) -> list[Cells] | None:

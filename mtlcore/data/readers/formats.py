@@ -1,21 +1,25 @@
 """Telling a file's format by its content, and handing it to that format's reader."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
 import re
 import zipfile
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import PurePath
-from typing import Any
+from typing import IO, Any
 
 from charset_normalizer import from_bytes
+from charset_normalizer.utils import identify_sig_or_bom
 
 from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.limits import MOST_BYTES, check_expansion
-from mtlcore.data.readers.arff import is_arff, read_arff
+from mtlcore.data.limits import MOST_BYTES, check_expansion, check_size
+from mtlcore.data.readers.arff import count_arff, is_arff, read_arff
 from mtlcore.data.readers.arrays import read_arrays
-from mtlcore.data.readers.delimited import read_delimited
+from mtlcore.data.readers.delimited import count_delimited, read_delimited
 from mtlcore.data.readers.frames import read_parquet, read_statistics
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Source
@@ -24,6 +28,7 @@ from mtlcore.data.readers.workbook import read_workbook
 FORMATS = "delimited text, xlsx, xls, ods, Parquet, SPSS, Stata, SAS, ARFF, npz or MATLAB"
 # The first that decodes the file is taken. Judging by a chunk of it misreads ✓, € and °C.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_BLOCK = 2**22
 _OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
@@ -59,11 +64,14 @@ _PROGRAMS = {".doc": "Word", ".docx": "Word", ".numbers": "Numbers", ".jmp": "JM
 _PROGRAMS |= {".mtw": "Minitab", ".mpx": "Minitab", ".omv": "jamovi", ".spv": "SPSS Viewer"}
 
 
-def read_content(content: bytes, options: ReadOptions, name: str, packed: bool = False) -> Source:
-    """`packed` says that the content came out of an archive, which is unpacked only once."""
-    head, suffix = content[:1000], PurePath(name).suffix.lower()
-    if not content or content.isspace():
-        raise DataError("The file is empty.")
+def read_content(
+    content: bytes | IO[bytes], options: ReadOptions, name: str, packing: str | None = None
+) -> Source:
+    """Read bytes or a seekable file. `packing` names its archive, which is unpacked only once."""
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    file.seek(0)
+    head, suffix = file.read(1000), PurePath(name).suffix.lower()
+    file.seek(0)
     if suffix in _PROGRAMS:
         raise DataError(f"The file is from {_PROGRAMS[suffix]}. Open it there. {_SAVE}")
     for signature, what in _OTHER_FORMATS.items():
@@ -73,39 +81,80 @@ def read_content(content: bytes, options: ReadOptions, name: str, packed: bool =
     # MATLAB 4 has no signature.
     kind = "MATLAB" if kind == "text" and suffix == ".mat" and b"\0" in head[:20] else kind
     try:
-        if kind in _OPENERS and not packed:
-            inner = _decompress(content, _OPENERS[kind])
-            return _read_unpacked(inner, options, PurePath(name).stem, kind)
+        if kind in _OPENERS and not packing:
+            with _OPENERS[kind](file) as inner:
+                return _read_unpacked(inner, options, PurePath(name).stem, kind)
         match kind:
             case "workbook, npz or zip":
-                return _read_zip(content, options, packed)
+                return _read_zip(io.BytesIO(_whole(file)) if packing else file, options, packing)
             case "xls":
-                return read_workbook(content, options, kind, len(content))
+                return read_workbook(content := _whole(file), options, kind, len(content))
             case "Parquet":
-                return read_parquet(content)
+                return read_parquet(_whole(file))
             case "npy" | "MATLAB":
-                return read_arrays(content, options, kind)
+                return read_arrays(_whole(file), options, kind)
         if kind.startswith(("SPSS", "Stata", "SAS")):
-            return read_statistics(content, kind)
-        return _read_text(content, options, suffix)
+            return read_statistics(_whole(file), kind)
+        return _read_text(file, options, suffix)
     except DataError:
         raise
     except MemoryError as error:
         raise DataError("There is not enough memory to read the file.") from error
     except Exception as error:  # The libraries raise nearly every kind on a damaged file.
+        kind = packing or kind
         raise DataError(f"The {kind} file is damaged or was cut off. Save it again.") from error
 
 
-def _read_text(content: bytes, options: ReadOptions, suffix: str) -> Source:
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    """Compressed files do not declare their size truthfully, so it is checked on the way."""
+    while block := file.read(_BLOCK):
+        check_expansion(file.tell(), MOST_BYTES)
+        yield block
+
+
+def _whole(file: IO[bytes]) -> bytes:
+    """All of a file. What has not been read yet is first only measured."""
+    size = file.tell() + sum(map(len, _blocks(file)))
+    file.seek(0)
+    return file.read(size)
+
+
+def _check_text(file: IO[bytes], options: ReadOptions) -> None:
+    """Count rows and columns a block at a time, and stop as soon as they pass a limit."""
+    encoding = options.encoding or identify_sig_or_bom(file.read(4))[0] or "utf-8"
+    file.seek(0)
+    rest = codecs.iterdecode(_blocks(file), encoding, "replace")
+    try:
+        first = next(rest, "").removeprefix("\ufeff")
+    except UnicodeError as error:  # UTF-16 that does not say its byte order.
+        raise _not_text(options) from error
+    if first[:1000].count("\0") > 2:
+        raise _not_text(options)
+    blocks = chain([first], rest)
+    for shape in (
+        count_arff(blocks) if is_arff(first.encode()) else count_delimited(blocks, options)
+    ):
+        check_size(*shape, so_far=file.tell() % _BLOCK == 0)
+
+
+def _not_text(options: ReadOptions) -> DataError:
+    return DataError(
+        f"The file is not {FORMATS}, or its encoding is not {options.encoding or 'known'}. "
+        "Save it in one of these formats, or set the option 'encoding'."
+    )
+
+
+def _read_text(file: IO[bytes], options: ReadOptions, suffix: str) -> Source:
+    _check_text(file, options)
+    content = _whole(file)
+    if not content or content.isspace():
+        raise DataError("The file is empty.")
     encodings = [options.encoding] if options.encoding else _ENCODINGS
     text = from_bytes(
         content, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False
     ).best()
-    if text is None or str(text)[:1000].count("\0") > 2:
-        raise DataError(
-            f"The file is not {FORMATS}, or its encoding is not {options.encoding or 'known'}. "
-            "Save it in one of these formats, or set the option 'encoding'."
-        )
+    if text is None:
+        raise _not_text(options)
     encoding = text.encoding.replace("ascii", "utf_8").replace("_", "-")
     content = str(text).removeprefix("\ufeff").removesuffix("\x1a").encode()
     del text
@@ -119,44 +168,34 @@ def _read_text(content: bytes, options: ReadOptions, suffix: str) -> Source:
     return source
 
 
-def _decompress(content: bytes, opener: Any) -> bytes:
-    # These formats do not declare their size truthfully, so a first pass only counts.
-    size = 0
-    with opener(io.BytesIO(content)) as stream:
-        while block := stream.read(2**22):
-            size += len(block)
-            check_expansion(size, MOST_BYTES)
-    with opener(io.BytesIO(content)) as stream:
-        return stream.read(size)
-
-
-def _read_unpacked(content: bytes, options: ReadOptions, name: str, kind: str) -> Source:
-    source = read_content(content, options, name, packed=True)
+def _read_unpacked(file: IO[bytes], options: ReadOptions, name: str, kind: str) -> Source:
+    source = read_content(file, options, name, kind)
     source.details["compression"] = kind
     return source
 
 
-def _read_zip(content: bytes, options: ReadOptions, packed: bool) -> Source:
-    archive = zipfile.ZipFile(io.BytesIO(content))
+def _read_zip(file: IO[bytes], options: ReadOptions, packing: str | None) -> Source:
+    archive = zipfile.ZipFile(file)
     names = archive.namelist()
     expanded = sum(member.file_size for member in archive.infolist())
     if any(name.startswith("xl/") for name in names):
-        return read_workbook(content, options, "xlsx", expanded)
+        return read_workbook(_whole(file), options, "xlsx", expanded)
     if "content.xml" in names:
-        return read_workbook(content, options, "ods", expanded)
+        return read_workbook(_whole(file), options, "ods", expanded)
     if names and all(name.endswith(".npy") for name in names):
         check_expansion(expanded)
-        return read_arrays(content, options, "npz")
+        return read_arrays(_whole(file), options, "npz")
     files = [name for name in names if not re.search(r"^__MACOSX/|(^|/)\.|/$", name)]
     if sorted(PurePath(name).suffix.lower() for name in files) == [".sas7bcat", ".sas7bdat"]:
         check_expansion(expanded, MOST_BYTES)
         catalog, data = map(archive.read, sorted(files, key=lambda name: name[-3:].lower()))
         return read_statistics(data, "SAS sas7bdat", catalog)
-    if len(files) != 1 or packed:
+    if len(files) != 1 or packing:
         held = quote_names(files) or "nothing"
         raise DataError(f"The zip file holds {held}. Unpack it and choose one table.")
     member = archive.getinfo(files[0])
     if member.flag_bits & 1:
         raise DataError("The zip file has a password. Unpack it first.")
     check_expansion(member.file_size, MOST_BYTES)
-    return _read_unpacked(archive.open(member).read(member.file_size), options, files[0], "zip")
+    with archive.open(member) as inner:
+        return _read_unpacked(inner, options, files[0], "zip")
