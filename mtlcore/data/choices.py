@@ -11,6 +11,7 @@ from mtlcore.data import answers
 from mtlcore.data.columns import as_word
 from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.pairing import pair_true_values
+from mtlcore.data.readers.result import Reading
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.suggestions import counts_rows, likely_targets, names_rows
 
@@ -34,8 +35,9 @@ class RoleChoices(TypedDict, total=False):
     order: Mapping[str, Sequence[Any]] | None
 
 
-def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) -> Roles:
+def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Roles:
     """The user's choices, completed from the suggestion."""
+    table = reading.table
     wanted: Any = choices.get("targets")
     last_k = wanted if isinstance(wanted, Integral) else None
     given = {
@@ -98,6 +100,7 @@ def choose_roles(table: pd.DataFrame, suggested: Roles, choices: RoleChoices) ->
             task_column,
             group,
             *identifiers,
+            *reading.derived_from(targets),
         }
         features = given.get("features", tuple(name for name in table if name in in_use))
 

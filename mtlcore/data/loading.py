@@ -70,7 +70,7 @@ class OpenTable:
     def with_choices(self, choices: RoleChoices) -> Dataset:
         if all(choice is None for choice in choices.values()):
             return self.with_roles(self.roles)
-        return self.with_roles(choose_roles(self.reading.table, self.roles, choices))
+        return self.with_roles(choose_roles(self.reading, self.roles, choices))
 
 
 def open_table(

@@ -59,10 +59,14 @@ def suggest_roles(reading: Reading) -> Roles:
     if not hints.targets and (roles := _as_predictions(table, free)):
         paired = {*roles.predictions, *roles.targets}
         return replace(roles, identifiers=tuple(name for name in table if name not in paired))
-    targets = hints.targets or likely_targets(table, free, {*order, *reading.problems})
+    # A total of columns with gaps is nothing to predict: it follows once they are filled.
+    derived = reading.derived_from(name for name in free if table[name].hasnans)
+    measured = [name for name in free if name not in derived]
+    targets = hints.targets or likely_targets(table, measured, {*order, *reading.problems})
     if task_column and len(targets) > 1:
         identifiers, task_column = [*identifiers, task_column], None
-    features = tuple(name for name in free if name not in targets)
+    gives_away = {*targets, *reading.derived_from(targets)}
+    features = tuple(name for name in free if name not in gives_away)
     return Roles(
         targets, features, task_column, identifiers=tuple(n for n in table if n in identifiers),
         rank=hints.rank, categorical=_codes_among(reading, features), order=tuple(order.items()),

@@ -1,4 +1,4 @@
-"""Giving identifiers, groups and categories back the text that the user wrote."""
+"""What the roles change in a table: codes get their text back, and formulas wait for gaps."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.data.columns import is_text
+from mtlcore.data.errors import count
 from mtlcore.data.readers.cells import as_cells, one_spelling, show, tidy
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
@@ -14,6 +15,7 @@ from mtlcore.data.roles import Roles
 
 def typed_by_role(reading: Reading, roles: Roles, options: ReadOptions) -> Reading:
     """A column of codes stays numbers only if that loses nothing, as with 1, 2 and 3."""
+    reading = _without_outdated_formulas(reading, roles)
     table = reading.table.copy(deep=False)
     measured = {*roles.inputs, *roles.targets, roles.time} - set(roles.categorical)
     labels = {roles.task_column, roles.group, *roles.categorical} - measured
@@ -40,3 +42,29 @@ def typed_by_role(reading: Reading, roles: Roles, options: ReadOptions) -> Readi
     about = tuple(f"Column {show(name)}" for name in restored)
     kept = (note for note in reading.notes if not note.startswith(about))
     return replace(reading, table=table, notes=(*kept, *notes))
+
+
+def _without_outdated_formulas(reading: Reading, roles: Roles) -> Reading:
+    """A spreadsheet takes a blank for 0, so a sum over a target's gap is no measurement."""
+    if reading.written is None or reading.written.sheet is None:
+        return reading
+    table, notes, warnings = reading.table.copy(deep=False), [*reading.notes], {**reading.warnings}
+    targets = [name for name in roles.targets if name in table]
+    gaps = {name: np.flatnonzero(table[name].isna()) for name in targets}
+    for name, rows in reading.written.computed_from(gaps).items():
+        if name in (*roles.inputs, *targets) and (n_known := table[name].iloc[rows].count()):
+            table[name] = table[name].mask(table.index.isin(rows))
+            notes.append(
+                f"Column {show(name)}: in {count(n_known, 'row')} its formula reads a blank "
+                "target, so the result is not learned from."
+            )
+    for name in reading.derived_from(targets):
+        formula = f"{show(name)} is calculated from a target by a formula"
+        if name in roles.features:
+            warnings[name] = (
+                f"{formula}, so as a feature it gives the answer away, and the scores are too "
+                "optimistic. Leave it out of the features."
+            )
+        elif name not in roles.by_column():
+            notes.append(f"{formula}, so it is not used as a feature.")
+    return replace(reading, table=table, notes=tuple(notes), warnings=warnings)

@@ -8,9 +8,29 @@ from typing import Any
 import numpy as np
 
 from mtlcore.data.arrays import Indices
+from mtlcore.data.formulas import Formulas
 from mtlcore.data.readers.cells import Cells, as_cells
 
 _BATCH_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The sheet of a workbook that holds the table. Rows and columns count from A1.
+
+    Attributes
+    ----------
+    kind, workbook : the file's format, and its content unless it is too large to be given back.
+    fixed : by column, the rows that are never filled, such as formulas and error cells.
+    anchors : by column with merged cells, the row whose value each row shows.
+    """
+
+    name: str
+    kind: str
+    workbook: bytes
+    formulas: Formulas
+    fixed: Mapping[int, Indices]
+    anchors: Mapping[int, Indices]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +52,7 @@ class Written:
     header: int | None = None
     names: Sequence[str] | None = None
     separator: str | None = None
-    workbook: bytes | None = None
+    sheet: Sheet | None = None
 
     @classmethod
     def of_columns(cls, names: list[str], columns: list[Any]) -> "Written":
@@ -44,6 +64,22 @@ class Written:
         """The text of the table's rows in these columns."""
         columns = self.split() if names else ()
         return {name: as_cells(columns[self.places[name]]).take(self.rows) for name in names}
+
+    def computed_from(
+        self, rows: Mapping[str, Indices], *, in_own_row: bool = False
+    ) -> dict[str, Indices]:
+        """By column, the table's rows whose formulas read the cells in these rows, by column."""
+        if self.sheet is None:
+            return {}
+        sheet, places = self.sheet.name, self.places
+        cells = {(sheet, places[name]): self.rows[own] for name, own in rows.items() if len(own)}
+        found = self.sheet.formulas.reading(cells, in_own_row=in_own_row)
+        is_computed = {
+            name: np.isin(self.rows, found[sheet, place])
+            for name, place in places.items()
+            if (sheet, place) in found
+        }
+        return {name: np.flatnonzero(mask) for name, mask in is_computed.items() if mask.any()}
 
 
 def _records(columns: list[Any]) -> Iterator[list[str]]:

@@ -18,7 +18,7 @@ from mtlcore.data.readers.cells import is_value
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.reading import read_frame
 from mtlcore.data.written import Written
-from mtlcore.export.fills import Fill, find_fills
+from mtlcore.export.fills import Fill, find_fills, outdated_formulas
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
 
@@ -43,9 +43,13 @@ class Completed:
         return self._reading.written
 
     @property
-    def is_workbook(self) -> bool:
+    def workbook_name(self) -> str | None:
+        """The name of the completed workbook, if the table came in one."""
         reading = self.predictions.reading
-        return bool(reading and reading.written and reading.written.workbook)
+        sheet = reading and reading.written and reading.written.sheet
+        if not (sheet and sheet.workbook):
+            return None
+        return "completed.xlsm" if sheet.kind == "xlsm" else "completed.xlsx"
 
     def csv(self) -> bytes:
         is_numeric = {
@@ -95,7 +99,7 @@ class Completed:
             is_filled.loc[fill.rows[fill.rows < n_rows], fill.name] = True
         return pd.DataFrame(cells), is_filled
 
-    def xlsx(self) -> bytes:
+    def workbook(self) -> bytes:
         # Imported here, so that `import mtlcore` does not wait for openpyxl.
         from mtlcore.export.workbook import completed_workbook
 
@@ -114,6 +118,10 @@ class Completed:
                 changes[0 if has_names else written.header].append((fill.place, fill.name))
             for line, text in zip(self._lines[fill.rows].tolist(), fill.texts, strict=True):
                 changes[line].append((fill.place, text))
+        # The saved result of such a formula would contradict the cells beside it.
+        for (sheet, place), lines in outdated_formulas(written, self._fills).items():
+            for line in lines.tolist() if written.sheet and sheet == written.sheet.name else ():
+                changes[line].append((place, ""))
         for line, record in enumerate(
             chain([list(written.names or ())] * has_names, written.records())
         ):

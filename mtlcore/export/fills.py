@@ -5,12 +5,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mtlcore.data import answers
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset, Task
+from mtlcore.data.formulas import CellsByColumn
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.styles import NumberStyle, number_styles
+from mtlcore.data.written import Written
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.study.uncertainty import chances_of_yes
@@ -40,9 +43,15 @@ def find_fills(run: StudyRun, predictions: Predictions, reading: Reading) -> lis
         is_gap[reading.unread.get(name, [])] = False
         if answers.BLANK in task.words and not is_gap.all():
             continue
+        place = written.places.get(name, n_fields)
+        if sheet := written.sheet:
+            anchors = sheet.anchors[place][written.rows] if place in sheet.anchors else written.rows
+            is_gap[np.isin(anchors, sheet.fixed.get(place, []))] = False
+            if place in sheet.anchors:  # A merged cell has one value for all its rows.
+                merged = pd.Series(values).groupby(anchors[predicted])
+                values = merged.transform("quantile", 0.5, interpolation="lower").to_numpy()
         wanted = is_gap[predicted] & ~np.isnan(values)
         rows, values = np.flatnonzero(predicted)[wanted], values[wanted]
-        place = written.places.get(name, n_fields)
         n_fields += name not in table
         if task.words:
             own = _spellings(run.dataset, reading, name)
@@ -53,6 +62,13 @@ def find_fills(run: StudyRun, predictions: Predictions, reading: Reading) -> lis
             texts, numbers = list(map(style.write, values)), list(map(style.rounded, values))
             fills.append(Fill(name, place, rows, texts, numbers))
     return fills
+
+
+def outdated_formulas(written: Written, fills: list[Fill]) -> CellsByColumn:
+    """The formulas, on any sheet, that read a filled cell."""
+    if (sheet := written.sheet) is None:
+        return {}
+    return sheet.formulas.reading({(sheet.name, f.place): written.rows[f.rows] for f in fills})
 
 
 def _spellings(dataset: Dataset, reading: Reading, name: str) -> dict[str, str]:

@@ -90,8 +90,8 @@ def prediction_files(run: StudyRun, predictions: Predictions) -> dict[str, Calla
         tables["classes"] = lambda: classes(run.exported, predictions, run.assessment)
     completed = Completed(run, predictions)
     own = {"completed.csv": completed.csv}
-    if completed.is_workbook:
-        own["completed.xlsx"] = completed.xlsx
+    if completed.workbook_name:
+        own[completed.workbook_name] = completed.workbook
     return own | {"completed_cells.csv": completed.marks_csv} | _as_csv(tables)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from mtlcore.data.arrays import Indices
@@ -99,6 +100,14 @@ class Reading:
     problems: Mapping[str, str] = field(default_factory=dict)
     unread: Mapping[str, Indices] = field(default_factory=dict)
     warnings: Mapping[str, str] = field(default_factory=dict)
+
+    def derived_from(self, names: Iterable[str]) -> list[str]:
+        """The columns that a workbook mostly calculates from these, row by row."""
+        if self.written is None or self.written.sheet is None:
+            return []
+        every = dict.fromkeys(names, np.arange(len(self.table)))
+        computed = self.written.computed_from(every, in_own_row=True)
+        return [n for n in computed if 2 * len(computed[n]) > len(self.table)]
 
     def require_types(self, names: Iterable[str]) -> None:
         """Raise the first problem of these columns."""
