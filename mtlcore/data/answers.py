@@ -8,6 +8,7 @@ import pandas as pd
 
 from mtlcore.data.arrays import Floats
 from mtlcore.data.columns import as_text, is_number
+from mtlcore.data.spellings import match_spellings, spelling_keys
 
 BLANK = "(blank)"
 """Stands for "no" among the answers of a column of ticks."""
@@ -146,7 +147,8 @@ def choices_of(column: pd.Series) -> list[str]:
 def words_of(column: pd.Series) -> list[str]:
     """A column's answers, each in its commonest spelling."""
     spellings = as_text(column).str.strip().value_counts().index
-    return list(dict(zip(spellings.str.casefold()[::-1], spellings[::-1], strict=True)).values())
+    keys = spelling_keys(spellings)
+    return list({keys[word]: word for word in spellings[::-1]}.values())
 
 
 def tick_of(column: pd.Series) -> str | None:
@@ -164,15 +166,18 @@ def tick_of(column: pd.Series) -> str | None:
 
 def uncovered(words: Sequence[str], order: Sequence[str]) -> list[str]:
     """The answers that have no place in an order."""
-    placed = set(map(_key, order))
-    return [w for w in words if _key(w) not in placed and not _NO_ANSWER.fullmatch(_key(w))]
+    placed = match_spellings(words, order)
+    return [w for w in words if w not in placed and not _NO_ANSWER.fullmatch(_key(w))]
 
 
 def positions(column: pd.Series, order: Sequence[str]) -> Floats:
     """Each row's place among these answers, from 0; NaN for a gap or another answer."""
-    text = as_text(column).str.strip().str.casefold().fillna(BLANK)
-    places = pd.Index([word.strip().casefold() for word in order], dtype="str").get_indexer(text)
-    return np.where(places < 0, np.nan, places)
+    text = as_text(column).str.strip().fillna(BLANK)
+    places = {word: place for place, word in enumerate(order)}
+    matched = match_spellings(text.unique(), order)
+    return text.map({word: places[same] for word, same in matched.items()}).to_numpy(
+        float, copy=True
+    )
 
 
 def _key(word: str) -> str:

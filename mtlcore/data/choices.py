@@ -13,6 +13,7 @@ from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.pairing import pair_true_values
 from mtlcore.data.readers.result import Reading
 from mtlcore.data.roles import Roles, require_columns
+from mtlcore.data.spellings import match_spellings, spelling_keys
 from mtlcore.data.suggestions import counts_rows, likely_targets, names_rows
 
 Names = Sequence[str] | str
@@ -125,7 +126,7 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
 
 def _with_yes(column: pd.Series, yes: str) -> tuple[str, ...]:
     words = answers.choices_of(column)
-    others = [word for word in words if word.casefold() != yes.casefold()]
+    others = [word for word in words if word != match_spellings([yes], words).get(yes)]
     if len(words) != 2 or len(others) != 1:
         raise DataError(
             f"{yes!r} cannot be the yes of {column.name!r}, whose answers are "
@@ -141,10 +142,10 @@ def _checked_order(column: pd.Series, order: tuple[str, ...]) -> tuple[str, ...]
             f"The order of {column.name!r} lacks {quote_names(lacking)}. Add it there, or list it "
             "under the option 'missing'."
         )
-    if len({word.strip().casefold() for word in order}) != max(len(order), 2):
+    if len(set(spelling_keys(order).values())) != max(len(order), 2):
         raise DataError(f"The order of {column.name!r} must name two answers or more, each once.")
-    spellings = {word.casefold(): word for word in words}
-    return tuple(spellings.get(word.strip().casefold(), word) for word in order)
+    spellings = match_spellings(order, words)
+    return tuple(spellings.get(word, word) for word in order)
 
 
 def _names(value: Any) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from mtlcore.data.columns import as_text, is_text
+from mtlcore.data.columns import as_text, is_number, is_text
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.readers.cells import as_cells
@@ -18,6 +18,7 @@ from mtlcore.data.readers.inference import infer_types
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Column, Found, Reading, Source
 from mtlcore.data.reading import FileSource, read_bytes, read_source
+from mtlcore.data.spellings import spelling_keys
 from mtlcore.data.typing_by_role import typed_by_role
 
 _LISTS = ("missing", "as_text", "as_numbers")
@@ -69,8 +70,8 @@ def _read(
         decimal=trained.decimal or found.decimal,
         date_order=trained.date_order or found.date_order,
     )
-    _label_codes(untyped.columns, found)
     training = dataset.table[list(roles.by_column())]
+    _label_codes(untyped.columns, found, training)
     reading = infer_types(untyped, options, training, found)
     if lacking := [each for each in roles.inputs if each not in reading.table]:
         raise DataError(
@@ -94,14 +95,25 @@ def _in_training_encoding(
     return read_source(source, replace(options, encoding=encoding), name)
 
 
-def _label_codes(columns: list[Column], found: Found) -> None:
-    """Give codes the labels that they had in a training file from SPSS, Stata or SAS."""
+def _label_codes(columns: list[Column], found: Found, training: pd.DataFrame) -> None:
+    """Codes of SPSS, Stata or SAS get their labels if, and only if, they did in training."""
     by_name = {name.casefold(): dict(pairs) for name, pairs in found.labels}
+    numeric = {name.casefold() for name in training if is_number(training[name])}
     for column in columns:
-        if (labels := by_name.get(column.name.strip().casefold())) and not column.labels:
+        name = column.name.strip().casefold()
+        if column.values is None:
+            continue
+        if name in numeric and column.labels:
+            # These rows happen to have only codes with a label, such as a scale's two ends.
+            codes = {word: code for code, word in column.labels}
+            words = pd.Series(as_cells(column.values), dtype="str")
+            column.values = column.given = as_cells(words.map(codes).fillna(words))
+            column.missing = [codes.get(word, word) for word in column.missing]
+            column.untyped, column.labels, column.order = True, (), ()
+        elif (labels := by_name.get(name)) and not column.labels:
             column.given = column.values if column.given is None else column.given
-            codes = pd.Series(as_cells(column.values), dtype="str")
-            column.values = as_cells(codes.str.removesuffix(".0").map(labels).fillna(codes))
+            given = pd.Series(as_cells(column.values), dtype="str")
+            column.values = as_cells(given.str.removesuffix(".0").map(labels).fillna(given))
 
 
 def _respelled(reading: Reading, dataset: Dataset) -> Reading:
@@ -113,14 +125,19 @@ def _respelled(reading: Reading, dataset: Dataset) -> Reading:
             known = as_text(dataset.table[name].drop_duplicates().dropna())
             given = as_text(table[name])
             unseen = given[~given.isin(known)].drop_duplicates().dropna()
-            by_key = pd.Series(known.array, _loose(known))
-            matched = _loose(unseen).map(by_key[~by_key.index.duplicated(keep=False)]).dropna()
+            if unseen.empty:
+                continue
+            keys = spelling_keys([*known, *unseen])
+            by_key = pd.Series(known.array, _loose(known, keys))
+            matched = (
+                _loose(unseen, keys).map(by_key[~by_key.index.duplicated(keep=False)]).dropna()
+            )
             if changes := dict(zip(unseen[matched.index], matched, strict=True)):
                 table[name], (new, old) = given.replace(changes), min(changes.items())
                 notes.append(f"Column {name!r}: values such as {new!r} were matched with {old!r}.")
     return replace(reading, table=table, notes=tuple(notes))
 
 
-def _loose(text: pd.Series) -> pd.Series:
+def _loose(text: pd.Series, keys: dict[str, str]) -> pd.Series:
     # A spreadsheet drops the zeros of 01, and pandas adds one to make 1.0.
-    return text.str.casefold().str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)
+    return text.map(keys).astype("str").str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)

@@ -59,4 +59,7 @@ def _is_code(value: float) -> bool:
 
 
 def _spell(value: float) -> str:
+    # Stored in single precision, -999.9 comes back as -999.900024414.
+    if abs(value) < 2**23 and value % 1 and float(np.float32(value)) == value:
+        return str(np.float32(value))
     return f"{value:.12g}"

@@ -150,6 +150,8 @@ def _numbered(stem: str, matrix: Any) -> list[str]:
 def _column(name: str, values: Any, notes: list[str]) -> Column:
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
     # Small integers are only a way to store numbers, and logical matrices hold indicators.
+    if values.dtype.kind == "f" and values.dtype.itemsize < 8:
+        return Column(name, values.astype(float), given=values, precision=values.dtype)
     if values.dtype.kind in "bf" or (values.dtype.kind in "iu" and values.dtype.itemsize < 8):
         return Column(name, values.astype(float))
     return series_column(name, pd.Series(values), notes)

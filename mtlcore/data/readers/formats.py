@@ -21,7 +21,7 @@ from mtlcore.data.readers.arff import count_arff, is_arff, read_arff
 from mtlcore.data.readers.arrays import read_arrays
 from mtlcore.data.readers.delimited import count_delimited, read_delimited
 from mtlcore.data.readers.frames import read_parquet, read_statistics
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.data.readers.options import ReadOptions, guessed_encoding_note
 from mtlcore.data.readers.result import Source
 from mtlcore.data.readers.workbook import read_workbook
 
@@ -94,7 +94,7 @@ def read_content(
             case "npy" | "MATLAB":
                 return read_arrays(_whole(file), options, kind)
         if kind.startswith(("SPSS", "Stata", "SAS")):
-            return read_statistics(_whole(file), kind)
+            return read_statistics(_whole(file), options, kind)
         return _read_text(file, options, suffix)
     except DataError:
         raise
@@ -163,8 +163,7 @@ def _read_text(file: IO[bytes], options: ReadOptions, suffix: str) -> Source:
     source = read_arff(content) if is_arff(content) else read_delimited(content, options)
     source.details["encoding"] = encoding
     if not (options.encoding or encoding.startswith("utf")):
-        note = f"The file was read as {encoding}. If letters look wrong, set the option 'encoding'."
-        source.notes.insert(0, note)
+        source.notes.insert(0, guessed_encoding_note(encoding))
     return source
 
 
@@ -189,7 +188,7 @@ def _read_zip(file: IO[bytes], options: ReadOptions, packing: str | None) -> Sou
     if sorted(PurePath(name).suffix.lower() for name in files) == [".sas7bcat", ".sas7bdat"]:
         check_expansion(expanded, MOST_BYTES)
         catalog, data = map(archive.read, sorted(files, key=lambda name: name[-3:].lower()))
-        return read_statistics(data, "SAS sas7bdat", catalog)
+        return read_statistics(data, options, "SAS sas7bdat", catalog)
     if len(files) != 1 or packing:
         held = quote_names(files) or "nothing"
         raise DataError(f"The zip file holds {held}. Unpack it and choose one table.")

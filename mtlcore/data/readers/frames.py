@@ -1,23 +1,25 @@
 """Tables whose columns come with types: DataFrames, and Parquet, SPSS, Stata and SAS files."""
 
+import codecs
+import re
+from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from mtlcore.data.errors import DataError
-from mtlcore.data.limits import MOST_EXPANDED_BYTES, check_expansion, check_size
-from mtlcore.data.readers.cells import as_cells, show, tidy
+from mtlcore.data.limits import MOST_EXPANDED_BYTES, check_size
+from mtlcore.data.readers.cells import as_cells, is_bytes, matches, show, text_of_bytes, tidy
 from mtlcore.data.readers.isolation import run_isolated
+from mtlcore.data.readers.options import ReadOptions, guessed_encoding_note
+from mtlcore.data.readers.parquet import parquet_to_frame
 from mtlcore.data.readers.result import Column, Source
 from mtlcore.data.readers.sheet_job import write_cell
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
-_NESTED = (bytes, dict, list, np.ndarray)
+_UNICODE_STATA = re.compile(rb"<stata_dta><header><release>(?!117)")
 
 
 def read_dataframe(frame: pd.DataFrame, kind: str = "DataFrame") -> Source:
@@ -42,49 +44,51 @@ def read_dataframe(frame: pd.DataFrame, kind: str = "DataFrame") -> Source:
     return source
 
 
-def read_parquet(content: bytes, kind: str = "Parquet") -> Source:
-    metadata = pq.read_metadata(pa.BufferReader(content))
-    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    schema = metadata.schema.to_arrow_schema()
-    check_size(max(metadata.num_rows, sum(group.num_rows for group in groups)), len(schema))
-    check_expansion(sum(group.total_byte_size for group in groups))
-    # A long text that is stored once may stand in every row, so it is measured before it expands.
-    categories = [field.name for field in schema if pa.types.is_dictionary(field.type)]
-    leaves = (leaf for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY")
-    texts = [leaf.path for leaf in leaves if leaf.path not in categories]
-    how = {"read_dictionary": texts, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
-    table = pq.ParquetFile(pa.BufferReader(content), **how).read(use_threads=False)
-    table.validate(full=True)
-    coded = [each for column in table for each in column.chunks if hasattr(each, "dictionary")]
-    check_expansion(sum(map(_expanded_size, coded)))
-    for place, field in enumerate(schema):
-        if field.name in texts and pa.types.is_dictionary(table[place].type):
-            plain = pa.large_binary() if "binary" in str(field.type) else pa.large_string()
-            table = table.set_column(place, field.name, table[place].cast(plain))
-    frames = [table.to_pandas(split_blocks=True, self_destruct=True, integer_object_nulls=True)]
-    del table, coded
-    missing, labels = (frames[0].attrs.pop(f"mtlcore {key}", {}) for key in ("missing", "labels"))
-    source = read_dataframe(frames.pop(), kind)
-    for column in source.columns:
-        column.missing = missing.get(column.name, ())
-        column.labels = tuple(map(tuple, labels.get(column.name, ())))
-        if column.untyped and isinstance(next(iter(column.given.dropna()), ""), _NESTED):
-            column.values = None
-            source.notes.append(f"Left out column {show(column.name)}: it holds lists or bytes.")
-    return source
+def read_parquet(content: bytes) -> Source:
+    return read_dataframe(parquet_to_frame(content), "Parquet")
 
 
-def read_statistics(content: bytes, kind: str, catalog: bytes = b"") -> Source:
+def read_statistics(
+    content: bytes, options: ReadOptions, kind: str, catalog: bytes = b""
+) -> Source:
     """`kind` ends as pyreadstat's function does. A SAS `catalog` has the value labels."""
     too_large = f"The {kind} file is damaged, or expands past the limit. Save it again."
     job, memory = "statistics_job.write_table", 2 * len(content) + 6 * MOST_EXPANDED_BYTES
-    arguments = kind.split()[1], len(content)
-    return read_parquet(run_isolated(job, content + catalog, arguments, memory, too_large), kind)
+    encoding = None if kind == "SPSS por" else options.encoding
+    arguments = kind.split()[1], len(content), encoding
+    frames = [parquet_to_frame(run_isolated(job, content + catalog, arguments, memory, too_large))]
+    declared = frames[0].attrs.pop("mtlcore")
+    source = read_dataframe(frames.pop(), kind)
+    for column in source.columns:
+        column.missing = declared["missing"].get(column.name, ())
+        column.labels = tuple(map(tuple, declared["labels"].get(column.name, ())))
+    # Before version 14, Stata wrote in the computer's own encoding, and did not say which.
+    is_guessed = kind == "Stata dta" and not (encoding or _UNICODE_STATA.match(content))
+    with suppress(LookupError):
+        used = encoding or ("cp1252" if is_guessed else declared["encoding"] or "utf-8")
+        source.details["encoding"] = codecs.lookup(used).name.replace("_", "-")
+    if is_guessed and not all(map(_is_ascii, source.columns)):
+        source.notes.insert(0, guessed_encoding_note("cp1252"))
+    if options.encoding and not encoding:
+        source.notes.append("A por file has its own letters, so the option 'encoding' is not used.")
+    return source
+
+
+def _is_ascii(column: Column) -> bool:
+    is_text = not isinstance(column.values, np.ndarray)
+    return column.name.isascii() and not (is_text and matches(column.values, ".*[^\0-~].*").any())
 
 
 def series_column(name: str, series: pd.Series, notes: list[str]) -> Column:
     series = series.sparse.to_dense() if isinstance(series.dtype, pd.SparseDtype) else series
-    column, kind = Column(name, None, given=series), pd.api.types.infer_dtype(series)
+    column, stored = Column(name, None, given=series), getattr(series.dtype, "pyarrow_dtype", None)
+    if stored is not None and (pa.types.is_nested(stored) or is_bytes(stored)):
+        notes.append(
+            f"Column {show(name)} holds lists, records or bytes. It is not used, and comes back "
+            "in the completed table."
+        )
+        return column
+    kind = pd.api.types.infer_dtype(series)
     if kind == "complex":
         raise DataError(f"Column {show(name)} holds complex numbers. Keep their real parts.")
     if kind == "categorical":
@@ -93,14 +97,26 @@ def series_column(name: str, series: pd.Series, notes: list[str]) -> Column:
     elif kind in _NUMERIC and (kind == "floating" or not (series.dropna().abs() > 2**53).any()):
         column.values = series.to_numpy(dtype=float, na_value=np.nan, copy=True)
         column.given = None if series.dtype == float else series
+        if kind == "floating" and series.count():
+            column.precision = np.result_type(series.dropna().to_numpy()[0])
     elif kind in ("datetime64", "datetime", "date", "period"):
         times = pd.PeriodIndex(series).to_timestamp() if kind == "period" else series
         if getattr(next(iter(series.dropna()), None), "tzinfo", None):
             notes.append(f"Column {show(name)}: times with a time zone were changed to UTC.")
         column.values = np.array(pd.to_datetime(times.array, utc=True).tz_localize(None), "M8[us]")
-    elif kind in ("timedelta64", "timedelta"):
-        notes.append(f"Column {show(name)}: durations were changed to seconds.")
-        column.values = pd.to_timedelta(series).dt.total_seconds().to_numpy(float, copy=True)
+    elif kind in ("timedelta64", "timedelta", "time"):
+        notes.append(f"Column {show(name)}: times and durations were changed to seconds.")
+        if kind == "time":
+            series = series.map(lambda time: f"{time:%H:%M:%S.%f}", na_action="ignore")
+        column.given = pd.to_timedelta(series)
+        column.values = column.given.dt.total_seconds().to_numpy(float, copy=True)
+    elif kind == "bytes":
+        raw = pa.array(series, pa.binary(), from_pandas=True)
+        text = text_of_bytes(raw)
+        column.given = as_cells(
+            pd.Series(raw, dtype=pd.ArrowDtype(raw.type)) if text is None else text
+        )
+        column.values = tidy(column.given)
     else:
         text = (
             series
@@ -117,10 +133,6 @@ def _name(label: object) -> str:
 
 
 def _write(item: object) -> str:
-    item = float(item) if isinstance(item, np.floating) else item
+    item = float(str(item)) if isinstance(item, np.floating) else item
     text = item.isoformat() if isinstance(item, datetime) else write_cell(item)
     return text.encode(errors="replace").decode()
-
-
-def _expanded_size(chunk: Any) -> int:
-    return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0

@@ -9,17 +9,17 @@ import pyarrow.compute as pc
 
 from mtlcore.data.arrays import Indices, Mask
 from mtlcore.data.errors import DataError, count
+from mtlcore.data.readers import summaries
 from mtlcore.data.readers.cells import Cells, as_mask, is_value, is_word, show, tidy
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Column, Source
 from mtlcore.data.readers.sheet_job import EXACT
+from mtlcore.data.readers.units import unit_in_row
 from mtlcore.data.written import Written
 
 Row = list[str | None]
 _MOST_TITLE_ROWS = 50
 _SURVEY_ANSWER = ("Response", "Open-Ended Response")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale?|totaal|合计|合計|итого):?", re.I)
-_AVERAGE = re.compile(r"(average|mean|avg\.?|mittelwert|moyenne):?", re.I)
 
 
 def read_grid(
@@ -77,11 +77,14 @@ def read_grid(
     if len(kept) == 0:
         raise DataError("The table has column names but no rows.")
     in_one_run = kept[-1] - kept[0] + 1 == len(kept)
-    for name, place in zip(names, used, strict=True):
+    has_units = header is not None and first_data == header + 2
+    units = head[first_data - 1] if has_units else [None] * len(used)
+    for name, place, unit in zip(names, used, units, strict=True):
         cells = grid.pop(0)
         cells = cells[kept[0] : kept[-1] + 1] if in_one_run else cells.take(kept)
         if name is not None or cells.null_count < len(cells):
-            columns.append(Column((name or "").removeprefix(EXACT), cells, True, place=place))
+            name = (name or "").removeprefix(EXACT)
+            columns.append(Column(name, cells, True, place=place, unit=unit_in_row(unit)))
     if columns and len(columns) < width:
         notes.append(f"Left out {count(width - len(columns), 'blank column')}.")
     written = replace(written, rows=kept, header=None if header is None else int(start))
@@ -94,7 +97,7 @@ def _rows_at(grid: list[Cells], places: Indices) -> list[Row]:
 
 
 def _describe(row: Row) -> str:
-    return show(next(cell for cell in row if cell is not None))
+    return show(_label(row)[1])
 
 
 def _drop_repeated_headers(grid: list[Cells], names: Row, keep: Mask, notes: list[str]) -> None:
@@ -113,25 +116,67 @@ def _drop_repeated_headers(grid: list[Cells], names: Row, keep: Mask, notes: lis
 def _drop_footer(
     grid: list[Cells], rows: Indices, keep: Mask, valued: list[int], notes: list[str]
 ) -> None:
-    """Drop the totals and remarks below the data."""
-    places = np.flatnonzero(keep)[-20:]
+    """Drop the summaries and remarks below the data."""
+    places = np.flatnonzero(keep)[-30:]
     tail = _rows_at(grid, places)
     alone = [len(row) - row.count(None) == 1 < len(row) for row in tail]
+    footer: list[tuple[int, bool]] = []
     for i in range(len(tail) - 1, 0, -1):
-        row = tail[i]
-        column, label = next((j, cell) for j, cell in enumerate(row) if cell is not None)
+        column, label = _label(tail[i])
         block = max((j for j in range(i + 1) if not alone[j]), default=i)
         apart = rows[places[i]] - rows[places[block]] > i - block
         # A row of data may have only its name filled, or be a stray word and gaps.
         remark = alone[i] and is_word(label) and (apart or (column in valued and " " in label))
-        total = _TOTAL.fullmatch(label) or (
-            _AVERAGE.fullmatch(label) and (column in valued or None in row)
-        )
-        if not remark and not (total and pc.sum(pc.equal(grid[column], label)).as_py() == 1):
-            return
+        if not (remark or _may_be_summary(tail[i], grid, valued)):
+            break
+        footer.insert(0, (i, remark))
+    else:
+        if tail and summaries.is_statistic(_label(tail[0])[1]):
+            return  # The statistics are the table.
+    # The last rows of data may be called Max or SD, so the footer starts where that is ruled out.
+    while footer:
+        i, remark = footer[0]
+        is_set_off = i > 1 and places[i] - places[i - 1] > places[i - 1] - places[i - 2]
+        if remark or _is_summary(grid, keep, places[i], valued, is_set_off, len(footer) > 1):
+            break
+        del footer[0]
+    for i, remark in footer:
         keep[places[i]] = False
         kind = "a remark" if remark else "a summary"
-        notes.append(f"Left out row {rows[places[i]]}, {kind} below the data ({show(label)}).")
+        notes.append(
+            f"Left out row {rows[places[i]]}, {kind} below the data ({_describe(tail[i])})."
+        )
+
+
+def _label(row: Row) -> tuple[int, str]:
+    return next((place, cell) for place, cell in enumerate(row) if cell is not None)
+
+
+def _may_be_summary(row: Row, grid: list[Cells], valued: list[int]) -> bool:
+    column, label = _label(row)
+    if not summaries.is_statistic(label):
+        return False
+    # A label that recurs is a category, though Max may be a person as well as a summary.
+    n_uses = pc.sum(pc.equal(grid[column], label)).as_py()
+    if summaries.is_total(label):
+        return bool(n_uses == 1)
+    words = [cell for j, cell in enumerate(row) if j != column and j not in valued]
+    return n_uses <= (1 if summaries.is_certain(label) else 2) and not any(map(is_word, words))
+
+
+def _is_summary(
+    grid: list[Cells], keep: Mask, place: int, valued: list[int], is_set_off: bool, has_more: bool
+) -> bool:
+    """`is_set_off` says that a blank row is above it, and `has_more` that more follows."""
+    row = _rows_at(grid, np.array([place]))[0]
+    column, label = _label(row)
+    if summaries.is_certain(label) or column in valued or (is_set_off and has_more):
+        return True
+    if label.lower().startswith("average") and None in row:
+        return True
+    upto = np.flatnonzero(keep[: place + 1])
+    holds = summaries.holds_statistic(label, (grid[j].take(upto) for j in valued if row[j]))
+    return is_set_off if holds is None else holds
 
 
 def _value_columns(rows: list[Row]) -> list[int]:

@@ -14,7 +14,7 @@ from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.limits import check_size
 from mtlcore.data.readers import cells as text
-from mtlcore.data.readers import dates, numbers
+from mtlcore.data.readers import dates, numbers, units
 from mtlcore.data.readers.cells import Cells, as_mask, blank, matches, show
 from mtlcore.data.readers.options import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
 from mtlcore.data.readers.result import Column, Found, Reading, Source
@@ -22,11 +22,16 @@ from mtlcore.data.written import Written
 
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|id[ _.-].*)|.*[a-z](Id|ID)|[FI]ID")
 _MOST_STRAYS = 0.05
+_MOST_CATEGORIES = 30
 _SHARES_OF_LIMIT = {"half": 0.5, "sqrt2": 0.5**0.5, "limit": 1.0, "zero": 0.0, "missing": np.nan}
 
 
 class _UndecidedError(DataError):
     """A column does not show its decimal mark, though the other columns may."""
+
+
+class _OtherUnitError(DataError):
+    """New rows have another unit than the training rows, which no role of the column excuses."""
 
 
 def infer_types(
@@ -70,6 +75,7 @@ def infer_types(
         decimal, order, source.details.get("encoding"), tuple(each("limit").items()),
         tuple(f"{column.name}={code}" for column in columns for code in column.missing),
         tuple((column.name, column.labels) for column in columns if column.labels),
+        tuple(each("unit").items()),
     )  # fmt: skip
     table = pd.DataFrame({column.name: column.values for column in columns}, copy=False)
     pa.default_memory_pool().release_unused()
@@ -131,19 +137,31 @@ class _Typing:
         self.is_open = not self.is_forced and self.trained is None
         was_text = self.trained is not None and self.trained.dtype == "str" and not self.is_forced
         is_text = was_text or name in self.options.as_text
+        self.unit, self.trained_unit = column.unit, dict(file.earlier.units).get(name)
+        if self.trained is not None and not self.trained_unit:
+            self.trained_unit = units.unit_in_name(name)
         declared, values = [*self.options.missing_in(name), *column.missing], column.values
-        # -999 is also written -999.0.
-        self.codes = pd.to_numeric([code.replace(",", ".") for code in declared], "coerce")
+        self.codes = _as_numbers(declared, column.precision)
         if not isinstance(values, np.ndarray):
             values = self._blank(values, pc.is_in(values, text.to_cells(declared)))
             if (column.untyped or self.is_forced) and name not in self.options.as_text:
                 values = self._read_cells(values if column.untyped else text.tidy(values), is_text)
         if isinstance(values, np.ndarray):
             if values.dtype.kind == "f" and declared:
-                values = self._blank(values, np.isin(values, self.codes))
+                values = self._blank(values, np.isin(values, self.codes), column.given)
             elif values.dtype.kind == "M" and self.is_forced:
                 raise DataError(f"Column {show(name)} holds dates. Take it out of 'as numbers'.")
-            column.values = pd.array(text.as_cells(values), "str") if is_text else values
+            elif declared:
+                order = self.order or self.options.date_order
+                days = dates.read_dates(text.to_cells(declared), order, [])
+                values = self._blank(values, np.isin(values, days[~np.isnat(days)]))
+            if is_text:
+                is_clock = isinstance(column.given, pd.Series) and column.given.dtype.kind == "m"
+                cells = text.as_cells(column.given if is_clock else values)
+                values = pd.array(blank(cells, pd.isna(values)), "str")
+            elif values.dtype.kind == "f" and self.trained is not None:
+                self._check_unit(values)
+            column.values = values
         elif not self.is_undecided:
             is_verbatim = name in self.options.as_text or ID_NAME.fullmatch(name)
             column.values = text.one_spelling(values, None if is_verbatim else self.notes)
@@ -151,38 +169,90 @@ class _Typing:
     def _cite(self, cells: Cells, where: Mask, most: int = 1) -> str:
         return text.cite(cells, where, self.file.rows, most)
 
-    def _blank(self, values: Any, where: Any) -> Any:
+    def _blank(self, values: Any, where: Any, given: Any = None) -> Any:
         if not (where := np.asarray(where)).any():
             return values
-        self.notes.append(f"a gap stands for the code {self._cite(text.as_cells(values), where)}")
-        is_numeric = isinstance(values, np.ndarray)
-        return np.where(where, np.nan, values) if is_numeric else blank(values, where)
+        cited = self._cite(text.as_cells(values if given is None else given), where)
+        self.notes.append(f"a gap stands for the code {cited}")
+        if not isinstance(values, np.ndarray):
+            return blank(values, where)
+        return np.where(where, np.datetime64("NaT") if values.dtype.kind == "M" else np.nan, values)
 
-    def _without(self, cells: Cells, spellings: frozenset[str]) -> Cells:
-        is_missing = pc.is_in(pc.ascii_lower(cells), text.to_cells(list(spellings)))
-        self.missing = cells.filter(is_missing).unique().to_pylist()
-        return blank(cells, is_missing)
+    def _without(self, cells: Cells, words: list[str]) -> Cells:
+        self.missing = words
+        return blank(cells, pc.is_in(cells, text.to_cells(words))) if words else cells
 
     def _read_cells(self, cells: Cells, is_text: bool) -> Any:
         n_notes = len(self.notes)
         try:
             if not is_text and (values := self._read_values(cells)) is not None:
                 return values
+        except _OtherUnitError:
+            raise
         except DataError as problem:
             self.is_undecided = isinstance(problem, _UndecidedError) and self.file_marks is None
             self.problem = str(problem)
         self.notes, self.marks, self.unread = self.notes[:n_notes], set(), None
-        # Beside EU and AS, NA is North America.
-        codes = cells.drop_null() if self.trained is None else text.as_cells(self.trained.dropna())
-        keeps_na = matches(codes, "[A-Z]{2}").all() and len(codes.unique()) > 2
-        return self._without(cells, text.MISSING_IN_TEXT - {"na" if keeps_na else ""})
+        trained = (
+            text.to_cells([])
+            if self.trained is None
+            else text.as_cells(self.trained.drop_duplicates())
+        )
+        return self._without(cells, text.gaps_among_words(self.name, cells, trained))
+
+    def _check_unit(self, values: Floats) -> None:
+        """Refuse new rows whose numbers do not mean what those of the training rows did."""
+        now, then = self.unit, self.trained_unit
+        if now and then and units.unit_key(now) != units.unit_key(then):
+            raise self._other_unit(show(now))
+        trained = self.trained.to_numpy() if self.trained.dtype == float else np.zeros(0)
+        if now == "%" and not then and units.is_hundredfold(trained, values):
+            raise _OtherUnitError(
+                f"Column {show(self.name)} has '%' in the new rows, where 7% counts as 0.07, but "
+                "had larger numbers without it in the training data. Take the '%' off."
+            )
+        if then == "%" and not now and units.is_hundredfold(values, trained):
+            raise _OtherUnitError(
+                f"Column {show(self.name)} had '%' in the training data, where 7% counts as 0.07, "
+                "but has larger numbers without it in the new rows. Add the '%', or divide by 100."
+            )
+
+    def _other_unit(self, unit: str) -> DataError:
+        trained = show(self.trained_unit)
+        return _OtherUnitError(
+            f"Column {show(self.name)} is in {unit} in the new rows, but was in {trained} in the "
+            f"training data. Convert it to {trained}."
+        )
+
+    def _check_one_unit(
+        self, cells: Cells, spelled: numbers.Spelled, unit: str, good: Mask
+    ) -> None:
+        def first(where: Mask) -> str:
+            return f"{show(spelled.units.filter(where)[0].as_py())} ({self._cite(cells, where)})"
+
+        if self.trained_unit and (others := spelled.in_other_unit(self.trained_unit)).any():
+            raise self._other_unit(first(others))
+        others = spelled.in_other_unit(unit)
+        if not unit or not others.any() or self.is_forced or ID_NAME.fullmatch(self.name):
+            return
+        # A few doses such as 500 mg and 1 g are categories, and 12 High St is an address.
+        is_measured = (
+            _mostly(cells, spelled.is_number())
+            and all(map(units.is_known, spelled.units.filter(others).unique().to_pylist()))
+            and len(cells.unique()) > min(_MOST_CATEGORIES, len(cells) / 2)
+        )
+        if not _are_few(others, good) and (is_measured or _mostly(cells, good)):
+            raise DataError(
+                f"Column {show(self.name)} mixes numbers in {show(unit)} with numbers in "
+                f"{first(others)}. Convert them to one unit, or name the column under 'as text'."
+            )
 
     def _read_values(self, cells: Cells) -> Any:
         """Floats or dates, or None for a column of words or codes."""
         if self.is_open and (numbers.are_numbered(cells) or self._lists_choices(cells)):
             return None
         if (values := self._read_plain(cells)) is None:
-            cells = self._without(cells, text.MISSING_IN_NUMBERS)
+            cells = self._without(cells, text.spelled_as(cells, text.MISSING_IN_NUMBERS))
             values = self._read_laboratory(self._without_labels(cells))
         if values is None:
             return self._read_times(cells)
@@ -269,6 +339,7 @@ class _Typing:
             return None
         spelled = numbers.take_apart(cells)
         unit, good = numbers.common_unit(spelled)
+        self._check_one_unit(cells, spelled, unit, good)
         if mark := self.options.decimal:
             good = good & (spelled.fits[mark] | ~np.isnan(spelled.certain))
         # Numbers in many units are mostly labels, such as addresses, and stay text.
@@ -280,6 +351,7 @@ class _Typing:
             if are_codes or ID_NAME.fullmatch(self.name):
                 return None
         self._allow_strays(cells, good, "numbers")
+        self.unit = unit or self.unit
         shown: list[str] = [mark] if mark else [mark for mark in ".," if spelled.shows(mark)]
         self.marks.update(shown)
         if (unclear := spelled.ambiguous() & good).any() and len(shown) != 1:
@@ -350,6 +422,15 @@ class _Typing:
     def _keep_unread(self, where: Mask) -> None:
         if len(rows := np.flatnonzero(where)):
             self.unread = rows if self.unread is None else np.union1d(self.unread, rows)
+
+
+def _as_numbers(codes: list[str], precision: Any) -> Floats:
+    """Codes for a gap as a column would store them. -999 is also written -999.0."""
+    values = pd.to_numeric([code.replace(",", ".") for code in codes], "coerce").astype(float)
+    if any(":" in code for code in codes):
+        values = np.append(values, dates.read_seconds(text.to_cells(codes)))
+    with np.errstate(over="ignore"):
+        return values.astype(precision).astype(float)
 
 
 def _are_few(strays: Mask, good: Mask) -> bool:

@@ -1,5 +1,6 @@
 """Numbers as people write them: 1.234,5 and $12 and (3.5) and 40 %."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from mtlcore.data.arrays import Floats, Mask
 from mtlcore.data.readers.cells import EXACT, UNDER_LIMIT, Cells, as_mask, blank, matches
+from mtlcore.data.readers.units import unit_key
 
 SAMPLE = 1000
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -18,7 +20,7 @@ _WITH_MARK = {
     ",": r"(?:(?:\d+|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d+)?|,\d+)" + _EXPONENT,
 }
 _CURRENCY = r"(?:US|R|A|C)?\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) "
-_SHORT_UNITS = "kg|mg|g|km|cm|mm|m|ml|ms|s|h|kWh|kW"
+_SHORT_UNITS = "kg|mg|g|km|cm|mm|m|ml|ms|s|h|kWh|kW|lbs?|oz|ft|mi|min|mph|mL"
 _PARTS = (
     rf"^(?P<sign>[-+]?) ?(?P<before>(?:{_CURRENCY})?) ?(?P<late_sign>-?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?{_EXPONENT})(?P<last_sign>-?)"
@@ -47,6 +49,12 @@ class Spelled(NamedTuple):
 
     def is_number(self) -> Mask:
         return self.fits["."] | self.fits[","] | ~np.isnan(self.certain)
+
+    def in_other_unit(self, unit: str) -> Mask:
+        """The numbers that have a unit, and not this one."""
+        written = self.units.unique().drop_null().to_pylist()
+        others = [each for each in written if each and unit_key(each) != unit_key(unit)]
+        return self.is_number() & as_mask(pc.is_in(self.units, pa.array(others, pa.string())))
 
     def values(self, mark: str, where: Mask) -> Floats:
         digits = blank(self.digits, pa.array(~(where & self.fits[mark])))
@@ -173,13 +181,16 @@ def common_unit(spelled: Spelled) -> tuple[str, Mask]:
     marked = units.filter(is_number & ~bare)
     if len(marked) == 0:
         return "", is_number
-    commonest = max(pc.value_counts(marked).to_pylist(), key=lambda entry: entry["counts"])
-    unit = commonest["values"]
-    if commonest["counts"] <= bare.sum() and not matches(pa.array([unit]), _CURRENCY)[0]:
+    counts = {each["values"]: each["counts"] for each in pc.value_counts(marked).to_pylist()}
+    totals = Counter[str]()
+    for written, n in counts.items():
+        totals[unit_key(written)] += n
+    key, total = totals.most_common(1)[0]
+    spellings = [written for written in counts if unit_key(written) == key]
+    unit = max(spellings, key=counts.__getitem__)
+    if total <= bare.sum() and not matches(pa.array([unit]), _CURRENCY)[0]:
         return "", bare
     if unit == "%":
         # Beside percentages, a bare 12 may be 12% or 1200%.
         bare &= matches(spelled.digits, "[0.,]+")
-    stem = unit.removesuffix("s")
-    spellings = pa.array([stem, stem + "s"] if len(stem) > 2 else [unit])  # 1 day, 2 days
-    return unit, is_number & (bare | as_mask(pc.is_in(units, spellings)))
+    return unit, is_number & (bare | as_mask(pc.is_in(units, pa.array(spellings))))

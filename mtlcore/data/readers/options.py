@@ -90,3 +90,7 @@ class ReadOptions:
     def _refuse(self, option: str, wanted: str) -> NoReturn:
         given = getattr(self, option)
         raise DataError(f"The option {option.replace('_', ' ')!r} must be {wanted}, not {given!r}.")
+
+
+def guessed_encoding_note(encoding: str) -> str:
+    return f"The file was read as {encoding}. If letters look wrong, set the option 'encoding'."

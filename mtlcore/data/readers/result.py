@@ -29,6 +29,7 @@ class Found:
 
     `limits` has the detection limit that stood for a column's `ND`. `missing` and `labels` have
     the codes that a statistics program's file declares, as 'age=99' and as pairs by column.
+    `units` has the unit or currency that a column's numbers were written with.
     """
 
     decimal: Literal[".", ","] | None = None
@@ -37,6 +38,7 @@ class Found:
     limits: tuple[tuple[str, float], ...] = ()
     missing: tuple[str, ...] = ()
     labels: tuple[tuple[str, tuple[tuple[str, str], ...]], ...] = ()
+    units: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -47,6 +49,8 @@ class Column:
     ----------
     values : floats, dates or cells; None for a column that cannot be used.
     given : what the user gave, if the values are a conversion of it.
+    precision : the type that its floats were stored in, which may not hold −999.9 exactly.
+    unit : what a row of units under the names says.
     place : its position among the fields of a row, from 0.
     missing, order, labels : the codes for a gap, the levels in order, and each code's label.
     """
@@ -60,6 +64,8 @@ class Column:
     order: tuple[str, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
     is_index: bool = False
+    precision: Any = float
+    unit: str | None = None
 
 
 @dataclass
