@@ -174,7 +174,8 @@ def identifiers_of(table: pd.DataFrame, roles: Roles, beside: Collection[str]) -
     kept = dict.fromkeys((*roles.identifiers, roles.group, roles.time, roles.task_column))
     identifiers = table[[name for name in kept if name in table and name not in beside]]
     row = "row"
-    while row in beside or row in identifiers:
+    # The same name in every table, whichever of these columns each has.
+    while row in (*beside, *kept, *roles.targets, *roles.predictions):
         row += "_"
     identifiers.insert(0, row, table.index + 1)
     return identifiers.reset_index(drop=True)

@@ -109,3 +109,24 @@ def test_the_script_predicts_the_same_new_rows_and_overwrites_when_told_to(tmp_p
     subprocess.run([*script, "--overwrite"], check=True)
     assert len(expected) == 7
     pd.testing.assert_frame_equal(pd.read_csv("out/predictions.csv"), expected)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_with_new_rows_the_own_table_is_completed_too(tmp_path):
+    run = run_study({"method": "joint"}, plots_table(40))
+    alone = {path.name for path in export_results(run, tmp_path / "alone")}
+    both = export_results(run, tmp_path / "both", new_rows=plots_table(7, seed=1))
+    own = [path for path in both if path.name.startswith("training_")]
+    assert {"training_completed.csv", "training_measure_next.csv"} <= {path.name for path in own}
+    for path in own:
+        name = path.name.removeprefix("training_")
+        assert path.read_bytes() == (tmp_path / "alone" / name).read_bytes()
+    assert {path.name for path in both if path not in own} == alone - {"measure_next.csv"}
+    assert len(pd.read_csv(tmp_path / "both" / "completed.csv")) == 7
+
+
+def test_row_has_one_name_in_every_file_when_a_target_has_taken_it(tmp_path):
+    table = plots_table(40).rename(columns={"wheat": "row"})
+    export_results(run_study({"method": "joint"}, load_dataset(table, targets=-3)), tmp_path)
+    for name in ("predictions", "intervals", "completed_cells", "measure_next"):
+        assert "row_" in pd.read_csv(tmp_path / f"{name}.csv")

@@ -1,0 +1,131 @@
+"""Keeping single rows out of a report, which gets mailed to people who may not see the data."""
+
+import re
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from mtlcore.data.arrays import Floats
+from mtlcore.data.choices import RoleChoices
+from mtlcore.data.columns import as_text, is_text
+from mtlcore.data.dataset import Dataset
+from mtlcore.data.errors import count
+from mtlcore.data.readers.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
+from mtlcore.data.readers.inference import ID_NAME
+from mtlcore.data.readers.options import DECIMAL_NAMES, ReadOptions
+
+_PERSON = re.compile(
+    r"(patient|subject|participant|respondent|person|student|pupil|child|employee|customer|client"
+    r"|user|donor|household|family)s?([ _.-]?(id|no\.?|nr\.?|number|code|name|#))?"
+    r"|((first|last|full|sur)[ _.-]?)?name",
+    re.I,
+)
+_PLACE = re.compile(
+    r"(?<![a-z])(task|site|school|clinic|hospital|cent(er|re)|station|country|region|city|batch)",
+    re.I,
+)
+# Otherwise, many values with few rows each are taken for individuals.
+_MANY_GROUPS, _FEW_ROWS = 12, 30
+_STEPS_ACROSS = 200
+
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_ROW = r"\d+(?:,\d{3})*"
+_CITED = rf"({_QUOTED}) in row {_ROW}((?:, {_QUOTED} in row {_ROW})*)(?: and ({_ROW}) more)?"
+_CODE = re.compile(rf"'(?:[<>≤≥]=? ?[\d.,]+|{UNDER_LIMIT})'", re.I)
+_HIDDEN = "[not shown]"
+_REWORDINGS = {
+    rf"{re.escape(_HIDDEN)}(?:, {re.escape(_HIDDEN)})+": _HIDDEN,
+    rf"-?[\d.]+(?:e[-+]\d+)? in row {_ROW} of": "a value of",
+    r", such as -?[\d.]+(?:e[-+]\d+)?(?=\.)|, as in cell [A-Z]+\d+(?: and [\d,]+ more)?": "",
+    rf"; the first is row {_ROW}": "",
+    rf"\brow {_ROW}": "a row",
+    rf"\bRow {_ROW}": "A row",
+}
+
+
+class Privacy:
+    """What a report may name. `individuals` are the columns whose values it may not."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        table, roles = dataset.table, dataset.roles
+        categories = [n for n in roles.features if n in roles.categorical or is_text(table[n])]
+        categories += [roles.task_column] if roles.task_column else []
+        self.individuals = {
+            name
+            for name in categories
+            if name in (*roles.identifiers, roles.group) or _names_individuals(table[name])
+        }
+        options = (*(each.name for each in fields(ReadOptions)), *RoleChoices.__annotations__)
+        public = {*table, *MISSING_IN_NUMBERS, *dataset.origin.options.missing}
+        public |= {*options, *(each.replace("_", " ") for each in options), *DECIMAL_NAMES.values()}
+        public |= {each.rpartition("=")[2] for each in dataset.origin.options.missing}
+        words = {name: as_text(table[name]).dropna().unique() for name in categories}
+        words |= dict(roles.order) | dataset.sentinels
+        words |= {task.column: task.words for task in dataset.tasks if task.words}
+        for name in words.keys() - self.individuals:
+            public.update(*((word, f"{name}={word}") for word in words[name]))
+        self._public = {quote(each).casefold() for each in public for quote in (repr, show)}
+
+    def redact(self, message: str) -> str:
+        """A message without its row numbers, and without the cells that it quotes."""
+
+        def without_rows(found: re.Match[str]) -> str:
+            n_listed = 1 + len(re.findall(_QUOTED, found[2]))
+            return (
+                f"{found[1]} ({count(n_listed + int((found[3] or '0').replace(',', '')), 'cell')})"
+            )
+
+        def if_public(found: re.Match[str]) -> str:
+            is_public = found[0].casefold() in self._public or _CODE.fullmatch(found[0])
+            return found[0] if is_public else _HIDDEN
+
+        message = re.sub(_QUOTED, if_public, re.sub(_CITED, without_rows, message))
+        for pattern, words in _REWORDINGS.items():
+            # A column may be called 'row 1', so what is quoted is passed over.
+            message = re.sub(f"({_QUOTED})|{pattern}", lambda m, w=words: m[1] or w, message)
+        return message
+
+
+def _names_individuals(column: pd.Series) -> bool:
+    name, sizes = str(column.name), column.value_counts()
+    are_many_and_small = len(sizes) > _MANY_GROUPS and sizes.median() < _FEW_ROWS
+    if _PLACE.search(name):
+        return False
+    return bool(_PERSON.fullmatch(name) or ID_NAME.fullmatch(name) or are_many_and_small)
+
+
+def blurred(figure: go.Figure) -> go.Figure:
+    """The figure with its points only as precise as the picture, and shuffled if unnamed."""
+    for side in "xy":
+        for axis in {trace[f"{side}axis"] for trace in figure.data}:
+            traces = [trace for trace in figure.data if trace[f"{side}axis"] == axis]
+            is_log = figure.layout[f"{side}axis{(axis or side)[1:]}"].type == "log"
+            values = [np.array(trace[side], dtype=float) for trace in traces]
+            values = [np.log10(each) for each in values] if is_log else values
+            step = _step(np.concatenate(values))
+            for trace, own in zip(traces, values, strict=True):
+                rounded = np.round(own / step) * step
+                trace[side] = (10**rounded if is_log else rounded).astype(np.float32)
+    random = np.random.default_rng(0)
+    for trace in figure.data:
+        if trace.mode == "markers" and trace.hovertext is None:
+            # Sorted first, so that knowing the seed does not give the rows' order back.
+            order = random.permutation(np.lexsort([trace.y, trace.x]))
+            trace.update(x=trace.x[order], y=trace.y[order])
+    return figure
+
+
+def _step(values: Floats) -> float:
+    """1, 2 or 5 times a power of ten, which is about a pixel of an axis over these values."""
+    known = values[np.isfinite(values)]
+    pixel = (np.ptp(known) if len(known) else 0) / _STEPS_ACROSS or 1 / _STEPS_ACROSS
+    power = 10.0 ** np.floor(np.log10(pixel))
+    return float(max(each * power for each in (1, 2, 5) if each == 1 or each * power <= pixel))
+
+
+def unnamed(figure: go.Figure) -> go.Figure:
+    """A figure of groups, without their names."""
+    figure.update_traces(hovertext=None, hovertemplate=None, hoverinfo="skip")
+    return figure.update_xaxes(ticktext=None, showticklabels=False, title_text="groups, in order")
