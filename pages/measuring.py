@@ -20,6 +20,7 @@ _HEADINGS = {
     "r2_from_kept": "R², with the kept tasks",
     "n": "labels scored",
     "helped_by": "helped by",
+    "scale": "scale of R²",
 }
 _SHARES = {"share_own": "its own", "share_removed": "removes", "share_so_far": "so far"}
 
@@ -61,9 +62,9 @@ st.dataframe(
     redundancy.table, hide_index=True, placeholder="", column_config=_HEADINGS | two_digits
 )
 text.caption(
-    "R² is the share of a task's variance that the joint model predicts on held-out labels, on a "
-    "log scale if the task has one. With other tasks, it is scored on rows that have those that "
-    "matter to it."
+    "R² is the share of a task's variance that the joint model predicts on held-out labels. With "
+    "other tasks, it is scored on rows that have those that matter to it. A task with a high R² is "
+    "still kept if another is predicted from it, or if another class of its target falls short."
 )
 
 st.subheader("What should we measure next?", anchor=False)

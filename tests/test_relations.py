@@ -138,7 +138,8 @@ def test_leaving_a_column_out_is_conditioning_on_the_rest():
 
 def test_following_the_ranking_beats_measuring_at_random(with_gaps):
     truth, run = assay_table(), run_on(with_gaps)
-    ranked, blanks = run.measure_next(), np.argwhere(with_gaps.isna())
+    # At this level every task is kept, and so ranked.
+    ranked, blanks = run.measure_next(0.99), np.argwhere(with_gaps.isna())
     cells = np.column_stack([ranked["row"] - 1, truth.columns.get_indexer(ranked["target"])])
     assert sorted(map(tuple, cells)) == sorted(map(tuple, blanks))
     assert ranked["share_removed"].is_monotonic_decreasing
@@ -156,7 +157,7 @@ def test_following_the_ranking_beats_measuring_at_random(with_gaps):
 def test_once_a_near_copy_is_ranked_its_twins_fall_far_down():
     table = assay_table()
     table.loc[7, ["twin0", "twin1", "twin2", "twin3"]] = table.loc[9, "lone0"] = np.nan
-    ranked = run_on(table).measure_next()
+    ranked = run_on(table).measure_next(0.99)
     assert ranked["row"].tolist() == [8, 10, 8, 8, 8]
     assert ranked["share_removed"][0] > 3.3 * ranked["share_own"][0]
 
@@ -167,7 +168,7 @@ def test_a_targets_classes_are_one_cell_and_go_together(tmp_path):
     targets = ["bmi", "weight", "size"]
     run = run_study({"method": "ridge"}, load_dataset(table, targets=targets, features=["age"]))
     assert (
-        run.measure_next()["target"].value_counts().to_dict()
+        run.measure_next(0.9999)["target"].value_counts().to_dict()
         == table[targets].isna().sum().to_dict()
     )
     assert run.stop_measuring()["r2_with_others"][2:].max() < 0.8

@@ -98,12 +98,17 @@ class Leftovers:
         free = np.unique(self.columns[~needed])
         is_exact = len(free) <= MOST_SEARCHED
         kept = (self._search if is_exact else self._grow)(needed, free, level)
-        # The covariance only proposes: held-out labels have the last word.
-        while (
-            shortfalls := np.where(kept, 0, level - np.nan_to_num(self.skill(kept).r2))
-        ).max() > 0:
+        # The covariance only proposes. Held-out labels decide what must stay, and what may go.
+        while (shortfalls := self._held_out_shortfalls(kept, level)).max() > 0:
             kept |= self.columns == self.columns[shortfalls.argmax()]
+        for column in np.intersect1d(free, self.columns[kept]):
+            smaller = kept & (self.columns != column)
+            if self._held_out_shortfalls(smaller, level).max() <= 0:
+                kept = smaller
         return kept, is_exact
+
+    def _held_out_shortfalls(self, kept: Mask, level: float) -> Floats:
+        return np.where(kept, 0, level - np.nan_to_num(self.skill(kept).r2))
 
     def helpers(self, task: int, kept: Mask) -> list[int]:
         """The kept tasks that tell most about another, for as long as one adds to its R²."""
@@ -166,9 +171,19 @@ class Ranking(NamedTuple):
 
 
 def rank_blanks(
-    model: JointModel, X: Floats, known: Mask, columns: Indices, most: int, progress: Progress
+    model: JointModel,
+    X: Floats,
+    known: Mask,
+    kept: Mask,
+    columns: Indices,
+    most: int,
+    progress: Progress,
 ) -> Ranking:
-    """The `most` best cells that are not `known` (rows, tasks). A column's tasks are one cell."""
+    """The `most` best cells of the `kept` tasks that are not `known` (rows, tasks).
+
+    The other tasks' blanks are never picked, but their uncertainty counts. A column's tasks are
+    one cell.
+    """
     best, total = np.empty((4, 0)), 0.0
     for number, part in enumerate(model.parts):
         tasks, blank = part.tasks, np.flatnonzero(~known[:, part.tasks].all(axis=1))
@@ -186,7 +201,8 @@ def rank_blanks(
             C *= np.sqrt(np.outer(shares, shares))
             total += np.einsum("itt->", C)
             least = best[2, -1] if best.shape[1] == most else 0
-            for places, picked, removed, own in _measure_in_turn(C, ~has, is_together, least):
+            is_open = ~has & kept[tasks]
+            for places, picked, removed, own in _measure_in_turn(C, is_open, is_together, least):
                 best = np.hstack([best, [rows[places], tasks[picked], removed, own]])
             best = best[:, np.argsort(-best[2], kind="stable")[:most]]
     return Ranking(best[0].astype(np.intp), best[1].astype(np.intp), best[2], best[3], float(total))
@@ -200,7 +216,8 @@ def _measure_in_turn(
     A row is left once its best removes less than `least`. So that a row's cells stay in order, none
     is credited with more than the one before it.
     """
-    places, before = np.arange(len(C)), np.full(len(C), np.inf)
+    places = np.flatnonzero(is_blank.any(axis=1))
+    C, is_blank, before = C[places], is_blank[places], np.full(len(places), np.inf)
     while len(places):
         each, variances = np.arange(len(places)), np.einsum("itt->it", C).copy()
         gains = np.einsum("ist,ist->it", C, C) / np.maximum(variances, 1e-12)

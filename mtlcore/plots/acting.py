@@ -83,7 +83,8 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
 def redundancy_figure(redundancy: Redundancy) -> go.Figure:
     """Each task's held-out R² from the features, and how far other tasks lift it."""
     table = redundancy.table.sort_values("r2_with_others", ascending=False, kind="stable")
-    names, x, size = table["task"].tolist(), np.arange(len(table)), _marker_size(len(table))
+    names = table["task"].mask(table["scale"] == "log", "log " + table["task"]).tolist()
+    x, size = np.arange(len(table)), _marker_size(len(table))
     series = {
         "features alone": ("r2_features", {"color": ORANGE, "symbol": "circle-open"}),
         "with all other tasks": ("r2_with_others", {"color": BLUE}),

@@ -12,7 +12,7 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import fixed, percent
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, count
+from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.labels import Labels, RowRule
 from mtlcore.evaluation.experiment import Experiment
 from mtlcore.evaluation.fitting import variances_of
@@ -196,36 +196,65 @@ def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftov
 
 @dataclass(frozen=True, eq=False)
 class Redundancy:
-    """A row for each task, and whether every smaller set of tasks was tried."""
+    """A row for each task, each task's target column, and whether every smaller set was tried."""
 
     table: pd.DataFrame
+    targets: list[str]
     level: float
     is_exact: bool
     features: str
 
     def describe(self) -> Finding:
-        table, level = self.table, f"an R² of {self.level:g}"
-        spare = table[~table["keep"]]
-        if table["r2_with_others"].isna().all():
+        if self.table["r2_with_others"].isna().all():
             return Finding("There are too few labels to tell what could be left out.", "warning")
-        if spare.empty:
-            best = table.loc[table["r2_with_others"].idxmax()]
-            return Finding(
-                f"Keep measuring every task: none can be left out at {level}. The nearest is "
-                f"{best['task']!r}, with {fixed(best['r2_with_others'])}."
-            )
+        if self.table["keep"].all():
+            return Finding(self._describe_nearest() + self._describe_scales())
+        return Finding(self._describe_spare() + self._describe_scales(), "good")
+
+    def _describe_nearest(self) -> str:
+        text = f"Keep measuring every task: none can be left out at an R² of {self.level:g}."
+        # A target's classes go together, so its weakest class decides.
+        table = self.table.assign(target=self.targets)
+        weakest = table.sort_values("r2_with_others", na_position="first").drop_duplicates("target")
+        nearest = weakest.iloc[-1]
+        if np.isnan(nearest["r2_with_others"]):
+            return text
+        text += f" The nearest is {nearest['target']!r}, with {self._r2(nearest, 'r2_with_others')}"
+        if self.targets.count(nearest["target"]) > 1:
+            text += f" for its weakest class, {nearest['task']!r}"
+        return f"{text}."
+
+    def _describe_spare(self) -> str:
+        spare = self.table[~self.table["keep"]]
         sources = [
             f"{each.task!r} ({f'with {each.helped_by}' if each.helped_by else 'no other needed'})"
             for each in spare.head(_MOST_NAMED).itertuples()
         ]
         more = f" and {len(spare) - _MOST_NAMED} more" * (len(spare) > _MOST_NAMED)
+        lowest = spare.loc[spare["r2_from_kept"].idxmin()]
         search = "" if self.is_exact else " The search was greedy, so a smaller set may exist."
-        return Finding(
-            f"You could stop measuring {len(spare)} of {len(table)} tasks, and predict from "
+        return (
+            f"You could stop measuring {len(spare)} of {len(self.table)} tasks, and predict from "
             f"{self.features}: {', '.join(sources)}{more}. The lowest held-out R² is then "
-            f"{fixed(spare['r2_from_kept'].min())}. Those labels also chose the set, which "
-            f"flatters it a little.{search}",
-            "good",
+            f"{self._r2(lowest, 'r2_from_kept')}. Those labels also chose the set, which "
+            f"flatters it a little.{search}"
+        )
+
+    def _r2(self, task: pd.Series, column: str) -> str:
+        """With its scale, and with enough decimals to stay on its own side of the level."""
+        r2, decimals = float(task[column]), 2
+        while (round(r2, decimals) >= self.level) != (r2 >= self.level):
+            decimals += 1
+        return fixed(r2, decimals) + " on a log scale" * (task["scale"] == "log")
+
+    def _describe_scales(self) -> str:
+        is_log = self.table["scale"] == "log"
+        if not is_log.any():
+            return ""
+        which = "every task" if is_log.all() else quote_names(self.table["task"][is_log])
+        return (
+            f" R² is on a log scale here for {which}. The exported scores give R² in each task's "
+            "own units, so the two can differ widely."
         )
 
 
@@ -249,18 +278,26 @@ def stop_measuring(work: Work, experiment: Experiment, level: float) -> Redundan
         "task": dataset.task_names, "keep": keep, "r2_features": scores[0],
         "r2_with_others": scores[1], "r2_from_kept": np.where(keep, np.nan, scores[2]),
         "n": n_scored, "helped_by": helpers,
+        "scale": ["log" if task.log else "own units" for task in dataset.tasks],
     })  # fmt: skip
-    return Redundancy(
-        table, level, is_exact and len(keep) <= MOST_TASKS_TOGETHER, _features(dataset)
-    )
+    targets = [task.column for task in dataset.tasks]
+    is_exact = is_exact and len(keep) <= MOST_TASKS_TOGETHER
+    return Redundancy(table, targets, level, is_exact, _features(dataset))
 
 
 @dataclass(frozen=True, eq=False)
 class Priorities:
-    """The ranked cells; how many blanks there are; and in how many rows, if not all were ranked."""
+    """The ranked cells.
+
+    Attributes
+    ----------
+    n_blanks, n_spare : all blank cells, and those of the targets that need not be measured.
+    n_sampled_rows : how many rows these are from, if not from all.
+    """
 
     table: pd.DataFrame
     n_blanks: int
+    n_spare: int
     n_sampled_rows: int | None
 
     @property
@@ -269,30 +306,42 @@ class Priorities:
         return self.table.iloc[:, -1].to_numpy()
 
     def describe(self) -> Finding:
-        if self.table.empty:
+        if not self.n_blanks:
             return Finding("The targets have no blank cell, so there is nothing left to measure.")
-        n = min(max(self.n_blanks // 10, 1), len(self.table))
-        text = (
-            f"Measuring the best {n:,} of the {self.n_blanks:,} blank cells would remove "
-            f"{percent(self.removed[n - 1])} of the uncertainty in all of them, as the joint model "
-            "reckons it."
-        )
+        if self.table.empty:
+            text = (
+                "There is nothing left to measure: every blank cell belongs to a task that you "
+                "could stop measuring."
+            )
+        else:
+            n = min(max(self.n_blanks // 10, 1), len(self.table))
+            text = (
+                f"Measuring the best {n:,} of the {self.n_blanks:,} blank cells would remove "
+                f"{percent(self.removed[n - 1])} of the uncertainty in all of them, as the joint "
+                "model reckons it."
+            )
+            if self.n_spare:
+                text += (
+                    f" The ranking leaves out {count(self.n_spare, 'blank cell')} in the tasks "
+                    "that you could stop measuring."
+                )
         if self.n_sampled_rows:
             text += f" To bound time, that is within a sample of {self.n_sampled_rows:,} rows."
         return Finding(text)
 
 
 @stage
-def measure_next(work: Work, experiment: Experiment) -> Priorities:
+def measure_next(work: Work, experiment: Experiment, level: float) -> Priorities:
+    """Among the tasks that `stop_measuring` keeps at this level, so that the two agree."""
     _require_pairs(dataset := experiment.dataset)
+    kept = stop_measuring(work, experiment, level).table["keep"].to_numpy()
     labels, columns = dataset.labels, dataset.task_columns
     rows = np.flatnonzero(np.bincount(labels.rows, minlength=labels.shape[0]) < labels.n_tasks)
     n_sampled = _MOST_RANKED_ROWS if len(rows) > _MOST_RANKED_ROWS else None
     rows = rows[sample_rows(len(rows), _MOST_RANKED_ROWS)]
     known, model = ~np.isnan(labels.on_rows(rows).to_dense()), _joint(work, experiment).model
-    ranked = rank_blanks(
-        model, _inputs(work, experiment)[rows], known, columns, MOST_RANKED_CELLS, work.progress
-    )
+    X = _inputs(work, experiment)[rows]
+    ranked = rank_blanks(model, X, known, kept, columns, MOST_RANKED_CELLS, work.progress)
     shares = {
         "target": [dataset.tasks[task].column for task in ranked.tasks],
         "share_own": ranked.own / (ranked.total or 1),
@@ -304,5 +353,7 @@ def measure_next(work: Work, experiment: Experiment) -> Priorities:
     )
     table = identifiers.assign(**shares)
     table.insert(0, "rank", table.index + 1)
-    n_blanks = int(np.sum(~known[:, np.unique(columns, return_index=True)[1]]))
-    return Priorities(table, n_blanks, n_sampled)
+    first_tasks = np.unique(columns, return_index=True)[1]
+    n_blanks = np.sum(~known[:, first_tasks], axis=0)
+    n_spare = n_blanks[~kept[first_tasks]]
+    return Priorities(table, int(n_blanks.sum()), int(n_spare.sum()), n_sampled)

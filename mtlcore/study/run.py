@@ -488,7 +488,8 @@ class StudyRun:
             `keep` marks each `task` of the smallest set that predicts the rest. `r2_features`,
             `r2_with_others` and `r2_from_kept` are its held-out R² from the features alone, with
             all other targets, and with that set. `n` counts the labels behind the last that it has.
-            `helped_by` names the kept targets that add most to it.
+            `helped_by` names the kept targets that add most to it. `scale` is "log" where these R²
+            are of the target's logarithm, and otherwise "own units".
 
         Raises
         ------
@@ -513,8 +514,16 @@ class StudyRun:
     def redundancy(self) -> relations.Redundancy:
         return relations.stop_measuring(self.work, self.on_all_labels(), self.study.level)
 
-    def measure_next(self) -> pd.DataFrame:
+    def measure_next(self, level: float | None = None) -> pd.DataFrame:
         """Rank the targets' blank cells by how much uncertainty measuring them would remove.
+
+        Only the targets that `stop_measuring` keeps are ranked. The others' blanks still count
+        in the uncertainty, so a cell is credited with what it tells about them.
+
+        Parameters
+        ----------
+        level : float, optional
+            As in `stop_measuring`. By default it is the study's, which is 0.8 unless set.
 
         Returns
         -------
@@ -540,10 +549,11 @@ class StudyRun:
         >>> mtlcore.run_study({}, dataset).measure_next()["row"].tolist()[0]
         8
         """
-        return self.priorities().table.copy()
+        run = self if level is None else self.with_settings(level=level)
+        return run.priorities().table.copy()
 
     def priorities(self) -> relations.Priorities:
-        return relations.measure_next(self.work, self.on_all_labels())
+        return relations.measure_next(self.work, self.on_all_labels(), self.study.level)
 
     def effects(self, coverage: float | None = None) -> pd.DataFrame:
         """Tell how each group differs from the average one, under the method `mixed`.
