@@ -58,7 +58,7 @@ def refiner(views: Views) -> FSICRefiner:
 def describe_admm(views: Views) -> str:
     return (
         f"ADMM {refiner(views).report_.describe()} on {len(views.fit.unrefined().sample()):,} "
-        "rows. Its ρ changes this path and, unless it is held fixed, hardly the answer."
+        f"rows. {findings.describe_admm_rho(views.fit.settings.fsic)}"
     )
 
 

@@ -146,7 +146,8 @@ def test_a_cell_of_tunes_map_is_the_pages_gain_at_those_settings(method, cell):
     found = gain_map(run_study(study), method)
     for each in (cell, found.best):
         page = Views.of(run_study(study).at(found.values_at(each)), method)
-        assert page.gains.overall.mean == found.gains[each]
+        baseline = "ridge" if method == "fetr" else "independent"
+        assert page.fit.gains("validation", baseline).overall.mean == found.gains[each]
 
 
 def test_tuning_returns_settings_that_an_ordinary_run_can_take():

@@ -344,6 +344,15 @@ def simple_rival(name: str, dataset: Dataset) -> str | None:
     return None if "learners" in METHODS[name].reads or name.startswith("pooled") else "ridge"
 
 
+def fixed_baseline(name: str, dataset: Dataset) -> str:
+    """What to measure a method against while its sliders move, so that a larger gain is better.
+
+    FETR's unshared form will not do, as it has the same η: a poor η would look like a large gain.
+    """
+    method = METHODS[name]
+    return str(simple_rival(name, dataset) if "fetr" in method.reads else method.unshared)
+
+
 def default_methods(dataset: Dataset) -> tuple[str, ...]:
     usual = "ridge", "independent", "stacking", "fsic", "fetr"
     if dataset.is_one_quantity:

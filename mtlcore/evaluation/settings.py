@@ -49,8 +49,8 @@ class FSICSettings(Checked):
     )  # fmt: skip
     rho: float = setting(
         10.0, "admm_rho", "ADMM's ρ: solver penalty",
-        "Changes the solver's path and, unless it is held fixed, hardly the answer. It has "
-        "nothing to do with FETR's ρ.",
+        "Changes the solver's path. It can change the answer too if it is held fixed, or if λ1 is "
+        "so large that the problem has several minima. It has nothing to do with FETR's ρ.",
         steps(".1 .3 1 3 10 30 100 300 1000"), positive=True,
     )  # fmt: skip
     adaptive_rho: bool = setting(
@@ -83,8 +83,9 @@ class FETRSettings(Checked):
     )  # fmt: skip
     rho: float = setting(
         DEFAULT_RHO_FACTOR, "fetr_rho", "FETR's ρ: sharing (× σ²)",
-        "How hard the weights are pulled towards the two covariances; 0 is plain ridge. σ² is "
-        "that ridge's error. It has nothing to do with ADMM's ρ.",
+        "How hard the weights are pulled towards the two covariances. At 0 it is ridge, which for "
+        "groups still starts from their pooled model. σ² is ridge's error. It has nothing to do "
+        "with ADMM's ρ.",
         steps("0 .001 .002 .005 .01 .02 .05 .1 .2 .5 1 2 5 10"),
         grid=steps("0 .005 .02 .1 .2 .5 2"),
     )  # fmt: skip

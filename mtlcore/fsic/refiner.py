@@ -62,7 +62,8 @@ class FSICRefiner(ReportsSolver, OneToOneFeatureMixin, TransformerMixin, BaseEst
     lambda2 : float, default=0.1
         The price λ2 that keeps dependence sparse.
     rho : float, default=10.0
-        ADMM's penalty ρ [2]_, or its starting value if `adaptive_rho`.
+        ADMM's penalty ρ [2]_, or its starting value if `adaptive_rho`. Above a `lambda1` of about
+        0.7 the objective can have several minima, and ρ then decides which one is reached.
     width : float, default=4.0
         The kernel's width, as in `fsic_matrix`.
     locations : {"paired", "grid"}, default="paired"

@@ -74,7 +74,7 @@ def _covariances(work: Work, turned: str, level: int) -> Scene:
     run = run_on(work, generated(), fetr=_LEVELS[turned][level - 1])
     views = Views.of(run, "fetr", height=HEIGHT, narrow=True)
     found = views.covariances
-    model, gain = found.model, views.fit.gains("validation").overall.mean
+    model, gain = found.model, views.fit.gains("validation", "ridge").overall.mean
     n_free = int((found.relations("feature").precision.eigenvalues < 0.999 * model.upper_).sum())
     size, blank = (
         float(np.linalg.norm(model.weights_)),
@@ -83,7 +83,8 @@ def _covariances(work: Work, turned: str, level: int) -> Scene:
     eta, rho, lower, upper = map(significant, (model.eta_, model.rho_, model.lower_, model.upper_))
     reading = (
         f"η = {eta}, ρ = {rho}, l = {lower}, u = {upper}. Feature directions in use: {n_free}. The "
-        f"weights' size is {size:.2f}. Held out, sharing brings {gain_in_words(gain, 1)}."
+        f"weights' size is {size:.2f}. Held out, FETR has {gain_in_words(gain, 1)} against "
+        "tasks learned alone."
     )
     if blank:
         reading += " Both matrices are blank." if blank[1:] else f" The {blank[0]} matrix is blank."

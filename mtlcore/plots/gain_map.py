@@ -9,14 +9,20 @@ from mtlcore.base.wording import signed
 from mtlcore.plots.style import DIVERGING, ORANGE, axis, figure, heading
 from mtlcore.study.gain_map import GainMap
 
+# It shows through the cells that have no colour. Being opaque, it suits either theme.
+_PASSED_OVER = "#C4C4C4"
+
 
 def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 320) -> go.Figure:
     """Blue is a gain and red a loss. The current cell is framed.
 
-    The best cell is starred, and those that Tune passed over are in brackets.
+    The best cell is starred, and those that Tune passed over are grey and in brackets, so that
+    none looks better than it.
     """
-    # A collapse loses so much that it would wash out every gain.
-    limit = max(float(np.nanmax(found.gains)), 1)
+    # The scale goes by the best cell, since a collapse loses so much that it would wash out the
+    # rest. Where even that cell loses, it must still be clearly the palest.
+    best = float(found.gains[found.best])
+    limit = max(best, -4 * best, 1)
     words = np.vectorize(signed, otypes=[object])(found.gains)
     hover = np.where(found.passed_over, words + ": passed over, as the page warns here", words)
     words = np.where(found.passed_over, "(" + words + ")", words)
@@ -27,7 +33,7 @@ def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 3
     )
     heatmap = {
         "type": "heatmap",
-        "z": found.gains.T.tolist(),
+        "z": np.where(found.passed_over, np.nan, found.gains).T.tolist(),
         "text": words.T.tolist(),
         "texttemplate": "%{text}",
         "colorscale": DIVERGING,
@@ -55,8 +61,8 @@ def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 3
         x, y = across.index(current[0]), up.index(current[1])
         corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
         shapes.append({"type": "rect", "line": {"color": ORANGE, "width": 3}, **corners})
-    key = ". In brackets: passed over for a warning" * bool(found.passed_over.any())
-    title = heading(f"Validation gain ({found.unit}). Click a cell to use it{key}")
+    title = heading(f"Validation gain ({found.unit})<br>over {found.baseline}")
     return figure(
-        [heatmap], height=height, xaxis=x_axis, yaxis=y_axis, shapes=shapes, annotations=[title]
-    )
+        [heatmap], height=height, xaxis=x_axis, yaxis=y_axis, shapes=shapes, annotations=[title],
+        plot_bgcolor=_PASSED_OVER, margin={"l": 8, "r": 8, "t": 44, "b": 8},
+    )  # fmt: skip

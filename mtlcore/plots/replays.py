@@ -146,12 +146,14 @@ def sweep_figure(
     setting: str,
     current: float,
     gain: tuple[str, str],
+    baseline: str,
     title: str | None,
     view: View,
 ) -> go.Figure:
     """The matrix, the embedding and the gain at every value of one setting.
 
-    `gain` has its name and unit. `title` is that of a dependence, or None for FETR's `view`.
+    `gain` has its name and unit, and `baseline` words for what it is over. `title` is that of a
+    dependence, or None for FETR's `view`.
     """
     gain_title, unit = gain
     matrices = [mask_diagonal(point.matrix[np.ix_(rows, rows)]) for point in points]
@@ -180,7 +182,8 @@ def sweep_figure(
 
     frames, losses = [], marks(np.flatnonzero(is_off_scale).tolist(), BLUE, 8)
     for number, point in enumerate(points):
-        score = "" if np.isnan(point.gain) else f"{gain_title} {signed(point.gain)} {unit}. "
+        score = f"{gain_title} {signed(point.gain)} {unit} over {baseline}. "
+        score = "" if np.isnan(point.gain) else score
         scale = "coloraxis" if point.view == view else "coloraxis2"
         traces: list[list[Spec]] = [
             [heatmap(matrices[number], shown, shown) | {"coloraxis": scale}],

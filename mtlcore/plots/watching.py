@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from mtlcore.base.parameters import check_choice
 from mtlcore.base.wording import NONE_TO_HOLD_OUT
 from mtlcore.data.errors import DataError
+from mtlcore.evaluation.methods import fixed_baseline, in_sentence
 from mtlcore.plots import acting, replays
 from mtlcore.plots.observed import observed_figure, panels
 from mtlcore.plots.views import Views
@@ -51,6 +52,7 @@ def sweep(key: str, views: Views, values: tuple[float, ...] = ()) -> go.Figure:
         setting=slider.symbol,
         current=slider.read(run.study),
         gain=(views.gains_title, views.gains.unit if views.gains else ""),
+        baseline=in_sentence(fixed_baseline(views.fit.method, run.dataset), run.dataset),
         title=None if views.fit.method == "fetr" else f"{views.symbol} after",
         view=views.matrix,
     )

@@ -14,7 +14,8 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import count
 from mtlcore.evaluation.experiment import Experiment, Part
 from mtlcore.evaluation.fitting import Fit
-from mtlcore.evaluation.methods import METHODS, in_sentence
+from mtlcore.evaluation.methods import METHODS, in_sentence, simple_rival
+from mtlcore.evaluation.settings import FSICSettings
 from mtlcore.evaluation.trials import Results
 from mtlcore.evaluation.verdict import Finding, name_unscored
 from mtlcore.fetr.estimator import FETR
@@ -25,6 +26,8 @@ from mtlcore.study.dependence import Disagreement
 from mtlcore.study.effects import Effects
 
 _MOST_LISTED = 70
+# On the samples, ADMM reached the same minimum from every ρ up to this λ1.
+_LAMBDA1_WITH_ONE_MINIMUM = 0.7
 
 
 def describe_split(fit: Fit, part: Part) -> Finding:
@@ -33,13 +36,28 @@ def describe_split(fit: Fit, part: Part) -> Finding:
     if np.isnan(gains.overall.mean):
         return _no_gain(part, dataset)
     figures = f"{gains} over {in_sentence(str(METHODS[fit.method].unshared), dataset)}"
-    if dataset.is_one_quantity:
-        pooled = "pooled_intercepts"
-        figures += f", and {fit.gains(part, pooled)} over {in_sentence(pooled, dataset)}"
+    if rival := simple_rival(fit.method, dataset):
+        figures += f", and {fit.gains(part, rival)} over {in_sentence(rival, dataset)}"
+    source, fetr = "", fit.settings.fetr
+    if fit.method == "fetr" and fetr.rho == 0:
+        source = f" {describe_zero_rho(dataset, is_network=fetr.model == 'network')}"
     return Finding(
         f"{part.capitalize()} gain on this split: {figures}. That is one draw of the labels, and "
-        f"no verdict.{name_unscored(gains, dataset)}"
+        f"no verdict.{source}{name_unscored(gains, dataset)}"
     )
+
+
+def describe_zero_rho(dataset: Dataset, *, is_network: bool = False) -> str:
+    """Where FETR's gain comes from when its covariances have no effect."""
+    start = "At ρ = 0 the covariances have no effect"
+    if is_network:
+        return f"{start}, and the tasks share only the network's hidden layers."
+    if dataset.is_one_quantity:
+        return (
+            f"{start}. A gain then comes from the pooled model that all groups share, and from how "
+            "far η lets each depart from it."
+        )
+    return f"{start}, and nothing is shared. A gain or loss then comes from the penalty η alone."
 
 
 def describe_test(results: Results | None, method: str, dataset: Dataset) -> Finding:
@@ -179,6 +197,21 @@ def describe_cluster_recovery(found: Indices, true: Indices) -> Finding:
         f"Recovery: {count(len(np.unique(found)), 'cluster')} found, reliable or not, and "
         f"{len(np.unique(true))} planted. "
         f"The adjusted Rand index is {fixed(adjusted_rand_score(true, found))}, where 1 is perfect."
+    )
+
+
+def describe_admm_rho(settings: FSICSettings) -> str:
+    """What ADMM's ρ does to the answer at these settings."""
+    if settings.lambda1 > _LAMBDA1_WITH_ONE_MINIMUM:
+        return (
+            "At a λ1 this large the problem can have several minima. ρ then decides which one "
+            "ADMM reaches, so it can change Φ and the gain a lot. Sweep ρ to see if it does here."
+        )
+    if not settings.adaptive_rho:
+        return "Held fixed, a ρ that is too small or too large stops ADMM short of the minimum."
+    return (
+        "At a λ1 this small, ρ usually changes only this path. Above about "
+        f"{_LAMBDA1_WITH_ONE_MINIMUM:g} there can be several minima, and ρ changes the answer too."
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from mtlcore.base.settings import Control
 from mtlcore.data.arrays import Floats, Mask
 from mtlcore.data.errors import DataError
+from mtlcore.evaluation.methods import fixed_baseline, in_sentence
 from mtlcore.study.checks import check_settings
 from mtlcore.study.findings import remedy_for_few_labels
 from mtlcore.study.paths import tuned_sliders
@@ -17,12 +18,12 @@ from mtlcore.study.run import StudyRun
 
 @dataclass(frozen=True, eq=False)
 class GainMap:
-    """The FSIC paper's Figure 2: the page's validation gain over the grids of two sliders.
+    """The FSIC paper's Figure 2: the validation gain over the grids of two sliders.
 
     Attributes
     ----------
-    best : of the cells that are not passed over, the one that predicts best. It need not gain
-        most, since FETR without sharing moves with η too.
+    baseline : words for the one model that every cell is measured against.
+    best : of the cells that are not passed over, the one that gains most.
     passed_over : the cells that the page would warn against. If other settings make it warn at
         every cell, those with more warnings than the rest.
     """
@@ -30,6 +31,7 @@ class GainMap:
     sliders: list[Control]
     gains: Floats
     unit: str
+    baseline: str
     best: tuple[int, int]
     passed_over: Mask
 
@@ -44,15 +46,15 @@ def gain_map(run: StudyRun, method: str) -> GainMap:
             f"There are too few validation labels to tune on. {remedy_for_few_labels(run.dataset)}"
         )
     points = list(itertools.product(*(each.grid for each in sliders)))
-    gains, merits, n_warnings = np.empty((3, len(points)))
+    baseline = fixed_baseline(method, run.dataset)
+    gains, n_warnings = np.empty((2, len(points)))
     for number, point in enumerate(points):
         values = {each.key: value for each, value in zip(sliders, point, strict=True)}
         fit = run.at(values, run.work.part("Tuning", number, len(points))).fit(method)
-        gains[number] = fit.gains("validation").overall.mean
-        merits[number] = fit.gains("validation", "ridge" if method == "fetr" else None).overall.mean
+        gains[number] = fit.gains("validation", baseline).overall.mean
         n_warnings[number] = len(check_settings(fit))
     passed_over = n_warnings > n_warnings.min()
     shape = [len(each.grid) for each in sliders]
-    best = divmod(int(np.where(passed_over, -np.inf, merits).argmax()), shape[1])
-    unit = start.gains("validation").unit
-    return GainMap(sliders, gains.reshape(shape), unit, best, passed_over.reshape(shape))
+    best = divmod(int(np.where(passed_over, -np.inf, gains).argmax()), shape[1])
+    unit, words = start.gains("validation").unit, in_sentence(baseline, run.dataset)
+    return GainMap(sliders, gains.reshape(shape), unit, words, best, passed_over.reshape(shape))

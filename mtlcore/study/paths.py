@@ -14,6 +14,7 @@ from mtlcore.base.stages import stage
 from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.errors import DataError
 from mtlcore.evaluation.fitting import Fit
+from mtlcore.evaluation.methods import fixed_baseline
 from mtlcore.evaluation.settings import SOLVERS
 from mtlcore.fsic.criterion import among_all_tasks
 from mtlcore.fsic.measures import Measure
@@ -122,8 +123,9 @@ class SweepPoint(NamedTuple):
 def sweep(
     run: StudyRun, key: str, values: Sequence[float], measure: Measure | None, view: View
 ) -> list[SweepPoint]:
-    """Φ, or FETR's task matrix, with the graph and the held-out gain, at each value."""
+    """Φ, or FETR's task matrix, with the graph and the gain over one baseline, at each value."""
     points, method = [], CONTROLS[key].section
+    baseline = fixed_baseline(method, run.dataset)
     for number, value in enumerate(values):
         work = run.work.part("Computing the whole path", number, len(values))
         fit = run.at({key: value}, work).fit(method)
@@ -134,9 +136,8 @@ def sweep(
             matrix = tasks.matrix(shown)
         else:
             shown, matrix = view, measured(fit, "after", measure)
-        points.append(
-            SweepPoint(value, matrix, shown, graph, fit.gains(run.parts[-1]).overall.mean)
-        )
+        gain = fit.gains(run.parts[-1], baseline).overall.mean
+        points.append(SweepPoint(value, matrix, shown, graph, gain))
     return points
 
 

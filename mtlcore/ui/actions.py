@@ -13,7 +13,7 @@ from mtlcore.plots.gain_map import gain_map_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import gain_map as tuning
 from mtlcore.study import paths
-from mtlcore.study.findings import describe_split
+from mtlcore.study.findings import describe_split, describe_zero_rho
 from mtlcore.study.run import StudyRun
 from mtlcore.study.stability import Stability
 from mtlcore.ui import text, waiting
@@ -99,11 +99,16 @@ def gain_map(run: StudyRun, method: str) -> None:
         with waiting.dated(job, key, "tuning"):
             figure = gain_map_figure(found, [values[slider.key] for slider in sliders])
             chart(figure, "tuning", "Validation gain over two sliders", on_click=use_cell)
-            moving = " Each gain is over ρ = 0 at the same η, so it need not be the largest."
-            text.caption(
-                "Of the cells without a warning, the starred one predicts these labels best, "
-                "which flatters it a little. Click a cell to use it." + moving * (method == "fetr")
-            )
+            text.caption(_describe_map(found), describe_zero_rho(run.dataset) * (method == "fetr"))
+
+
+def _describe_map(found: tuning.GainMap) -> str:
+    grey = "Grey cells are passed over, because the page warns there. "
+    return (
+        f"Every cell is measured against the same baseline, {found.baseline}. Blue is a gain and "
+        f"red a loss. {grey * bool(found.passed_over.any())}The star marks the best coloured cell. "
+        "These labels chose it, so its gain is a little too optimistic. Click a cell to use it."
+    )
 
 
 def network_is_ready(run: StudyRun) -> bool:

@@ -15,8 +15,9 @@ MEANINGS = {
     "alone, it is the plain model that sharing must beat.",
     "task": "One thing to predict: a target column, or one group's rows of it.",
     "label": "A known value of a task in one row, such as a measurement.",
-    "gain": "How much better held-out labels are predicted with sharing than without it. For "
-    "numbers, it is the percentage by which the mean squared error (MSE) falls.",
+    "gain": "How much better held-out labels are predicted than by a baseline: the same method "
+    "without sharing, unless another is named. For numbers, it is the percentage by which the mean "
+    "squared error (MSE) falls.",
     "validation": "Labels that are held out of training while settings are chosen. Test labels "
     "are kept for reporting.",
     "MSE": "Mean squared error: the average squared difference between prediction and label.",
