@@ -10,6 +10,7 @@ DOCS = Path(__file__).resolve().parent
 # The pages that show files from outside this folder.
 STAND_INS = {
     DOCS.parent / "README.md": DOCS / "index.md",
+    DOCS.parent / "CHANGELOG.md": DOCS / "site/changelog.md",
     DOCS.parent / "LICENSE": DOCS / "site/licence.md",
     DOCS.parent / "sample_data/README.md": DOCS / "site/samples.md",
 }

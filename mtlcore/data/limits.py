@@ -9,7 +9,7 @@ MOST_BYTES = 1000 * 2**20
 MOST_EXPANDED_BYTES = 2**30
 # A workbook spends some thirty bytes of XML on a cell.
 MOST_WORKBOOK_BYTES = 2**31
-# Editing one takes some fifteen times its XML in memory.
+# Editing one takes some twenty times its XML in memory.
 MOST_COMPLETED_WORKBOOK_BYTES = 200 * 2**20
 MOST_ROWS = 2_000_000
 MOST_FEATURES = 5000

@@ -9,7 +9,6 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from copy import deepcopy
-from functools import cache
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -98,17 +97,24 @@ class _Book:
 
     def __init__(self, content: bytes) -> None:
         self.file, self._changed = Xlsx(content), dict[str, Any]()
-        self.sheet, self.filled_style = cache(self._sheet), cache(self._filled_style)
+        self._sheets, self._styles = dict[str, _Sheet](), dict[Any, str | None]()
 
     def _part(self, name: str) -> Any:
         if name not in self._changed:
             self._changed[name] = self.file.parse(name)
         return self._changed[name]
 
-    def _sheet(self, name: str) -> _Sheet:
-        return _Sheet(self._part(self.file.sheets[name]))
+    def sheet(self, name: str) -> _Sheet:
+        if name not in self._sheets:
+            self._sheets[name] = _Sheet(self._part(self.file.sheets[name]))
+        return self._sheets[name]
 
-    def _filled_style(self, own: str | None, example: str) -> str | None:
+    def filled_style(self, own: str | None, example: str) -> str | None:
+        if (own, example) not in self._styles:
+            self._styles[own, example] = self._add_style(own, example)
+        return self._styles[own, example]
+
+    def _add_style(self, own: str | None, example: str) -> str | None:
         """The blank's style, or else its neighbours', with their number format and a colour."""
         if self.file.styles is None:
             return None
