@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import signal
 import sys
 import warnings
 from collections.abc import Iterator
@@ -69,6 +70,8 @@ def console() -> Iterator["Progress"]:
             stages.bar.clear()
             click.echo(line, err=True)
 
+    # As an exception, SIGTERM also ends the workers and removes their copies of the data.
+    on_sigterm = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings():
         warnings.showwarning = show
         try:
@@ -85,4 +88,5 @@ def console() -> Iterator["Progress"]:
             error.add_note(BUG_NOTE)
             raise
         finally:
+            signal.signal(signal.SIGTERM, on_sigterm)
             stages.bar.close()

@@ -4,8 +4,10 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -169,3 +171,16 @@ class TestSignals:
         assert contents("o") and "a" not in contents("o")
         OutputFolder(Path("o"), "fit").write({"c": lambda: b"c"})
         assert set(contents()) == {"plots.csv", "new.csv", "o", "o/c", f"o/{RECORD}"}
+
+    def test_sigterm_ends_a_comparisons_workers_which_hold_the_data(self):
+        command = "-m mtlcore compare foods --methods fsic --repeats 100 --jobs 2 --out o"
+        before, workers = contents(), []
+        with psutil.Popen([sys.executable, *command.split()]) as process:
+            while process.poll() is None and len(workers) < 2:
+                time.sleep(0.1)
+                workers = [each for each in process.children() if sum(each.cpu_times()) > 1]
+            process.terminate()
+            assert process.wait() == 128 + signal.SIGTERM
+        _, alive = psutil.wait_procs(workers, timeout=10)
+        assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+        assert contents() == before
