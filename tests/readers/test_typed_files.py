@@ -232,12 +232,16 @@ PARQUET_TYPES = {
 }
 
 
-def test_every_parquet_type_is_read_and_comes_back_whole(tmp_path):
+@pytest.mark.parametrize("writer", ["Arrow", "pandas"])
+def test_every_parquet_type_is_read_and_comes_back_whole(tmp_path, writer):
     arrays = {"x": [*range(12)], "y": [None, *(n * 1.5 for n in range(11))]}
     for name, (kind, value, _, _) in PARQUET_TYPES.items():
         stored = pa.array([value, None] * 6, getattr(kind, "storage_type", kind))
         arrays[name] = kind.wrap_array(stored) if hasattr(kind, "wrap_array") else stored
-    pq.write_table(pa.table(arrays), path := tmp_path / "t.parquet", row_group_size=5)
+    table, path = pa.table(arrays), tmp_path / "t.parquet"
+    if writer == "pandas":
+        table = pa.Table.from_pandas(table.to_pandas(types_mapper=pd.ArrowDtype))
+    pq.write_table(table, path, row_group_size=5)
     run = fitted(path, targets="y", features="x")
     table, back = columns(run.dataset), completed(run)
     assert back == completed(saved(run, tmp_path), path)

@@ -1,5 +1,6 @@
 """Parquet files, with each of Arrow's types in a form that pandas takes without loss."""
 
+import json
 from typing import Any
 
 import pandas as pd
@@ -20,9 +21,16 @@ def parquet_to_frame(content: bytes) -> pd.DataFrame:
     for place, field in enumerate(table.schema):
         if (column := _plain(table[place])).type != field.type:
             table = table.set_column(place, field.name, column)
-    return table.to_pandas(
-        split_blocks=True, self_destruct=True, integer_object_nulls=True, types_mapper=_kept_type
-    )
+    if saved := table.schema.pandas_metadata:
+        # pandas would restore the Arrow types that it saved, or fail on those it cannot name.
+        for entry in saved["columns"]:
+            if str(entry["numpy_type"]).endswith("[pyarrow]"):
+                entry["numpy_type"] = "object"
+        table = table.replace_schema_metadata(
+            table.schema.metadata | {b"pandas": json.dumps(saved)}
+        )
+    as_given = {"integer_object_nulls": True, "date_as_object": False, "types_mapper": _kept_type}
+    return table.to_pandas(split_blocks=True, self_destruct=True, **as_given)
 
 
 def _plain(column: Any) -> Any:
