@@ -20,16 +20,21 @@ class Click(NamedTuple):
 
 
 class Player(NamedTuple):
-    """Where a figure with frames stands, and what to do when the visitor has moved it.
+    """The control that says which of a figure's frames is shown.
 
     Attributes
     ----------
-    slider : the key of a slider in the sidebar that has a step for each frame.
+    key, values : the control's key, and its value at each frame, as a link has it.
+    kept : the frame of the control's present value.
+    on_stop : takes the frame at which the visitor has stopped.
+    is_sweep : whether the control is a setting, with a slider in the sidebar.
     """
 
-    position: int
-    on_move: Callable[[int], None]
-    slider: str | None = None
+    key: str
+    values: list[str]
+    kept: int
+    on_stop: Callable[[int], None]
+    is_sweep: bool = False
 
 
 def chart(
@@ -52,8 +57,10 @@ def chart(
             on_click(Click(*map(int, point)))
 
     def moved() -> None:
-        if player and (position := st.session_state[f"chart_{key}"].get("move")) is not None:
-            player.on_move(min(max(int(position), 0), len(figure.frames) - 1))
+        control, position = st.session_state[f"chart_{key}"].get("move") or (None, 0)
+        # The chart may have gone on to another setting's sweep.
+        if player and control == player.key:
+            player.on_stop(min(max(int(position), 0), len(player.values) - 1))
 
     data = {
         "name": key,
@@ -62,7 +69,13 @@ def chart(
         "revision": f"{key} {revision}",
         "pending": pending,
         "clickable": on_click is not None,
-        "player": player and {"position": player.position, "slider": player.slider},
+        "player": player
+        and {
+            "key": player.key,
+            "values": player.values,
+            "kept": player.kept,
+            "isSweep": player.is_sweep,
+        },
     }
     mount("chart", f"chart_{key}", data, on_click_change=clicked, on_move_change=moved)
 

@@ -1,10 +1,12 @@
 """The views that play: a solver's replay, a slider's sweep, and the race."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import plotly.graph_objects as go
 import streamlit as st
 
+from mtlcore.base.settings import to_text
 from mtlcore.plots import replays, watching
 from mtlcore.plots.views import Views
 from mtlcore.study import paths
@@ -57,11 +59,10 @@ def watch(views: Views, mode: str) -> None:
 
 def _replay(views: Views, step_key: str) -> None:
     draw = watching.admm_replay if views.fit.method == "fsic" else watching.fetr_replay
-    kind, values = Kind(f"Replaying {views.fit.method.upper()}", SHORT), visitor().values
+    kind = Kind(f"Replaying {views.fit.method.upper()}", SHORT)
     key = views.fit.key, views.matrix
     job = waiting.unasked(kind, key, views.run, lambda run: draw(views.at({}, run.work)))
-    player = Player(values[step_key], lambda step: visitor().set(step_key, step))
-    _play(job, "replay", "The solver's iterations", player)
+    _play(job, "replay", "The solver's iterations", step_key)
 
 
 def _sweep(views: Views, slider: str) -> None:
@@ -76,19 +77,31 @@ def _sweep(views: Views, slider: str) -> None:
         return watching.sweep(slider, views.at({}, run.work), steps)
 
     job = waiting.unasked(Kind(f"Sweeping {spec.symbol}", FITS), key, views.run, draw)
-    player = Player(steps.index(value), lambda step: visitor().set(slider, steps[step]), slider)
-    _play(job, "sweep", "A whole path of one setting", player)
+    _play(job, "sweep", "A whole path of one setting", slider, steps)
 
 
-def _play(job: Job[go.Figure], name: str, description: str, player: Player) -> None:
-    """Until the job has its figure, the last one stays, marked as pending."""
+def _play(
+    job: Job[go.Figure], name: str, description: str, key: str, swept: Sequence[float] = ()
+) -> None:
+    """Until the job has its figure, the last one stays, marked as pending.
+
+    The control `key` holds one of the `swept` values, or else the number of a frame.
+    """
     figure, earlier = waiting.result_of(job), waiting.latest(job.kind, job.key)
     with st.container():
         if figure is None and (earlier is None or job.is_cancelled):
             waiting.pending(job, "Computing every step…")
         elif earlier is not None:
-            is_pending = earlier is not job
-            chart(earlier.result, name, description, player=player, pending=is_pending)
+            player = _player(key, swept or range(len(earlier.result.frames)), bool(swept))
+            chart(earlier.result, name, description, player=player, pending=earlier is not job)
+
+
+def _player(key: str, values: Sequence[float], is_sweep: bool) -> Player:
+    value = visitor().values[key]
+    # A step from a longer replay lies beyond this one's end.
+    kept = values.index(value) if value in values else len(values) - 1
+    words = [to_text(each) for each in values]
+    return Player(key, words, kept, lambda frame: visitor().set(key, values[frame]), is_sweep)
 
 
 def _race(run: StudyRun) -> None:

@@ -152,17 +152,19 @@ def wait_until(page, look):
     return found
 
 
-def settle(page):
+def settle(page, *, playing=False):
     """Wait until the page has run, no job is left, and Plotly has drawn what was painted."""
     # For a while, since a chart learns of its new data a moment after the run has ended.
     page.wait_for_function(
         """still => {
           const isBusy = !document.querySelector("[data-test-script-state=notRunning]")
-            || document.querySelector("[class*=st-key-job_], .mtlcore-chart[aria-busy=true]");
+            || document.querySelector("[class*=st-key-job_]")
+            || (!still.playing && document.querySelector(".mtlcore-chart[aria-busy=true]"));
           if (isBusy || !still.since) still.since = performance.now();
           return performance.now() - still.since > 300;
         }""",
-        arg={},
+        # Plotly draws nothing while a figure plays.
+        arg={"playing": playing},
     )
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import chart, held, picture, settle, watch_for_blanks
+from tests.browser.conftest import chart, go_to, held, picture, settle, watch_for_blanks
 
 
 def caption(page):
@@ -114,3 +114,83 @@ def test_what_a_held_slider_leaves_behind_is_faded(page, address, view, slider, 
         expect(pending).to_have_count(0 if follows else 1)
     expect(gain).to_have_css("opacity", "1")
     expect(pending).to_have_count(0)
+
+
+def play_by_hand(page, url):
+    """Open a view with a player. It gives a function that plays so many frames, and plays on."""
+    # The player's timer, and no other, ticks only when the test says so.
+    page.add_init_script(
+        """const usual = setInterval;
+        window.setInterval = (tick, ...rest) => {
+          if (!new Error().stack.includes("player.js")) return usual(tick, ...rest);
+          window.tick = tick;
+          return -1;
+        };"""
+    )
+    page.goto(url)
+
+    def play(n_frames):
+        expect(caption(page)).not_to_be_empty()
+        settle(page)
+        page.get_by_role("button", name="Play", exact=True).click()
+        for _ in range(n_frames):
+            page.evaluate("tick()")
+        settle(page, playing=True)
+        expect(page.get_by_role("button", name="Pause")).to_be_visible()
+
+    return play
+
+
+@pytest.mark.parametrize(
+    ("path", "slider", "other", "paused"),
+    [
+        ("/?view=sweep&lambda1=1", "lambda1", "λ2", "1.2"),
+        ("/covariance?fetr_view=sweep&fetr_sweep=eta", "eta", "FETR's ρ", "2"),
+    ],
+)
+def test_a_sweep_keeps_where_it_paused_and_never_a_value_that_it_was_passing(
+    page, address, path, slider, other, paused
+):
+    play = play_by_hand(page, f"{address}{path}&data=voters")
+    setting, title = page.locator(f".st-key-{slider} input"), page.locator("h1").text_content()
+    gain = page.locator(".mtlcore-notice").first
+
+    def choose(*names):
+        for name in names:
+            page.get_by_role("radio", name=name, exact=True).click()
+            settle(page)
+
+    play(1)
+    # In the address at once, since a reload may come before the server's answer.
+    pause = page.get_by_role("button", name="Pause")
+    assert f"{slider}={paused}" in pause.evaluate("button => (button.click(), location.search)")
+    expect(setting).to_have_attribute("aria-valuetext", paused)
+    at_pause = caption(page).text_content()
+    for leave_and_return in [
+        lambda: choose("Explore", "Sweep"),
+        lambda: choose(other, at_pause.partition(" = ")[0]),
+        lambda: [go_to(page, each) for each in ("Learn", title)],
+        page.reload,
+    ]:
+        play(2)
+        expect(setting).to_have_attribute("aria-valuetext", paused)
+        # It is about the setting, and not about the picture.
+        expect(gain).to_have_css("opacity", "0.55")
+        leave_and_return()
+        expect(page.get_by_role("button", name="Play", exact=True)).to_be_visible()
+        expect(caption(page)).to_have_text(at_pause)
+        expect(setting).to_have_attribute("aria-valuetext", paused)
+        expect(gain).to_have_css("opacity", "1")
+
+
+@pytest.mark.parametrize("path", ["/?view=replay", "/covariance?fetr_view=replay", "/?view=sweep"])
+def test_a_link_copied_during_play_shows_that_frame_and_changes_no_setting(page, address, path):
+    play_by_hand(page, f"{address}{path}&data=voters")(2)
+    seen, before = caption(page).text_content(), page.url
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    page.evaluate("tick()")
+    settle(page, playing=True)
+    assert page.url == before
+    page.goto(page.evaluate("navigator.clipboard.readText()"))
+    assert caption(page).text_content() == seen

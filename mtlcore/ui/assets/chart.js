@@ -33,11 +33,12 @@ class Chart {
     this.resizes = new ResizeObserver(() => this.show());
     this.resizes.observe(this.plot);
     hand.addEventListener("move", ({ key }) => {
-      if (key !== this.player?.sidebarSlider) return;
+      if (key !== this.player?.key) return;
       this.player.pause();
       this.player.move(Number(sliderInput(key).value));
     }, this.listeners);
-    hand.addEventListener("release", () => this.show(), this.listeners);
+    // A player takes no news while a slider is held.
+    hand.addEventListener("release", () => this.update(this.data, this.report), this.listeners);
   }
 
   get figure() {
@@ -52,7 +53,7 @@ class Chart {
     // What the server sends after a slider is let go is the answer to that.
     if (!hand.isDown && data.figure !== this.data?.figure) this.isAwaited = false;
     Object.assign(this, { data, report });
-    if (!hand.isDown) this.player?.update(data.player, (position) => report("move", position));
+    if (!hand.isDown) this.player?.update(data.player, (stop) => report("move", stop));
     this.plot.setAttribute("aria-label", data.description);
     this.plot.classList.toggle("mtlcore-clickable", data.clickable);
     this.show();

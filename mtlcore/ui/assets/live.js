@@ -3,6 +3,7 @@
 
 import { charts } from "./chart.js";
 import { hand, sliderInput } from "./hand.js";
+import { playback } from "./player.js";
 
 // What the page's last run said: the frames' `source` if it has any, each slider's track, and the charts' names.
 let page;
@@ -18,6 +19,7 @@ let heldRequest;
 let early;
 
 const stepOf = (key) => Number(sliderInput(key)?.value);
+const movedSliders = () => Object.keys(page?.tracks ?? {}).filter((key) => stepOf(key) !== page.tracks[key].step && sliderInput(key));
 const framesOf = (key) => frames.get(page.tracks[key].name);
 const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
@@ -92,7 +94,7 @@ function markProgress() {
 }
 
 function follow() {
-  const moved = Object.keys(page.tracks).filter((key) => stepOf(key) !== page.tracks[key].step && sliderInput(key));
+  const moved = movedSliders();
   // With two sliders moved, the server has yet to answer the first, and no frame is true.
   let frame;
   if (moved.length === 1 && page.source) {
@@ -111,7 +113,14 @@ function follow() {
     const html = frame?.readings?.[reading.dataset.reading];
     if (html !== undefined) reading.insertAdjacentHTML("beforeend", `<div class="mtlcore-held">${html}</div>`);
   }
-  document.body.classList.toggle("mtlcore-moved", moved.length > 0);
+  fade();
+}
+
+// The page's text is about the settings, which a moved slider or a sweep has left behind.
+function fade() {
+  const { player } = playback;
+  const isSwept = Boolean(player?.isSweep && player.position !== player.kept);
+  document.body.classList.toggle("mtlcore-moved", isSwept || movedSliders().length > 0);
 }
 
 for (const type of ["move", "point"]) {
@@ -122,6 +131,7 @@ for (const type of ["move", "point"]) {
   });
 }
 hand.addEventListener("release", () => page && follow());
+playback.addEventListener("move", fade);
 document.addEventListener("visibilitychange", fetchAhead);
 
 export default function ({ parentElement, data }) {

@@ -4,6 +4,9 @@
 // The room that the figure keeps for Plotly's player, which notebooks use.
 const CONTROLS_HEIGHT = 122;
 
+// `player` is the one on the page, if there is one. It sends "move".
+export const playback = new EventTarget();
+
 export class Player {
   // `show` draws the frame at the present position.
   constructor(parent, show) {
@@ -30,12 +33,18 @@ export class Player {
     this.slider.max = this.frames.length - 1;
   }
 
-  update({ position, slider }, report) {
-    Object.assign(this, { sidebarSlider: slider, report });
-    // While it moves, the server only repeats where it was a moment ago.
-    if (!this.isMoving && position !== this.reported) this.position = position;
-    this.reported = position;
+  // Each frame is one of the `values` of the control `key`, and `kept` is the visitor's setting.
+  update({ key, values, kept, isSweep }, report) {
+    if (key !== this.key) this.pause();
+    if (key !== this.key || (!this.isMoving && kept !== this.kept)) this.position = kept;
+    Object.assign(this, { key, values, kept, isSweep, report });
+    playback.player = this;
     this.move(this.position, false);
+  }
+
+  // What a link must say for this frame, if the server's link has another.
+  get query() {
+    return this.position === this.kept ? {} : { [this.key]: this.values[this.position] };
   }
 
   get isMoving() {
@@ -51,19 +60,17 @@ export class Player {
     // Written by the server, and without any of the visitor's text.
     this.caption.innerHTML = this.frame.caption;
     if (draws) this.show();
+    playback.dispatchEvent(new Event("move"));
   }
 
+  // The server hears nothing of the frames that pass, so however the visitor leaves, none is kept.
   play() {
-    const start = this.position;
     const isAtEnd = () => this.position === this.frames.length - 1;
     this.timer = setInterval(() => {
-      if (isAtEnd()) {
-        // A sweep moves a setting, and watching one to its end is no choice of the last value.
-        if (this.sidebarSlider) this.move(start);
-        return this.stop();
-      }
-      this.move(this.position + 1);
-      if (this.sidebarSlider) this.report(this.position);
+      if (!isAtEnd()) return this.move(this.position + 1);
+      // A sweep moves a setting, and watching one to its end is no choice of the last value.
+      if (this.isSweep) this.move(this.kept);
+      this.stop();
     }, this.milliseconds);
     this.button.textContent = "Pause";
     if (isAtEnd()) this.move(0);
@@ -77,12 +84,18 @@ export class Player {
   stop() {
     this.pause();
     this.isScrubbed = false;
-    this.report(this.position);
+    this.report([this.key, this.position]);
+    // A reload may come before the server's answer.
+    const address = new URL(location);
+    for (const [key, value] of Object.entries(this.query)) address.searchParams.set(key, value);
+    history.replaceState(history.state, "", address);
     this.show();
   }
 
   remove() {
     this.pause();
     this.element.remove();
+    if (playback.player === this) playback.player = undefined;
+    playback.dispatchEvent(new Event("move"));
   }
 }
