@@ -16,14 +16,15 @@ from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import ABOUT_DATA, PROTOCOL
+from mtlcore.ui.differences import what_differs
 from mtlcore.ui.frame import end_page, related_run, sidebar
-from mtlcore.ui.jobs import COMPARISONS, Job, Kind
+from mtlcore.ui.jobs import COMPARISONS, MOST_OF_A_KIND, MOST_RESULT_BYTES, Job, Kind
 from mtlcore.ui.state import visitor
 from mtlcore.ui.suiting import suitable_methods
 from mtlcore.ui.widgets import control, controls
 from mtlcore.ui.worker import in_own_process
 
-COMPARING = Kind("Comparing", COMPARISONS, (*ABOUT_DATA, "methods", *PROTOCOL))
+COMPARING = Kind("Comparison", COMPARISONS, (*ABOUT_DATA, "methods", *PROTOCOL), is_listed=True)
 
 with sidebar():
     controls("repeats", "holdout", "refit")
@@ -54,12 +55,48 @@ def compare(run: StudyRun) -> Comparison:
     return run.work.cache.get(key, partial(in_own_process, work, run.work.progress), run.work.wait)
 
 
-def describe(job: Job[Comparison]) -> str:
-    own, n_methods = job.result.results.protocol, len(job.result.results.methods)
-    return f"{job.data_name}: {n_methods} methods, {own.repeats} repeats, seed {own.seed}"
+def choose(done: list[Job[Comparison]], current: Job[Comparison] | None) -> Job[Comparison]:
+    """The one that was picked under these settings, or else their own, or else the latest."""
+    picks, by_name = st.session_state, {job.name: job for job in done}
+    if current and current.has_result and not current.is_seen:
+        picks.pop("picked_comparison", None)
+    picked_under, name = picks.get("picked_comparison", (None, None))
+    if picked_under != key or name not in by_name:
+        picks.pop("picked_comparison", None)
+        name = (current if current in done else done[0]).name
+    if len(done) > 1:
+        # Streamlit knows an option only by its label, and the title makes each one unique.
+        labels = {job.name: f"{job.title}: {what_differs(job, done)}" for job in done}
+        picks["comparison_list"] = name
+        st.selectbox(
+            "Your last comparisons",
+            labels,
+            format_func=labels.__getitem__,
+            key="comparison_list",
+            help="The latest first, each with the settings in which they differ.",
+            on_change=lambda: picks.update(picked_comparison=(key, picks["comparison_list"])),
+        )
+    return by_name[name]
 
 
-def show(comparison: Comparison, is_current: bool) -> None:
+def describe_ended(jobs: list[Job[Comparison]]) -> str:
+    """The last comparison that has finished, those cancelled since, and those that made room."""
+    sentences: list[str] = []
+    for job in jobs:
+        if job.is_cancelled:
+            sentences.insert(0, f"{job.title} was cancelled.")
+        elif job.has_result:
+            sentences.insert(0, f"{job.title} has finished.")
+            break
+    if dropped := visitor().jobs.dropped.get(COMPARING):
+        sentences += [f"{title} was dropped to make room." for title in dropped]
+        megabytes = MOST_RESULT_BYTES // 2**20
+        sentences.append(f"Your last {MOST_OF_A_KIND} are kept, up to {megabytes} MB in all.")
+    return " ".join(sentences)
+
+
+def show(shown: Job[Comparison], is_current: bool) -> None:
+    comparison = shown.result
     verdict, results = comparison.verdict, comparison.results
     failures = [
         Finding(f"{TITLES[name]} has no result. {why}", "warning")
@@ -87,11 +124,11 @@ def show(comparison: Comparison, is_current: bool) -> None:
 
     left, right = st.columns(2)
     with left:
-        chart(methods_figure(results), "methods", "Each method's test gain over ridge")
+        chart(methods_figure(results), "methods", "Each method's test gain over ridge", shown.name)
     if verdict.challenger and verdict.baseline:
         with right:
             figure = task_gains_figure(results, verdict.challenger, verdict.baseline)
-            chart(figure, "task_gains", "Who gains and who loses")
+            chart(figure, "task_gains", "Who gains and who loses", shown.name)
 
     st.markdown(
         "**Test scores:** mean ± standard deviation over the splits. ★ marks each task's best."
@@ -103,31 +140,22 @@ def show(comparison: Comparison, is_current: bool) -> None:
 
 job = waiting.on_request(COMPARING, key, run, compare, "compare")
 if job is None:
-    text.caption(
-        f"Press Compare to run {protocol.plan(run.dataset).description} This reports test scores."
-    )
+    now = f"Press Compare to run {protocol.plan(run.dataset).description} This reports test scores."
 else:
-    text.caption("Comparing. It goes on if you leave this page or reload it." * job.is_active)
+    now = (
+        f"{job.title} is under way. It goes on if you leave this page or reload it." * job.is_active
+    )
+jobs = visitor().jobs.of(COMPARING)
+text.caption(describe_ended(jobs), now)
 
-done = [each for each in visitor().jobs.of(COMPARING) if each.has_result]
+done = [each for each in jobs if each.has_result]
 if not done:
     end_page()
-shown = job if job in done else done[0]
 with st.container():
-    if len(done) > 1:
-        shown = done[
-            st.selectbox(
-                "Your last comparisons",
-                range(len(done)),
-                done.index(shown),
-                lambda number: describe(done[number]),
-                key=f"shown_{shown.name}_{done[0].name}",
-                help="The latest first.",
-            )
-        ]
+    shown = choose(done, job)
 with waiting.dated(shown, key, "comparison") as is_current:
-    show(shown.result, is_current)
+    show(shown, is_current)
 with st.container(horizontal=True):
     for name, content in comparison_files(shown.result).items():
         write = partial(lambda content, _: content(), content)
-        waiting.download_button(name, shown.key, run, write, "Download this file.")
+        waiting.download_button(name, shown.key, run, write, f"From {shown.title}.")

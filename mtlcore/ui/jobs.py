@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from threading import Lock
 from traceback import clear_frames
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import uuid4
 
 from joblib import cpu_count
@@ -81,11 +81,22 @@ QUEUES = COMPARISONS, FITS, SHORT, FILES
 
 @dataclass(frozen=True)
 class Kind:
-    """What a job does. `settings` has the keys of the controls that its result depends on."""
+    """What a job does. `settings` has the keys of the controls that its result depends on.
+
+    Jobs of a kind that `is_listed` are called by their numbers, as in "Comparison 2".
+    """
 
     title: str
     queue: Queue
     settings: tuple[str, ...] = ()
+    is_listed: bool = False
+
+
+class About(NamedTuple):
+    """What is said of a job's data. The data itself may be too large to keep for that."""
+
+    name: str = ""
+    sha256: str = ""
 
 
 @dataclass(eq=False)
@@ -95,17 +106,20 @@ class Job(Generic[T]):
     Attributes
     ----------
     key : everything that decides the result.
-    upload, values, data_name : the key of the visitor's own data if that was in use, every
-        control's value, and the data's name, as they were when it was asked for.
+    upload, values, data : the key of the visitor's own data if that was in use, every
+        control's value, and the data in use, as they were when it was asked for.
     so_far : whatever the work wants shown while it runs.
     is_seen : whether a page has shown the result, or the browser has saved it.
+    is_to_announce : whether the visitor asked for it, and has yet to hear how it ended.
+    subject : what it makes, if the kind's title does not say.
+    number : its place among the visitor's jobs of this kind, from 1.
     """
 
     kind: Kind
     key: Hashable
     upload: Hashable = None
     values: Mapping[str, Any] = field(default_factory=dict)
-    data_name: str = ""
+    data: About = field(default_factory=About)
     so_far: list[float] | None = None
     future: Future[T] = field(default_factory=Future)
     stage: str = "Starting"
@@ -113,7 +127,15 @@ class Job(Generic[T]):
     size_in_bytes: int = 0
     is_cancelled: bool = False
     is_seen: bool = False
+    is_to_announce: bool = False
+    subject: str = ""
+    number: int = 0
     name: str = field(default_factory=lambda: uuid4().hex)
+
+    @property
+    def title(self) -> str:
+        subject = self.number if self.kind.is_listed else self.subject
+        return f"{self.kind.title} {subject}".strip()
 
     @property
     def is_active(self) -> bool:
@@ -146,9 +168,14 @@ class Job(Generic[T]):
 
 @dataclass
 class Jobs:
-    """A visitor's jobs, the latest first. The server's own thread may measure them meanwhile."""
+    """A visitor's jobs, the latest first. The server's own thread may measure them meanwhile.
+
+    `dropped` has the titles of each kind's last results that had to make room.
+    """
 
     _jobs: list[Job[Any]] = field(default_factory=list)
+    _n_started: Counter[Kind] = field(default_factory=Counter)
+    dropped: dict[Kind, list[str]] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
 
     def __iter__(self) -> Iterator[Job[Any]]:
@@ -157,7 +184,7 @@ class Jobs:
             return iter(self._jobs)
 
     def copy(self) -> "Jobs":
-        return Jobs(list(self))
+        return Jobs(list(self), self._n_started.copy(), self.dropped.copy())
 
     def of(self, kind: Kind) -> list[Job[Any]]:
         return [job for job in self if job.kind == kind]
@@ -169,8 +196,12 @@ class Jobs:
         """This job, or an equal one that is under way or has its result."""
         earlier = self.find(job.kind, job.key)
         if earlier and (earlier.is_active or earlier.has_result):
-            job, earlier.values = earlier, job.values
+            # The same table may have come again, under another name.
+            earlier.upload, earlier.values, earlier.data = job.upload, job.values, job.data
+            job = earlier
         else:
+            self._n_started[job.kind] += 1
+            job.number = self._n_started[job.kind]
             job.kind.queue.submit(job, compute)
         with self._lock:
             self._jobs = [job, *(each for each in self._jobs if each is not earlier)]
@@ -184,6 +215,7 @@ class Jobs:
     def _drop_old(self) -> None:
         """Keep the last few results of each kind. The latest stays, however large it is."""
         kept, counts, size = [], Counter[tuple[Kind, bool]](), 0
+        dropped: dict[Kind, list[str]] = {}
         for job in self._jobs:
             is_undelivered = job.kind.queue is FILES and job.has_result and not job.is_seen
             if not (job.is_active or is_undelivered):
@@ -192,6 +224,9 @@ class Jobs:
                 is_too_much = counts[sort] > 1 and size > MOST_RESULT_BYTES
                 if counts[sort] > MOST_OF_A_KIND or is_too_much:
                     size -= job.size_in_bytes
+                    if job.has_result:
+                        dropped.setdefault(job.kind, []).append(job.title)
                     continue
             kept.append(job)
         self._jobs = kept
+        self.dropped |= dropped

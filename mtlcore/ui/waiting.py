@@ -1,6 +1,6 @@
 """A page's side of jobs: starting them, showing their progress, and dating their results."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +19,8 @@ from mtlcore.ui import text
 from mtlcore.ui.components import mount, reveal
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.delivery import FILES_PATH, WRITTEN, File
-from mtlcore.ui.jobs import FILES, MOST_OF_A_KIND, Job, Kind
+from mtlcore.ui.differences import name_of, what_differs
+from mtlcore.ui.jobs import FILES, MOST_OF_A_KIND, About, Job, Kind
 from mtlcore.ui.state import visitor
 
 T = TypeVar("T")
@@ -27,15 +28,15 @@ T = TypeVar("T")
 # A job that finds its result in the cache ends within this, and never shows a progress bar.
 PATIENCE_SECONDS = 0.1
 
-_WRITING = Kind("Writing a file", FILES)
+_WRITING = Kind("Writing", FILES)
 
 
 def _start(kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T]) -> Job[T]:
     def work(progress: Progress) -> T:
         return compute(run.reporting_to(progress))
 
-    guest = visitor()
-    job = Job[T](kind, key, _upload_key(), dict(guest.values), run.dataset.name)
+    guest, data = visitor(), About(run.dataset.name, run.dataset.sha256)
+    job = Job[T](kind, key, _upload_key(), dict(guest.values), data)
     return guest.jobs.start(job, work)
 
 
@@ -99,6 +100,7 @@ def _presses() -> dict[str, dict[str, Any]]:
 def drop_presses() -> None:
     """For a page that has failed. Its jobs would otherwise start unasked, once it is mended."""
     _presses().clear()
+    _drop_waiting_files(_waiting_files())
 
 
 def on_request(
@@ -118,6 +120,7 @@ def on_request(
                 # The other values are the press's, so that Tune sees a slider moved since then.
                 used = {name: started.values[name] for name in kind.settings}
                 started.values, started.is_seen = presses.pop(button_name) | used, False
+                started.is_to_announce = True
             if (job := jobs.find(kind, key)) is None or job.is_cancelled:
                 return None
             result_of(job)
@@ -166,7 +169,7 @@ def dated(job: Job[Any], key: Hashable, place: str) -> Iterator[bool]:
 def describe_changes(job: Job[Any]) -> str:
     values = visitor().values
     if (job.values["data"], job.upload) != (values["data"], _upload_key()):
-        return f"This is about other data or roles: {job.data_name}, as it was then."
+        return f"This is about other data or roles: {job.data.name}, as it was then."
     changes = [
         _describe_change(CONTROLS[key], job.values[key], values[key])
         for key in job.kind.settings
@@ -178,7 +181,7 @@ def describe_changes(job: Job[Any]) -> str:
 def _describe_change(control: Control, old: Any, new: Any) -> str:
     if control.kind in ("positions", "several"):
         return control.label or "the chosen tasks"
-    return f"{control.symbol}, from {control.words(old)} to {control.words(new)}"
+    return f"{name_of(control)}, from {control.words(old)} to {control.words(new)}"
 
 
 def download_button(
@@ -193,28 +196,73 @@ def download_button(
 
     `key` is everything that decides its content. A `label` makes it the main button.
     """
-    button(label or name, saving := f"save_{name}", help, type="primary" if label else "secondary")
-    if saving in (presses := _presses()):
+    # Each run of the page has a list of its own, which so tells it from later runs.
+    awaited, drawn_for = st.session_state["awaited"], _page_and_values()
+
+    def save() -> None:
         job = _start(_WRITING, (name, key), run, lambda own: File(name, write(own)))
-        del presses[saving]
-        job.is_seen, job.name = False, uuid4().hex
-        st.session_state["awaited"] += [job] * job.is_active
+        job.subject, job.name = name, uuid4().hex
+        job.is_seen, job.is_to_announce = False, True
+
+    def pressed() -> None:
+        if st.session_state["awaited"] is awaited and _page_and_values() == drawn_for:
+            save()
+        else:
+            # The visitor has changed something, and means the result that is on its way.
+            _waiting_files()[name] = _page_and_values()
+
+    st.button(
+        label or name, f"save_{name}", help, pressed, type="primary" if label else "secondary"
+    )
+    if _waiting_files().get(name) == drawn_for:
+        save()
+        del _waiting_files()[name]
+    if (job := visitor().jobs.find(_WRITING, (name, key))) and job.is_active:
+        awaited.append(job)
+
+
+def _page_and_values() -> object:
+    return st.context.url, dict(visitor().values)
+
+
+def _waiting_files() -> dict[str, object]:
+    """The files that were asked for ahead of their result, each with where that was."""
+    return st.session_state.setdefault("waiting_files", {})
+
+
+def _drop_waiting_files(names: Iterable[str]) -> None:
+    for name in list(names):
+        del _waiting_files()[name]
+        why = "because its result changed. Press its button again."
+        st.toast(f"{text.plain(name)} was not saved, {why}", duration="infinite")
 
 
 def deliver_files() -> None:
-    paths = []
-    for job in visitor().jobs.of(_WRITING):
-        if job.has_result and not job.is_seen:
-            WRITTEN[job.name] = job
-            paths.append(f"{FILES_PATH}/{job.name}")
-        elif not (job.is_active or job.is_cancelled or job.has_result):
-            problem = job.future.exception()
-            visitor().jobs.forget(job)
-            if not isinstance(problem, DataError):
-                result_of(job)
-            st.toast(f"The file was not written. {text.plain(str(problem))}", duration="infinite")
-    if paths:
-        mount("save", "save", {"paths": paths})
+    """Hand the browser the files that are ready, and say how other jobs have ended."""
+    # A page that awaits no job has drawn all the buttons that it is going to.
+    here = _page_and_values() if st.session_state["awaited"] else None
+    _drop_waiting_files(name for name, where in _waiting_files().items() if where != here)
+    for job in visitor().jobs:
+        if job.is_to_announce and not job.is_active:
+            job.is_to_announce = False
+            _announce(job)
+    files = [job for job in visitor().jobs.of(_WRITING) if job.has_result and not job.is_seen]
+    WRITTEN.update({job.name: job for job in files})
+    if files:
+        mount("save", "save", {"paths": [f"{FILES_PATH}/{job.name}" for job in files]})
+
+
+def _announce(job: Job[Any]) -> None:
+    title = f"**{text.plain(job.title)}**"
+    if job.is_cancelled:
+        st.toast(f"{title} was cancelled.")
+    elif not job.has_result:
+        visitor().jobs.forget(job)
+        if not isinstance(problem := job.future.exception(), DataError):
+            result_of(job)
+        st.toast(f"{title} failed. {text.plain(str(problem))}", duration="infinite")
+    elif not job.is_seen and job.kind != _WRITING:
+        st.toast(f"{title} has finished.", duration="long")
 
 
 def show_jobs() -> None:
@@ -235,7 +283,12 @@ def _draw_jobs(watched: list[Job[Any]]) -> None:
     for job in reversed(watched):
         place = job.kind.queue.place(job)
         status = f"waiting, number {place} in the queue" if place else job.stage
-        label = f"**{job.kind.title}**" + f": {text.plain(status)}" * (status != job.kind.title)
+        label = f"**{text.plain(job.title)}**"
+        alike = [each for each in watched if each.kind == job.kind]
+        if job.kind.settings and len(set(alike)) > 1:
+            label += f" ({text.plain(what_differs(job, alike))})"
+        if status != job.title:
+            label += f": {text.plain(status)}"
         with st.container(key=f"job_{job.name}", horizontal=True, vertical_alignment="center"):
             st.progress(float(job.done), label)
             st.button("Cancel", f"cancel_{job.name}", "Stop, and change nothing.", job.cancel)

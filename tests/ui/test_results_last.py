@@ -1,5 +1,7 @@
 """Results outlast settings, page switches and reloads, and stay with their browser."""
 
+import json
+from concurrent.futures import wait
 from html import unescape
 from urllib.parse import parse_qsl
 
@@ -7,6 +9,7 @@ import pytest
 import streamlit as st
 
 from mtlcore import DataError
+from mtlcore.ui.jobs import SHORT, Job, Kind
 from tests.tables import health_table
 from tests.ui.conftest import components, figures, page_text, switch
 from tests.ui.test_own_data import upload
@@ -24,6 +27,19 @@ def cookies(monkeypatch):
 
 def address_of(app):
     return dict(parse_qsl(next(each for each in components(app) if "changed" in each)["changed"]))
+
+
+def comparisons(app):
+    return [job for job in app.session_state["visitor"].jobs if job.kind.title == "Comparison"]
+
+
+def toasts(app):
+    return " ".join(toast.value for toast in app.toast).replace("\\", "")
+
+
+def saved(app):
+    """Every file that has been written, the latest first."""
+    return [job.result for job in app.session_state["visitor"].jobs if job.kind.title == "Writing"]
 
 
 def test_a_verdict_is_out_of_date_under_other_settings_and_returns_with_its_own(open_page):
@@ -92,8 +108,80 @@ def test_an_earlier_comparison_can_be_seen_again(open_page):
     assert figures(app.number_input("seed").set_value(1).run()) == first
     assert next(each for each in app.button if each.label == "Send it to Export").disabled
     assert figures(press(app, "Compare")) != first and "Out of date" not in page_text(app)
-    next(each for each in app.selectbox if "last comparisons" in each.label).set_value(1).run()
+    app.selectbox("comparison_list").set_value(comparisons(app)[1].name).run()
     assert figures(app) == first and "Seed, from 0 to 1" in page_text(app)
+
+
+def test_comparisons_on_files_of_one_name_are_told_apart_and_the_oldest_is_said_to_go(open_page):
+    app = open_page("data", methods="fetr", repeats="3")
+    for seed in (0, 1):
+        upload(switch(app, "data"), "health.csv", health_table(80, seed))
+        press(switch(app, "compare"), "Compare")
+    assert app.selectbox("comparison_list").options == [
+        "Comparison 2: health.csv with other contents than in Comparison 1",
+        "Comparison 1: health.csv",
+    ]
+    for job in comparisons(app):
+        app.selectbox("comparison_list").set_value(job.name).run()
+        assert saved(press(app, "verdict.txt"))[0].content.decode() == f"{job.result}\n"
+    assert saved(app)[0] != saved(app)[1]
+
+    press(app.number_input("seed").set_value(1).run(), "Compare")
+    assert "Comparison 3 has finished." in page_text(app) and "dropped" not in page_text(app)
+    press(app.selectbox("holdout").set_value("cells").run(), "Compare")
+    assert "Comparison 1 was dropped" in page_text(app)
+    assert app.selectbox("comparison_list").options == [
+        "Comparison 4: health.csv; Seed = 1; Test on = Gaps in labelled rows",
+        "Comparison 3: health.csv; Seed = 1; Test on = New rows",
+        "Comparison 2: health.csv; Seed = 0; Test on = New rows",
+    ]
+
+
+def test_a_job_that_ends_out_of_sight_says_how_once(open_page):
+    def refuse(progress):
+        raise DataError("Too few labels.")
+
+    app, kind = open_page("learn"), Kind("Comparison", SHORT, is_listed=True)
+    for key, compute in enumerate([lambda _: "result", refuse]):
+        job = app.session_state["visitor"].jobs.start(Job(kind, key, is_to_announce=True), compute)
+        wait([job.future])
+    said = toasts(app.run())
+    assert said == "**Comparison 2** failed. Too few labels. **Comparison 1** has finished."
+    assert not toasts(app.run())
+
+
+def test_a_file_is_about_the_settings_at_its_press_whatever_comes_after(open_page, monkeypatch):
+    def cut_short(act):
+        """A run that the visitor ends, by doing something else, before it reaches the buttons."""
+        with monkeypatch.context() as patch:
+            patch.setattr("mtlcore.ui.frame.current_run", st.stop)
+            drawn = app._tree
+            act()
+            app._tree = drawn
+
+    def coverages():
+        wait([job.future for job in app.session_state["visitor"].jobs])
+        return [json.loads(file.content)["coverage"] for file in saved(app)]
+
+    app = open_page("export", **SMALL, method="ridge")
+    values = app.session_state["visitor"].values
+
+    def press_then_change(coverage):
+        cut_short(lambda: press(app, "study.json"))
+        values["coverage"] = coverage
+        app.button("save_study.json").set_value(False).run()
+
+    press_then_change(0.8)
+    assert coverages() == [0.9]
+
+    values["coverage"] = 0.5
+    press(app, "study.json")
+    assert coverages() == [0.5, 0.9]
+
+    values["coverage"] = 0.95
+    press_then_change(0.99)
+    assert coverages() == [0.5, 0.9]
+    assert "study.json was not saved" in toasts(app)
 
 
 @pytest.mark.parametrize(
@@ -130,4 +218,4 @@ def test_a_file_that_cannot_be_written_says_why(open_page, monkeypatch):
 
     monkeypatch.setattr("mtlcore.ui.downloads.zipped", refuse)
     app = press(open_page("export", **SMALL, method="fetr"), "Everything, zipped")
-    assert "The file was not written. The table is too wide" in app.toast[0].value
+    assert "Writing mtlcore-results.zip** failed. The table is too wide." in toasts(app)
