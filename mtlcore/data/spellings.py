@@ -5,10 +5,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-_FORMULA = re.compile(r"(?:[A-Z][a-z]?\d*){1,8}[-+]?")
+_ELEMENT = (
+    "A[cglmrstu]|B[aeikr]?|C[adeflmorsu]?|Dy|E[rsu]|F[emr]?|G[ade]|H[efgo]?|I[nr]?|Kr?|L[airu]"
+    "|M[dgno]|N[abdeiop]?|Os?|P[abdmortu]?|R[abehnu]|S[bceimnr]?|T[abcehilm]|U|V|W|Xe|Yb?|Z[nr]"
+)
+_FORMULA = re.compile(rf"(?:(?:{_ELEMENT})\d*){{1,8}}[-+]?")
 # A genotype such as Aa or AaBb, or a unit such as mM.
 _CASE_MATTERS = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:([A-Za-z])(?i:\1))+|[a-z][A-Z]")
-_ANSWERS = ("no", "ok", "ja", "si")
+_ANSWERS = {"y", "n", "no", "si", "ok"}
 
 
 def spelling_keys(words: Iterable[str]) -> dict[str, str]:
@@ -17,7 +21,11 @@ def spelling_keys(words: Iterable[str]) -> dict[str, str]:
     variants = defaultdict[str, set[str]](set)
     for spelling in plain.values():
         variants[spelling.casefold()].add(spelling)
-    apart = {key for key, each in variants.items() if key not in _ANSWERS and _are_symbols(each)}
+    apart = {key for key, each in variants.items() if _are_symbols(each)}
+    # No and NO are an answer, unless other formulas stand beside them.
+    others = (each for each in plain.values() if each.casefold() not in _ANSWERS)
+    if apart & _ANSWERS and not any(len(each) > 1 and _FORMULA.fullmatch(each) for each in others):
+        apart -= _ANSWERS
     return {
         word: spelling if spelling.casefold() in apart else spelling.casefold()
         for word, spelling in plain.items()

@@ -91,6 +91,10 @@ def test_a_few_doses_in_several_units_are_categories():
     assert columns(read(table_of(doses)))["v"] == doses
 
 
+def test_a_tag_around_a_number_is_no_detection_limit():
+    assert columns(read(table_of(["<b>79</b>", 60, 90.5, "<50"])))["v"] == [None, 60, 90.5, 25]
+
+
 def test_summary_rows_are_not_fitted_and_come_back():
     run = fitted(INPUTS / "summary_rows.csv", targets=TARGETS)
     assert len(run.dataset.table) == 120
@@ -167,6 +171,8 @@ def test_they_are_classes_of_their_own_as_a_target():
         ("v", "CoCl2 COCl2 mM MM", "CoCl2 COCl2 mM MM"),
         ("v", "AA Aa aa Bb bb", "AA Aa aa Bb bb"),
         ("v", "M M m Fe Fe fe", "M M M Fe Fe Fe"),
+        ("v", "Ca Ca CA NY NY Ny", "Ca Ca Ca NY NY NY"),
+        ("v", "No NO Fe", "No NO Fe"),
         ("v", "Yes NO No", "yes no no"),
         ("v", "Na K NA", "Na K -"),
         ("v", "Nan Phrae Nat NaN nan None", "Nan Phrae Nat - - None"),

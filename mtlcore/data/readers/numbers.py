@@ -124,7 +124,7 @@ def split_limits(cells: Cells) -> tuple[Cells, Mask, Mask]:
     """The numbers of values such as <0.05, >10 and 5+; and which are below, and which above."""
     unstated = matches(cells, rf"(?i:{UNDER_LIMIT}|> ?[a-z ]+|tntc)")
     above = matches(cells, r"[>≥＞].+|.*\d ?\+|(?i:tntc)")
-    below = (unstated & ~above) | matches(cells, r"[<≤＜].+|ND ?[(<].*\d.*")
+    below = (unstated & ~above) | matches(cells, r"[<≤＜][^>]+|ND ?[(<].*\d.*")
     if not (above | below).any():
         return cells, below, above
     bare = pc.replace_substring_regex(cells, r"^(?:ND ?\(?<?|[<≤＜>≥＞]=?) *| ?\+$|\)$", "")
