@@ -7,18 +7,18 @@ from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.saving import result_files
 from mtlcore.export.tables import readable_scores
 from mtlcore.plots.observed import CAPTION, observed_figure, panels
-from mtlcore.study.checks import check_export, why_fsic_is_exported
+from mtlcore.study.checks import check_export
 from mtlcore.study.findings import describe_blends, describe_settings
 from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
 from mtlcore.ui.downloads import download_buttons, preview
-from mtlcore.ui.exporting import fit_on_all_labels, is_scored
-from mtlcore.ui.frame import current_run, end_page, sidebar
+from mtlcore.ui.exporting import fit_on_all_labels, is_scored, offer_explored
+from mtlcore.ui.frame import end_page, exported_run, sidebar
 from mtlcore.ui.new_rows import new_rows_form
 from mtlcore.ui.state import visitor
 from mtlcore.ui.suiting import with_suitable_fetr, with_suitable_method
-from mtlcore.ui.widgets import control
+from mtlcore.ui.widgets import control, controls
 
 text.heading(
     "Export",
@@ -26,38 +26,39 @@ text.heading(
     "your table, or the rows of a new file.",
 )
 
-run, learners = with_suitable_method(current_run()), visitor().values["export_learners"]
-if learners != "same" and (not run.asked.method or "learners" in METHODS[run.study.method].reads):
-    run = run.with_settings(method=run.asked.method or "fsic").at({"learners": learners})
-run = with_suitable_fetr(run, exporting=True)
+guest = visitor()
+# A comparison's winner may bring the pages' own learners.
+if guest.values["export_learners"] == "same":
+    guest.set("export_learners", guest.values["learners"])
+run = with_suitable_fetr(with_suitable_method(exported_run()), exporting=True)
 with sidebar():
     method = METHODS[control("method", shown=run.study.method)]
     if method.has_sliders and method.reads:
         control("tuned")
     if "learners" in method.reads:
-        control("learners")
-        if learners != "same":
-            control("export_learners")
-    control("coverage")
-    control("test")
+        control("export_learners")
+    controls("export_coverage", "export_test")
 
-text.notices(why_fsic_is_exported(run))
+offer_explored(run)
 verdict = st.container()
 with verdict:
     fit_on_all_labels(run)
     has_scores = is_scored(
         run, "Cross-validating, to say how far these predictions can be trusted."
     )
-uploaded = new_rows_form(run, "New rows to predict (optional)", "new_rows")
+uploaded = new_rows_form(run, "New rows to predict (optional)", "new_rows", guest.own)
 predictions, rows = uploaded or (run.predictions(), None)
 notes = (Finding(note, "warning") for note in predictions.notes)
 text.notices(*notes, *check_export(run))
 
-source = (rows.name, rows.options.given()) if rows else (None, None)
+source = (rows.file.name, rows.options.given()) if rows else (None, None)
 download_buttons(run, rows and rows.key, lambda own: result_files(own, predictions, *source))
 st.caption(f"model.mtl predicts new rows later, under Saved model on the Data page. {HOLDS_DATA}")
 
-preview(run, predictions, "the new file" if rows else "your table")
+if rows:
+    preview(run, predictions, "new_completed.csv", "the new file")
+else:
+    preview(run, predictions, "completed.csv", "your table")
 text.caption(describe_settings(run.exported, run.procedure.tuned))
 if explanation := run.exported.explanation:
     st.dataframe(explanation.table, hide_index=True, width="content")

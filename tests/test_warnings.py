@@ -13,7 +13,6 @@ from mtlcore.study.checks import (
     check_fit,
     check_settings,
     solver_objection,
-    why_fsic_is_exported,
 )
 from mtlcore.study.dependence import measured, task_graph
 from mtlcore.study.gain_map import gain_map
@@ -107,16 +106,6 @@ def test_two_warnings_never_ask_for_opposite_moves(runs, lambda2):
     }
     assert ("lower", "lambda1") in asked
     assert len(asked) == len({key for _, key in asked})
-
-
-@pytest.mark.parametrize(("data", "usual"), [("foods", "auto"), ("flights", "mixed")])
-def test_an_export_names_the_sliders_that_displaced_the_default_method(runs, data, usual):
-    moved = runs[data].at({"lambda1": 10.0, "hold_rho": True})
-    text = why_fsic_is_exported(moved).text
-    assert "λ1 = 10" in text and "λ2" not in text
-    assert follow(moved, *remedies(text)).study.method == usual
-    for run in (runs[data], runs[data].at({"eta": 2.0}), moved.at({"method": "fsic"})):
-        assert why_fsic_is_exported(run) is None
 
 
 def test_an_exports_warning_says_which_page_has_its_control(runs):

@@ -9,7 +9,6 @@ import numpy as np
 from mtlcore.base.wording import either, fixed, higher, lower, named, set_to, significant
 from mtlcore.evaluation.experiment import Experiment
 from mtlcore.evaluation.fitting import Fit
-from mtlcore.evaluation.methods import METHODS
 from mtlcore.evaluation.settings import FETRSettings, FSICSettings, Settings
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.fetr.estimator import FETR
@@ -17,7 +16,7 @@ from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fetr.poster import why_unable
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.study.covariance import SIDES, Covariances, Relations, task_agreement
-from mtlcore.study.settings import CONTROLS, Study
+from mtlcore.study.settings import CONTROLS
 
 if TYPE_CHECKING:
     from mtlcore.study.run import StudyRun
@@ -52,21 +51,6 @@ def check_settings(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     if covariances := Covariances.of(fit):
         return _check_covariances(covariances, matrices)
     return [] if fit.refiner is None else _check_refinement(fit.refiner, fit.settings.fsic)
-
-
-def why_fsic_is_exported(run: "StudyRun") -> Finding | None:
-    """That moved sliders have displaced the default method, and how to have it back."""
-    usual = Study().method_for(run.dataset)
-    if run.asked.method or run.asked.tuned or run.study.method == usual:
-        return None
-    moved = "; ".join(
-        control.describe(run.study)
-        for control in CONTROLS.values()
-        if control.section in METHODS["fsic"].reads and control.read(run.study) != control.default
-    )
-    back = set_to((CONTROLS["method"], usual))
-    text = f"The method is FSIC, as you have moved its settings: {moved}. For the default, {back}."
-    return Finding(text) if moved else None
 
 
 def bounds_objection(settings: FETRSettings) -> str | None:

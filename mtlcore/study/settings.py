@@ -127,14 +127,14 @@ class Study(Settings):
     clusters: ClusterSettings = field(default_factory=ClusterSettings)
     method: str = setting(
         "", "method", "Method",
-        "The method that is fitted on all labels and exported. FSIC and FETR take their sliders' "
-        "settings, and the other methods tune themselves. The default is the mixed model for "
-        "rows in groups and else the automatic blend, unless FSIC's settings are given.",
+        "The method that is fitted on all labels and exported. FSIC and FETR take the settings "
+        "that you choose for them, and the other methods tune themselves. The default is the mixed "
+        "model for rows in groups, FSIC for predictions only, and otherwise the automatic blend.",
         TITLES,
     )  # fmt: skip
     tuned: bool = setting(
         False, "tuned", "Tune it automatically",
-        "Choose the settings by cross-validation on all labels, instead of taking the sliders'.",
+        "Choose the settings by cross-validation on all labels, instead of taking the given ones.",
         flag="tune",
     )  # fmt: skip
     test_scores: bool = setting(
@@ -159,11 +159,16 @@ class Study(Settings):
         check_share("level", self.level)
         super().__post_init__()
 
+    @property
+    def named_method(self) -> str:
+        """The method, or FSIC if only its settings are given. It is empty for the default."""
+        is_untouched = Settings(self.learners, self.fsic, chosen=self.chosen) == Settings()
+        return self.method or ("" if is_untouched and not self.tuned else "fsic")
+
     def method_for(self, dataset: Dataset) -> str:
         """The method, or the default if none is named."""
-        is_untouched = Settings(self.learners, self.fsic, chosen=self.chosen) == Settings()
-        if self.method or self.tuned or not is_untouched or dataset.layout == "predictions":
-            # FSIC cannot take so many groups, so there its sliders are no choice of it.
+        if self.named_method or dataset.layout == "predictions":
+            # FSIC cannot take so many groups, so there its settings are no choice of it.
             return self.method or ("mixed" if dataset.has_too_many_pairs else "fsic")
         return "mixed" if dataset.roles.task_column else "auto"
 

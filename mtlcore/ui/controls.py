@@ -1,9 +1,10 @@
 """Every control by its key in the URL: the settings' own, and those of what the pages show."""
 
+from dataclasses import replace
+
 from mtlcore.base.settings import Control, controls_of
 from mtlcore.evaluation.methods import TITLES
 from mtlcore.evaluation.protocol import Protocol
-from mtlcore.evaluation.settings import LEARNERS
 from mtlcore.lessons import LESSONS
 from mtlcore.study import settings
 from mtlcore.study.paths import sliders_for
@@ -38,11 +39,6 @@ _SHOWING = (
     Control(
         (), "methods", "Methods", "Ridge and each method's form without sharing are always added.",
         TITLES, "several",
-    ),
-    Control(
-        "same", "export_learners", "Learners for this export",
-        "A comparison's winner brings the learners that it won with, and leaves yours alone.",
-        {"same": "The same as above", **LEARNERS},
     ),
     Control(
         "explore", "view", "View",
@@ -107,4 +103,13 @@ ABOUT_DATA = (
 )
 PROTOCOL = controls_of(Protocol())
 
+# The export has its own value of each setting that the other pages explore, under these keys.
+# It is fitted on all labels, so how many of them the pages hide is none of its settings.
+EXPORT_KEYS = {
+    key: f"export_{key}"
+    for key, control in settings.CONTROLS.items()
+    if control.section != "data" and key not in ("method", "tuned", "labels", "rows")
+}
+
 CONTROLS = settings.CONTROLS | PROTOCOL | {each.key: each for each in (*_SHOWING, *LEARNING)}
+CONTROLS |= {own: replace(CONTROLS[key], key=own) for key, own in EXPORT_KEYS.items()}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import NamedTuple
 
 import streamlit as st
 
@@ -11,20 +10,27 @@ from mtlcore.data.errors import DataError
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.completed import Completed
 from mtlcore.export.saving import Files, prediction_files, zipped
-from mtlcore.study.model_file import HOLDS_DATA, SavedModel, model_from_bytes
+from mtlcore.study.model_file import HOLDS_DATA, model_from_bytes
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.new_rows import new_rows_form
-from mtlcore.ui.state import visitor
+from mtlcore.ui.state import OpenModel, visitor
+from mtlcore.ui.uploader import Upload, uploader
 from mtlcore.ui.waiting import download_button
 
 _EXPLANATIONS = {
     "completed.csv": "Your own table as you wrote it, with the gaps in the targets filled.",
-    "completed.xlsx": "Your own workbook, with the gaps in the targets filled and coloured.",
+    "completed.xlsx": "Your own workbook, with the gaps in the targets filled and no other change.",
     "completed_cells.csv": "The row and column of every cell that was filled.",
+    "new_completed.csv": "The new rows as you wrote them, with their targets filled in.",
+    "new_completed.xlsx": "The workbook of new rows, with their targets filled in.",
+    "new_completed_cells.csv": "The row and column of every cell that was filled in the new rows.",
+    "own_predictions.csv": "A prediction for every row and task of your own table.",
+    "own_intervals.csv": "A lower and an upper end for each prediction in own_predictions.csv.",
+    "own_classes.csv": "The likeliest class for each row of your own table, with probabilities.",
     "predictions.csv": "A prediction for every row and task, in the targets' own units.",
-    "intervals.csv": "A lower and an upper end for each of those predictions.",
+    "intervals.csv": "A lower and an upper end for each prediction in predictions.csv.",
     "filled.csv": "The rows' own labels, with predictions in their gaps.",
     "classes.csv": "The likeliest class in your own words, and each class's probability.",
     "model.mtl": f"The model, for the Data page or `mtlcore predict`. {HOLDS_DATA}",
@@ -62,10 +68,10 @@ def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], F
             )
 
 
-def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
+def preview(run: StudyRun, predictions: Predictions, file: str, source: str) -> None:
     cells, is_filled = Completed(run, first := predictions.head(100)).head(100)
     if is_filled.any(axis=None):
-        st.caption(f"The first rows of completed.csv: {source}, with the filled cells coloured.")
+        st.caption(f"The first rows of {file}: {source}, with the filled cells coloured.")
         # Wide tables show the columns with filled cells, and the first others.
         others = cells.columns[~is_filled.any()]
         cells = cells.drop(columns=others[_MOST_COLUMNS:])
@@ -76,39 +82,35 @@ def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
         st.dataframe(first.table, hide_index=True, height=250)
 
 
-class _OpenModel(NamedTuple):
-    model: SavedModel
-    size_in_bytes: int
-
-
 def saved_model_form() -> None:
-    files = visitor().files
-    file = st.file_uploader(
-        "A model file",
-        key="model_file",
-        help="The model.mtl from the Export page or from `mtlcore fit`.",
-        # It outlives the widget, which a page switch takes away.
-        on_change=lambda: files.pop("model", None),
+    guest = visitor()
+
+    def take(file: Upload | None) -> None:
+        guest.model = OpenModel(file) if file else None
+
+    help = "The model.mtl from the Export page or from `mtlcore fit`."
+    uploader(
+        "A model file", "model_file", guest.model.file if guest.model else None, take, help=help
     )
+    if guest.model is None:
+        st.caption("Predict new rows with an exported model. The training file is not needed.")
+        return
     try:
-        if file is not None and "model" not in files:
-            with st.spinner("Opening the model"):
-                model = model_from_bytes(file.getvalue(), Work())
-            files["model"] = _OpenModel(model, file.size + 8 * model.dataset.table.size)
-        if "model" in files:
-            _predict_with(files["model"].model)
-        else:
-            st.caption("Predict new rows with an exported model. The training file is not needed.")
+        _predict_with(guest.model)
     except DataError as problem:
         text.error(problem)
 
 
-def _predict_with(model: SavedModel) -> None:
+def _predict_with(opened: OpenModel) -> None:
+    if opened.model is None:
+        with st.spinner("Opening the model"):
+            opened.model = model_from_bytes(opened.file.content, Work())
+    model = opened.model
     text.notices(Finding(model.describe(), "good"), *(Finding(n, "warning") for n in model.notes))
-    if (found := new_rows_form(model, "Rows to predict", "model_rows")) is None:
+    if (found := new_rows_form(model, "Rows to predict", "model_rows", opened)) is None:
         return
     predictions, rows = found
     notes = [*predictions.notes, *model.without_intervals(predictions)]
     text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
     download_buttons(model, rows.key, lambda own: prediction_files(own, predictions))
-    preview(model, predictions, "the new file")
+    preview(model, predictions, "completed.csv", "the new file")

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from threading import Lock
 from typing import NamedTuple
 from uuid import uuid4
@@ -14,6 +15,7 @@ from mtlcore.data.loading import OpenTable, open_upload
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.roles import Roles
 from mtlcore.study.migrations import with_detected_encoding, with_present_names
+from mtlcore.ui.uploader import Upload
 
 _MOST_CHOICES, _MOST_READINGS = 20, 3
 
@@ -25,7 +27,7 @@ class Choices(NamedTuple):
     sha256: str | None
     options: ReadOptions
     roles: Roles
-    columns: frozenset[str] | None = None
+    columns: tuple[str, ...] | None = None
 
     def lacking(self, table: OpenTable) -> list[str]:
         named = with_present_names(self.roles, table.reading).by_column()
@@ -33,11 +35,25 @@ class Choices(NamedTuple):
 
     def fits(self, table: OpenTable) -> bool:
         """Whether this is the same table, perhaps corrected. A study needs all of its columns."""
-        lacking = set(self.lacking(table))
-        if self.columns is None or lacking & {*self.roles.targets, *self.roles.predictions}:
-            return not lacking
-        now = set(table.reading.table)
-        return 2 * len(self.columns & now) > len(self.columns | now)
+        if self.columns is None:
+            return not self.lacking(table)
+        n_columns = max(len(self.columns), len(table.reading.table.columns))
+        n_shared = len(set(self.columns) & set(table.reading.table))
+        return 2 * n_shared > n_columns or (n_shared, n_columns) == (1, 2)
+
+    def new_columns(self, table: OpenTable) -> dict[str, str | None]:
+        """Each column that is new, with the one that is gone from its place, if any."""
+        if self.columns is None:
+            return {}
+        now = list(table.reading.table)
+        new: dict[str, str | None] = {name: None for name in now if name not in self.columns}
+        matcher = SequenceMatcher(None, self.columns, now, autojunk=False)
+        for _, start, end, new_start, new_end in matcher.get_opcodes():
+            gone = [name for name in self.columns[start:end] if name not in now]
+            came = [name for name in now[new_start:new_end] if name in new]
+            if len(gone) == len(came):
+                new.update(zip(came, gone, strict=True))
+        return new
 
 
 # A reload starts a new session. These hold names and options, and never a file.
@@ -64,6 +80,13 @@ class History:
         others = (old for old in self.choices if new.columns is None or old.columns != new.columns)
         self._keep((new, *others)[:_MOST_CHOICES])
 
+    def find(self, table: OpenTable) -> Choices | None:
+        """The latest choices that fit. Those for these very columns come before near ones."""
+        fitting = [each for each in self.choices if each.fits(table)]
+        if fitting and fitting[0].columns is not None:
+            fitting.sort(key=lambda each: set(each.columns or ()) != set(table.reading.table))
+        return next(iter(fitting), None)
+
     def forget(self, table: OpenTable) -> None:
         self._keep(tuple(each for each in self.choices if not each.fits(table)))
 
@@ -80,24 +103,32 @@ class Draft:
 
     Attributes
     ----------
+    replaced : the roles of the file that was in use before, even if they were only suggested.
     table, dataset : None if the file cannot be read with these options, or used with these roles.
     problem : why there is no data set.
     remark : what became of the roles that were chosen earlier.
+    unconfirmed : the columns that those roles did not know, as `Choices.new_columns` gives them.
+        The file waits until the visitor has confirmed their roles.
     revision, file_key : parts of the keys of the roles' and the options' widgets, which start
         afresh when these change.
     """
 
-    name: str
-    content: bytes
+    file: Upload
     history: History
     options: ReadOptions = field(default_factory=ReadOptions)
+    replaced: Choices | None = None
     roles: Roles | None = None
     table: OpenTable | None = None
     dataset: Dataset | None = None
     problem: str | None = None
     remark: str | None = None
+    unconfirmed: dict[str, str | None] = field(default_factory=dict)
     revision: str = field(default_factory=lambda: uuid4().hex)
     file_key: str = field(default_factory=lambda: uuid4().hex)
+
+    @property
+    def name(self) -> str:
+        return self.file.name
 
     @property
     def is_unread(self) -> bool:
@@ -105,45 +136,64 @@ class Draft:
 
     def read_like_earlier(self) -> None:
         """Read a new file with the options of an earlier one that it turns out to match."""
-        sha256, tried = hashlib.sha256(self.content).hexdigest(), set[ReadOptions]()
+        sha256, tried = hashlib.sha256(self.file.content).hexdigest(), set[ReadOptions]()
         for choices in self.history.choices:
             # A file that was saved again may have another encoding, and read wrongly unnoticed.
             is_same = choices.sha256 == sha256
             self.options = choices.options if is_same else replace(choices.options, encoding=None)
             if choices.columns is None:
                 self.options = with_detected_encoding(
-                    self.options, choices.roles, lambda: self.content
+                    self.options, choices.roles, lambda: self.file.content
                 )
             if self.options not in tried and (is_same or len(tried) < _MOST_READINGS):
                 tried.add(self.options)
-                self.read()
+                self._read_with_present_names(choices)
                 fits = self.table is not None and choices.fits(self.table)
-                if fits and (is_same or self.dataset is not None):
+                if fits and (is_same or self.dataset is not None or self.unconfirmed):
                     return
         self.options = ReadOptions()
         if tried != {self.options}:
             self.read()
 
+    def _read_with_present_names(self, choices: Choices) -> None:
+        """Options name columns too, and follow a corrected heading as its roles do."""
+        options = self.options
+        self.read()
+        if self.table is None and (options.as_text or options.as_numbers):
+            self.options = replace(options, as_text=(), as_numbers=())
+            self.read()
+        if self.table is not None:
+            present = _options_carried_over(options, choices, self.table)
+            if present != self.options:
+                self.options = present
+                self.read()
+
     def read(self) -> None:
         """Read the file, and give it the latest roles that fit it, or else the suggested ones."""
-        self.revision, self.dataset, self.remark = uuid4().hex, None, None
+        self.revision, self.dataset, self.remark, self.unconfirmed = uuid4().hex, None, None, {}
         try:
-            self.table = table = open_upload(self.name, self.content, self.options)
+            self.table = table = open_upload(self.name, self.file.content, self.options)
         except DataError as problem:
             self.table, self.problem = None, str(problem)
             return
         had_roles, self.roles = self.roles is not None, table.roles
         earlier = self.history.choices
-        if (choices := next((each for each in earlier if each.fits(table)), None)) is not None:
-            self.roles = _carried_over(choices, table)
+        if (choices := self.history.find(table) or self._corrected(table)) is not None:
+            self.roles, self.unconfirmed = _carried_over(choices, table), choices.new_columns(table)
             self.remark = f"It has the roles and options that were chosen for {choices.file}."
-            if lacking := choices.lacking(table):
+            if lacking := [n for n in choices.lacking(table) if n not in self.unconfirmed.values()]:
                 self.remark += f" It lacks {quote_names(lacking)}."
         elif earlier and had_roles:
             self.remark = "These roles are suggested. Yours return when their columns do."
         elif earlier:
             self.remark = f"These roles are suggested. Those of {earlier[0].file} are kept for it."
         self.build()
+
+    def _corrected(self, table: OpenTable) -> Choices | None:
+        """The replaced file's roles, if this is that file with another heading."""
+        earlier = self.replaced
+        is_corrected = earlier and earlier.fits(table) and any(earlier.new_columns(table).values())
+        return earlier if is_corrected else None
 
     def build(self) -> None:
         assert self.table is not None and self.roles is not None
@@ -152,21 +202,49 @@ class Draft:
         except DataError as problem:
             self.dataset, self.problem = None, str(problem)
 
+    def choices(self) -> Choices | None:
+        if self.table is None or self.roles is None:
+            return None
+        columns, sha256 = tuple(self.table.reading.table), self.table.origin.sha256
+        return Choices(self.name, sha256, self.options, self.roles, columns)
+
     def remember(self) -> None:
-        if self.table is not None and self.roles is not None:
-            columns, sha256 = frozenset(self.table.reading.table), self.table.origin.sha256
-            self.history.add(Choices(self.name, sha256, self.options, self.roles, columns))
+        if not self.unconfirmed and (choices := self.choices()):
+            self.history.add(choices)
 
 
 def _carried_over(choices: Choices, table: OpenTable) -> Roles:
-    """The roles without the columns that are gone, and with the suggested ones for new columns."""
-    roles, suggested = with_present_names(choices.roles, table.reading), table.roles
-    roles = roles.renamed(dict.fromkeys(choices.lacking(table)))
-    if choices.columns is None:
-        return roles
-    new = [name for name in table.reading.table if name not in choices.columns]
-    identifiers = tuple(n for n in new if n in suggested.identifiers or roles.predictions)
-    features = tuple(name for name in new if name not in identifiers)
+    """A new column has the role of the one whose place it takes, or else a suggested one."""
+    new = choices.new_columns(table)
+    roles = with_present_names(choices.roles, table.reading)
+    roles = roles.renamed({old: name for name, old in new.items() if old})
+    gone = [name for name in roles.by_column() if name not in table.reading.table]
+    if roles.predictions:
+        # Predictions and their true values are paired by position.
+        pairs = zip(roles.predictions, roles.targets, strict=False)
+        truths = ("" if truth in gone else truth for name, truth in pairs if name not in gone)
+        roles = replace(roles, targets=tuple(truths))
+    roles = roles.renamed(dict.fromkeys(gone))
+    added = [name for name, old in new.items() if old is None]
+    identifiers = tuple(n for n in added if n in table.roles.identifiers or roles.predictions)
+    features = tuple(name for name in added if name not in identifiers)
     return replace(
         roles, features=roles.features + features, identifiers=roles.identifiers + identifiers
+    )
+
+
+def _options_carried_over(options: ReadOptions, choices: Choices, table: OpenTable) -> ReadOptions:
+    renamed = {old: name for name, old in choices.new_columns(table).items() if old}
+
+    def present(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(
+            name for old in names if (name := renamed.get(old, old)) in table.reading.table
+        )
+
+    codes = (code.rpartition("=") for code in options.missing)
+    return replace(
+        options,
+        missing=tuple(renamed.get(column, column) + sign + code for column, sign, code in codes),
+        as_text=present(options.as_text),
+        as_numbers=present(options.as_numbers),
     )

@@ -24,7 +24,7 @@ from mtlcore.study.settings import DATA_NAMES, UPLOAD, Study
 from mtlcore.ui import text
 from mtlcore.ui.components import link_button, scroll_to_revealed
 from mtlcore.ui.priority import PAGES
-from mtlcore.ui.state import Visitor, note_connection, visitor
+from mtlcore.ui.state import Visitor, note_connection, visitor, welcome
 from mtlcore.ui.visits import KEPT_MINUTES
 from mtlcore.ui.waiting import deliver_files, drop_presses, show_jobs
 from mtlcore.ui.widgets import choose_position, control, position
@@ -72,7 +72,7 @@ def run_page(page: st.Page) -> None:
     # The pages report these themselves.
     for category in (ConvergenceWarning, OutlierWarning):
         warnings.filterwarnings("ignore", category=category)
-    guest = visitor()
+    guest = welcome(page.title)
     note_connection(guest)
     # The last run's frames are served until this one has its own, or has ended without any.
     frames = st.session_state.pop("frames", None)
@@ -81,15 +81,17 @@ def run_page(page: st.Page) -> None:
         frames.hand.give_way()
         sleep(_SECONDS_TO_PAINT)
     st.session_state.update(awaited=[], explained=set())
-    query = guest.query(complete=False)
+    query = guest.query(page.title, complete=False)
     with st.sidebar:
         with st.container():
             if page.title != "Learn":
-                _choose_data(guest)
+                _choose_data(guest, page.title)
         st.session_state["data_controls"] = st.container()
         st.session_state["page_controls"] = st.container()
         lacks_data = guest.values["data"] == UPLOAD
-        link_button(page.title, query, guest.query(complete=True), lacks_data=lacks_data)
+        link_button(
+            page.title, query, guest.query(page.title, complete=True), lacks_data=lacks_data
+        )
     with st.container(key="corner"):
         progress = st.session_state["progress_bar"] = ProgressBar()
         jobs, last = st.container(key="jobs"), st.container(key="unseen_last")
@@ -108,7 +110,7 @@ def run_page(page: st.Page) -> None:
     del frames
     progress.clear()
     # A first job puts the visit into the address.
-    if guest.query(complete=False) != query:
+    if guest.query(page.title, complete=False) != query:
         st.rerun()
     with jobs:
         show_jobs()
@@ -117,9 +119,13 @@ def run_page(page: st.Page) -> None:
         scroll_to_revealed()
 
 
-def _choose_data(guest: Visitor) -> None:
+def _choose_data(guest: Visitor, page: str) -> None:
     control("data")
-    if tasks := guest.values["tasks"]:
+    if page == "Export":
+        if tasks := guest.values["export_tasks"]:
+            label = f"{count(len(tasks), 'task')} only: export all again"
+            st.button(label, on_click=guest.set, args=("export_tasks", ()), width="stretch")
+    elif tasks := guest.values["tasks"]:
         label = f"{count(len(tasks), 'task')} only: use all again"
         if guest.values["relate"]:
             label = f"Relating {count(len(tasks), 'group')}: relate all"
@@ -156,15 +162,21 @@ def needs_other_data(reason: str, sample: str) -> NoReturn:
 
 def current_run() -> StudyRun:
     """The data with all its targets. Chosen groups hold only where groups are related."""
-    run = _with_all_tasks()
+    run = _with_all_tasks(visitor().study)
     return (
         run if _related_target(run.dataset) else run.with_settings(tasks=visitor().values["tasks"])
     )
 
 
+def exported_run() -> StudyRun:
+    """The data with the settings that were chosen for the export, whatever the pages explore."""
+    study = visitor().exported_study
+    return _with_all_tasks(study).with_settings(tasks=study.tasks)
+
+
 def related_run(*, of_pairs: bool = True) -> StudyRun:
     """The data as the visitor relates it; for a view `of_pairs`, with few enough tasks."""
-    run = _with_all_tasks()
+    run = _with_all_tasks(visitor().study)
     dataset, target = run.dataset, _related_target(run.dataset)
     with st.session_state["data_controls"]:
         choose_position(
@@ -195,9 +207,9 @@ def _one_target(work: Work, dataset: Dataset, target: str) -> Dataset:
     return with_one_target(dataset, target)
 
 
-def _with_all_tasks() -> StudyRun:
+def _with_all_tasks(study: Study) -> StudyRun:
     guest = visitor()
-    study, is_own = replace(guest.study, tasks=()), guest.values["data"] == UPLOAD
+    study, is_own = replace(study, tasks=()), guest.values["data"] == UPLOAD
     # Checked here, so that no study can make the server look for a file.
     if is_own and guest.upload is None and (file := study.data.origin.file):
         raise DataError(f"The study's data is missing. Upload {file!r} on the Data page.")
@@ -213,9 +225,14 @@ def _with_all_tasks() -> StudyRun:
             "Data page, where these settings will be kept, or choose another data set."
         )
     opened = open_study(study, guest.upload if is_own else None, current_work(shared=not is_own))
-    if opened.run.difference:
+    warned = [opened.run.difference]
+    if is_own and guest.draft and guest.draft.unconfirmed:
+        warned.append(
+            f"{guest.draft.name} is not in use yet. Confirm its new columns on the Data page."
+        )
+    if any(warned):
         with st.sidebar:
-            text.notices(Finding(opened.run.difference, "warning"))
+            text.notices(*(Finding(each, "warning") for each in warned if each))
     return opened.run
 
 

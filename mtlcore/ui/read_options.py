@@ -39,7 +39,13 @@ def read_options_form(
         choices = list(dict.fromkeys([*current, *choices]))
         return tuple(
             st.multiselect(
-                label, choices, current, key=f"{name}_{key}", help=help, accept_new_options=True
+                label,
+                choices,
+                current,
+                key=f"{name}_{key}",
+                help=help,
+                accept_new_options=True,
+                wrap=True,
             )
         )
 

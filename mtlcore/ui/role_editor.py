@@ -1,7 +1,8 @@
 """The widgets that give an uploaded table's columns their roles."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -20,38 +21,65 @@ _LAYOUTS = {
     "predictions": "Predictions only",
 }
 
+# A column stands in one of these boxes only. It may hold the true values of several predictions.
+_EXCLUSIVE = ("targets", "predictions", "truth", "task", "identifiers", "left_out", "group")
+# An identifier, such as a patient's number, may also keep its rows together.
+_COMPATIBLE = ({"truth"}, {"identifiers", "group"})
+
 
 class _Fields:
     """Widgets over the table's columns. They note whether the visitor has just used one."""
 
     def __init__(self, columns: list[str], revision: str) -> None:
         self.columns, self._revision = columns, revision
+        self._roles_by_key: dict[str, str] = {}
 
-    def common(self, role: str, help: str) -> dict[str, Any]:
-        def note_edit() -> None:
-            st.session_state["roles_edited"] = True
+    def common(self, role: str, help: str, column: str = "") -> dict[str, Any]:
+        key = f"role_{role}_{column}_{self._revision}"
+        if role in _EXCLUSIVE:
+            self._roles_by_key[key] = role
+        return {"key": key, "help": help, "on_change": partial(self._note_edit, key)}
 
-        return {"key": f"role_{role}_{self._revision}", "help": help, "on_change": note_edit}
+    def _note_edit(self, edited: str) -> None:
+        """A column that is put into one box leaves the one that it was in."""
+        session, roles = st.session_state, self._roles_by_key
+        session["roles_edited"] = True
+        if edited not in roles:
+            return
+        taken = [session[edited]] if roles[edited] == "truth" else session[edited]
+        for key, role in roles.items():
+            if key == edited or {role, roles[edited]} in _COMPATIBLE:
+                continue
+            if role == "truth":
+                session[key] = "" if session[key] in taken else session[key]
+            else:
+                session[key] = [name for name in session[key] if name not in taken]
 
-    def several(self, label: str, role: str, current: Sequence[str], help: str) -> tuple[str, ...]:
-        chosen = list(dict.fromkeys(filter(None, current)))
-        return tuple(
-            st.multiselect(
-                label, self.columns, chosen, placeholder="None", **self.common(role, help)
-            )
+    def several(
+        self,
+        label: str,
+        role: str,
+        current: Sequence[str | None],
+        help: str,
+        among: Container[str] | None = None,
+        most: int | None = None,
+    ) -> tuple[str, ...]:
+        columns = [name for name in self.columns if among is None or name in among]
+        allowed = set(columns)
+        chosen = st.multiselect(
+            label,
+            columns,
+            [name for name in dict.fromkeys(current) if name in allowed],
+            max_selections=most,
+            placeholder="None",
+            wrap=True,
+            **self.common(role, help),
         )
+        return tuple(name for name in chosen if name in allowed)
 
     def one(self, label: str, role: str, current: str | None, help: str) -> str | None:
         # A multiselect, since a selectbox that starts with a value cannot be cleared.
-        chosen = st.multiselect(
-            label,
-            self.columns,
-            current,
-            max_selections=1,
-            placeholder="None",
-            **self.common(role, help),
-        )
-        return chosen[0] if chosen else None
+        return next(iter(self.several(label, role, [current], help, most=1)), None)
 
 
 def edit_roles(draft: Draft) -> bool:
@@ -89,7 +117,8 @@ def edit_roles(draft: Draft) -> bool:
     with st.expander(
         "Transforms and splits", expanded=bool(roles.log or roles.group or roles.time)
     ):
-        edited = _finer_roles(fields, roles, edited, layout)
+        modelled = set(table) - {*identifiers, *left_out, edited.task_column}
+        edited = _finer_roles(fields, roles, edited, layout, modelled)
 
     edited = _answers(fields, draft, replace(edited, order=roles.order))
 
@@ -111,7 +140,8 @@ def edit_roles(draft: Draft) -> bool:
     if not st.session_state.pop("roles_edited", False):
         return False
     draft.roles = edited
-    if st.session_state.pop("roles_redrawn", False):
+    # Another layout brings boxes of its own, which may take an identifier.
+    if st.session_state.pop("roles_redrawn", False) or edited.identifiers != identifiers:
         draft.revision = uuid4().hex
     return True
 
@@ -136,7 +166,7 @@ def _main_roles(fields: _Fields, roles: Roles, layout: str) -> Roles:
                     choices,
                     choices.index(truth) if truth in choices else 0,
                     lambda choice: choice or "(none)",
-                    **fields.common(f"truth_{name}", "Optional, for scoring and for its gaps."),
+                    **fields.common("truth", "Optional, for scoring and for its gaps.", name),
                 )
             )
         return Roles(tuple(truths), predictions=predictions)
@@ -149,7 +179,9 @@ def _main_roles(fields: _Fields, roles: Roles, layout: str) -> Roles:
     return Roles(targets, task_column=task_column)
 
 
-def _finer_roles(fields: _Fields, roles: Roles, edited: Roles, layout: str) -> Roles:
+def _finer_roles(
+    fields: _Fields, roles: Roles, edited: Roles, layout: str, modelled: set[str]
+) -> Roles:
     left, right = st.columns(2)
     with left:
         rank = fields.several(
@@ -157,16 +189,18 @@ def _finer_roles(fields: _Fields, roles: Roles, edited: Roles, layout: str) -> R
             "rank",
             roles.rank,
             "Only their order counts, and Kendall's τ scores them.",
+            {*edited.targets, *edited.predictions},
         )
         if layout != "predictions":
             log = fields.several(
-                "Log scale", "log", roles.log, "For skewed columns of numbers from 0 up."
+                "Log scale", "log", roles.log, "For skewed columns of numbers from 0 up.", modelled
             )
             codes = fields.several(
                 "Categories",
                 "codes",
                 roles.categorical,
                 "Columns whose values are only codes, with no order.",
+                modelled,
             )
             edited = replace(edited, log=log, categorical=codes)
     with right:
@@ -203,7 +237,7 @@ def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
         if len(words) == 2:
             order = order if len(order) == 2 else answers.no_and_yes(words)
             help = "Probabilities and AUC are about this answer."
-            yes = right.selectbox("Counts as yes", order, 1, **fields.common(f"yes_{name}", help))
+            yes = right.selectbox("Counts as yes", order, 1, **fields.common("yes", help, name))
             chosen = order if yes == order[1] else order[::-1]
         else:
             order = () if name in roles.categorical else order
@@ -211,7 +245,7 @@ def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
             chosen = tuple(
                 right.multiselect(
                     "Order, lowest first", list(dict.fromkeys((*order, *words))), order,
-                    placeholder="Unordered", **fields.common(f"order_{name}", help),
+                    placeholder="Unordered", wrap=True, **fields.common("order", help, name),
                 )
             )  # fmt: skip
         if chosen and (lacking := answers.uncovered(words, chosen)):

@@ -4,10 +4,11 @@ Streamlit forgets a widget's value when a page does not draw it, and its own URL
 only the current page's widgets. So the values live here, and the widgets mirror them.
 """
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -15,15 +16,55 @@ import streamlit as st
 from mtlcore.base.settings import to_text
 from mtlcore.base.stages import StageCache, Work
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.readers.options import ReadOptions
 from mtlcore.study import settings
-from mtlcore.study.settings import GENERATED, DataSettings, Study
+from mtlcore.study.model_file import SavedModel
+from mtlcore.study.settings import GENERATED, UPLOAD, Study
 from mtlcore.ui import launcher
-from mtlcore.ui.controls import CONTROLS, GENERATOR, LEARNING
+from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR, LEARNING
 from mtlcore.ui.drafts import Choices, Draft, History
 from mtlcore.ui.jobs import SHORT, Jobs
+from mtlcore.ui.uploader import Upload
 from mtlcore.ui.visits import COOKIE, Visits
 
 _VISIT_KEY = "visit"
+_DATA = CONTROLS["data"]
+
+
+class NewRows(NamedTuple):
+    file: Upload
+    options: ReadOptions = ReadOptions()
+
+    @property
+    def key(self) -> Hashable:
+        return self.file.id, self.options
+
+
+@dataclass
+class OpenModel:
+    """A model file, the model once it is read, and the rows that it predicts."""
+
+    file: Upload
+    model: SavedModel | None = None
+    new_rows: NewRows | None = None
+
+
+@dataclass
+class Belongings:
+    """What belongs to one data set. It waits while another is in use, and ends with its table.
+
+    Attributes
+    ----------
+    study, study_file : the study that was opened on it, which keeps the settings that have no
+        control.
+    swapped : the controls that were set for this data alone. While it is in use, these are the
+        values that they go back to; while it is not, the values that return with it.
+    """
+
+    study: Study = field(default_factory=Study)
+    study_file: Upload | None = None
+    swapped: dict[str, Any] = field(default_factory=dict)
+    new_rows: NewRows | None = None
 
 
 @dataclass(eq=False)
@@ -33,76 +74,145 @@ class Visitor:
     Attributes
     ----------
     values, defaults : each control's value by key, now and at the start.
-    opened : the last study that was opened. It keeps the settings that have no control, and
-        says which data it expects.
+    belongings, followed : each data set's by its name, and the name whose settings are in force.
     upload, draft : the visitor's own data in use, and the file being worked on.
     loaded : the draft that `upload` came from. A later file that fails leaves it in place.
     work : results on the visitor's own data, which are never shared.
-    files : other uploads, by the place that took them, which outlive their widgets.
     browser : the value of the browser's cookie, if it sent one.
     came_too_late : whether the address named a visit that is not kept for this browser.
     """
 
     values: dict[str, Any]
     defaults: dict[str, Any] = field(default_factory=dict)
-    opened: Study = field(default_factory=Study)
+    belongings: dict[str, Belongings] = field(default_factory=lambda: defaultdict(Belongings))
+    followed: str = _DATA.default
     upload: Dataset | None = None
     draft: Draft | None = None
     loaded: Draft | None = None
     history: History = field(default_factory=History)
     work: Work = field(default_factory=lambda: Work(StageCache(1024)))
     jobs: Jobs = field(default_factory=Jobs)
-    files: dict[str, Any] = field(default_factory=dict)
+    model: OpenModel | None = None
     browser: str | None = None
     is_connected: bool = True
     came_too_late: bool = False
 
     @property
+    def own(self) -> Belongings:
+        """What belongs to the data in use."""
+        return self.belongings[self.followed]
+
+    @property
     def study(self) -> Study:
-        study = self.opened
-        if self.values["data"] != study.data.name:
-            study = replace(study, data=DataSettings(), chosen=None)
-        return study.with_values(self.values)
+        """The study as the pages explore it."""
+        return self.own.study.with_values(self.values)
+
+    @property
+    def exported_study(self) -> Study:
+        """The study as it was chosen for the export."""
+        shared = ("data", "method", "tuned", *(each.key for each in GENERATOR))
+        chosen = {key: self.values[own] for key, own in EXPORT_KEYS.items()}
+        return self.own.study.with_values({key: self.values[key] for key in shared} | chosen)
 
     def set(self, key: str, value: Any) -> None:
         self.values[key] = value
-        if key == "data" or (key.startswith("gen_") and self.values["data"] == GENERATED):
-            self.values["relate"] = ()
+        self.follow_data()
+        if key.startswith("gen_"):
+            self.belongings[GENERATED].new_rows = None
+            self.forget_positions(GENERATED)
+        if key == "data":
+            self.values.update(relate=(), effects_of=(), term=())
+        if key in ("data", "relate"):
             self.focus_on(())
-        if key == "relate":
-            self.focus_on(())
+
+    def set_for_this_data(self, values: Mapping[str, Any]) -> None:
+        """Set controls that go back to their present values when other data comes into use."""
+        self.own.swapped = {key: self.values[key] for key in values} | self.own.swapped
+        self.values.update(values)
+
+    def follow_data(self) -> None:
+        """If other data was chosen, put the last one's settings aside and bring out its own."""
+        if self.values["data"] != self.followed:
+            self._swap()
+            self.followed, self.values["export_tasks"] = self.values["data"], ()
+            self._swap()
+
+    def _swap(self) -> None:
+        swapped = self.own.swapped
+        self.own.swapped = {key: self.values[key] for key in swapped}
+        self.values.update(swapped)
 
     def focus_on(self, tasks: tuple[int, ...]) -> None:
         """Keep these tasks, or all. Clicked tasks are positions, which no longer hold."""
         self.values.update(tasks=tasks, pair=(), task=())
 
-    def adopt(self, study: Study) -> None:
-        self.opened = study
-        self.values |= {key: control.read(study) for key, control in settings.CONTROLS.items()}
-        self.values.update(export_learners="same", relate=())
+    def forget_positions(self, data: str) -> None:
+        """For a data set whose tasks may now be others."""
+        for key in ("tasks", "export_tasks"):
+            self.belongings[data].swapped.pop(key, None)
+        if data == self.followed:
+            self.values.update(relate=(), effects_of=(), term=(), export_tasks=())
+            self.focus_on(())
 
-    def query(self, *, complete: bool) -> str:
+    def adopt(self, study: Study, file: Upload | None = None) -> None:
+        """Open a study: its data comes into use, and its settings hold for that data."""
+        study = replace(study, method=study.named_method)
+        values = {key: control.read(study) for key, control in settings.CONTROLS.items()}
+        values |= {own: values[key] for key, own in EXPORT_KEYS.items()}
+        # These say which data it is, and so do not end with the study.
+        self.set("data", values.pop("data"))
+        for key in (each.key for each in GENERATOR):
+            if (value := values.pop(key)) != self.values[key] and study.data.name == GENERATED:
+                self.set(key, value)
+        self.set_for_this_data({k: value for k, value in values.items() if value != self.values[k]})
+        self.own.study, self.own.study_file = study, file
+
+    def close_study(self, data: str) -> None:
+        """Undo all that was set for this data set alone."""
+        if data == self.followed:
+            self._swap()
+        self.belongings[data] = Belongings(new_rows=self.belongings[data].new_rows)
+        self.forget_positions(data)
+
+    def end_upload(self) -> None:
+        """Let go of the visitor's table, with all that belongs to it."""
+        self.close_study(UPLOAD)
+        del self.belongings[UPLOAD]
+        self.upload = self.loaded = None
+
+    def query(self, page: str, *, complete: bool) -> str:
         """The settings as a URL query: those that differ from their defaults, or all."""
         unused = LEARNING + (() if self.values["data"] == GENERATED else GENERATOR)
+        given = {
+            key: self.values[key]
+            for key, control in CONTROLS.items()
+            if key not in EXPORT_KEYS.values()
+            if self.values[key] != self.defaults[key]
+            or (complete and control not in unused and self.values[key] != "")
+        }
+        implied = self.defaults | _implied_for_export(given, page)
+        for key in EXPORT_KEYS.values():
+            if self.values[key] != implied[key]:
+                given[key] = self.values[key]
         has_work = any(job.kind.queue is not SHORT for job in self.jobs)
-        is_worth_keeping = self.history.choices or self.draft or self.files or has_work
-        visit = {_VISIT_KEY: self.history.token} if is_worth_keeping and not complete else {}
-        return urlencode(
-            {
-                key: to_text(self.values[key])
-                for key, control in CONTROLS.items()
-                if self.values[key] != self.defaults[key]
-                or (complete and control not in unused and self.values[key] != "")
-            }
-            | visit
-        )
+        if not complete and (self.history.choices or self._files() or has_work):
+            given[_VISIT_KEY] = self.history.token
+        return urlencode({key: to_text(value) for key, value in given.items()})
+
+    def _files(self) -> list[Upload]:
+        models, belongings = [self.model] if self.model else [], list(self.belongings.values())
+        files = [each.file for each in {self.draft, self.loaded} if each]
+        files += [each.file for each in models]
+        files += [each.study_file for each in belongings if each.study_file]
+        rows = [each.new_rows for each in models] + [each.new_rows for each in belongings]
+        return files + [each.file for each in rows if each]
 
     def size_in_bytes(self) -> int:
         """Roughly, since it is asked at every run."""
-        contents = sum(len(each.content) for each in {self.draft, self.loaded} if each)
-        table = 8 * self.upload.table.size if self.upload else 0
+        model = self.model.model if self.model else None
+        tables = sum(8 * each.table.size for each in (self.upload, model and model.dataset) if each)
         results = self.work.cache.size_in_bytes + sum(job.size_in_bytes for job in self.jobs)
-        return contents + table + results + sum(each.size_in_bytes for each in self.files.values())
+        return tables + results + sum(len(each.content) for each in self._files())
 
     def keep(self) -> None:
         VISITS.keep(self.browser, self.history.token, self)
@@ -111,9 +221,12 @@ class Visitor:
         """Take over from before a reload. A duplicated tab goes its own way, under a new token."""
         if not earlier.is_connected:
             self.history = earlier.history
-        self.opened, self.upload, self.work = earlier.opened, earlier.upload, earlier.work
+        self.upload, self.work, self.model = earlier.upload, earlier.work, copy(earlier.model)
         self.jobs = earlier.jobs.copy()
-        self.files = {place: copy(file) for place, file in earlier.files.items()}
+        self.values, self.followed = dict(earlier.values), earlier.followed
+        self.belongings = defaultdict(Belongings)
+        for name, each in list(earlier.belongings.items()):
+            self.belongings[name] = replace(each, swapped=dict(each.swapped))
         drafts = {
             each: each and replace(each, history=self.history)
             for each in (earlier.draft, earlier.loaded)
@@ -139,12 +252,26 @@ def note_connection(_guest: Visitor) -> Visitor:
 
 
 def visitor() -> Visitor:
-    if "visitor" not in st.session_state:
-        st.session_state["visitor"] = _new_visitor(st.query_params, st.context.cookies.get(COOKIE))
     return st.session_state["visitor"]
 
 
-def _new_visitor(query: Mapping[str, str], browser: str | None) -> Visitor:
+def welcome(page: str) -> Visitor:
+    """The visitor at the start of a page's run. A new one takes the settings in the address."""
+    if "visitor" not in st.session_state:
+        browser = st.context.cookies.get(COOKIE)
+        st.session_state["visitor"] = _new_visitor(st.query_params, page, browser)
+    visitor().follow_data()
+    return visitor()
+
+
+def _implied_for_export(link: Mapping[str, Any], page: str) -> dict[str, Any]:
+    """A link to Export, or one that names a method, gives its settings to the export too."""
+    if page != "Export" and not link.get("method"):
+        return {}
+    return {own: link[key] for key, own in EXPORT_KEYS.items() if key in link}
+
+
+def _new_visitor(query: Mapping[str, str], page: str, browser: str | None) -> Visitor:
     guest = Visitor({key: control.default for key, control in CONTROLS.items()}, browser=browser)
     guest.history = History.after_reload(query.get(_VISIT_KEY, ""))
     if (start := launcher.start) is not None:
@@ -152,7 +279,7 @@ def _new_visitor(query: Mapping[str, str], browser: str | None) -> Visitor:
         if start.content is not None:
             guest.upload, dataset = start.dataset, start.dataset
             guest.draft = guest.loaded = Draft(
-                dataset.name, start.content, guest.history, dataset.origin.options
+                Upload(dataset.name, start.content), guest.history, dataset.origin.options
             )
             if not guest.history.choices:
                 guest.history.add(
@@ -164,9 +291,19 @@ def _new_visitor(query: Mapping[str, str], browser: str | None) -> Visitor:
     if earlier := VISITS.find(browser, query.get(_VISIT_KEY, "")):
         guest.resume(earlier)
     guest.came_too_late = _VISIT_KEY in query and earlier is None
-    for key in CONTROLS.keys() & query.keys():
-        if (value := CONTROLS[key].parse(query[key])) is None:
-            st.toast(f"The link's value for `{key}` is not allowed, so the default is used.")
-        else:
-            guest.values[key] = value
+    link = _parse(query)
+    values = guest.defaults | _implied_for_export(link, page) | link
+    guest.set("data", values["data"])
+    guest.values = values
     return guest
+
+
+def _parse(query: Mapping[str, str]) -> dict[str, Any]:
+    link = {}
+    for key in CONTROLS.keys() & query.keys():
+        if (value := CONTROLS[key].parse(query[key])) is not None:
+            link[key] = value
+        # Links have also said in words that the export has the pages' learners.
+        elif (key, query[key]) != ("export_learners", "same"):
+            st.toast(f"The link's value for `{key}` is not allowed, so the default is used.")
+    return link

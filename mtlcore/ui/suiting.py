@@ -11,6 +11,7 @@ from mtlcore.evaluation.verdict import Finding
 from mtlcore.study.checks import bounds_objection, solver_objection
 from mtlcore.study.dependence import why_no_similarity
 from mtlcore.study.run import StudyRun
+from mtlcore.study.settings import Study
 from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
 
@@ -20,10 +21,15 @@ def _say(*sentences: str | None) -> None:
 
 
 def with_suitable_method(run: StudyRun) -> StudyRun:
-    if reason := why_unsuited(asked := run.study.method, run.dataset):
-        run = run.with_settings(method="", tuned=False, chosen=None)
-    _say(reason and f"{TITLES[run.study.method]} stands in for {TITLES[asked]}. {reason}")
-    return run
+    """The method that was chosen or else the data's default, which no other setting displaces."""
+    asked, usual = run.asked.method, Study().method_for(run.dataset)
+    reason = asked and why_unsuited(asked, run.dataset)
+    _say(reason and f"{TITLES[usual]} stands in for {TITLES[asked]}. {reason}")
+    if reason:
+        return run.with_settings(method=usual, tuned=False, chosen=None)
+    return (
+        run if asked else run.with_settings(method=usual, tuned=run.asked.tuned and usual == "fsic")
+    )
 
 
 def suitable_methods(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:

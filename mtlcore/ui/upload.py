@@ -2,6 +2,7 @@
 
 import gc
 from dataclasses import replace
+from typing import NamedTuple
 from uuid import uuid4
 
 import streamlit as st
@@ -11,21 +12,32 @@ from mtlcore.data.readers.formats import FORMATS
 from mtlcore.data.sentinels import describe_sentinels
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.study.opening import check_data_name
-from mtlcore.study.settings import UPLOAD, DataSettings, Study, study_from_json
+from mtlcore.study.settings import UPLOAD, Study, study_from_json
 from mtlcore.ui import text
+from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.drafts import Choices, Draft, History
-from mtlcore.ui.internals import remove_upload
 from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
 from mtlcore.ui.state import Visitor, visitor
+from mtlcore.ui.uploader import Upload, uploader
 from mtlcore.ui.visits import KEPT_MINUTES
 
 _FORMATS_HELP = f"{FORMATS[0].upper()}{FORMATS[1:]}."
+_MOST_QUESTIONS = 10
+
+
+class _Unopened(NamedTuple):
+    """A study file that cannot be opened or, if it has its `study`, waits for an answer."""
+
+    file: Upload
+    reason: Finding
+    study: Study | None = None
 
 
 def upload_form() -> None:
     guest = visitor()
-    st.file_uploader("Your table", key="file", help=_FORMATS_HELP, on_change=_take_file)
+    kept = guest.draft.file if guest.draft else None
+    uploader("Your table", "file", kept, _take_file, help=_FORMATS_HELP)
     if (draft := guest.draft) is None:
         st.caption(
             f"{_FORMATS_HELP} No other visitor sees it, and it is let go "
@@ -53,7 +65,6 @@ def upload_form() -> None:
         draft.remember()
         draft.build()
         draft.remark = None
-        guest.focus_on(())
         _use_if_wanted(guest, draft)
 
 
@@ -64,23 +75,41 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
         details = "; ".join(f"{name}: {each}" for name, each in draft.table.reading.details.items())
         found = [Finding(f"Read {draft.name}. {details[:1].upper()}{details[1:]}.", "good")]
     if lacking := _lacking_for_study(guest, draft):
-        wanted = guest.opened.data.origin.file
+        wanted = guest.belongings[UPLOAD].study.data.origin.file
         warning = f"The study still waits for {wanted}: this file lacks {quote_names(lacking)}."
         found.append(Finding(warning, "warning"))
     elif draft.remark:
         found.append(Finding(draft.remark))
+    if draft.unconfirmed:
+        found.append(Finding(_ask_about_new_columns(draft), "warning"))
     if draft.dataset and draft.dataset.sentinels:
         found.append(Finding(describe_sentinels(draft.dataset.sentinels), "warning"))
     return found
 
 
+def _ask_about_new_columns(draft: Draft) -> str:
+    assert draft.roles is not None
+    roles, new, sentences = draft.roles.by_column(), draft.unconfirmed, []
+    for name, old in list(new.items())[:_MOST_QUESTIONS]:
+        place = f", and stands where {old!r} stood" if old else ""
+        sentences.append(f"{name!r} is new{place}. Its role is: {roles.get(name, 'left out')}.")
+    if len(new) > _MOST_QUESTIONS:
+        sentences.append(f"In all, {len(new):,} columns are new.")
+    return (
+        f"{' '.join(sentences)} Is that right? If not, change it below. The file comes into use "
+        "when you press “Use these roles”."
+    )
+
+
 def _buttons(guest: Visitor, draft: Draft) -> None:
     row = st.container(horizontal=True)
-    in_use = guest.loaded is draft and guest.values["data"] == UPLOAD
+    in_use = guest.loaded is draft and guest.values["data"] == UPLOAD and not draft.unconfirmed
+    label = "Use these roles" if draft.unconfirmed else "Use this data"
     if row.button(
-        "In use" if in_use and draft.dataset else "Use this data",
+        "In use" if in_use and draft.dataset else label,
         key=f"use_{UPLOAD}",
         help="Every page then shows this table.",
+        type="primary" if draft.unconfirmed else "secondary",
         disabled=in_use or draft.dataset is None,
     ):
         _use(guest, draft)
@@ -93,27 +122,23 @@ def _buttons(guest: Visitor, draft: Draft) -> None:
     help = "Forgets the roles that you chose."
     if draft.table and draft.roles != draft.table.roles and row.button("Suggest roles", help=help):
         guest.history.forget(draft.table)
-        guest.focus_on(())
+        draft.replaced = None
         _read_again(guest, draft)
-    if guest.loaded not in (None, draft) and row.button("Discard this file"):
-        guest.draft = guest.loaded
-        st.rerun()
 
 
-def _take_file() -> None:
-    guest, file = visitor(), st.session_state["file"]
+def _take_file(file: Upload | None) -> None:
+    guest = visitor()
     if file is not None:
-        guest.draft = Draft(file.name, file.getvalue(), guest.history)
-        release_earlier_upload("file", file.file_id)
-    elif guest.loaded is not None:
-        guest.draft = guest.loaded
-
-
-def release_earlier_upload(key: str, file_id: str) -> None:
-    """Streamlit keeps a file for the whole session once a page switch has taken its widget away."""
-    if (earlier := st.session_state.get(f"id_of_{key}")) not in (None, file_id):
-        remove_upload(str(earlier))
-    st.session_state[f"id_of_{key}"] = file_id
+        replaced = guest.loaded.choices() if guest.loaded else None
+        guest.draft = Draft(file, guest.history, replaced=replaced)
+        return
+    if guest.draft is guest.loaded:
+        guest.end_upload()
+        _free_results(guest)
+        if guest.values["data"] == UPLOAD:
+            guest.set("data", CONTROLS["data"].default)
+    # A file that never came into use leaves the one before it in place.
+    guest.draft = guest.loaded
 
 
 def _read_again(guest: Visitor, draft: Draft) -> None:
@@ -135,91 +160,115 @@ def _choices_of(study: Study) -> Choices | None:
 
 def _lacking_for_study(guest: Visitor, draft: Draft) -> list[str]:
     """The columns that this file lacks, if a study is waiting for its own."""
-    wanted = _choices_of(guest.opened) if guest.upload is None else None
+    wanted = _choices_of(guest.belongings[UPLOAD].study) if guest.upload is None else None
     return wanted.lacking(draft.table) if wanted and draft.table else []
 
 
 def _use_if_wanted(guest: Visitor, draft: Draft) -> None:
-    if draft.dataset is not None and not _lacking_for_study(guest, draft):
+    if draft.dataset is not None and not draft.unconfirmed and not _lacking_for_study(guest, draft):
         _use(guest, draft)
     st.rerun()
 
 
 def _use(guest: Visitor, draft: Draft) -> None:
-    assert draft.dataset is not None
-    saved = guest.opened.data
-    is_awaited = (
-        guest.upload is None and saved.name == UPLOAD and not _lacking_for_study(guest, draft)
-    )
-    is_studied = (
-        is_awaited or guest.loaded is draft or saved.origin.sha256 == draft.dataset.origin.sha256
-    )
-    if not is_studied:
-        guest.opened = replace(guest.opened, data=DataSettings(), chosen=None)
-    if not is_studied or guest.values["data"] != UPLOAD:
+    assert draft.dataset is not None and draft.table is not None
+    earlier, now, own = guest.upload, draft.dataset, guest.belongings[UPLOAD]
+    if earlier is None:
+        is_same_table = own.study.data.name == UPLOAD and not _lacking_for_study(guest, draft)
+    else:
+        is_same_table = guest.loaded is draft or earlier.origin.sha256 == now.origin.sha256
+    if not is_same_table:
+        guest.end_upload()
+        if own.study_file:
+            ended = f"The settings of {own.study_file.name} no longer apply, as this is other data."
+            draft.remark = f"{draft.remark or ''} {ended}".strip()
+    elif earlier and (earlier.roles, earlier.task_names) != (now.roles, now.task_names):
+        guest.forget_positions(UPLOAD)
+    if guest.values["data"] != UPLOAD:
         guest.set("data", UPLOAD)
+    # Roles that came from an earlier file or a study now hold for these columns too.
+    if draft.unconfirmed or guest.history.find(draft.table):
+        draft.unconfirmed = {}
+        draft.remember()
     guest.upload, guest.loaded = draft.dataset, draft
+    _free_results(guest)
+    st.rerun()
+
+
+def _free_results(guest: Visitor) -> None:
+    # Whether a study fits was asked about the table as it was.
+    _leave_unopened(None)
     guest.work.cache.clear()
     guest.work.oversized.clear()
     # Streamlit's own collection after each run is turned off, and tables sit in cycles.
     gc.collect()
-    st.rerun()
 
 
 def study_form() -> None:
-    st.file_uploader(
+    guest = visitor()
+    unopened: _Unopened | None = st.session_state.get("unopened_study")
+    uploader(
         "A study file",
-        ["json"],
-        key="study_file",
+        "study_file",
+        unopened.file if unopened else guest.own.study_file,
+        _take_study,
+        type=["json"],
         help="The study.json from the Export page or from `mtlcore fit`.",
-        on_change=_take_study,
         max_upload_size=10,
     )
-    text.notices(st.session_state.get("study_outcome"))
-    if (study := st.session_state.get("pending_study")) is not None:
-        row = st.container(horizontal=True)
-        row.button("Open the study", on_click=_open_study, args=(study, None), type="primary")
-        row.button("Keep my data", on_click=_tell, args=(Finding("Nothing was changed."),))
+    if unopened is None:
+        restored = "The study's settings are restored. They hold for its data until you remove it."
+        text.notices(Finding(restored, "good") if guest.own.study_file else None)
+        return
+    text.notices(unopened.reason)
+    if unopened.study is not None:
+        row, study = st.container(horizontal=True), (unopened.study, unopened.file, None)
+        row.button("Open the study", on_click=_open_study, args=study, type="primary")
+        row.button("Keep my data", on_click=_leave_unopened, args=(None,))
 
 
-def _take_study() -> None:
-    guest, file = visitor(), st.session_state["study_file"]
+def _take_study(file: Upload | None) -> None:
+    guest = visitor()
     if file is None:
-        return _tell(None)
+        if st.session_state.get("unopened_study") is None:
+            guest.close_study(guest.followed)
+        return _leave_unopened(None)
     try:
-        study = study_from_json(file.getvalue())
+        study = study_from_json(file.content)
         check_data_name(study.data.name)
     except DataError as problem:
-        return _tell(Finding(f"{problem} Nothing was changed.", "error"))
+        return _leave_unopened(_Unopened(file, Finding(f"{problem} Nothing was changed.", "error")))
     at_hand, wanted = guest.loaded or guest.draft, _choices_of(study)
     if study.data.name != UPLOAD or at_hand is None:
-        return _open_study(study, None)
+        return _open_study(study, file, None)
     # The file at hand may be the study's.
-    draft = Draft(at_hand.name, at_hand.content, History((wanted,) if wanted else ()))
+    draft = Draft(at_hand.file, History((wanted,) if wanted else ()))
     draft.read_like_earlier()
     if draft.dataset and draft.table and (wanted is None or wanted.fits(draft.table)):
-        return _open_study(study, draft)
+        return _open_study(study, file, draft)
     if guest.upload is None:
-        return _open_study(study, None)
+        return _open_study(study, file, None)
     question = (
         f"The study is about {study.data.origin.file}, and does not fit {at_hand.name}. Opening it "
         f"takes {at_hand.name} out of use. That file and its roles stay in the Upload tab."
     )
-    return _tell(Finding(question, "warning"), study)
+    return _leave_unopened(_Unopened(file, Finding(question, "warning"), study))
 
 
-def _open_study(study: Study, draft: Draft | None) -> None:
+def _open_study(study: Study, file: Upload, draft: Draft | None) -> None:
     """Without a draft that fits it, a study of an upload waits for its file."""
     guest = visitor()
-    guest.adopt(study)
-    _tell(Finding("The study's settings are restored.", "good"))
+    if study.data.name == UPLOAD and draft is None:
+        guest.end_upload()
+    guest.adopt(study, file)
+    _leave_unopened(None)
     if wanted := _choices_of(study):
         guest.history.add(wanted)
     if draft is not None:
         draft.history, guest.draft = guest.history, draft
-    if study.data.name == UPLOAD:
-        guest.upload, guest.loaded = draft.dataset if draft else None, draft
+        guest.upload, guest.loaded = draft.dataset, draft
+        draft.remember()
 
 
-def _tell(outcome: Finding | None, pending: Study | None = None) -> None:
-    st.session_state.update(study_outcome=outcome, pending_study=pending)
+def _leave_unopened(unopened: _Unopened | None) -> None:
+    st.session_state["unopened_study"] = unopened

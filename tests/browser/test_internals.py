@@ -6,7 +6,7 @@ import urllib.request
 from playwright.sync_api import expect
 
 from benchmarks.performance.visitors import visit
-from tests.browser.conftest import go_to, settle, wait_until
+from tests.browser.conftest import go_to, settle
 from tests.tables import health_table
 
 
@@ -17,7 +17,7 @@ def uploaded_bytes(address):
         )
 
 
-def test_an_upload_frees_the_one_before_it_even_after_a_page_switch(page, address):
+def test_streamlit_keeps_no_upload_once_the_page_has_taken_it(page, address):
     page.goto(f"{address}/data")
     for n_rows in (150, 60):
         content = health_table(n_rows).to_csv(index=False).encode()
@@ -26,10 +26,9 @@ def test_an_upload_frees_the_one_before_it_even_after_a_page_switch(page, addres
         page.locator(".st-key-file input").set_input_files(file)
         expect(page.get_by_text(f"health.csv: {n_rows} rows")).to_be_visible()
         settle(page)
-        # Streamlit repeats its last answer for some seconds.
-        wait_until(page, lambda kept=content: uploaded_bytes(address) == len(kept))
         go_to(page, "Learn")
         go_to(page, "Data")
+    assert uploaded_bytes(address) == 0
 
 
 def test_the_benchmarks_visitors_speak_the_servers_protocol(address):

@@ -31,6 +31,9 @@ def test_the_page_the_command_line_and_the_script_give_the_same_numbers(page, ad
     with changing(page, "fsic"):
         nudge(page, "lambda1")
     go_to(page, "Export")
+    page.get_by_role("button", name="Export FSIC with these settings").click()
+    expect(page.locator(".st-key-method input")).to_have_value("FSIC")
+    settle(page)
     from_page = pd.read_csv(download(page, "predictions.csv", tmp_path))
     assert list(from_page) == ["row", "plot_id", "wheat", "barley", "oats"]
 

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+from mtlcore.export.privacy import Privacy
 from mtlcore.export.report import report
 from mtlcore.study.opening import run_study
 from tests.inputs import CASES, INPUTS
@@ -66,6 +67,8 @@ def test_roles_outlast_a_reload_and_stay_with_their_visitor(edited, open_page):
 
 def test_a_corrected_file_keeps_the_roles_until_they_are_given_up(edited):
     upload(edited, "plots v2.csv", plots_table(seed=1).drop(columns="sun").assign(wind=1.5))
+    assert "'wind' is new. Its role is: feature." in text_of(edited)
+    press(edited, "Use these roles")
     assert (in_use(edited).name, in_use(edited).roles.targets) == ("plots v2.csv", ("rain",))
     assert "wind" in in_use(edited).roles.features
     assert "chosen for plots.csv. It lacks 'sun'." in text_of(edited)
@@ -85,7 +88,7 @@ def test_the_editor_stays_beside_a_broken_file(edited):
     assert widget(edited, "multiselect", "Targets").value == ["rain"]
     choose(edited, {"targets": ["sun"]})
     assert in_use(edited).roles.targets == ("sun",)
-    assert "damaged" not in text_of(press(edited, "Discard this file"))
+    assert "damaged" not in text_of(press(edited, "Remove the file"))
 
 
 def test_a_study_waits_through_the_wrong_file(open_page):
@@ -153,4 +156,6 @@ def test_the_report_has_the_pages_warnings(open_page):
         run = run_study(STUDY / "study.json", in_use(app))
     written = report(run, run.predictions())
     assert "differs" in " ".join(shown) and "-999" in " ".join(shown)
-    assert all(f'<p class="warning">{each}</p>' in written for each in shown)
+    redact = Privacy(run.dataset).redact
+    for each in shown:
+        assert f'<p class="warning">{html.escape(redact(html.unescape(each)))}</p>' in written

@@ -13,7 +13,8 @@ STUDY = Path(__file__).parents[1] / "fixtures" / "study-v1"
 
 def upload(app, name, content, key="file"):
     content = content if isinstance(content, bytes) else content.to_csv(index=False).encode()
-    app.file_uploader(key).set_value((name, content, "application/octet-stream")).run()
+    field = next(each for each in app.file_uploader if each.key.rpartition("_")[0] == key)
+    field.set_value((name, content, "application/octet-stream")).run()
     assert not app.exception
     return app
 

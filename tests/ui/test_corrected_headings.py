@@ -1,0 +1,101 @@
+"""A file comes back with another heading, and a column has one role."""
+
+import pytest
+
+from mtlcore.ui.drafts import Draft, History
+from mtlcore.ui.uploader import Upload
+from tests.tables import plots_table, predictions_table
+from tests.ui.conftest import switch
+from tests.ui.test_nothing_is_lost import press, text_of
+from tests.ui.test_own_data import STUDY, in_use, upload, widget
+
+
+def box(app, label):
+    return widget(app, "multiselect", label)
+
+
+@pytest.fixture
+def chosen(open_page):
+    app = upload(open_page("data"), "plots.csv", plots_table())
+    for label, names in {
+        "Targets": ["rain", "wheat"],
+        "Leave out": ["oats"],
+        "Log scale": ["wheat"],
+    }.items():
+        box(app, label).set_value(names).run()
+    return app
+
+
+@pytest.mark.parametrize(
+    ("old", "role"),
+    [("wheat", "target, log scale"), ("oats", "left out"), ("plot_id", "identifier")],
+)
+def test_the_other_roles_stay_and_the_new_heading_is_asked_about(chosen, old, role):
+    before = in_use(chosen)
+    upload(chosen, "v2.csv", plots_table().rename(columns={old: "new"}))
+    assert f"'new' is new, and stands where '{old}' stood. Its role is: {role}." in text_of(chosen)
+    assert in_use(chosen) is before and "v2.csv is not in use yet" in text_of(chosen)
+    assert in_use(press(chosen, "Use these roles")).roles == before.roles.renamed({old: "new"})
+    assert in_use(upload(chosen, "plots.csv", plots_table())).roles == before.roles
+
+
+def test_the_answer_may_be_another_role_and_is_asked_for_once(chosen):
+    corrected = plots_table().rename(columns={"oats": "rye"})
+    box(upload(chosen, "v2.csv", corrected), "Identifiers").select("rye").run()
+    assert "Its role is: identifier." in text_of(chosen) and in_use(chosen).name == "plots.csv"
+    upload(press(chosen, "Use these roles"), "v3.csv", corrected[:100])
+    assert (in_use(chosen).name, in_use(chosen).roles.identifiers) == ("v3.csv", ("plot_id", "rye"))
+
+
+def test_suggested_roles_and_a_studys_follow_a_heading_too(open_page):
+    app = upload(open_page("data"), "plots.csv", plots_table())
+    upload(app, "v2.csv", plots_table().rename(columns={"soil": "y"}))
+    assert in_use(press(app, "Use these roles")).roles.targets == ("wheat", "barley", "oats")
+
+    app = upload(open_page("data"), "study.json", (STUDY / "study.json").read_bytes(), "study_file")
+    content = (STUDY / "plots.csv").read_bytes()
+    before = in_use(upload(app, "plots.csv", content)).roles
+    upload(app, "v2.csv", content.replace(b"wheat", b"spelt"))
+    assert in_use(press(app, "Use these roles")).roles == before.renamed({"wheat": "spelt"})
+
+
+def test_options_follow_a_corrected_heading(chosen):
+    box(chosen, "Also missing").set_value(["sun=-999"]).run()
+    box(chosen, "Read as numbers").set_value(["sun"]).run()
+    press(
+        upload(chosen, "v2.csv", plots_table().rename(columns={"sun": "light"})), "Use these roles"
+    )
+    options = in_use(chosen).origin.options
+    assert (options.missing, options.as_numbers) == (("light=-999",), ("light",))
+
+
+@pytest.mark.parametrize(
+    ("gone", "pairs"),
+    [
+        ("a", {"a_pred": "", "b_pred": "b", "c_pred": "c"}),
+        ("a_pred", {"b_pred": "b", "c_pred": "c"}),
+    ],
+)
+def test_predictions_keep_their_true_values_when_a_column_goes(gone, pairs):
+    history, table = History(), predictions_table(40)
+    for each in (table, table.drop(columns=gone)):
+        draft = Draft(Upload("models.csv", each.to_csv(index=False).encode()), history)
+        draft.read_like_earlier()
+        draft.remember()
+    assert dict(zip(draft.roles.predictions, draft.roles.targets, strict=True)) == pairs
+
+
+def test_a_column_leaves_its_box_for_the_one_that_it_is_put_into(chosen):
+    labels = ["Targets", "Identifiers", "Leave out", "Keep together", "Log scale"]
+
+    def boxes_with(name):
+        return [label for label in labels if name in box(chosen, label).value]
+
+    for label, role in [("Leave out", None), ("Identifiers", "identifier"), ("Targets", "target")]:
+        box(chosen, label).select("wheat").run()
+        assert boxes_with("wheat") == [label]
+        assert in_use(chosen).roles.by_column().get("wheat") == role
+    box(chosen, "Keep together").select("plot_id").run()
+    assert boxes_with("plot_id") == ["Identifiers", "Keep together"]
+    box(switch(switch(chosen, "learn"), "data"), "Leave out").select("plot_id").run()
+    assert boxes_with("plot_id") == ["Leave out"]
