@@ -83,9 +83,13 @@ class Privacy:
 
         message = re.sub(_QUOTED, if_public, re.sub(_CITED, without_rows, message))
         for pattern, words in _REWORDINGS.items():
-            # A column may be called 'row 1', so what is quoted is passed over.
-            message = re.sub(f"({_QUOTED})|{pattern}", lambda m, w=words: m[1] or w, message)
+            message = _outside_quotes(pattern, words, message)
         return message
+
+
+def _outside_quotes(pattern: str, words: str, message: str) -> str:
+    """Replace a pattern, but not in a quoted name: a column may be called 'row 1'."""
+    return re.sub(f"({_QUOTED})|{pattern}", lambda found: found[1] or words, message)
 
 
 def _names_individuals(column: pd.Series) -> bool:
