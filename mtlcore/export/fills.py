@@ -12,6 +12,7 @@ from mtlcore.data.arrays import Floats, Indices
 from mtlcore.data.dataset import Dataset, Task
 from mtlcore.data.formulas import CellsByColumn
 from mtlcore.data.readers.result import Reading
+from mtlcore.data.spellings import match_spellings
 from mtlcore.data.styles import NumberStyle, number_styles
 from mtlcore.data.written import Written
 from mtlcore.study.predicting import Predictions
@@ -54,8 +55,8 @@ def find_fills(run: StudyRun, predictions: Predictions, reading: Reading) -> lis
         rows, values = np.flatnonzero(predicted)[wanted], values[wanted]
         n_fields += name not in table
         if task.words:
-            own = _spellings(run.dataset, reading, name)
-            words = [(own | {answers.BLANK: ""}).get(w.casefold(), w) for w in task.words]
+            own = _spellings(run.dataset, reading, name, task.words)
+            words = [(own | {answers.BLANK: ""}).get(w, w) for w in task.words]
             fills.append(Fill(name, place, rows, [words[int(v)] for v in values], None))
         else:
             style = styles.get(name, NumberStyle())
@@ -71,16 +72,19 @@ def outdated_formulas(written: Written, fills: list[Fill]) -> CellsByColumn:
     return sheet.formulas.reading({(sheet.name, f.place): written.rows[f.rows] for f in fills})
 
 
-def _spellings(dataset: Dataset, reading: Reading, name: str) -> dict[str, str]:
-    """How the column writes each word, which is given in lower case."""
+def _spellings(
+    dataset: Dataset, reading: Reading, name: str, known: tuple[str, ...]
+) -> dict[str, str]:
+    """How the column writes each of the `known` words."""
     table, found = reading.table, dataset.origin.found
     words = answers.words_of(table[name]) if name in table else []
-    codes = {word.casefold(): code for code, word in dict(found.labels).get(name, ())}
+    codes = {word: code for code, word in dict(found.labels).get(name, ())}
     # The reader puts a mix of Yes and yes in lower case, and labels in the place of codes.
     if reading.written and words and (codes or {"yes", "no", "true", "false"} & set(words)):
         words = answers.words_of(reading.written.cells([name])[name].to_pandas())
-    is_coded = set(words) & set(codes.values())
-    return codes if is_coded else {word.casefold(): word for word in words}
+    if set(words) & set(codes.values()):
+        return {word: codes[same] for word, same in match_spellings(known, list(codes)).items()}
+    return match_spellings(known, words)
 
 
 def _styles(dataset: Dataset, reading: Reading, names: list[str]) -> dict[str, NumberStyle]:

@@ -193,3 +193,10 @@ def test_new_rows_are_respelled_only_where_the_word_is_the_same():
     dataset = trained_on(table_of(["CO", "Clay", "Na"] * 3))
     new = read_new_rows(dataset, table_of(["Co", "clay", "Na"]).encode())
     assert columns(new)["v"] == ["Co", "Clay", "Na"]
+
+
+def test_a_filled_symbol_keeps_its_case():
+    words = ["Co"] * 15 + ["CO"] * 20 + ["Ni"] * 15
+    frame = pd.DataFrame({word: [float(word == each) for each in words] for word in ("Co", "CO")})
+    frame["cc"] = [None if row % 15 == 5 else word for row, word in enumerate(words)]
+    assert completed(fitted(frame, targets="cc"))["cc"] == words
