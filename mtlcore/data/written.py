@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mtlcore.data.arrays import Indices
+from mtlcore.data.arrays import Indices, Mask
 from mtlcore.data.formulas import Formulas
 from mtlcore.data.readers.cells import Cells, as_cells
 
@@ -64,6 +64,14 @@ class Written:
         """The text of the table's rows in these columns."""
         columns = self.split() if names else ()
         return {name: as_cells(columns[self.places[name]]).take(self.rows) for name in names}
+
+    def is_fixed(self, name: str) -> Mask:
+        """The table's rows in which a workbook's cell is never filled, as a formula is not."""
+        if self.sheet is None or name not in self.places:
+            return np.zeros(len(self.rows), dtype=bool)
+        anchors = self.sheet.anchors.get(place := self.places[name])
+        shown = self.rows if anchors is None else anchors[self.rows]
+        return np.isin(shown, self.sheet.fixed.get(place, []))
 
     def computed_from(
         self, rows: Mapping[str, Indices], *, in_own_row: bool = False

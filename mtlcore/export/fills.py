@@ -45,12 +45,13 @@ def find_fills(run: StudyRun, predictions: Predictions, reading: Reading) -> lis
         if answers.BLANK in task.words and not is_gap.all():
             continue
         place = written.places.get(name, n_fields)
-        if sheet := written.sheet:
-            anchors = sheet.anchors[place][written.rows] if place in sheet.anchors else written.rows
-            is_gap[np.isin(anchors, sheet.fixed.get(place, []))] = False
-            if place in sheet.anchors:  # A merged cell has one value for all its rows.
-                merged = pd.Series(values).groupby(anchors[predicted])
-                values = merged.transform("quantile", 0.5, interpolation="lower").to_numpy()
+        is_gap &= ~written.is_fixed(name)
+        if written.sheet and place in written.sheet.anchors:
+            # A merged cell has one value for all its rows.
+            merged = pd.Series(values).groupby(
+                written.sheet.anchors[place][written.rows][predicted]
+            )
+            values = merged.transform("quantile", 0.5, interpolation="lower").to_numpy()
         wanted = is_gap[predicted] & ~np.isnan(values)
         rows, values = np.flatnonzero(predicted)[wanted], values[wanted]
         n_fields += name not in table

@@ -155,10 +155,12 @@ class _Report:
         yield "<h2>What could we stop measuring?</h2>"
         yield self._paragraphs(redundancy.describe().text)
         yield _figure(redundancy_figure(redundancy)) + _table(redundancy.table)
-        if len(priorities.table):
+        if priorities.n_blanks:
             yield "<h2>What should we measure next?</h2>"
-            yield self._paragraphs(priorities.describe().text, "The CSV file lists the cells.")
+            yield self._paragraphs(priorities.describe().text)
+        if len(priorities.table):
             yield _figure(priorities_figure(priorities))
+            yield self._paragraphs("The cells are listed in the export's CSV files.")
 
     def _settings(self) -> str:
         study = self.run.exported_study()

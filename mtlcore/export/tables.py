@@ -120,12 +120,13 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
     if (results := run.results()) is None or method not in table:
         return {"Predicting new rows": table[["task", "labels"]]}
     unit, start = results.scoring.unit, ["task", *["rows"] * run.study.test_scores]
+    r2 = "R² (own units)" if any(task.log for task in run.dataset.tasks) else "R²"
 
     def readable(prefix: str, score: str) -> dict[str, pd.Series]:
         ranked = (METRIC_NAMES["tau"], METRIC_NAMES["auc"])
         return {
             "RMSE": table[f"{prefix}rmse"],
-            "R²": table[f"{prefix}r2"],
+            r2: table[f"{prefix}r2"],
             **{name: table[score].where(table["metric"] == name) for name in ranked},
             "coverage (%)": (100 * table[f"{prefix}coverage"]).round(),
         }

@@ -174,15 +174,15 @@ def rank_blanks(
     model: JointModel,
     X: Floats,
     known: Mask,
-    kept: Mask,
+    is_open: Mask,
     columns: Indices,
     most: int,
     progress: Progress,
 ) -> Ranking:
-    """The `most` best cells of the `kept` tasks that are not `known` (rows, tasks).
+    """The `most` best cells among those that are open (rows, tasks).
 
-    The other tasks' blanks are never picked, but their uncertainty counts. A column's tasks are
-    one cell.
+    Other cells that are not `known` are never picked, but their uncertainty counts. A column's
+    tasks are one cell.
     """
     best, total = np.empty((4, 0)), 0.0
     for number, part in enumerate(model.parts):
@@ -201,8 +201,8 @@ def rank_blanks(
             C *= np.sqrt(np.outer(shares, shares))
             total += np.einsum("itt->", C)
             least = best[2, -1] if best.shape[1] == most else 0
-            is_open = ~has & kept[tasks]
-            for places, picked, removed, own in _measure_in_turn(C, is_open, is_together, least):
+            choices = is_open[np.ix_(rows, tasks)]
+            for places, picked, removed, own in _measure_in_turn(C, choices, is_together, least):
                 best = np.hstack([best, [rows[places], tasks[picked], removed, own]])
             best = best[:, np.argsort(-best[2], kind="stable")[:most]]
     return Ranking(best[0].astype(np.intp), best[1].astype(np.intp), best[2], best[3], float(total))

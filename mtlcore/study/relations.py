@@ -10,7 +10,7 @@ from mtlcore.base.chunks import fair_rows, sample_rows
 from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import fixed, percent
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.data.arrays import Floats, Indices, Mask
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.labels import Labels, RowRule
@@ -341,7 +341,10 @@ def measure_next(work: Work, experiment: Experiment, level: float) -> Priorities
     rows = rows[sample_rows(len(rows), _MOST_RANKED_ROWS)]
     known, model = ~np.isnan(labels.on_rows(rows).to_dense()), _joint(work, experiment).model
     X = _inputs(work, experiment)[rows]
-    ranked = rank_blanks(model, X, known, kept, columns, MOST_RANKED_CELLS, work.progress)
+    is_blank = ~known & ~_is_fixed(dataset, rows)
+    ranked = rank_blanks(
+        model, X, known, is_blank & kept, columns, MOST_RANKED_CELLS, work.progress
+    )
     shares = {
         "target": [dataset.tasks[task].column for task in ranked.tasks],
         "share_own": ranked.own / (ranked.total or 1),
@@ -354,6 +357,14 @@ def measure_next(work: Work, experiment: Experiment, level: float) -> Priorities
     table = identifiers.assign(**shares)
     table.insert(0, "rank", table.index + 1)
     first_tasks = np.unique(columns, return_index=True)[1]
-    n_blanks = np.sum(~known[:, first_tasks], axis=0)
+    n_blanks = np.sum(is_blank[:, first_tasks], axis=0)
     n_spare = n_blanks[~kept[first_tasks]]
     return Priorities(table, int(n_blanks.sum()), int(n_spare.sum()), n_sampled)
+
+
+def _is_fixed(dataset: Dataset, rows: Indices) -> Mask:
+    """(rows, tasks) the cells of a workbook that are no blanks, such as formulas."""
+    written = dataset.reading and dataset.reading.written
+    if written is None or written.sheet is None:
+        return np.zeros((len(rows), len(dataset.tasks)), dtype=bool)
+    return np.column_stack([written.is_fixed(task.column)[rows] for task in dataset.tasks])

@@ -221,6 +221,15 @@ def test_a_merged_value_counts_for_all_its_rows_and_no_formula_or_error_is_fille
     assert listed == {cell for _, cell in cells(done).keys() - before.keys()}
 
 
+def test_a_formula_or_an_error_is_no_blank_to_measure():
+    dataset = load_dataset(INPUTS / "merged_and_formulas.xlsx", targets=["y1", "y2"])
+    ranked = run_study({"level": 0.99}, dataset).measure_next()
+    listed = records(files_of(dataset)["completed_cells.csv"]())[1:]
+    assert sorted(zip(ranked["row"], ranked["target"], strict=True)) == [
+        (int(row), name) for row, name, *_ in listed
+    ]
+
+
 def test_an_error_that_is_listed_as_missing_is_filled_unless_a_formula_gives_it():
     book = samples()
     book.active["C7"] = "#N/A"
@@ -327,10 +336,13 @@ def test_an_identifier_is_in_every_file_as_it_is_shown_and_rows_join(tmp_path, c
     book = samples()
     for cell in book.active["A"][1:]:
         cell.number_format = code
+    add_column(book.active, "noise", "{row}")
     book.active.insert_rows(1, 2)
     book.active["A1"] = "Samples of May"
     book.save(path := tmp_path / "samples.xlsx")
-    run = run_study({"method": "joint"}, load_dataset(path, targets=["a", "b"]))
+    run = run_study(
+        {"method": "joint", "level": 0.99}, load_dataset(path, targets=["a", "b"], features="noise")
+    )
     paths = export_results(run, tmp_path / "out")
     tables = {
         path.stem: pd.read_csv(path, dtype={"id": str}, skiprows=2 * (path.stem == "completed"))
@@ -340,7 +352,7 @@ def test_an_identifier_is_in_every_file_as_it_is_shown_and_rows_join(tmp_path, c
     ids = tables["completed"]["id"]
     assert ids[0] == shown
     for name in ("predictions", "intervals", "filled", "measure_next"):
-        assert list(tables[name]["id"]) == list(ids[tables[name]["row"] - 1])
+        assert len(tables[name]) and list(tables[name]["id"]) == list(ids[tables[name]["row"] - 1])
     joined = tables["completed_cells"].merge(tables["predictions"], on="row")
     assert len(joined) == len(GAPS)
     for each in joined.itertuples():

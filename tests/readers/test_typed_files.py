@@ -271,3 +271,14 @@ def test_a_data_frame_s_bytes_arrays_and_times_come_back():
     first = {name: cells[0] for name, cells in completed(run).items()}
     assert (first["raw"], first["word"], first["at"]) == ("ff00", "clay", "07:30:00")
     assert (json.loads(first["long"]), run.dataset.table["at"][0]) == ([*range(2000)], 27_000)
+
+
+@pytest.mark.parametrize(("kind", "display"), [("sav", "N4"), ("dta", "%04.0f"), ("xport", "Z4.")])
+def test_an_identifier_keeps_the_zeros_that_it_is_shown_with(tmp_path, kind, display):
+    x = np.arange(20.0) ** 2
+    table = pd.DataFrame({"id": np.arange(7.0, 27), "x": x, "y": 2 * x})
+    write = getattr(pyreadstat, f"write_{kind}")
+    write(table, tmp_path / "t", variable_format={"id": display})
+    run = fitted(tmp_path / "t", targets="y")
+    assert completed(run)["id"][0] == run.predict()["id"][0] == "0007"
+    assert load_dataset(tmp_path / "t", targets="y", features="id").table["id"][0] == 7

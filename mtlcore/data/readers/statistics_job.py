@@ -15,11 +15,13 @@ from mtlcore.data.columns import as_word
 from mtlcore.data.errors import DataError
 from mtlcore.data.limits import MOST_CELLS, MOST_ROWS, check_size
 from mtlcore.data.readers.cells import as_cells
-from mtlcore.data.readers.sheet_job import write_cell
+from mtlcore.data.readers.sheet_job import EXACT, write_cell
 from mtlcore.data.readers.stored_times import as_times
 
 # Where iconv, which pyreadstat asks, does not know Python's name.
 _ICONV_NAMES = {"mac-roman": "macintosh", "mac-cyrillic": "maccyrillic", "utf-8-sig": "utf-8"}
+# The display formats of SPSS, SAS and Stata.
+_ZERO_PADDED = re.compile(r"(?:N|Z|%0)(\d\d?)(?:\.0?[fg]?)?")
 
 
 def write_table(
@@ -112,10 +114,14 @@ def _as_shown(column: pd.Series, kind: str, meta: Any) -> pd.Series:
         return column
     is_tag = column.isin(meta.missing_user_values.get(column.name, []))
     numbers = column.mask(is_tag).astype(float)
-    times = as_times(numbers.to_numpy(), meta.original_variable_types[column.name] or "", kind)
+    display = meta.original_variable_types[column.name] or ""
+    times = as_times(numbers.to_numpy(), display, kind)
     if times is None and stored == "float":
         numbers = numbers.astype("float32").astype(str).astype(float)  # 5.1, as shown.
     shown = numbers if times is None else pd.Series(times, column.index)
+    if (padded := _ZERO_PADDED.fullmatch(display)) and not (numbers % 1).any():
+        # As a feature 0007 is still the number 7, and as an identifier it gets its zeros back.
+        shown = shown.map(lambda number: f"{EXACT}{number:0{padded[1]}.0f}", na_action="ignore")
     is_no_time = shown.isna() & numbers.notna()
     if not (is_tag | is_no_time).any():
         return shown
