@@ -55,10 +55,7 @@ source = (rows.file.name, rows.options.given()) if rows else (None, None)
 download_buttons(run, rows and rows.key, lambda own: result_files(own, predictions, *source))
 st.caption(f"model.mtl predicts new rows later, under Saved model on the Data page. {HOLDS_DATA}")
 
-if rows:
-    preview(run, predictions, "new_completed.csv", "the new file")
-else:
-    preview(run, predictions, "completed.csv", "your table")
+preview(run, predictions, "the new file" if rows else "your table")
 text.caption(describe_settings(run.exported, run.procedure.tuned))
 if explanation := run.exported.explanation:
     st.dataframe(explanation.table, hide_index=True, width="content")

@@ -9,7 +9,7 @@ from mtlcore.base.stages import Work
 from mtlcore.data.errors import DataError
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.completed import Completed
-from mtlcore.export.saving import Files, prediction_files, zipped
+from mtlcore.export.saving import TRAINING, Files, prediction_files, zipped
 from mtlcore.study.model_file import HOLDS_DATA, model_from_bytes
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
@@ -20,17 +20,11 @@ from mtlcore.ui.uploader import Upload, uploader
 from mtlcore.ui.waiting import download_button
 
 _EXPLANATIONS = {
-    "completed.csv": "Your own table as you wrote it, with the gaps in the targets filled.",
-    "completed.xlsx": "Your own workbook, with the gaps in the targets filled and no other change.",
+    "completed.csv": "The table as you wrote it, with the gaps in the targets filled.",
+    "completed.xlsx": "Your workbook, with the gaps in the targets filled and no other change.",
     "completed_cells.csv": "The row and column of every cell that was filled.",
-    "new_completed.csv": "The new rows as you wrote them, with their targets filled in.",
-    "new_completed.xlsx": "The workbook of new rows, with their targets filled in.",
-    "new_completed_cells.csv": "The row and column of every cell that was filled in the new rows.",
-    "own_predictions.csv": "A prediction for every row and task of your own table.",
-    "own_intervals.csv": "A lower and an upper end for each prediction in own_predictions.csv.",
-    "own_classes.csv": "The likeliest class for each row of your own table, with probabilities.",
     "predictions.csv": "A prediction for every row and task, in the targets' own units.",
-    "intervals.csv": "A lower and an upper end for each prediction in predictions.csv.",
+    "intervals.csv": "A lower and an upper end for each prediction.",
     "filled.csv": "The rows' own labels, with predictions in their gaps.",
     "classes.csv": "The likeliest class in your own words, and each class's probability.",
     "model.mtl": f"The model, for the Data page or `mtlcore predict`. {HOLDS_DATA}",
@@ -51,7 +45,7 @@ _MOST_COLUMNS = 30
 
 
 def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], Files]) -> None:
-    """`key` tells which rows the files are about."""
+    """`key` tells which new rows the files are about, and is None without any."""
     button = partial(download_button, key=(run.key, run.dataset.origin, key), run=run)
     with st.container(horizontal=True, gap="small"):
         button(
@@ -64,14 +58,23 @@ def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], F
             button(
                 name,
                 write=partial(lambda name, own: files(own)[name](), name),
-                help=_EXPLANATIONS.get(name, "From the fit that makes the predictions."),
+                help=_explain(name, has_new_rows=key is not None),
             )
 
 
-def preview(run: StudyRun, predictions: Predictions, file: str, source: str) -> None:
+def _explain(name: str, *, has_new_rows: bool) -> str:
+    plain = name.removeprefix(TRAINING)
+    words = _EXPLANATIONS.get(plain, "From the fit that makes the predictions.")
+    if name != plain:
+        return f"About your own table, on which the model was fitted. {words}"
+    is_about_rows = name.startswith(("completed", "predictions", "intervals", "filled", "classes"))
+    return f"About the new rows. {words}" if has_new_rows and is_about_rows else words
+
+
+def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
     cells, is_filled = Completed(run, first := predictions.head(100)).head(100)
     if is_filled.any(axis=None):
-        st.caption(f"The first rows of {file}: {source}, with the filled cells coloured.")
+        st.caption(f"The first rows of completed.csv: {source}, with the filled cells coloured.")
         # Wide tables show the columns with filled cells, and the first others.
         others = cells.columns[~is_filled.any()]
         cells = cells.drop(columns=others[_MOST_COLUMNS:])
@@ -113,4 +116,4 @@ def _predict_with(opened: OpenModel) -> None:
     notes = [*predictions.notes, *model.without_intervals(predictions)]
     text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
     download_buttons(model, rows.key, lambda own: prediction_files(own, predictions))
-    preview(model, predictions, "completed.csv", "the new file")
+    preview(model, predictions, "the new file")

@@ -92,6 +92,8 @@ def test_new_rows_outlast_the_same_file_and_end_with_the_generators_table(open_p
     upload(switch(app, "export"), "new.csv", sites_table(7), "new_rows")
     upload(switch(app, "data"), "sites.csv", sites_table())
     assert n_rows_shown(switch(app, "export")) == 7
+    assert app.button("save_completed.csv").help.startswith("About the new rows.")
+    assert app.button("save_training_completed.csv").help.startswith("About your own table")
 
     app.selectbox("data").set_value("generated").run()
     upload(app, "new.csv", sites_table(7), "new_rows")
