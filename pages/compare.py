@@ -114,12 +114,10 @@ def show(shown: Job[Comparison], is_current: bool) -> None:
         )
         help = "It is tuned again there, and fitted on all labels."
         if st.button("Send it to Export", help=help, disabled=not is_current):
-            differ = (
-                "learners" in METHODS[verdict.winner].reads
-                and protocol.learners != run.study.learners
-            )
-            learners = protocol.learners if differ else "same"
-            values.update(method=verdict.winner, tuned=True, export_learners=learners)
+            chosen = {"method": verdict.winner, "tuned": True}
+            if "learners" in METHODS[verdict.winner].reads:
+                chosen["export_learners"] = protocol.learners
+            visitor().set_for_this_data(chosen)
             st.switch_page(Path(__file__).with_name("export.py"))
 
     left, right = st.columns(2)

@@ -26,10 +26,6 @@ text.heading(
     "your table, or the rows of a new file.",
 )
 
-guest = visitor()
-# A comparison's winner may bring the pages' own learners.
-if guest.values["export_learners"] == "same":
-    guest.set("export_learners", guest.values["learners"])
 run = with_suitable_fetr(with_suitable_method(exported_run()), exporting=True)
 with sidebar():
     method = METHODS[control("method", shown=run.study.method)]
@@ -46,7 +42,7 @@ with verdict:
     has_scores = is_scored(
         run, "Cross-validating, to say how far these predictions can be trusted."
     )
-uploaded = new_rows_form(run, "New rows to predict (optional)", "new_rows", guest.own)
+uploaded = new_rows_form(run, "New rows to predict (optional)", "new_rows", visitor().own)
 predictions, rows = uploaded or (run.predictions(), None)
 notes = (Finding(note, "warning") for note in predictions.notes)
 text.notices(*notes, *check_export(run))

@@ -58,7 +58,7 @@ class Privacy:
             if name in (*roles.identifiers, roles.group) or _names_individuals(table[name])
         }
         options = (*(each.name for each in fields(ReadOptions)), *RoleChoices.__annotations__)
-        public = {*table, *MISSING_IN_NUMBERS, *dataset.origin.options.missing}
+        public = {*table, dataset.name, *MISSING_IN_NUMBERS, *dataset.origin.options.missing}
         public |= {*options, *(each.replace("_", " ") for each in options), *DECIMAL_NAMES.values()}
         public |= {each.rpartition("=")[2] for each in dataset.origin.options.missing}
         words = {name: as_text(table[name]).dropna().unique() for name in categories}

@@ -364,7 +364,7 @@ def measure_next(work: Work, experiment: Experiment, level: float) -> Priorities
 
 def _is_fixed(dataset: Dataset, rows: Indices) -> Mask:
     """(rows, tasks) the cells of a workbook that are no blanks, such as formulas."""
-    written = dataset.reading and dataset.reading.written
+    written = dataset.reading.written if dataset.reading else None
     if written is None or written.sheet is None:
         return np.zeros((len(rows), len(dataset.tasks)), dtype=bool)
     return np.column_stack([written.is_fixed(task.column)[rows] for task in dataset.tasks])

@@ -150,7 +150,8 @@ class Study(Settings):
     level: float = setting(
         0.8, "level", "R² to reach",
         "A task need not be measured if the features and the tasks that are kept explain this "
-        "share of its variance.", steps(".3 .4 .5 .6 .7 .75 .8 .85 .9 .95 .99"),
+        "share of its variance, on a log scale if it has one. Only the kept tasks are ranked for "
+        "measuring next.", steps(".3 .4 .5 .6 .7 .75 .8 .85 .9 .95 .99"),
     )  # fmt: skip
     tasks: tuple[int, ...] = setting((), "tasks", "", "", widget="positions", flag="")
 

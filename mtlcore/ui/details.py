@@ -157,7 +157,7 @@ def cluster_members(views: Views, stability: Stability | None) -> None:
                 st.button(
                     "Only these",
                     key=f"only_{cluster}",
-                    help="Continue on every page with this cluster's tasks alone.",
+                    help="Explore this cluster's tasks alone. The export keeps all of them.",
                     on_click=partial(visitor().focus_on, tuple(kept[task] for task in members)),
                     size="small",
                 )

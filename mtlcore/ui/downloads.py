@@ -21,7 +21,7 @@ from mtlcore.ui.waiting import download_button
 
 _EXPLANATIONS = {
     "completed.csv": "The table as you wrote it, with the gaps in the targets filled.",
-    "completed.xlsx": "Your workbook, with the gaps in the targets filled and no other change.",
+    "completed.xlsx": "Your own workbook, with the gaps in the targets filled and coloured.",
     "completed_cells.csv": "The row and column of every cell that was filled.",
     "predictions.csv": "A prediction for every row and task, in the targets' own units.",
     "intervals.csv": "A lower and an upper end for each prediction.",
@@ -63,7 +63,7 @@ def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], F
 
 
 def _explain(name: str, *, has_new_rows: bool) -> str:
-    plain = name.removeprefix(TRAINING)
+    plain = name.removeprefix(TRAINING).replace(".xlsm", ".xlsx")
     words = _EXPLANATIONS.get(plain, "From the fit that makes the predictions.")
     if name != plain:
         return f"About your own table, on which the model was fitted. {words}"

@@ -72,8 +72,9 @@ def test_one_cluster_can_be_continued_with_on_every_page(open_page):
     app = press(open_page("clusters", **SMALL, task="3", method="fsic"), "Only these")
     assert "t4 is in cluster" not in page_text(app)
     assert figures(switch(app, "covariance"))[0]["layout"]["yaxis"]["ticktext"] == ["t1", "t2"]
-    assert list(switch(app, "export").dataframe[0].value) == ["row", "t1", "t2"]
-    press(app, "2 tasks only: use all again")
+    assert len(switch(app, "export").dataframe[0].value.columns) == 5
+    assert list(press(app, "Export only these").dataframe[0].value) == ["row", "t1", "t2"]
+    press(app, "2 tasks only: export all again")
     assert len(app.dataframe[0].value.columns) == 5
 
 
@@ -89,7 +90,9 @@ def test_the_comparisons_winner_goes_to_export(open_page):
     winner = next(line.value for line in app.markdown if "Winner" in line.value)
     press(app, "Send it to Export")
     assert app.selectbox("method").format_func(app.selectbox("method").value) in winner
-    assert app.session_state["visitor"].study.tuned
+    assert app.session_state["visitor"].exported_study.tuned
+    switch(app, "data").button("use_voters").click().run()
+    assert app.session_state["visitor"].exported_study.method == ""
 
 
 def test_the_winner_brings_its_learners_and_leaves_the_users_alone(open_page):
