@@ -17,17 +17,18 @@ from mtlcore.data.readers.inference import ID_NAME
 from mtlcore.data.readers.options import DECIMAL_NAMES, ReadOptions
 
 _PERSON = re.compile(
-    r"(patient|subject|participant|respondent|person|student|pupil|child|employee|customer|client"
-    r"|user|donor|household|family)s?([ _.-]?(id|no\.?|nr\.?|number|code|name|#))?"
-    r"|((first|last|full|sur)[ _.-]?)?name",
+    r"(patient|pt|subject|subj|participant|respondent|person|student|pupil|child|employee|customer"
+    r"|client|user|donor|household|family|mrn)s?([ _.-]?(id|no\.?|nr\.?|number|code|name|#))?"
+    r"|((first|last|full|sur)[ _.-]?)?name|(note|comment|remark)s?",
     re.I,
 )
 _PLACE = re.compile(
-    r"(?<![a-z])(task|site|school|clinic|hospital|cent(er|re)|station|country|region|city|batch)",
+    r"(task|site|school|clinic|hospital|cent(er|re)|station|country|region|city|batch)s?"
+    r"(?P<suffix>[ _.-]?(id|no\.?|number|code|name))?",
     re.I,
 )
-# Otherwise, many values with few rows each are taken for individuals.
-_MANY_GROUPS, _FEW_ROWS = 12, 30
+# Other values are taken for individuals unless they have many rows each, or are a few categories.
+_MANY_ROWS, _FEW_CATEGORIES, _FEWEST_ROWS = 30, 5, 5
 _STEPS_ACROSS = 200
 
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -46,7 +47,7 @@ _REWORDINGS = {
 
 
 class Privacy:
-    """What a report may name. `individuals` are the columns whose values it may not."""
+    """Of the columns of groups and categories, a report names no value of the `individuals`."""
 
     def __init__(self, dataset: Dataset) -> None:
         table, roles = dataset.table, dataset.roles
@@ -57,6 +58,7 @@ class Privacy:
             for name in categories
             if name in (*roles.identifiers, roles.group) or _names_individuals(table[name])
         }
+        self.named = [name for name in categories if name not in self.individuals]
         options = (*(each.name for each in fields(ReadOptions)), *RoleChoices.__annotations__)
         public = {*table, dataset.name, *MISSING_IN_NUMBERS, *dataset.origin.options.missing}
         public |= {*options, *(each.replace("_", " ") for each in options), *DECIMAL_NAMES.values()}
@@ -94,15 +96,17 @@ def _outside_quotes(pattern: str, words: str, message: str) -> str:
 
 def _names_individuals(column: pd.Series) -> bool:
     name, sizes = str(column.name), column.value_counts()
-    are_many_and_small = len(sizes) > _MANY_GROUPS and sizes.median() < _FEW_ROWS
-    if _PLACE.search(name):
-        return False
-    return bool(_PERSON.fullmatch(name) or ID_NAME.fullmatch(name) or are_many_and_small)
+    are_large = sizes.median() >= _MANY_ROWS
+    if place := _PLACE.fullmatch(name):
+        # A "hospital number" is a patient's.
+        return bool(place["suffix"] and not are_large and name.lower().startswith(("hosp", "clin")))
+    are_few = len(sizes) <= _FEW_CATEGORIES and sizes.min() >= _FEWEST_ROWS
+    return bool(_PERSON.fullmatch(name) or ID_NAME.fullmatch(name) or not (are_large or are_few))
 
 
-def blurred(figure: go.Figure) -> go.Figure:
+def blurred(figure: go.Figure, sides: str = "xy") -> go.Figure:
     """The figure with its points only as precise as the picture, and shuffled if unnamed."""
-    for side in "xy":
+    for side in sides:
         for axis in {trace[f"{side}axis"] for trace in figure.data}:
             traces = [trace for trace in figure.data if trace[f"{side}axis"] == axis]
             is_log = figure.layout[f"{side}axis{(axis or side)[1:]}"].type == "log"
@@ -110,11 +114,12 @@ def blurred(figure: go.Figure) -> go.Figure:
             values = [np.log10(each) for each in values] if is_log else values
             step = _step(np.concatenate(values))
             for trace, own in zip(traces, values, strict=True):
-                rounded = np.round(own / step) * step
+                rounded = (np.floor(own / step) + 0.5) * step
                 trace[side] = (10**rounded if is_log else rounded).astype(np.float32)
     random = np.random.default_rng(0)
     for trace in figure.data:
         if trace.mode == "markers" and trace.hovertext is None:
+            trace.hovertemplate = (trace.hovertemplate or "").replace("%{", "about %{")
             # Sorted first, so that knowing the seed does not give the rows' order back.
             order = random.permutation(np.lexsort([trace.y, trace.x]))
             trace.update(x=trace.x[order], y=trace.y[order])
@@ -122,11 +127,9 @@ def blurred(figure: go.Figure) -> go.Figure:
 
 
 def _step(values: Floats) -> float:
-    """1, 2 or 5 times a power of ten, which is about a pixel of an axis over these values."""
+    """About a pixel of an axis over these values. It is rounded, or it would tell their range."""
     known = values[np.isfinite(values)]
-    pixel = (np.ptp(known) if len(known) else 0) / _STEPS_ACROSS or 1 / _STEPS_ACROSS
-    power = 10.0 ** np.floor(np.log10(pixel))
-    return float(max(each * power for each in (1, 2, 5) if each == 1 or each * power <= pixel))
+    return float(f"{((np.ptp(known) if len(known) else 0) or 1) / _STEPS_ACROSS:.2g}")
 
 
 def unnamed(figure: go.Figure) -> go.Figure:

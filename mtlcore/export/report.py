@@ -14,6 +14,7 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from mtlcore.base.wording import significant
+from mtlcore.data.errors import quote_names
 from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.readers.result import Found
 from mtlcore.evaluation.methods import METHODS
@@ -44,8 +45,8 @@ pre { white-space: pre-wrap; }
 _CONFIG = {"displaylogo": False, "showSendToCloud": False, "typesetMath": False}
 _MOST_TARGETS = 30
 _NO_ROWS = (
-    "This report holds no identifier and no row number. Its points are shuffled, and only as "
-    "precise as their pictures."
+    "It holds no row numbers, and no values of the columns that identify rows. Its points are "
+    "shuffled, and only as precise as their pictures."
 )
 
 
@@ -85,7 +86,9 @@ class _Report:
                 yield _figure(blurred(figure.update_annotations(text="") if is_named else figure))
         if run.dataset.notes:
             yield "<h2>What was changed in the data</h2>" + self._paragraphs(*run.dataset.notes)
-        yield self._paragraphs(_NO_ROWS) + self._settings()
+        named = f"It may name the values of {quote_names(self.privacy.named, most=50)}."
+        yield "<h2>What this report holds</h2>"
+        yield self._paragraphs(_NO_ROWS, named * bool(self.privacy.named)) + self._settings()
 
     def _model(self) -> Iterator[str]:
         run, fit = self.run, self.run.exported
@@ -101,7 +104,7 @@ class _Report:
             )
             yield _table(fit.explanation.table) if fit.explanation else ""
         for effects in Effects.of(fit, run.study.coverage)[:_MOST_TARGETS]:
-            figure = blurred(effects_figure(effects))
+            figure = blurred(effects_figure(effects), "y")
             yield f"<h2>The groups' effects on {escape(effects.name)}</h2>"
             yield self._paragraphs(
                 effects.describe().text, effects.describe_terms() * self.hides_tasks
@@ -131,6 +134,10 @@ class _Report:
             yield self._paragraphs(whole.pairs_note or "", views.fetr_rows_note())
             if self.privacy.individuals:  # Each would be a feature, under its name.
                 yield _figure(views.relations("task"))
+                yield self._paragraphs(
+                    "The features' pictures are left out, because the values of "
+                    f"{quote_names(sorted(self.privacy.individuals))} may identify individuals."
+                )
             else:
                 yield from (_figure(views.relations(side)) for side in SIDES)
                 yield _figure(views.weights())

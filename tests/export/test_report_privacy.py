@@ -117,14 +117,31 @@ def test_sites_and_categories_keep_their_names():
         ("Patient No.", "clinic", True),
         ("animal_id", "clinic", True),
         ("Proband", "who", True),
+        ("Hospital No", "who", True),
+        ("Nachname", "ten", True),
+        ("notes", "clinic", True),
         ("school", "who", False),
         ("patient type", "clinic", False),
     ],
 )
 def test_individuals_are_told_by_their_columns_name_or_by_their_number(name, source, is_private):
-    table = patients()[[source, "x", "b"]].rename(columns={source: name})
+    table = (
+        patients()
+        .assign(ten=np.arange(N_ROWS) % 10)[[source, "x", "b"]]
+        .rename(columns={source: name})
+    )
     dataset = load_dataset(table, targets="b", task_column=name)
     assert (name in Privacy(dataset).individuals) == is_private
+
+
+def test_any_groups_can_be_hidden_by_calling_them_identifiers():
+    roles = {"targets": "b", "task_column": "clinic", "features": "x"}
+    assert "It may name the values of &#x27;clinic" in body(
+        run_study({}, load_dataset(patients(), **roles))
+    )
+    assert "North" not in body(
+        run_study({}, load_dataset(patients(), **roles, identifiers="clinic"))
+    )
 
 
 def test_value_labels_stay_out(tmp_path):
