@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from mtlcore.data.readers.sheet_xml import Formula, column_number
 
 CellsByColumn = Mapping[tuple[str, int], Indices]
 """For a sheet and a column, some of its rows in ascending order."""
+Reach = Literal["any", "one row", "own row"]
 
 _CORNER = r"(?:(\$?)([A-Z]{1,3}))?(?:(\$?)(\d+))?"
 _AREA = re.compile(f"{_CORNER}(?::{_CORNER})?")
@@ -44,8 +45,12 @@ class Formulas:
         self._names = names
         self._formulas = [(each, list(self._areas(each.text, each))) for each in formulas]
 
-    def reading(self, cells: CellsByColumn, *, in_own_row: bool = False) -> CellsByColumn:
-        """The formulas that read these cells, directly or through other formulas."""
+    def reading(self, cells: CellsByColumn, reach: Reach = "any") -> CellsByColumn:
+        """The formulas that read these cells, directly or through other formulas.
+
+        A lookup or an average over many rows may read a cell without depending on it, so `reach`
+        can keep to the references to one row, or to the formula's own.
+        """
         found = defaultdict[tuple[str, int], Indices](lambda: np.arange(0))
         for step in count():
             reached = defaultdict[tuple[str, int], list[Indices]](list)
@@ -53,7 +58,9 @@ class Formulas:
                 rows = np.array(formula.rows)
                 hits = np.zeros(len(rows), dtype=bool)
                 for area in areas:
-                    if not in_own_row or area.top == area.bottom == (formula.origin[0], True):
+                    is_one_row = area.top == area.bottom
+                    is_own_row = is_one_row and area.top == (formula.origin[0], True)
+                    if {"any": True, "one row": is_one_row, "own row": is_own_row}[reach]:
                         hits |= _reads(formula, rows, area, cells)
                 if hits.any():
                     # A running total would otherwise take a step for each of its rows.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.data.columns import is_text
-from mtlcore.data.errors import count
+from mtlcore.data.errors import count, quote_names
 from mtlcore.data.readers.cells import as_cells, one_spelling, show, tidy
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.readers.result import Reading
@@ -51,7 +51,12 @@ def _without_outdated_formulas(reading: Reading, roles: Roles) -> Reading:
     table, notes, warnings = reading.table.copy(deep=False), [*reading.notes], {**reading.warnings}
     targets = [name for name in roles.targets if name in table]
     gaps = {name: np.flatnonzero(table[name].isna()) for name in targets}
-    for name, rows in reading.written.computed_from(gaps).items():
+    if waiting := reading.written.computed_from(gaps):
+        notes.append(
+            f"The formulas in {quote_names(waiting)} may change once the gaps are filled. "
+            "They stay live in an xlsx workbook, and completed.csv leaves those cells blank."
+        )
+    for name, rows in reading.written.computed_from(gaps, "one row").items():
         if name in (*roles.inputs, *targets) and (n_known := table[name].iloc[rows].count()):
             table[name] = table[name].mask(table.index.isin(rows))
             notes.append(

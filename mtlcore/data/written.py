@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mtlcore.data.arrays import Indices, Mask
-from mtlcore.data.formulas import Formulas
+from mtlcore.data.formulas import Formulas, Reach
 from mtlcore.data.readers.cells import Cells, as_cells
 
 _BATCH_ROWS = 2000
@@ -74,14 +74,14 @@ class Written:
         return np.isin(shown, self.sheet.fixed.get(place, []))
 
     def computed_from(
-        self, rows: Mapping[str, Indices], *, in_own_row: bool = False
+        self, rows: Mapping[str, Indices], reach: Reach = "any"
     ) -> dict[str, Indices]:
         """By column, the table's rows whose formulas read the cells in these rows, by column."""
         if self.sheet is None:
             return {}
         sheet, places = self.sheet.name, self.places
         cells = {(sheet, places[name]): self.rows[own] for name, own in rows.items() if len(own)}
-        found = self.sheet.formulas.reading(cells, in_own_row=in_own_row)
+        found = self.sheet.formulas.reading(cells, reach)
         is_computed = {
             name: np.isin(self.rows, found[sheet, place])
             for name, place in places.items()

@@ -58,7 +58,8 @@ class OutputFolder:
             held = quote_names((path.name for path in affected), most=3)
             raise DataError(
                 f"{str(self.path)!r} already holds {held}. Choose another folder, or replace them "
-                "with --overwrite or, in Python, overwrite=True."
+                "with --overwrite or, in Python, overwrite=True. Any that you wrote or changed "
+                "yourself are then moved to a subfolder."
             )
 
     def write(self, files: Files) -> list[Path]:
@@ -73,9 +74,8 @@ class OutputFolder:
                 digests[name] = hashlib.sha256(content).hexdigest()
             self.check(files)  # Building can take minutes, in which another run may have ended.
             with _uninterrupted():
-                notes = self._put_in_place(built, digests)
-        for note in notes:
-            warnings.warn(note, stacklevel=3)
+                for note in self._put_in_place(built, digests):
+                    warnings.warn(note, stacklevel=3)
         return [self.path / name for name in files]
 
     def _put_in_place(self, built: dict[str, IO[bytes]], digests: dict[str, str]) -> list[str]:

@@ -27,7 +27,14 @@ from mtlcore.study.uncertainty import classes, intervals
 # The files that each command always writes, by which a folder is checked before the long work.
 COMPARISON_FILES = ("summary.csv", "table.csv", "gains.csv", "all_scores.csv", "verdict.txt")
 PREDICTION_FILES = ("completed.csv", "completed_cells.csv", "predictions.csv", "intervals.csv")
-_FIT_FILES = (*PREDICTION_FILES, "model.mtl", "report.html", "reproduce.py", "study.json")
+_FIT_FILES = (
+    *PREDICTION_FILES,
+    "model.mtl",
+    "clusters.csv",
+    "report.html",
+    "reproduce.py",
+    "study.json",
+)
 
 TRAINING = "training_"
 

@@ -230,6 +230,27 @@ def test_a_formula_or_an_error_is_no_blank_to_measure():
     ]
 
 
+def test_the_zeros_of_a_program_that_cannot_calculate_are_no_results():
+    book = samples()
+    book.active["C7"] = "=4.1+3.2"
+
+    def saved_with(result):
+        def put(xml):
+            return re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>" + result + b"</v>", xml)
+
+        return read_table(edited(written(book.save), SHEET, put))["a"][5]
+
+    assert np.isnan(saved_with(b"0")) and saved_with(b"7.3") == 7.3
+
+
+def test_a_lookup_across_the_targets_is_still_a_feature(libreoffice):
+    book = samples()
+    add_column(book.active, "f", "=VLOOKUP(A{row},$A$2:$D$41,2,0)")
+    dataset = upload(libreoffice(written(book.save)), targets=["a", "b"])
+    assert dataset.features["f"].equals(dataset.features["x"])
+    assert "The formulas in 'f' may change" in " ".join(dataset.notes)
+
+
 def test_an_error_that_is_listed_as_missing_is_filled_unless_a_formula_gives_it():
     book = samples()
     book.active["C7"] = "#N/A"

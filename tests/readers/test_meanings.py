@@ -200,3 +200,15 @@ def test_a_filled_symbol_keeps_its_case():
     frame = pd.DataFrame({word: [float(word == each) for each in words] for word in ("Co", "CO")})
     frame["cc"] = [None if row % 15 == 5 else word for row, word in enumerate(words)]
     assert completed(fitted(frame, targets="cc"))["cc"] == words
+
+
+@pytest.mark.parametrize(
+    ("label", "factor", "n_rows"),
+    [("Block {} total", 1, 12), ("Subtotal", 1, 12), ("Total Energies {}", 0.4, 15)],
+)
+def test_subtotals_are_left_out_if_they_are_the_sums_of_their_blocks(label, factor, n_rows):
+    lines = ["plot,x,y"]
+    for block, values in enumerate(np.random.default_rng(0).integers(10, 99, (3, 4, 2))):
+        lines += [f"p{block}{i},{x},{y}" for i, (x, y) in enumerate(values)]
+        lines.append(",".join([label.format(block), *map(str, factor * values.sum(axis=0))]))
+    assert len(read("\n".join(lines)).table) == n_rows

@@ -69,6 +69,7 @@ def read_grid(
         if _spans(head, header, _value_columns(head)):
             names = _join_names(names, head[header + 1])
     _drop_footer(grid, rows, keep, _value_columns(head), notes)
+    _drop_subtotals(grid, rows, keep, _value_columns(head), notes)
     if n_blank := int((~filled[start : rows[filled][-1]]).sum()):
         notes.append(f"Left out {count(n_blank, 'blank row')}.")
 
@@ -146,6 +147,21 @@ def _drop_footer(
         notes.append(
             f"Left out row {rows[places[i]]}, {kind} below the data ({_describe(tail[i])})."
         )
+
+
+def _drop_subtotals(
+    grid: list[Cells], rows: Indices, keep: Mask, valued: list[int], notes: list[str]
+) -> None:
+    """Their label is in the first column, or in the first that holds words."""
+    for column in sorted({0, next((j for j in range(len(grid)) if j not in valued), 0)}):
+        kept = np.flatnonzero(keep)
+        labels, numbers = grid[column].take(kept), (grid[j].take(kept) for j in valued)
+        if found := summaries.find_subtotals(labels, numbers):
+            keep[kept[found]] = False
+            notes.append(
+                f"Left out {count(len(found), 'row')} of subtotals, from row "
+                f"{rows[kept[found[0]]]} on ({show(labels[found[0]].as_py())})."
+            )
 
 
 def _label(row: Row) -> tuple[int, str]:

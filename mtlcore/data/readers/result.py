@@ -112,7 +112,7 @@ class Reading:
         if self.written is None or self.written.sheet is None:
             return []
         every = dict.fromkeys(names, np.arange(len(self.table)))
-        computed = self.written.computed_from(every, in_own_row=True)
+        computed = self.written.computed_from(every, "own row")
         return [n for n in computed if 2 * len(computed[n]) > len(self.table)]
 
     def require_types(self, names: Iterable[str]) -> None:

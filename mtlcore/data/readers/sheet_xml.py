@@ -44,6 +44,7 @@ class Extras:
     merges, errors : each merged area's first and last cell, and each error cell's text. Calamine
         gives these itself, except for ods.
     shown : a code such as 0007 for the number 7, or a duration that calamine would take for a date.
+    zeros : the formulas whose saved result is 0.
     lowest, rightmost : the farthest cells that hold anything, of `n_cells` or fewer.
     """
 
@@ -52,6 +53,7 @@ class Extras:
     merges: list[tuple[Cell, Cell]] = field(default_factory=list)
     errors: dict[Cell, str] = field(default_factory=dict)
     shown: dict[Cell, str | timedelta] = field(default_factory=dict)
+    zeros: list[Cell] = field(default_factory=list)
     lowest: Cell = (0, 0)
     rightmost: Cell = (0, 0)
     n_cells: int = 0
@@ -171,6 +173,11 @@ class Xlsx:
                 for cell in telling(element):
                     _note_cell(extras, cell, row, formats.get(cell.get("s")), shared)
                 element.clear()
+        # A program that cannot calculate, such as XlsxWriter, saves 0 and leaves the rest to Excel.
+        n_formulas = sum(len(each.rows) for each in extras.formulas.values())
+        settings = self.parse(self.book).find("{*}calcPr[@fullCalcOnLoad='1']")
+        if len(extras.zeros) == n_formulas and settings is not None:
+            extras.shown |= dict.fromkeys(extras.zeros, "")
         return extras
 
     def _telling_formats(self) -> dict[str, str]:
@@ -195,6 +202,7 @@ def _note_cell(
     place, value = (row, column_of(cell)), cell.findtext("{*}v")
     if (formula := cell.find("{*}f")) is not None:
         text, first, last = (formula.text or "", place), place, place
+        extras.zeros += [place] * (value == "0")
         if formula.get("t") == "shared":
             text = shared.setdefault(formula.get("si"), text)
         elif area := formula.get("ref"):  # An array formula, whose other cells hold only values.

@@ -1,15 +1,16 @@
 """Telling a row of statistics under a table from a row of data that is called Max or SD."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from mtlcore.data.arrays import Floats
 from mtlcore.data.readers import numbers
-from mtlcore.data.readers.cells import Cells
+from mtlcore.data.readers.cells import Cells, matches
 
 _TOTAL = "(grand|sub)?totals?|sum|summe|gesamt|totale|totaal|合计|合計|итого"
 _MEAN = "means?|avg|mittelwert|moyenne|promedio|平均值?|среднее"
@@ -80,6 +81,25 @@ def holds_statistic(label: str, columns: Iterable[Cells]) -> bool | None:
         if is_near or not (is_beyond and not of_spread + of_itself and np.isnan(column).any()):
             verdicts.append(is_near)
     return bool(np.mean(verdicts) >= 0.75) if verdicts else None
+
+
+def find_subtotals(labels: Cells, columns: Iterable[Cells]) -> list[int]:
+    """The rows such as 'Block 1 total' whose numbers are the sums since the last such row."""
+    named = np.flatnonzero(matches(labels, r"(?i:(?:.* )?(?:sub[ -]?)?total\b.*)"))
+    texts = labels.take(named).to_pylist()
+    # A plain 'Total' that recurs is a category, as in a long table of regions.
+    uses = Counter(texts)
+    named = named[[uses[text] == 1 or "sub" in text.lower() for text in texts]]
+    values = [_numbers(cells) for cells in islice(columns, _MOST_COLUMNS)] if len(named) else []
+    found = []
+    for above, row in pairwise([-1, *named.tolist()]):
+        agree = [
+            np.isclose(column[row], np.nansum(column[above + 1 : row]), rtol=1e-3, atol=0)
+            for column in values
+            if np.isfinite(column[row]) and column[row] != 0
+        ]
+        found += [row] * bool(row - above > 2 and agree and np.mean(agree) >= 0.5)
+    return found
 
 
 def _numbers(cells: Cells) -> Floats:

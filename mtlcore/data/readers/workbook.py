@@ -129,8 +129,8 @@ def _describe(
         if len(valueless := blank[np.isin(blank, fixed.get(column.place, []))]):
             more = f" and {len(valueless) - 1:,} more" * (len(valueless) > 1)
             yield (
-                f"Column {column.name!r}: a formula without a result, an error or part of a merged "
-                f"cell is neither learned from nor filled, as in cell "
+                f"Column {column.name!r}: an error, a formula that has not been calculated, or "
+                "part of a merged cell is neither learned from nor filled, as in cell "
                 f"{address(valueless[0], column.place)}{more}."
             )
 
