@@ -234,8 +234,9 @@ class Redundancy:
         lowest = spare.loc[spare["r2_from_kept"].idxmin()]
         search = "" if self.is_exact else " The search was greedy, so a smaller set may exist."
         return (
-            f"You could stop measuring {len(spare)} of {len(self.table)} tasks, and predict from "
-            f"{self.features}: {', '.join(sources)}{more}. The lowest held-out R² is then "
+            f"You could stop measuring {len(spare)} of {len(self.table)} tasks: "
+            f"{', '.join(sources)}{more}. Each is predicted from {self.features}, and from the "
+            "tasks in its brackets. The lowest held-out R² is then "
             f"{self._r2(lowest, 'r2_from_kept')}. Those labels also chose the set, which "
             f"flatters it a little.{search}"
         )

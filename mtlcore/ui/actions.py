@@ -69,7 +69,7 @@ def tune_button(method: str) -> None:
         "Tune",
         f"tune_{method}",
         f"Tries a grid of {first} and {second} on validation labels, draws it, and sets the "
-        "sliders to the cell that predicts best without a warning.",
+        "sliders to the cell that predicts best. It passes over settings that cause a warning.",
         width="stretch",
     )
 
@@ -99,11 +99,13 @@ def gain_map(run: StudyRun, method: str) -> None:
         with waiting.dated(job, key, "tuning"):
             figure = gain_map_figure(found, [values[slider.key] for slider in sliders])
             chart(figure, "tuning", "Validation gain over two sliders", on_click=use_cell)
-            text.caption(_describe_map(found), describe_zero_rho(run.dataset) * (method == "fetr"))
+            # At ρ = 0 the page has said so already.
+            is_unsaid = method == "fetr" and run.study.fetr.rho > 0
+            text.caption(_describe_map(found), describe_zero_rho(run.dataset) * is_unsaid)
 
 
 def _describe_map(found: tuning.GainMap) -> str:
-    grey = "Grey cells are passed over, because the page warns there. "
+    grey = "Grey cells are passed over, because their settings bring a warning of their own. "
     return (
         f"Every cell is measured against the same baseline, {found.baseline}. Blue is a gain and "
         f"red a loss. {grey * bool(found.passed_over.any())}The star marks the best coloured cell. "

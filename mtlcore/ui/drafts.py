@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 from threading import Lock
 from typing import NamedTuple
 from uuid import uuid4
@@ -40,6 +40,22 @@ class Choices(NamedTuple):
         n_columns = max(len(self.columns), len(table.reading.table.columns))
         n_shared = len(set(self.columns) & set(table.reading.table))
         return 2 * n_shared > n_columns or (n_shared, n_columns) == (1, 2)
+
+    def with_guessed_columns(self, table: OpenTable) -> "Choices":
+        """A study's choices, with the columns that its file had if this is that file corrected.
+
+        A study names only the columns that have a role, so a lacking one is matched by spelling.
+        """
+        named, lacking = self.roles.by_column(), self.lacking(table)
+        if self.columns is not None or not 0 < 2 * len(lacking) < len(named):
+            return self
+        columns = list(table.reading.table)
+        for name in lacking:
+            unnamed = [each for each in columns if each not in named]
+            least = 0 if len(unnamed) == len(lacking) == 1 else 0.5
+            for nearest in get_close_matches(name, unnamed, n=1, cutoff=least):
+                columns[columns.index(nearest)] = name
+        return self._replace(columns=tuple(columns))
 
     def new_columns(self, table: OpenTable) -> dict[str, str | None]:
         """Each column that is new, with the one that is gone from its place, if any."""
@@ -83,12 +99,15 @@ class History:
     def find(self, table: OpenTable) -> Choices | None:
         """The latest choices that fit. Those for these very columns come before near ones."""
         fitting = [each for each in self.choices if each.fits(table)]
+        guessed = (each.with_guessed_columns(table) for each in self.choices)
+        fitting = fitting or [each for each in guessed if each.fits(table)]
         if fitting and fitting[0].columns is not None:
             fitting.sort(key=lambda each: set(each.columns or ()) != set(table.reading.table))
         return next(iter(fitting), None)
 
     def forget(self, table: OpenTable) -> None:
-        self._keep(tuple(each for each in self.choices if not each.fits(table)))
+        others = (each for each in self.choices if not each.with_guessed_columns(table).fits(table))
+        self._keep(tuple(others))
 
     def _keep(self, choices: tuple[Choices, ...]) -> None:
         self.choices = choices
@@ -148,7 +167,7 @@ class Draft:
             if self.options not in tried and (is_same or len(tried) < _MOST_READINGS):
                 tried.add(self.options)
                 self._read_with_present_names(choices)
-                fits = self.table is not None and choices.fits(self.table)
+                fits = self.table and choices.with_guessed_columns(self.table).fits(self.table)
                 if fits and (is_same or self.dataset is not None or self.unconfirmed):
                     return
         self.options = ReadOptions()
@@ -163,7 +182,8 @@ class Draft:
             self.options = replace(options, as_text=(), as_numbers=())
             self.read()
         if self.table is not None:
-            present = _options_carried_over(options, choices, self.table)
+            known = choices.with_guessed_columns(self.table)
+            present = _options_carried_over(options, known, self.table)
             if present != self.options:
                 self.options = present
                 self.read()

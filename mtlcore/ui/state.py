@@ -115,6 +115,8 @@ class Visitor:
         return self.own.study.with_values({key: self.values[key] for key in shared} | chosen)
 
     def set(self, key: str, value: Any) -> None:
+        if key in ("method", "tuned", "export_learners"):  # What suits one table may not the next.
+            self.set_for_this_data({key: value})
         self.values[key] = value
         self.follow_data()
         if key.startswith("gen_"):

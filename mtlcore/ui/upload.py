@@ -1,6 +1,7 @@
 """Uploading a table, and a study that goes with it."""
 
 import gc
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 from uuid import uuid4
@@ -18,7 +19,7 @@ from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.drafts import Choices, Draft, History
 from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
-from mtlcore.ui.state import Visitor, visitor
+from mtlcore.ui.state import Belongings, Visitor, visitor
 from mtlcore.ui.uploader import Upload, uploader
 from mtlcore.ui.visits import KEPT_MINUTES
 
@@ -74,7 +75,7 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
     else:
         details = "; ".join(f"{name}: {each}" for name, each in draft.table.reading.details.items())
         found = [Finding(f"Read {draft.name}. {details[:1].upper()}{details[1:]}.", "good")]
-    if lacking := _lacking_for_study(guest, draft):
+    if (lacking := _lacking_for_study(guest, draft)) and not draft.unconfirmed:
         wanted = guest.belongings[UPLOAD].study.data.origin.file
         warning = f"The study still waits for {wanted}: this file lacks {quote_names(lacking)}."
         found.append(Finding(warning, "warning"))
@@ -178,10 +179,8 @@ def _use(guest: Visitor, draft: Draft) -> None:
     else:
         is_same_table = guest.loaded is draft or earlier.origin.sha256 == now.origin.sha256
     if not is_same_table:
+        draft.remark = " ".join(filter(None, [draft.remark, *_describe_ending(own)])) or None
         guest.end_upload()
-        if own.study_file:
-            ended = f"The settings of {own.study_file.name} no longer apply, as this is other data."
-            draft.remark = f"{draft.remark or ''} {ended}".strip()
     elif earlier and (earlier.roles, earlier.task_names) != (now.roles, now.task_names):
         guest.forget_positions(UPLOAD)
     if guest.values["data"] != UPLOAD:
@@ -193,6 +192,15 @@ def _use(guest: Visitor, draft: Draft) -> None:
     guest.upload, guest.loaded = draft.dataset, draft
     _free_results(guest)
     st.rerun()
+
+
+def _describe_ending(own: Belongings) -> Iterator[str]:
+    if own.study_file:
+        yield f"The settings of {own.study_file.name} no longer apply, as this is other data."
+    elif own.swapped:
+        yield "What you chose on Export was for the earlier table, so it is back to the default."
+    if own.new_rows:
+        yield f"To predict the rows of {own.new_rows.file.name}, add them on Export again."
 
 
 def _free_results(guest: Visitor) -> None:

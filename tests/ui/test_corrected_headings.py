@@ -1,7 +1,10 @@
 """A file comes back with another heading, and a column has one role."""
 
+import numpy as np
 import pytest
 
+from mtlcore import load_dataset, run_study
+from mtlcore.study.settings import study_to_json
 from mtlcore.ui.drafts import Draft, History
 from mtlcore.ui.uploader import Upload
 from tests.tables import plots_table, predictions_table
@@ -99,3 +102,22 @@ def test_a_column_leaves_its_box_for_the_one_that_it_is_put_into(chosen):
     assert boxes_with("plot_id") == ["Identifiers", "Keep together"]
     box(switch(switch(chosen, "learn"), "data"), "Leave out").select("plot_id").run()
     assert boxes_with("plot_id") == ["Leave out"]
+
+
+def test_a_waiting_study_keeps_its_roles_for_its_file_with_a_heading_corrected(open_page):
+    table = plots_table().assign(cost=np.arange(120) % 7)
+    dataset = load_dataset(table, targets=["wheat", "oats"], features=["rain", "sun"], log="oats")
+    study = study_to_json(run_study({"method": "ridge"}, dataset).study).encode()
+    app = upload(open_page("data"), "study.json", study, "study_file")
+    upload(app, "plots.csv", table.rename(columns={"wheat": "wheat_t"}))
+    assert "'wheat_t' is new, and stands where 'wheat' stood. Its role is: target." in text_of(app)
+    assert in_use(press(app, "Use these roles")).roles == dataset.roles.renamed(
+        {"wheat": "wheat_t"}
+    )
+
+
+def test_a_method_that_was_picked_ends_with_its_table_and_the_page_says_so(open_page):
+    app = upload(open_page("data"), "plots.csv", plots_table(40))
+    (guest := app.session_state["visitor"]).set("method", "ridge")
+    upload(app, "other.csv", plots_table(40, seed=1))
+    assert not guest.exported_study.method and "back to the default" in text_of(app)
