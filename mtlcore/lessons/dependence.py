@@ -217,7 +217,6 @@ ADMM_RHO = Lesson(
     r"H\rVert^2$ and a price $Y$ that grows by $\rho(\Phi - H)$ a step. With a small ρ the price "
     "grows too slowly, and the two stay apart. With a large one they agree, but $F$ can hardly "
     "move. Doubling ρ while they disagree, and halving it once they agree, reaches the minimum "
-    "from every start here, where λ1 is 0.5. With λ1 near 1 or above there can be several minima, "
-    "and the starting ρ then decides which one is found.",
+    "from every start here. With λ1 near 1 or above, there can be several minima.",
     data="The foods sample",
 )

@@ -7,6 +7,9 @@ from tests.browser.test_own_data import download
 
 
 def choose(page, label, option):
+    # A list closes when the page scrolls, so it is opened only once the page has come to rest.
+    page.get_by_role("combobox", name=label).scroll_into_view_if_needed()
+    settle(page)
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option).click()
     settle(page)

@@ -154,7 +154,7 @@ def test_a_file_is_about_the_settings_at_its_press_whatever_comes_after(open_pag
     def cut_short(act):
         """A run that the visitor ends, by doing something else, before it reaches the buttons."""
         with monkeypatch.context() as patch:
-            patch.setattr("mtlcore.ui.frame.current_run", st.stop)
+            patch.setattr("mtlcore.ui.frame.exported_run", st.stop)
             drawn = app._tree
             act()
             app._tree = drawn
@@ -168,17 +168,17 @@ def test_a_file_is_about_the_settings_at_its_press_whatever_comes_after(open_pag
 
     def press_then_change(coverage):
         cut_short(lambda: press(app, "study.json"))
-        values["coverage"] = coverage
+        values["export_coverage"] = coverage
         app.button("save_study.json").set_value(False).run()
 
     press_then_change(0.8)
     assert coverages() == [0.9]
 
-    values["coverage"] = 0.5
+    values["export_coverage"] = 0.5
     press(app, "study.json")
     assert coverages() == [0.5, 0.9]
 
-    values["coverage"] = 0.95
+    values["export_coverage"] = 0.95
     press_then_change(0.99)
     assert coverages() == [0.5, 0.9]
     assert "study.json was not saved" in toasts(app)
