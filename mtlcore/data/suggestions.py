@@ -59,9 +59,9 @@ def suggest_roles(reading: Reading) -> Roles:
     if not hints.targets and (roles := _as_predictions(table, free)):
         paired = {*roles.predictions, *roles.targets}
         return replace(roles, identifiers=tuple(name for name in table if name not in paired))
-    # A total of columns with gaps is nothing to predict: it follows once they are filled.
-    derived = reading.derived_from(name for name in free if table[name].hasnans)
-    measured = [name for name in free if name not in derived]
+    # What a formula calculates from the other columns is nothing to predict.
+    derived = reading.derived_from(free)
+    measured = [name for name in free if name not in derived] or free
     targets = hints.targets or likely_targets(table, measured, {*order, *reading.problems})
     if task_column and len(targets) > 1:
         identifiers, task_column = [*identifiers, task_column], None

@@ -123,7 +123,9 @@ def edit_roles(draft: Draft) -> bool:
     edited = _answers(fields, draft, replace(edited, order=roles.order))
 
     taken = {*edited.targets, *edited.predictions, edited.task_column}
-    not_features = {*taken, *identifiers, *left_out, edited.group}
+    # A formula of a new target would give its answers away.
+    derived = draft.table.reading.derived_from(set(edited.targets) - {"", *roles.targets})
+    not_features = {*taken, *identifiers, *left_out, edited.group, *derived}
     edited = replace(
         edited,
         identifiers=tuple(name for name in identifiers if name not in taken),
@@ -141,7 +143,7 @@ def edit_roles(draft: Draft) -> bool:
         return False
     draft.roles = edited
     # Another layout brings boxes of its own, which may take an identifier.
-    if st.session_state.pop("roles_redrawn", False) or edited.identifiers != identifiers:
+    if st.session_state.pop("roles_redrawn", False) or edited.identifiers != identifiers or derived:
         draft.revision = uuid4().hex
     return True
 

@@ -131,7 +131,7 @@ def test_libreoffice_recalculates_the_formulas_and_keeps_the_chart(libreoffice, 
 @pytest.mark.parametrize("kind", ["xlsx", "ods"])
 def test_a_total_over_a_gap_is_not_learned_from_or_passed_on(libreoffice, with_totals, kind):
     saved = libreoffice(with_totals, kind)
-    assert upload(saved).roles.targets != ("total",)
+    assert upload(saved).roles.targets == ("a", "b")
     dataset = upload(saved, targets=["a", "b"])
     assert dataset.roles.features == ("x", "double x")
     assert "'total' is calculated from a target" in " ".join(dataset.notes)

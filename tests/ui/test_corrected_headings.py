@@ -7,6 +7,8 @@ from mtlcore import load_dataset, run_study
 from mtlcore.study.settings import study_to_json
 from mtlcore.ui.drafts import Draft, History
 from mtlcore.ui.uploader import Upload
+from tests.export.test_workbooks import add_column, samples
+from tests.readers.writers import written
 from tests.tables import plots_table, predictions_table
 from tests.ui.conftest import switch
 from tests.ui.test_nothing_is_lost import press, text_of
@@ -121,3 +123,17 @@ def test_a_method_that_was_picked_ends_with_its_table_and_the_page_says_so(open_
     (guest := app.session_state["visitor"]).set("method", "ridge")
     upload(app, "other.csv", plots_table(40, seed=1))
     assert not guest.exported_study.method and "back to the default" in text_of(app)
+
+
+def test_a_formula_of_a_column_is_left_out_once_that_is_a_target(open_page):
+    book = samples()
+    book.active.insert_cols(3)
+    book.active["C1"] = "noise"
+    for row in range(2, 42):
+        book.active[f"C{row}"] = row % 7
+    add_column(book.active, "double x", "=2*B{row}")
+    app = upload(open_page("data"), "samples.xlsx", written(book.save))
+    assert "double x" in in_use(app).roles.features
+    box(app, "Targets").select("x").run()
+    assert box(app, "Leave out").value == ["double x"]
+    assert "double x" not in in_use(app).roles.features
