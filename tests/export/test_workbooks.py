@@ -144,7 +144,7 @@ def test_a_total_over_a_gap_is_not_learned_from_or_passed_on(libreoffice, with_t
     assert all(line[4] for line in lines)
     assert (lines[1][0], lines[7][3], lines[14][2]) == ("0007", "#DIV/0!", lines[13][2])
     # Programs that do not calculate, such as pandas, see no outdated result and lose no other.
-    table = pd.read_excel(io.BytesIO(files["completed.xlsx"]()), engine="openpyxl")
+    table = pd.read_excel(io.BytesIO(files["completed.xlsx"]()), engine="calamine")
     assert list(np.flatnonzero(table["total"].isna()) + 2) == [5, 8, 12, 21, 30]
     assert table["double x"].notna().all()
 
