@@ -126,7 +126,8 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
 
 def _with_yes(column: pd.Series, yes: str) -> tuple[str, ...]:
     words = answers.choices_of(column)
-    others = [word for word in words if word != match_spellings([yes], words).get(yes)]
+    as_written = match_spellings([yes], words).get(yes)
+    others = [word for word in words if word != as_written]
     if len(words) != 2 or len(others) != 1:
         raise DataError(
             f"{yes!r} cannot be the yes of {column.name!r}, whose answers are "

@@ -15,8 +15,7 @@ from mtlcore.data.loading import DataSource
 from mtlcore.data.readers.options import ReadOptions
 from mtlcore.evaluation.comparison import Comparison
 from mtlcore.export.completed import Completed
-from mtlcore.export.folder import Files as Files
-from mtlcore.export.folder import OutputFolder, sha256_of
+from mtlcore.export.folder import Files, OutputFolder, sha256_of
 from mtlcore.export.tables import Tables, result_tables, to_csv
 from mtlcore.study.model_file import model_to_bytes
 from mtlcore.study.predicting import Predictions

@@ -9,7 +9,8 @@ from mtlcore.base.stages import Work
 from mtlcore.data.errors import DataError
 from mtlcore.evaluation.verdict import Finding
 from mtlcore.export.completed import Completed
-from mtlcore.export.saving import TRAINING, Files, prediction_files, zipped
+from mtlcore.export.folder import Files
+from mtlcore.export.saving import TRAINING, prediction_files, zipped
 from mtlcore.study.model_file import HOLDS_DATA, model_from_bytes
 from mtlcore.study.predicting import Predictions
 from mtlcore.study.run import StudyRun
