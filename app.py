@@ -30,7 +30,7 @@ def main() -> None:
     start_page(page.title)
     # Here, so that the server answers browsers while the methods are still being imported.
     with IMPORTING:
-        from mtlcore.ui.frame import run_page
+        from mtlcore.ui.page import run_page
     run_page(page)
 
 

@@ -1,22 +1,21 @@
+from .base.errors import DataError
 from .base.metrics import masked_scorer
-from .base.splitting import TaskKFold
 from .data.dataset import Dataset
-from .data.errors import DataError
 from .data.loading import load_dataset
-from .data.reading import read_table
 from .data.synthetic import make_tasks
-from .evaluation.comparison import Comparison, compare
-from .export.saving import export_results
 from .fetr.estimator import FETR
 from .fetr.network import FETRNetwork
 from .fsic.criterion import fsic_matrix
-from .fsic.multitask import FSICMultiTask
 from .fsic.refiner import FSICRefiner
-from .joint.estimators import AutoMultiTask, JointGP
-from .structure.clusters import cluster_tasks
-from .structure.laplacian import embed_tasks
+from .io.reading import read_table
+from .models.joint.estimators import AutoMultiTask, JointGP
+from .models.refinement import FSICMultiTask
+from .results.export import export_results
+from .structure.graph import cluster_tasks, embed_tasks
+from .study.comparison import Comparison, compare
 from .study.model_file import load_model
 from .study.opening import run_study
+from .validation.splitters import TaskKFold
 
 __version__: str
 

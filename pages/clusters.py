@@ -6,22 +6,21 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
-from mtlcore.base.wording import either, set_to
-from mtlcore.data.errors import count
-from mtlcore.evaluation.verdict import Finding
+from mtlcore.base.errors import count
+from mtlcore.base.settings import either, set_to
+from mtlcore.base.wording import Finding
 from mtlcore.plots import eigenvalue_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.checks import check_fit
-from mtlcore.study.findings import describe_cluster_recovery
+from mtlcore.study.clusters import Stability
+from mtlcore.study.findings import check_fit, describe_cluster_recovery
 from mtlcore.study.relations import why_no_pairs
-from mtlcore.study.stability import Stability
-from mtlcore.ui import actions, text, waiting
+from mtlcore.ui import fit_jobs, text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.details import choose_task, cluster_members, planted_members, task_details
-from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
+from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_similarity
 from mtlcore.ui.live import live_views
-from mtlcore.ui.suiting import with_suitable_fetr, with_suitable_similarity
+from mtlcore.ui.page import current_views, end_page, related_run, revision, sidebar
 from mtlcore.ui.widgets import (
     absolute_values,
     choose_position,
@@ -52,7 +51,7 @@ run = with_suitable_similarity(related_run())
 with st.container():
     if method == "fetr":
         run = with_suitable_fetr(run)
-        if run.study.fetr.model == "network" and not actions.network_is_ready(run):
+        if run.study.fetr.model == "network" and not fit_jobs.network_is_ready(run):
             end_page()
 views, source = current_views(run, method, hurried=method == "fsic"), run.study.clusters.source
 names, zoom = run.dataset.task_names, revision(views)
@@ -82,7 +81,7 @@ text.caption(
     f"Gains are shown for {n_shown} of {len(names)} tasks, with some from each cluster."
     * (n_shown < len(names))
 )
-stability = waiting.result_of(checking := actions.check_clusters(views))
+stability = waiting.result_of(checking := fit_jobs.check_clusters(views))
 left, right = st.columns([2, 1])
 with left:
     chosen = position("task", len(names))
@@ -124,7 +123,7 @@ def eigenvalues(views: Views) -> go.Figure:
     return eigenvalue_figure(views.graph().eigenvalues, views.graph().n_clusters)
 
 
-actions.gain_notices(live, check)
+fit_jobs.gain_notices(live, check)
 
 left, right = st.columns([2, 1])
 with left:
@@ -167,4 +166,4 @@ $L = I - D^{-1/2} A D^{-1/2}$. For the clusters they are cubed, to favour the st
 """
     )
 
-actions.score_last(views)
+fit_jobs.score_last(views)

@@ -5,24 +5,30 @@ from pathlib import Path
 
 import streamlit as st
 
-from mtlcore.evaluation.comparison import Comparison, run_comparison
-from mtlcore.evaluation.methods import METHODS, TITLES, default_methods
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.evaluation.verdict import Finding
-from mtlcore.export.saving import comparison_files
-from mtlcore.export.tables import readable_summary
-from mtlcore.plots.comparison import methods_figure, task_gains_figure
+from mtlcore.base.wording import Finding
+from mtlcore.models.methods import METHODS, TITLES, default_methods
+from mtlcore.plots.gains import methods_figure, task_gains_figure
+from mtlcore.results.export import comparison_files
+from mtlcore.results.tables import readable_summary
+from mtlcore.study.comparison import Comparison, run_comparison
 from mtlcore.study.run import StudyRun
+from mtlcore.study.trials import Protocol
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import ABOUT_DATA, PROTOCOL
-from mtlcore.ui.differences import what_differs
-from mtlcore.ui.frame import end_page, related_run, sidebar
-from mtlcore.ui.jobs import COMPARISONS, MOST_OF_A_KIND, MOST_RESULT_BYTES, Job, Kind
+from mtlcore.ui.fallbacks import suitable_methods
+from mtlcore.ui.jobs import (
+    COMPARISONS,
+    MOST_OF_A_KIND,
+    MOST_RESULT_BYTES,
+    Job,
+    Kind,
+    in_own_process,
+)
+from mtlcore.ui.page import end_page, related_run, sidebar
 from mtlcore.ui.state import visitor
-from mtlcore.ui.suiting import suitable_methods
+from mtlcore.ui.waiting import what_differs
 from mtlcore.ui.widgets import control, controls
-from mtlcore.ui.worker import in_own_process
 
 COMPARING = Kind("Comparison", COMPARISONS, (*ABOUT_DATA, "methods", *PROTOCOL), is_listed=True)
 

@@ -7,15 +7,15 @@ import streamlit as st
 from mtlcore.plots import convergence_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import findings
-from mtlcore.study.checks import check_fit
-from mtlcore.study.covariance import SIDES
-from mtlcore.ui import actions, text
+from mtlcore.study.dependence import SIDES
+from mtlcore.study.findings import check_fit
+from mtlcore.ui import fit_jobs, text
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
+from mtlcore.ui.fallbacks import with_suitable_fetr
 from mtlcore.ui.live import live_views
+from mtlcore.ui.page import current_views, end_page, related_run, revision, sidebar
+from mtlcore.ui.replays import watch
 from mtlcore.ui.state import visitor
-from mtlcore.ui.suiting import with_suitable_fetr
-from mtlcore.ui.watching import watch
 from mtlcore.ui.widgets import absolute_values, control, more_controls, page_heading, sliders
 
 is_linear = visitor().values["model"] == "linear"
@@ -23,7 +23,7 @@ with sidebar():
     sliders("fetr")
     below_sliders = st.container(key="absolute_values")
     if is_linear:
-        actions.tune_button("fetr")
+        fit_jobs.tune_button("fetr")
     view = control("matrix")
     more_controls("fetr")
     control("test")
@@ -39,14 +39,14 @@ run = with_suitable_fetr(related_run())
 if not is_linear and mode != "explore":
     st.info("These views follow the linear model. Under More settings, set Model to Linear.")
     end_page()
-if not is_linear and not actions.network_is_ready(run):
+if not is_linear and not fit_jobs.network_is_ready(run):
     end_page()
 live = live_views(views := current_views(run, "fetr"))
 with below_sliders:
     live.caption(absolute_values, "absolute")
 if mode != "explore":
     watch(views, mode)
-    actions.gain_map(run, "fetr")
+    fit_jobs.gain_map(run, "fetr")
     end_page()
 
 zoom = revision(views)
@@ -55,7 +55,7 @@ for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
     with column:
         draw = partial(Views.relations, side=side, view=view)
         live.chart(draw, f"{side}_matrix", f"The {side} matrix", zoom)
-actions.gain_notices(live, lambda each: [*check_fit(each.fit)])
+fit_jobs.gain_notices(live, lambda each: [*check_fit(each.fit)])
 text.caption(findings.describe_labels(views.fit.experiment))
 with st.container():
     truths = {side: true for side in SIDES if (true := views.true_correlation(side)) is not None}
@@ -69,7 +69,7 @@ with st.container():
     }
     text.notices(findings.describe_matrix_recovery(learned))
 if is_linear:
-    actions.gain_map(run, "fetr")
+    fit_jobs.gain_map(run, "fetr")
 
 live.chart(Views.weights, "weights", "The weights of each feature in each task", zoom)
 left, right = st.columns([2, 3])

@@ -3,20 +3,19 @@
 import pandas as pd
 import streamlit as st
 
-from mtlcore.data.public import PUBLIC, is_local
-from mtlcore.data.samples import SAMPLES
-from mtlcore.evaluation.gains import METRIC_NAMES
-from mtlcore.evaluation.verdict import Finding
-from mtlcore.export.tables import columns_of
+from mtlcore.base.wording import Finding
+from mtlcore.data.samples import PUBLIC, SAMPLES, is_local
+from mtlcore.results.tables import columns_of
 from mtlcore.study.findings import describe_labels
 from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
 from mtlcore.ui.controls import GENERATOR
-from mtlcore.ui.downloads import saved_model_form
-from mtlcore.ui.frame import current_run, sidebar
+from mtlcore.ui.export import saved_model_form
+from mtlcore.ui.page import current_run, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.upload import study_form, upload_form
 from mtlcore.ui.widgets import control, controls
+from mtlcore.validation.gains import METRIC_NAMES
 
 guest = visitor()
 

@@ -4,24 +4,24 @@ from functools import partial
 
 import streamlit as st
 
-from mtlcore.evaluation.verdict import Finding
+from mtlcore.base.wording import Finding
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.plots import convergence_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import findings
-from mtlcore.study.checks import check_fit
 from mtlcore.study.dependence import disagreements, measured, why_no_labels
-from mtlcore.ui import actions, text
+from mtlcore.study.findings import check_fit
+from mtlcore.ui import fit_jobs, text
 from mtlcore.ui.details import choose_pair, measured_pairs, pair_details
-from mtlcore.ui.frame import current_views, end_page, related_run, revision, sidebar
 from mtlcore.ui.live import live_views
+from mtlcore.ui.page import current_views, end_page, related_run, revision, sidebar
+from mtlcore.ui.replays import watch
 from mtlcore.ui.state import visitor
-from mtlcore.ui.watching import watch
 from mtlcore.ui.widgets import controls, more_controls, page_heading, sliders
 
 with sidebar():
     sliders("fsic")
-    actions.tune_button("fsic")
+    fit_jobs.tune_button("fsic")
     with st.expander("What to show"):
         # A replay shows the solver's own matrices, and a sweep has room for one.
         shown = {"explore": ("measure", "of", "no_sparsity"), "sweep": ("measure",), "replay": ()}
@@ -39,7 +39,7 @@ run = related_run()
 views = current_views(run, "fsic", hurried=mode == "explore")
 if mode != "explore":
     watch(views, mode)
-    actions.gain_map(run, "fsic")
+    fit_jobs.gain_map(run, "fsic")
     end_page()
 
 
@@ -69,13 +69,13 @@ live = live_views(views)
 live.chart(
     Views.dependence, "fsic", "Dependence between tasks, and each task's gain", zoom, on_click
 )
-actions.gain_notices(live, check)
+fit_jobs.gain_notices(live, check)
 pair_details(views)
 text.caption(
     f"Click a cell to see that pair. {views.skill_note()}"
     + findings.describe_labels(fit.experiment)
 )
-actions.gain_map(run, "fsic")
+fit_jobs.gain_map(run, "fsic")
 st.subheader("How the measurements relate", anchor=False)
 with st.container():
     measured_pairs(views)
@@ -110,4 +110,4 @@ $$
 """
     )
 
-actions.score_last(views)
+fit_jobs.score_last(views)

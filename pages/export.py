@@ -2,22 +2,26 @@
 
 import streamlit as st
 
-from mtlcore.evaluation.methods import METHODS
-from mtlcore.evaluation.verdict import Finding
-from mtlcore.export.saving import result_files
-from mtlcore.export.tables import readable_scores
-from mtlcore.plots.observed import CAPTION, observed_figure, panels
-from mtlcore.study.checks import check_export
-from mtlcore.study.findings import describe_blends, describe_settings
+from mtlcore.base.wording import Finding
+from mtlcore.models.methods import METHODS
+from mtlcore.plots.scatter import CAPTION, observed_figure, panels
+from mtlcore.results.export import result_files
+from mtlcore.results.tables import readable_scores
+from mtlcore.study.findings import check_export, describe_blends, describe_settings
 from mtlcore.study.model_file import HOLDS_DATA
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
-from mtlcore.ui.downloads import download_buttons, preview
-from mtlcore.ui.exporting import fit_on_all_labels, is_scored, offer_explored
-from mtlcore.ui.frame import end_page, exported_run, sidebar
-from mtlcore.ui.new_rows import new_rows_form
+from mtlcore.ui.export import (
+    download_buttons,
+    fit_on_all_labels,
+    is_scored,
+    new_rows_form,
+    offer_explored,
+    preview,
+)
+from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_method
+from mtlcore.ui.page import end_page, exported_run, sidebar
 from mtlcore.ui.state import visitor
-from mtlcore.ui.suiting import with_suitable_fetr, with_suitable_method
 from mtlcore.ui.widgets import control, controls
 
 text.heading(

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from mtlcore.export.tables import to_csv
-from mtlcore.plots.acting import effects_figure
+from mtlcore.plots.rankings import effects_figure
+from mtlcore.results.tables import to_csv
 from mtlcore.study.effects import INTERCEPT, Effects
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
-from mtlcore.ui.exporting import fit_on_all_labels, is_scored
-from mtlcore.ui.frame import current_run, needs_other_data, sidebar
+from mtlcore.ui.export import fit_on_all_labels, is_scored
+from mtlcore.ui.page import current_run, needs_other_data, sidebar
 from mtlcore.ui.waiting import download_button
 from mtlcore.ui.widgets import choose_position, control
 

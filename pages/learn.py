@@ -8,12 +8,12 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from mtlcore.base.stages import Work
-from mtlcore.evaluation.verdict import Finding
+from mtlcore.base.wording import Finding
 from mtlcore.lessons import LESSONS
 from mtlcore.lessons.lesson import Scene
 from mtlcore.ui import text
-from mtlcore.ui.frame import current_work, sidebar
 from mtlcore.ui.live import Live
+from mtlcore.ui.page import current_work, sidebar
 from mtlcore.ui.widgets import control
 
 with sidebar():

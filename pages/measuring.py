@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from mtlcore.export.tables import to_csv
-from mtlcore.plots.acting import priorities_figure, redundancy_figure
+from mtlcore.plots.rankings import priorities_figure, redundancy_figure
+from mtlcore.results.tables import to_csv
 from mtlcore.study import relations
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
-from mtlcore.ui.frame import current_run, end_page, needs_other_data, sidebar
 from mtlcore.ui.jobs import FITS, Kind
+from mtlcore.ui.page import current_run, end_page, needs_other_data, sidebar
 from mtlcore.ui.widgets import control
 
 _HEADINGS = {

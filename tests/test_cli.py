@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from mtlcore.cli import main
-from mtlcore.evaluation import models
+from mtlcore.models import training as models
 from tests.tables import plots_table, predictions_table, sites_table
 
 

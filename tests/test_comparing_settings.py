@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 
 from mtlcore import load_dataset, make_tasks, run_study
 from mtlcore.plots import study_figure
-from mtlcore.plots.gain_map import gain_map_figure
+from mtlcore.plots.gains import gain_map_figure
 from mtlcore.study.findings import describe_admm_rho, describe_split
-from mtlcore.study.gain_map import gain_map
 from mtlcore.study.settings import CONTROLS
+from mtlcore.study.sweeps import gain_map
 from tests.tables import planted_groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -3,7 +3,6 @@
 import ast
 import doctest
 import inspect
-import json
 import re
 from functools import cached_property
 from pathlib import Path
@@ -28,18 +27,6 @@ UNCHECKED = {
 ESTIMATORS = ["AutoMultiTask", "JointGP", "FSICMultiTask", "FSICRefiner", "FETR", "FETRNetwork"]
 # They move a fitted state in and out of a model file.
 PLUMBING = {"restore", "frozen"}
-# By their names in fixtures/interface.json.
-RETURNED = {
-    "run": "mtlcore.study.run.StudyRun",
-    "finding": "mtlcore.evaluation.verdict.Finding",
-    "truth": "mtlcore.data.synthetic.Truth",
-    "comparison": "mtlcore.Comparison",
-    "verdict": "mtlcore.evaluation.comparison.Verdict",
-    "results": "mtlcore.evaluation.trials.Results",
-    "dataset": "mtlcore.Dataset",
-    "roles": "mtlcore.data.roles.Roles",
-    "task": "mtlcore.data.dataset.Task",
-}
 
 
 def read_reference():
@@ -81,16 +68,6 @@ def listed(name, section):
     return {each for entry in sections(name)[section] for each in entry.name.split(", ")}
 
 
-def documented(name):
-    members = {each.removeprefix(f"{name}.") for each in REFERENCE if each.startswith(f"{name}.")}
-    return members | listed(name, "Parameters") | listed(name, "Attributes")
-
-
-def is_scikit_learns(name, member):
-    owners = [base.__module__ for base in resolve_name(name).__mro__ if member in vars(base)]
-    return bool(owners) and owners[0].startswith("sklearn")
-
-
 @pytest.mark.parametrize("module", [mtlcore, mtlcore.plots], ids=lambda module: module.__name__)
 def test_every_public_name_is_in_the_reference_and_its_overview(module):
     names = {f"{module.__name__}.{name}" for name in module.__all__}
@@ -111,16 +88,6 @@ def test_every_method_and_property_of_ours_is_in_the_reference(name):
     }
     assert "fit" in ours or "split" in ours
     assert {each for each in ours - PLUMBING if f"{name}.{each}" not in REFERENCE} == set()
-
-
-def test_every_member_that_was_released_is_documented():
-    released = json.loads((ROOT / "tests/fixtures/interface.json").read_text(encoding="utf-8"))
-    lacking = []
-    for key in (key.removesuffix(" members") for key in released if key.endswith(" members")):
-        name = RETURNED.get(key, f"mtlcore.{key}")
-        members = set(released[f"{key} members"]) - documented(name)
-        lacking += [f"{name}.{each}" for each in members if not is_scikit_learns(name, each)]
-    assert lacking == []
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mtlcore import DataError, fsic_matrix, load_dataset, make_tasks, run_study
-from mtlcore.fsic.measures import dependence
+from mtlcore.fsic.criterion import dependence
+from mtlcore.plots.by_name import study_figure
 from mtlcore.plots.views import Views
-from mtlcore.plots.watching import study_figure
-from mtlcore.study import paths
+from mtlcore.study import sweeps as paths
 from mtlcore.study.dependence import disagreements
 from mtlcore.study.findings import matrix_recovery
 from tests.tables import plots_table, predictions_table, sites_table

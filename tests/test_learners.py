@@ -5,11 +5,11 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from mtlcore.baselines.pooled import PooledRidge
-from mtlcore.data.labels import Labels
-from mtlcore.learners import kernel_ridge
-from mtlcore.learners.quick import QuickLearners
-from mtlcore.learners.ridge import RidgePath
+from mtlcore.base import ridge as kernel_ridge
+from mtlcore.base.labels import Labels
+from mtlcore.base.ridge import RidgePath
+from mtlcore.models.learners import QuickLearners
+from mtlcore.models.rivals.simple import PooledRidge
 
 
 @pytest.mark.parametrize("n_features", [4, 40])

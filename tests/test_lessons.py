@@ -14,9 +14,8 @@ from mtlcore import FETR, fsic_matrix
 from mtlcore.base.stages import Work
 from mtlcore.lessons import LESSONS
 from mtlcore.lessons.lesson import gain_in_words
-from mtlcore.study.checks import check_fit
-from mtlcore.study.covariance import Covariances
-from mtlcore.study.dependence import measured
+from mtlcore.study.dependence import Covariances, measured
+from mtlcore.study.findings import check_fit
 from tests.wording import UNREADABLE
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

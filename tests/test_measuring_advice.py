@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from mtlcore import load_dataset, run_study
 from mtlcore.cli import main
-from mtlcore.export.tables import scores
 from mtlcore.plots import study_figure
+from mtlcore.results.tables import scores
 
 
 def run_on(table, **roles):

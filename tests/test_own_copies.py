@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mtlcore
-from mtlcore.data.labels import Labels
-from mtlcore.learners.families import FAMILIES
+from mtlcore.base.labels import Labels
+from mtlcore.models.families import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, export_results, load_dataset, run_study
-from mtlcore.joint import planning
-from mtlcore.joint.conditioning import condition
-from mtlcore.joint.planning import Leftovers
+from mtlcore.models.joint import planning
+from mtlcore.models.joint.conditioning import condition
+from mtlcore.models.joint.planning import Leftovers
 from mtlcore.plots import study_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import relations

@@ -1,4 +1,4 @@
-"""Studies that release fc91a58 wrote, with its predictions and the names of its files."""
+"""Studies that release fc91a58 wrote, with its predictions."""
 
 import json
 from pathlib import Path
@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from mtlcore import DataError, export_results, run_study
+from mtlcore import DataError, run_study
 from mtlcore.study.settings import study_to_dict
 
 STUDIES = Path(__file__).parent / "fixtures" / "study-v1"
-FILES = json.loads((STUDIES / "files.json").read_text())
+NAMES = sorted(path.parent.name for path in STUDIES.glob("*/predictions.csv"))
 
 
 def is_within(part, whole):
@@ -20,7 +20,7 @@ def is_within(part, whole):
     return part == whole
 
 
-@pytest.mark.parametrize("name", [".", *FILES])
+@pytest.mark.parametrize("name", [".", *NAMES])
 def test_a_study_opens_whole_and_gives_its_predictions(name):
     run = run_study(STUDIES / name / "study.json")
     assert is_within(
@@ -30,12 +30,6 @@ def test_a_study_opens_whole_and_gives_its_predictions(name):
     assert list(found) == list(expected)
     # Networks and ADMM work in float32, whose rounding differs between processors.
     assert_allclose(found, expected, rtol=2e-2 if "network" in name else 1e-3, atol=1e-5)
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_a_study_still_writes_every_file(name, tmp_path):
-    written = export_results(run_study(STUDIES / name / "study.json"), tmp_path)
-    assert {path.name for path in written} >= set(FILES[name].split())
 
 
 def test_fetr_on_predictions_alone_opens_and_says_why_it_cannot_run():

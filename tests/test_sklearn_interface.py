@@ -18,11 +18,9 @@ from mtlcore import (
     make_tasks,
     masked_scorer,
 )
-from mtlcore.baselines.stacking import Stacking
-from mtlcore.baselines.unshared import Unshared
-from mtlcore.data.labels import Labels
-from mtlcore.learners.quick import QuickLearners
-from mtlcore.learners.selection import TaskLearners
+from mtlcore.base.labels import Labels
+from mtlcore.models.learners import QuickLearners, TaskLearners
+from mtlcore.models.rivals.simple import Stacking, Unshared
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

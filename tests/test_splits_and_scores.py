@@ -6,9 +6,9 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import r2_score, roc_auc_score
 
 from mtlcore import TaskKFold
+from mtlcore.base.labels import Labels
 from mtlcore.base.metrics import auc, kendall_tau, masked_score
-from mtlcore.base.splitting import SplitSettings, split_labels
-from mtlcore.data.labels import Labels
+from mtlcore.validation.splitters import SplitSettings, split_labels
 
 FULL = Labels.from_dense(np.zeros((200, 3)))
 

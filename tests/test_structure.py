@@ -5,7 +5,7 @@ from scipy.linalg import block_diag, eigh
 from scipy.spatial.distance import pdist, squareform
 
 from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks, run_study
-from mtlcore.structure.alignment import align_clusters, align_embedding, cluster_order, strongest
+from mtlcore.structure.graph import align_clusters, align_embedding, cluster_order, strongest
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.settings import ClusterSettings
 from tests.tables import as_groups

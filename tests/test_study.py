@@ -10,18 +10,18 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from mtlcore import load_dataset, make_tasks, run_study
+from mtlcore.base.labels import Labels
 from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.cli import main
 from mtlcore.data.building import build_dataset
-from mtlcore.data.labels import Labels
-from mtlcore.export.tables import scores
 from mtlcore.fetr.problem import RidgeStart
 from mtlcore.plots.views import Views
-from mtlcore.study.checks import check_fit
+from mtlcore.results.tables import scores
 from mtlcore.study.dependence import task_graph
-from mtlcore.study.gain_map import gain_map
+from mtlcore.study.findings import check_fit
 from mtlcore.study.opening import open_study
 from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
+from mtlcore.study.sweeps import gain_map
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -13,13 +13,13 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 from mtlcore import FSICMultiTask, make_tasks
-from mtlcore.base.likelihood import rejecting_singular
-from mtlcore.base.losses import ranked_pairs
-from mtlcore.baselines.stacking import Stacking
-from mtlcore.learners import families, gaussian_process
-from mtlcore.learners.gaussian_process import GaussianProcess, negative_log_posterior
-from mtlcore.learners.rank_svm import RankSVM
-from mtlcore.learners.selection import TaskLearners
+from mtlcore.base.arrays import rejecting_singular
+from mtlcore.base.labels import ranked_pairs
+from mtlcore.models import families
+from mtlcore.models import families as gaussian_process
+from mtlcore.models.families import GaussianProcess, RankSVM, negative_log_posterior
+from mtlcore.models.learners import TaskLearners
+from mtlcore.models.rivals.simple import Stacking
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((120, 3))
@@ -131,7 +131,7 @@ def test_without_evidence_predictions_stay_unrefined_and_learners_use_all_labels
 
 
 def test_auto_leaves_out_a_grid_that_is_too_large(monkeypatch):
-    monkeypatch.setattr("mtlcore.fsic.kernels.MOST_GRID_COLUMNS", 10)
+    monkeypatch.setattr("mtlcore.fsic.criterion.MOST_GRID_COLUMNS", 10)
     features, Y, _ = few_labels(noise=1.0)
     assert "paired" in set(
         FSICMultiTask("ridge", random_state=0).fit(features, Y).choices_["locations"]

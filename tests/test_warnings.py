@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
-from mtlcore.plots.gain_map import gain_map_figure
-from mtlcore.study.checks import (
+from mtlcore.plots.gains import gain_map_figure
+from mtlcore.study.dependence import measured, task_graph
+from mtlcore.study.findings import (
     check_export,
     check_fit,
     check_settings,
     solver_objection,
 )
-from mtlcore.study.dependence import measured, task_graph
-from mtlcore.study.gain_map import gain_map
+from mtlcore.study.sweeps import gain_map
 from mtlcore.ui.controls import CONTROLS
 from tests.wording import UNREADABLE, follow, remedies
 

@@ -8,10 +8,10 @@ import pytest
 
 from mtlcore import compare, load_dataset, run_study
 from mtlcore.base.wording import fixed, percent, signed, significant
-from mtlcore.evaluation.methods import METHODS
-from mtlcore.export.report import _table
-from mtlcore.export.tables import readable_scores, readable_summary
-from mtlcore.plots.comparison import methods_figure, task_gains_figure
+from mtlcore.models.methods import METHODS
+from mtlcore.plots.gains import methods_figure, task_gains_figure
+from mtlcore.results.report import _table
+from mtlcore.results.tables import readable_scores, readable_summary
 from tests.wording import UNREADABLE
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

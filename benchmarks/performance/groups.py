@@ -13,9 +13,9 @@ from benchmarks.pages import table, targets
 from benchmarks.performance.timing import duration, in_fresh_process, seconds
 from benchmarks.results.groups import full_rank_design
 from mtlcore import export_results, load_dataset, run_study
-from mtlcore.base.scaling import Scaling
-from mtlcore.joint.grouped import MixedModel
-from mtlcore.joint.random_effects import Posterior, Sums
+from mtlcore.base.labels import Scaling
+from mtlcore.models.mixed import MixedModel
+from mtlcore.models.random_effects import Posterior, Sums
 
 N_ROWS = 1_000_000
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import minimize
 
-from mtlcore.data.arrays import Floats
-from mtlcore.fsic.kernels import Kernels, mean_distances
-from mtlcore.fsic.objective import Objective
+from mtlcore.base.arrays import Floats
+from mtlcore.fsic.criterion import Kernels, mean_distances
+from mtlcore.fsic.solvers import Objective
 
 
 def printed_admm(

@@ -10,11 +10,10 @@ from benchmarks.pages import table
 from benchmarks.performance.printed_admm import printed_admm
 from benchmarks.performance.timing import duration, seconds
 from mtlcore import FETR, DataError, FSICRefiner, fsic_matrix, load_dataset, make_tasks
-from mtlcore.fetr.objective import Objective, State
-from mtlcore.fetr.poster import W_STEPS, check_suitable
-from mtlcore.fetr.precisions import joint_precisions
+from mtlcore.fetr.objective import Objective, State, joint_precisions
 from mtlcore.fetr.problem import Problem
-from mtlcore.learners.quick import QuickLearners
+from mtlcore.fetr.solvers import W_STEPS, check_suitable
+from mtlcore.models.learners import QuickLearners
 
 _BOUNDS = {"our bounds": {}, "the poster's bounds": {"lower": 1e-3, "upper": 1e3}}
 

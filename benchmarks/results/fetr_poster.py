@@ -5,12 +5,12 @@ import numpy as np
 from benchmarks.pages import table, targets
 from benchmarks.results.reporting import methods_table, spread
 from mtlcore import FETR, compare, load_dataset
-from mtlcore.base.scaling import Scaling
-from mtlcore.base.splitting import SplitSettings
+from mtlcore.base.labels import Scaling
 from mtlcore.base.stages import Work
-from mtlcore.baselines.pooled import PooledRidge
-from mtlcore.evaluation.experiment import prepare
-from mtlcore.learners.quick import QuickLearners
+from mtlcore.models.learners import QuickLearners
+from mtlcore.models.rivals.simple import PooledRidge
+from mtlcore.validation.experiment import prepare
+from mtlcore.validation.splitters import SplitSettings
 
 SCHOOL = {
     "ridge": "0.9882",

@@ -6,7 +6,7 @@ from benchmarks.pages import table, targets
 from benchmarks.results.reporting import methods_table, spread
 from benchmarks.results.tables_with_gaps import load
 from mtlcore import compare, load_dataset, make_tasks
-from mtlcore.evaluation.methods import METHODS
+from mtlcore.models.methods import METHODS
 
 SEEDS = range(100, 110)
 STRUCTURES = {

@@ -8,10 +8,9 @@ from statsmodels.regression.mixed_linear_model import MixedLM
 from benchmarks.pages import table, targets
 from benchmarks.results.reporting import spread
 from mtlcore import load_dataset, run_study
-from mtlcore.base.scaling import Scaling
-from mtlcore.data.arrays import Floats
-from mtlcore.data.labels import Labels
-from mtlcore.learners.ridge import gram_spectrum
+from mtlcore.base.arrays import Floats
+from mtlcore.base.labels import Labels, Scaling
+from mtlcore.base.ridge import gram_spectrum
 from tests.tables import planted_groups
 
 SEEDS = range(100, 110)

@@ -12,7 +12,7 @@ from benchmarks.results.reporting import spread
 from mtlcore import embed_tasks, load_dataset, make_tasks, run_study
 from mtlcore.plots.embedding import fit_to_frame
 from mtlcore.plots.views import Views
-from mtlcore.study.paths import clustered_method
+from mtlcore.study.sweeps import clustered_method
 from tests.tables import as_groups, assay_table
 
 BUDGETS = (0.05, 0.1, 0.25)

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.pages import table
 from mtlcore import Comparison
-from mtlcore.data.arrays import Floats
-from mtlcore.evaluation.methods import METHODS
+from mtlcore.base.arrays import Floats
+from mtlcore.models.methods import METHODS
 
 
 def spread(values: Floats, digits: int) -> str:

@@ -14,10 +14,10 @@ from sklearn.linear_model import RidgeCV
 from sklearn.svm import SVR
 
 from mtlcore import Dataset, load_dataset
-from mtlcore.base.scaling import Scaling
-from mtlcore.base.splitting import SplitSettings
+from mtlcore.base.labels import Scaling
 from mtlcore.base.stages import Work
-from mtlcore.evaluation.experiment import prepare
+from mtlcore.validation.experiment import prepare
+from mtlcore.validation.splitters import SplitSettings
 
 NAMED = ("foods", "enb", "rf1", "wq", "sarcos")
 MULAN_TARGETS = {"atp1d": 6, "scpf": 3, "emotions": 6}

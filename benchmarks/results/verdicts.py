@@ -9,11 +9,11 @@ from benchmarks.pages import table, targets
 from benchmarks.results.reporting import spread
 from mtlcore import compare, load_dataset, make_tasks, run_study
 from mtlcore.base.stages import Work
-from mtlcore.evaluation.experiment import prepare
-from mtlcore.evaluation.fitting import Procedure
-from mtlcore.evaluation.gains import Scoring
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.evaluation.settings import Settings
+from mtlcore.models.fitting import Procedure
+from mtlcore.models.settings import Settings
+from mtlcore.study.trials import Protocol
+from mtlcore.validation.experiment import prepare
+from mtlcore.validation.gains import Scoring
 
 SEEDS = range(20)
 STRUCTURES = {

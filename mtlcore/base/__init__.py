@@ -1,1 +1,1 @@
-"""What the estimators share: masked labels, metrics, splitters and solver results."""
+"""What every stage uses: errors, arrays, labels, settings, cached stages and the estimator."""

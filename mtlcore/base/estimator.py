@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from mtlcore.base.chunks import row_chunks
+from mtlcore.base.arrays import Floats, Indices, row_chunks
+from mtlcore.base.columns import as_text
+from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.labels import Labels
 from mtlcore.base.metrics import masked_score
-from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.columns import as_text
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.labels import Labels
 
 
 class Explanation(NamedTuple):

@@ -9,9 +9,8 @@ from scipy.stats import kendalltau
 from sklearn.metrics import make_scorer, r2_score
 from sklearn.utils import check_array
 
-from mtlcore.base.parameters import check_choice
-from mtlcore.data.arrays import Floats, Indices
-from mtlcore.data.errors import DataError
+from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.errors import DataError, check_choice
 
 Metric = Literal["mse", "tau", "auc"]
 

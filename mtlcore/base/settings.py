@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
-from mtlcore.base.parameters import check_choice, check_count, check_number
+from mtlcore.base.errors import check_choice, check_count, check_number
 
 T = TypeVar("T")
 Kind = Literal["slider", "select", "segments", "toggle", "number", "several", "radio", "positions"]
@@ -154,3 +154,31 @@ def _with_field(settings: Any, path: str, value: Any) -> Any:
     name, _, rest = path.partition(".")
     inner = _with_field(getattr(settings, name), rest, value) if rest else value
     return replace(settings, **{name: inner})
+
+
+def named(control: Control) -> str:
+    """A control as it is labelled, and where to find it if it is folded away."""
+    return f"“{control.label}”" + " (under More settings)" * control.folded
+
+
+def set_to(*changes: tuple[Control, Any]) -> str:
+    """The clause that asks for all these values; empty for none."""
+    parts = [f"“{control.label}” to {control.words(value)}" for control, value in changes]
+    is_folded = all(control.folded for control, _ in changes)
+    return f"set {' and '.join(parts)}{' (under More settings)' * is_folded}" if parts else ""
+
+
+def lower(control: Control, value: float) -> str:
+    """The clause that asks for a smaller value; empty at the slider's end."""
+    return f"lower {named(control)}" if value > min(control.numbers) else ""
+
+
+def higher(control: Control, value: float) -> str:
+    """The clause that asks for a larger value; empty at the slider's end."""
+    return f"raise {named(control)}" if value < max(control.numbers) else ""
+
+
+def either(clauses: Iterable[str]) -> str:
+    """A sentence that offers the clauses that are not empty, or nothing."""
+    text = ", or ".join(filter(None, clauses))
+    return text and f"{text[0].upper()}{text[1:]}."

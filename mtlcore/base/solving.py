@@ -9,7 +9,7 @@ from typing import Literal
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from mtlcore.data.arrays import Floats
+from mtlcore.base.arrays import Floats
 
 StopReason = Literal["converged", "max_iter", "stalled"]
 # By the `status` of SciPy's L-BFGS-B.

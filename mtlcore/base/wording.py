@@ -1,12 +1,10 @@
 """Numbers and remedies as people read them."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-
-from mtlcore.base.settings import Control
 
 UNKNOWN = "unknown"
 MORE_ROWS = "Use data with more labelled rows."
@@ -43,29 +41,31 @@ def significant(value: float, digits: int = 3) -> str:
     return text.replace("-", "−")
 
 
-def named(control: Control) -> str:
-    """A control as it is labelled, and where to find it if it is folded away."""
-    return f"“{control.label}”" + " (under More settings)" * control.folded
+Tone = Literal["good", "neutral", "warning", "error"]
 
 
-def set_to(*changes: tuple[Control, Any]) -> str:
-    """The clause that asks for all these values; empty for none."""
-    parts = [f"“{control.label}” to {control.words(value)}" for control, value in changes]
-    is_folded = all(control.folded for control, _ in changes)
-    return f"set {' and '.join(parts)}{' (under More settings)' * is_folded}" if parts else ""
+@dataclass(frozen=True)
+class Finding:
+    """A result in words. Printing it gives its text.
 
+    Attributes
+    ----------
+    text : str
+        Plain text, which may hold the user's own names.
+    tone : {"good", "neutral", "warning"}
+        "good" only where sharing helps, "warning" where it hurts or the result needs care, and
+        otherwise "neutral".
 
-def lower(control: Control, value: float) -> str:
-    """The clause that asks for a smaller value; empty at the slider's end."""
-    return f"lower {named(control)}" if value > min(control.numbers) else ""
+    Examples
+    --------
+    >>> import mtlcore
+    >>> finding = mtlcore.run_study({"method": "ridge"}, "voters").verdicts()[0]
+    >>> finding.tone, finding.text
+    ('neutral', '... shares nothing between the tasks.')
+    """
 
+    text: str
+    tone: Tone = "neutral"
 
-def higher(control: Control, value: float) -> str:
-    """The clause that asks for a larger value; empty at the slider's end."""
-    return f"raise {named(control)}" if value < max(control.numbers) else ""
-
-
-def either(clauses: Iterable[str]) -> str:
-    """A sentence that offers the clauses that are not empty, or nothing."""
-    text = ", or ".join(filter(None, clauses))
-    return text and f"{text[0].upper()}{text[1:]}."
+    def __str__(self) -> str:
+        return self.text

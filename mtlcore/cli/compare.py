@@ -5,17 +5,17 @@ from typing import Any
 
 import click
 
+from mtlcore.base.errors import DataError
 from mtlcore.base.settings import controls_of
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.opening import open_file
 from mtlcore.cli.options import data_flags, given, setting_flags, study_flag
-from mtlcore.data.errors import DataError
-from mtlcore.evaluation.comparison import run_comparison
-from mtlcore.evaluation.methods import METHODS
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.export.folder import OutputFolder
-from mtlcore.export.saving import COMPARISON_FILES, comparison_files
+from mtlcore.io.folder import OutputFolder
+from mtlcore.models.methods import METHODS
+from mtlcore.results.export import COMPARISON_FILES, comparison_files
+from mtlcore.study.comparison import run_comparison
 from mtlcore.study.settings import CONTROLS
+from mtlcore.study.trials import Protocol
 
 
 @click.command()

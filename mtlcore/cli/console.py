@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 from tqdm import tqdm
 
-from mtlcore.data.errors import BUG_NOTE, DataError
+from mtlcore.base.errors import BUG_NOTE, DataError
 
 if TYPE_CHECKING:
     from mtlcore.base.solving import Progress

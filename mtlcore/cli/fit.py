@@ -10,14 +10,14 @@ import click
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.opening import open_file
 from mtlcore.cli.options import data_flags, folder_flags, given, setting_flags, study_flag
-from mtlcore.export.saving import export_results
-from mtlcore.export.tables import readable_scores
+from mtlcore.results.export import export_results
+from mtlcore.results.tables import readable_scores
 from mtlcore.study.findings import describe_blends, describe_settings
 from mtlcore.study.model_file import HOLDS_DATA
-from mtlcore.study.paths import controls_for
 from mtlcore.study.relations import pairs, why_no_pairs
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS, FSIC_FIELDS
+from mtlcore.study.sweeps import controls_for
 
 _MOST_TASKS = 30
 

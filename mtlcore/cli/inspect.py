@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.options import data_flags, given_read_options, role_choices
-from mtlcore.data.errors import DataError, count, quote_names
 from mtlcore.data.loading import open_table
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.export.tables import describe_columns
+from mtlcore.io.table import ReadOptions
+from mtlcore.results.tables import describe_columns
 
 _MOST_COLUMNS = 60
 

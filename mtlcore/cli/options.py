@@ -10,10 +10,10 @@ from typing import Any, TypeVar, cast
 import click
 import pandas as pd
 
+from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.settings import Control
-from mtlcore.data.choices import RoleChoices
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.readers.options import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
+from mtlcore.data.suggestions import RoleChoices
+from mtlcore.io.table import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

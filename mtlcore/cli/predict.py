@@ -7,8 +7,8 @@ import click
 
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.options import folder_flags, given_read_options, read_flags
-from mtlcore.export.folder import OutputFolder, sha256_of
-from mtlcore.export.saving import PREDICTION_FILES, prediction_files
+from mtlcore.io.folder import OutputFolder, sha256_of
+from mtlcore.results.export import PREDICTION_FILES, prediction_files
 from mtlcore.study.model_file import load_model
 
 

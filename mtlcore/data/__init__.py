@@ -1,1 +1,1 @@
-"""Tables, their roles, and the data sets built from them."""
+"""A table with roles, its kinds of column, and the named data sets."""

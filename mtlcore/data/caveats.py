@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from mtlcore.data.answers import BLANK, says_yes
-from mtlcore.data.errors import quote_names
-from mtlcore.data.patterns import has_rare_answer, names_subjects
-from mtlcore.data.sentinels import describe_sentinels
+from mtlcore.base.columns import BLANK, says_yes
+from mtlcore.base.errors import quote_names
+from mtlcore.data.patterns import describe_sentinels, has_rare_answer, names_subjects
 
 if TYPE_CHECKING:
     from mtlcore.data.dataset import Dataset

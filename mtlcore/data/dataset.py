@@ -9,20 +9,23 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.columns import as_text, finite_numbers, is_number, is_text, number_groups
+from mtlcore.base.errors import MOST_TASKS, DataError, count
+from mtlcore.base.labels import Labels
 from mtlcore.data.caveats import find_caveats
-from mtlcore.data.columns import as_text, finite_numbers, is_number, is_text, number_groups
-from mtlcore.data.encoding import FeatureEncoder
-from mtlcore.data.errors import DataError, count
-from mtlcore.data.labels import Labels
-from mtlcore.data.limits import MOST_TASKS
-from mtlcore.data.patterns import different_quantities, find_originals, is_trend, was_drawn_with
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Found, Reading
-from mtlcore.data.reading import read_frame
+from mtlcore.data.kinds import FeatureEncoder
+from mtlcore.data.patterns import (
+    different_quantities,
+    find_originals,
+    find_sentinels,
+    is_trend,
+    was_drawn_with,
+)
 from mtlcore.data.roles import Layout, Roles
-from mtlcore.data.sentinels import find_sentinels
-from mtlcore.data.styles import NumberStyle, number_styles
+from mtlcore.io.reading import read_frame
+from mtlcore.io.styles import NumberStyle, number_styles
+from mtlcore.io.table import Found, Reading, ReadOptions
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,16 @@ from typing import Any, TypeAlias, cast
 
 import pandas as pd
 
-from mtlcore.data.answers import MOST_LEVELS, choices_of
+from mtlcore.base.columns import MOST_LEVELS, choices_of, is_date, is_text
+from mtlcore.base.paths import APP_ROOT
 from mtlcore.data.building import build_dataset
-from mtlcore.data.choices import Names, RoleChoices, choose_roles
-from mtlcore.data.columns import is_date, is_text
 from mtlcore.data.dataset import Dataset, Origin
-from mtlcore.data.paths import APP_ROOT
-from mtlcore.data.public import PUBLIC, read_public
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading
-from mtlcore.data.reading import read_file, read_frame
 from mtlcore.data.roles import Roles, require_columns
-from mtlcore.data.samples import SAMPLES
-from mtlcore.data.suggestions import skewed_columns, suggest_roles
+from mtlcore.data.samples import PUBLIC, SAMPLES, read_public
+from mtlcore.data.suggestions import Names, RoleChoices, choose_roles, skewed_columns, suggest_roles
 from mtlcore.data.typing_by_role import typed_by_role
+from mtlcore.io.reading import read_file, read_frame
+from mtlcore.io.table import Reading, ReadOptions
 
 DataSource: TypeAlias = str | PathLike[str] | pd.DataFrame
 

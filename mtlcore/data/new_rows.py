@@ -9,17 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from mtlcore.data.columns import as_text, is_number, is_text
+from mtlcore.base.columns import as_text, is_number, is_text, spelling_keys
+from mtlcore.base.errors import DataError, quote_names
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.readers.cells import as_cells
-from mtlcore.data.readers.frames import read_dataframe
-from mtlcore.data.readers.inference import infer_types
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Column, Found, Reading, Source
-from mtlcore.data.reading import FileSource, read_bytes, read_source
-from mtlcore.data.spellings import spelling_keys
 from mtlcore.data.typing_by_role import typed_by_role
+from mtlcore.io.readers.cells import as_cells
+from mtlcore.io.readers.frames import read_dataframe
+from mtlcore.io.readers.inference import infer_types
+from mtlcore.io.reading import FileSource, read_bytes, read_source
+from mtlcore.io.table import Column, Found, Reading, ReadOptions, Source
 
 _LISTS = ("missing", "as_text", "as_numbers")
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.errors import quote_names
+from mtlcore.base.labels import Labels
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.encoding import FeatureEncoder, NumberEncoding
-from mtlcore.data.errors import quote_names
-from mtlcore.data.labels import Labels
+from mtlcore.data.kinds import FeatureEncoder, NumberEncoding
 
 # Fewer labels than this say little about a target's range, or about its sign.
 _FEWEST_FOR_RANGE = 10

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from mtlcore.data.errors import DataError, quote_names
+from mtlcore.base.errors import DataError, quote_names
 
 Layout = Literal["wide", "grouped", "predictions"]
 
@@ -157,7 +157,7 @@ class Roles:
         >>> data.roles.check(data.table.drop(columns="age"))
         Traceback (most recent call last):
             ...
-        mtlcore.data.errors.DataError: The table has no column 'age'. ...
+        mtlcore.base.errors.DataError: The table has no column 'age'. ...
         """
         require_columns(table, self.by_column())
         # Several models may predict the same true values.

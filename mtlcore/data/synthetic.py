@@ -7,11 +7,10 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from mtlcore.data.arrays import Floats, Indices
+from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.errors import MOST_FEATURES, MOST_TASKS, DataError
 from mtlcore.data.building import build_dataset
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError
-from mtlcore.data.limits import MOST_FEATURES, MOST_TASKS
 from mtlcore.data.roles import Roles
 
 Link = Literal["linear", "nonlinear"]

@@ -6,17 +6,30 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mtlcore.data import answers
-from mtlcore.data.arrays import Floats
-from mtlcore.data.columns import as_text, finite_numbers, is_date, is_number, is_text, number_groups
+from mtlcore.base.arrays import Floats
+from mtlcore.base.columns import (
+    BLANK,
+    MOST_LEVELS,
+    as_text,
+    finite_numbers,
+    is_date,
+    is_number,
+    is_text,
+    natural_order,
+    no_and_yes,
+    number_groups,
+    positions,
+    tick_of,
+    uncovered,
+    words_of,
+)
+from mtlcore.base.errors import MOST_GROUPS, MOST_TASKS, DataError, count, quote_names
+from mtlcore.base.labels import Labels
 from mtlcore.data.dataset import Dataset, Task
-from mtlcore.data.errors import DataError, count, quote_names
-from mtlcore.data.labels import Labels
-from mtlcore.data.limits import MOST_GROUPS, MOST_TASKS
 from mtlcore.data.roles import Roles
 
 _YES_NO_CODES = ({0, 1}, {-1, 1}, {1, 2})
-_MOST_CLASSES = answers.MOST_LEVELS
+_MOST_CLASSES = MOST_LEVELS
 
 
 class _Target(NamedTuple):
@@ -104,16 +117,16 @@ def _read_target(column: pd.Series, roles: Roles, notes: list[str]) -> _Target:
     order = None if name in roles.categorical else dict(roles.order).get(name)
     if is_date(column):
         raise DataError(f"The target {name!r} holds dates. Turn them into durations first.")
-    if not (order or roles.predictions) and (tick := answers.tick_of(column)):
-        order = answers.BLANK, tick
+    if not (order or roles.predictions) and (tick := tick_of(column)):
+        order = BLANK, tick
     if is_number(column) and not order and name not in roles.categorical:
         if n_infinite := np.isinf(column).sum():
             notes.append(f"Infinite labels of {name!r} count as missing: {n_infinite:,}.")
         return _Target(finite_numbers(column))
-    words = answers.words_of(column)
+    words = words_of(column)
     # A saved order may lack an answer that a corrected file has.
-    if not order or answers.uncovered(words, order):
-        order = None if name in roles.categorical else answers.natural_order(words)
+    if not order or uncovered(words, order):
+        order = None if name in roles.categorical else natural_order(words)
     if not order and len(words) > 2:
         order = tuple(sorted(words, key=str.casefold))
         _check_classes(column, order, roles)
@@ -121,15 +134,15 @@ def _read_target(column: pd.Series, roles: Roles, notes: list[str]) -> _Target:
             f"The target {name!r} has {len(order)} unordered classes ({quote_names(order)}), and "
             "each is a yes/no task. If they have an order, give it under 'order'."
         )
-        return _Target(answers.positions(column, order), order, is_unordered=True)
-    order = order or answers.no_and_yes(words)
-    values = answers.positions(column, order) + (len(order) > 2)
+        return _Target(positions(column, order), order, is_unordered=True)
+    order = order or no_and_yes(words)
+    values = positions(column, order) + (len(order) > 2)
     if len(order) > 2:
         notes.append(
             f"The target {name!r} is a scale from 1 to {len(order)}: {quote_names(order, 12)}."
         )
     elif len(order) == 2:
-        no = "a blank" if order[0] == answers.BLANK else repr(order[0])
+        no = "a blank" if order[0] == BLANK else repr(order[0])
         notes.append(f"The target {name!r} counts {order[1]!r} as yes (1) and {no} as no (0).")
     if len(others := column[np.isnan(values)].dropna()):
         notes.append(
@@ -172,11 +185,11 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
         if task.words:
             if not column.count():
                 continue  # Even among ticks, a blank column is one to predict.
-            values = answers.positions(column, task.words)
+            values = positions(column, task.words)
             # Among the codes 1 and 2, a 1 could mean either answer.
             has_codes = {"0", "1"} & set(task.words) or (as_text(column) == "2").any()
             if len(task.words) == 2 and not has_codes:
-                as_filled = answers.positions(column, ("0", "1"))  # As `filled.csv` writes them.
+                as_filled = positions(column, ("0", "1"))  # As `filled.csv` writes them.
                 values = np.where(np.isnan(values), as_filled, values)
             values += task.is_scale
         else:
@@ -185,7 +198,7 @@ def known_targets(dataset: Dataset, table: pd.DataFrame, notes: list[str]) -> Fl
             if task.binary:
                 values[~np.isin(values, dataset.codes(position))] = np.nan
         unread = as_text(column[np.isnan(values) & column.notna()])
-        unread = unread[unread.isin(answers.uncovered(unread.unique(), ()))]
+        unread = unread[unread.isin(uncovered(unread.unique(), ()))]
         note = (
             f"The target {task.column!r} has {count(len(unread), 'value')} of a kind that it "
             f"did not have in training ({quote_names(unread.unique(), most=3)}). "

@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mtlcore.data.columns import is_text
-from mtlcore.data.errors import count, quote_names
-from mtlcore.data.readers.cells import as_cells, one_spelling, show, tidy
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.result import Reading
+from mtlcore.base.columns import is_text
+from mtlcore.base.errors import count, quote_names
 from mtlcore.data.roles import Roles
+from mtlcore.io.readers.cells import as_cells, one_spelling, show, tidy
+from mtlcore.io.table import Reading, ReadOptions
 
 
 def typed_by_role(reading: Reading, roles: Roles, options: ReadOptions) -> Reading:

@@ -5,16 +5,14 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mtlcore.base.arrays import Floats
+from mtlcore.base.errors import Auto, DataError, check_choice, check_count, check_number
 from mtlcore.base.estimator import LinearMultiTaskRegressor
-from mtlcore.base.parameters import Auto, check_choice, check_count, check_number
-from mtlcore.base.scaling import cosines
+from mtlcore.base.labels import cosines
 from mtlcore.base.solving import Callback, Monitor, ReportsSolver
-from mtlcore.data.arrays import Floats
-from mtlcore.data.errors import DataError
-from mtlcore.fetr.fast import solve_fast
 from mtlcore.fetr.objective import Objective, State
-from mtlcore.fetr.poster import solve_as_in_poster
 from mtlcore.fetr.problem import BOUND_RATIO, Problem
+from mtlcore.fetr.solvers import solve_as_in_poster, solve_fast
 
 Solver = Literal["auto", "closed_form", "cg", "sylvester"]
 

@@ -7,13 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from mtlcore.base.chunks import take_rows
-from mtlcore.base.scaling import Scaling, original_units
+from mtlcore.base.arrays import Floats, take_rows
+from mtlcore.base.labels import Labels, Scaling, original_units
+from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty, pooled_ridge
 from mtlcore.base.solving import Progress, no_progress
-from mtlcore.data.arrays import Floats
-from mtlcore.data.labels import Labels
-from mtlcore.fetr.grams import Grams, SharedGrams, make_grams
-from mtlcore.learners.ridge import PENALTIES, RidgePath, common_penalty, pooled_ridge
+from mtlcore.fetr.objective import Grams, SharedGrams, make_grams
 
 # u / l by default.
 BOUND_RATIO = 30

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtlcore.base.chunks import row_chunks
-from mtlcore.base.scaling import Scaling
+from mtlcore.base.arrays import Floats, Mask, row_chunks
+from mtlcore.base.labels import Scaling
 from mtlcore.base.solving import Progress, no_progress
-from mtlcore.data.arrays import Floats, Mask
-from mtlcore.fsic.criterion import Dependence
-from mtlcore.fsic.kernels import Kernels
-from mtlcore.fsic.objective import Objective
-from mtlcore.fsic.outliers import Fences
+from mtlcore.fsic.criterion import Dependence, Fences, Kernels
+from mtlcore.fsic.solvers import Objective
 
 _TOLERANCE = 1e-3
 _MOST_STEPS = 200

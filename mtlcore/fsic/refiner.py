@@ -11,22 +11,21 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mtlcore.base.chunks import sample_rows
-from mtlcore.base.parameters import check_choice, check_count, check_number
-from mtlcore.base.scaling import Scaling
+from mtlcore.base.arrays import Floats, Indices, sample_rows
+from mtlcore.base.errors import check_choice, check_count, check_number
+from mtlcore.base.labels import Scaling
 from mtlcore.base.solving import Callback, Monitor, Progress, ReportsSolver, no_progress
-from mtlcore.data.arrays import Floats, Indices
 from mtlcore.fsic.criterion import (
+    Fences,
+    Kernels,
+    Locations,
     among_all_tasks,
     check_kernel_parameters,
     measure,
     varying_columns,
 )
-from mtlcore.fsic.kernels import Kernels, Locations
 from mtlcore.fsic.new_rows import FrozenRefiner, RowRefinement
-from mtlcore.fsic.objective import Objective
-from mtlcore.fsic.outliers import Fences
-from mtlcore.fsic.solvers import solve_admm, solve_directly
+from mtlcore.fsic.solvers import Objective, solve_admm, solve_directly
 
 # Wider kernels are so nearly 1 everywhere that float32 loses their variation.
 _WIDEST_FOR_FLOAT32 = 16

@@ -1,15 +1,15 @@
 """The Learn page's lessons. Each is computed live, and `tests/test_lessons.py` checks it."""
 
-from mtlcore.lessons import dependence, gaps, sharing, structure
+from mtlcore.lessons import fsic, gaps, sharing, structure
 
 LESSONS = {
     lesson.slug: lesson
     for lesson in (
         sharing.WHY_SHARE,
-        dependence.BEYOND_CORRELATION,
-        dependence.PULL,
-        dependence.SHIELD,
-        dependence.ADMM_RHO,
+        fsic.BEYOND_CORRELATION,
+        fsic.PULL,
+        fsic.SHIELD,
+        fsic.ADMM_RHO,
         structure.LAPLACIAN,
         structure.COVARIANCES,
         sharing.MISLEADING,

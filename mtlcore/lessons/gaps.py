@@ -3,12 +3,12 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from mtlcore.base.arrays import Floats
 from mtlcore.base.stages import Work, stage
-from mtlcore.data.arrays import Floats
-from mtlcore.joint.estimators import JointGP
 from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_between, gain_in_words, knob
+from mtlcore.models.joint.estimators import JointGP
 from mtlcore.plots.lines import curves_figure
-from mtlcore.plots.pairs import pair_figure
+from mtlcore.plots.scatter import pair_figure
 from mtlcore.plots.style import GREY, axis
 
 _N_TASKS, _N_FEATURES, _N_TRAINING, _N_HELD_OUT = 5, 2, 80, 600

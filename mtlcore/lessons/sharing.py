@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 
 from mtlcore.base.stages import Work
-from mtlcore.evaluation.settings import FSICSettings
 from mtlcore.lessons.lesson import (
     HEIGHT,
     Lesson,
@@ -16,6 +15,7 @@ from mtlcore.lessons.lesson import (
     knob,
     run_on,
 )
+from mtlcore.models.settings import FSICSettings
 from mtlcore.plots.lines import curves_figure
 from mtlcore.plots.style import axis
 from mtlcore.plots.views import Views

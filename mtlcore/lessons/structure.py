@@ -4,12 +4,12 @@ import numpy as np
 
 from mtlcore.base.stages import Work
 from mtlcore.base.wording import fixed, significant
-from mtlcore.evaluation.settings import FETRSettings
 from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_in_words, generated, knob, run_on
+from mtlcore.models.settings import FETRSettings
 from mtlcore.plots.heatmaps import dependence_figure
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.covariance import SIDES
+from mtlcore.study.dependence import SIDES
 from mtlcore.study.settings import ClusterSettings
 
 

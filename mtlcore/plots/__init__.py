@@ -1,11 +1,11 @@
 """The dashboard's Plotly figures, for notebooks and scripts too."""
 
+from mtlcore.plots.by_name import study_figure
 from mtlcore.plots.embedding import embedding_figure
+from mtlcore.plots.gains import gain_figure
 from mtlcore.plots.heatmaps import dependence_figure, matrix_figure, weights_figure
 from mtlcore.plots.lines import bounds_figure, convergence_figure, eigenvalue_figure
-from mtlcore.plots.pairs import pair_figure
-from mtlcore.plots.scores import gain_figure
-from mtlcore.plots.watching import study_figure
+from mtlcore.plots.scatter import pair_figure
 
 __all__ = [
     "bounds_figure",

@@ -6,13 +6,23 @@ from typing import NamedTuple
 import numpy as np
 import plotly.graph_objects as go
 
+from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.wording import significant
-from mtlcore.data.arrays import Floats, Indices
-from mtlcore.plots.labels import literal, most_legible, name_axis, shorten
-from mtlcore.plots.scores import gain_axis, gain_bars
-from mtlcore.plots.style import DIVERGING, SEQUENTIAL, TINT, Spec, axis_name, figure, heading
-from mtlcore.structure.alignment import cluster_order, strongest
-from mtlcore.structure.clusters import cluster_tasks
+from mtlcore.plots.gains import gain_axis, gain_bars
+from mtlcore.plots.style import (
+    DIVERGING,
+    SEQUENTIAL,
+    TINT,
+    Spec,
+    axis_name,
+    figure,
+    heading,
+    literal,
+    most_legible,
+    name_axis,
+    shorten,
+)
+from mtlcore.structure.graph import cluster_order, cluster_tasks, strongest
 from mtlcore.study.relations import ASPECTS, Pairs
 
 _PANEL_GAP = 0.025

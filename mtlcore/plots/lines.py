@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from mtlcore.base.arrays import Floats
 from mtlcore.base.wording import significant
-from mtlcore.data.arrays import Floats
 from mtlcore.plots.style import BLUE, GREY, ORANGE, PALETTE, Spec, axis, axis_name, figure, heading
 
 _PANELS = {

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from mtlcore.base.scaling import normalise
+from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.labels import normalise
 from mtlcore.base.stages import Work, stage
-from mtlcore.data.arrays import Floats, Indices, Mask
-from mtlcore.evaluation.fitting import Fit
-from mtlcore.evaluation.gains import Gains
-from mtlcore.fsic.criterion import fsic_matrix
-from mtlcore.fsic.kernels import Locations
-from mtlcore.fsic.measures import Measure
+from mtlcore.fsic.criterion import Locations, Measure, fsic_matrix
+from mtlcore.models.fitting import Fit
 from mtlcore.plots.embedding import embedding_figure
+from mtlcore.plots.gains import gain_figure
 from mtlcore.plots.heatmaps import (
     GainPanel,
     dependence_figure,
@@ -25,14 +23,23 @@ from mtlcore.plots.heatmaps import (
     pairs_figure,
     weights_figure,
 )
-from mtlcore.plots.labels import most_legible
 from mtlcore.plots.lines import bounds_figure
-from mtlcore.plots.scores import gain_figure
-from mtlcore.study.covariance import SIDES, Covariances, Side, View
-from mtlcore.study.dependence import TaskGraph, measured, task_graph, task_order, without_skill
+from mtlcore.plots.style import most_legible
+from mtlcore.study.clusters import Stability
+from mtlcore.study.dependence import (
+    SIDES,
+    Covariances,
+    Side,
+    TaskGraph,
+    View,
+    measured,
+    task_graph,
+    task_order,
+    without_skill,
+)
 from mtlcore.study.relations import Pairs, pairs_with_hidden
 from mtlcore.study.run import StudyRun
-from mtlcore.study.stability import Stability
+from mtlcore.validation.gains import Gains
 
 _MOST_NARROW_ROWS, _MOST_PAIR_ROWS = 16, 28
 _QUICK_SECONDS, _FEW_TASKS = 0.1, 30

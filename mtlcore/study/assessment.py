@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from mtlcore.base.calibration import Probability, levels, margin
-from mtlcore.base.chunks import sample_rows
+from mtlcore.base.arrays import Floats, Mask, sample_rows
+from mtlcore.base.errors import quote_names
 from mtlcore.base.stages import stage
-from mtlcore.data.arrays import Floats, Mask
-from mtlcore.data.errors import quote_names
+from mtlcore.base.wording import Finding, Tone
 from mtlcore.data.suggestions import skewed_columns
-from mtlcore.evaluation.fitting import Fit, variances_of
-from mtlcore.evaluation.gains import Gains, Scoring, task_scores
-from mtlcore.evaluation.held_out import HeldOutLabels, gap_patterns
-from mtlcore.evaluation.methods import METHODS
-from mtlcore.evaluation.verdict import Finding, Tone
+from mtlcore.models.fitting import Fit, variances_of
+from mtlcore.models.methods import METHODS
+from mtlcore.study.trials import HeldOutLabels, gap_patterns
+from mtlcore.validation.gains import Gains, Scoring, task_scores
+from mtlcore.validation.intervals import Probability, levels, margin
 
 _MOST_HELPERS = 3
 _COMPARED_ROWS = 5000

@@ -5,13 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.wording import percent
-from mtlcore.data.arrays import Floats
-from mtlcore.data.errors import quote_names
-from mtlcore.evaluation.fitting import Fit
-from mtlcore.evaluation.verdict import Finding
-from mtlcore.joint.grouped import MixedModel
-from mtlcore.joint.mixed import MixedFit
+from mtlcore.base.arrays import Floats
+from mtlcore.base.errors import quote_names
+from mtlcore.base.wording import Finding, percent
+from mtlcore.models.fitting import Fit
+from mtlcore.models.mixed import MixedFit, MixedModel
 
 INTERCEPT = "intercept"
 _FEW_GROUPS = 5

@@ -18,30 +18,34 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import msgspec
 import numpy as np
 
-from mtlcore.base.chunks import sample_rows
+from mtlcore.base.arrays import Floats, sample_rows
+from mtlcore.base.columns import is_text
+from mtlcore.base.errors import (
+    MOST_BYTES,
+    DataError,
+    check_bytes,
+    check_expansion,
+    count,
+    quote_names,
+)
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.stages import StageCache, Work
-from mtlcore.data.arrays import Floats
 from mtlcore.data.building import build_dataset
-from mtlcore.data.columns import is_text
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, count, quote_names
-from mtlcore.data.limits import MOST_BYTES, check_bytes, check_expansion
-from mtlcore.data.readers.formats import read_content
-from mtlcore.data.readers.inference import infer_types
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.reading import read_bytes
-from mtlcore.data.styles import NumberStyle
-from mtlcore.evaluation.experiment import Part
-from mtlcore.evaluation.fitting import Fit, fit
-from mtlcore.evaluation.held_out import HeldOutLabels
-from mtlcore.evaluation.methods import METHODS
-from mtlcore.evaluation.settings import Settings
-from mtlcore.joint.model import JointModel
+from mtlcore.io.readers.inference import infer_types
+from mtlcore.io.reading import read_bytes, read_content
+from mtlcore.io.styles import NumberStyle
+from mtlcore.io.table import ReadOptions
+from mtlcore.models.fitting import Fit, fit
+from mtlcore.models.joint.model import JointModel
+from mtlcore.models.methods import METHODS
+from mtlcore.models.settings import Settings
 from mtlcore.study.assessment import Assessment
-from mtlcore.study.predicting import Predictions
+from mtlcore.study.predictions import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import Study, study_from_json, study_to_json
+from mtlcore.study.trials import HeldOutLabels
+from mtlcore.validation.experiment import Part
 
 FORMAT = "mtlcore-model"
 # Only a change to the manifest, the study or the table needs a new version, with a migration.

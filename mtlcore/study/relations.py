@@ -6,23 +6,26 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.chunks import fair_rows, sample_rows
+from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
+from mtlcore.base.errors import DataError, count, quote_names
+from mtlcore.base.labels import Labels, RowRule, fair_rows
 from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
-from mtlcore.base.wording import fixed, percent
-from mtlcore.data.arrays import Floats, Indices, Mask
+from mtlcore.base.wording import Finding, fixed, percent
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, count, quote_names
-from mtlcore.data.labels import Labels, RowRule
-from mtlcore.evaluation.experiment import Experiment
-from mtlcore.evaluation.fitting import variances_of
-from mtlcore.evaluation.verdict import Finding
-from mtlcore.joint.mixed import group_levels
-from mtlcore.joint.model import MOST_TASKS_TOGETHER, JointModel
-from mtlcore.joint.pairs import FEWEST_ROWS, Relation, correlate, decompose
-from mtlcore.joint.part import Recipe
-from mtlcore.joint.planning import Leftovers, rank_blanks
-from mtlcore.study.predicting import identifiers_of
+from mtlcore.models.fitting import variances_of
+from mtlcore.models.joint.model import MOST_TASKS_TOGETHER, JointModel, Recipe
+from mtlcore.models.joint.planning import (
+    FEWEST_ROWS,
+    Leftovers,
+    Relation,
+    correlate,
+    decompose,
+    rank_blanks,
+)
+from mtlcore.models.mixed import group_levels
+from mtlcore.study.predictions import identifiers_of
+from mtlcore.validation.experiment import Experiment
 
 Aspect = Literal["measured", "explained", "left"]
 

@@ -10,36 +10,30 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.calibration import FewLabelsWarning
-from mtlcore.base.parameters import check_share
+from mtlcore.base.errors import MOST_TASKS, DataError, check_share, quote_names
 from mtlcore.base.solving import Progress
-from mtlcore.base.splitting import SplitSettings
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.limits import MOST_TASKS
 from mtlcore.data.loading import DataSource
 from mtlcore.data.synthetic import Truth, make_tasks
-from mtlcore.evaluation.experiment import Experiment, Part, narrowed, prepare
-from mtlcore.evaluation.fitting import Fit, Procedure, fit
-from mtlcore.evaluation.methods import METHODS
-from mtlcore.evaluation.settings import Settings
-from mtlcore.evaluation.trials import Plan, Results
-from mtlcore.evaluation.verdict import (
-    Finding,
-    cross_validation,
-    does_harm,
-    judge_procedure,
-    other_draws,
-    try_out,
-)
+from mtlcore.models.fitting import Fit, Procedure, fit
+from mtlcore.models.methods import METHODS
+from mtlcore.models.settings import Settings
 from mtlcore.study import relations
 from mtlcore.study.assessment import Assessment, check_gaps, check_skew
-from mtlcore.study.checks import remedy_for_harm
+from mtlcore.study.clusters import Stability, affordable_refits, check_clusters
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.effects import Effects
-from mtlcore.study.findings import describe_test
-from mtlcore.study.predicting import Predictions, for_new_rows, for_own_rows
+from mtlcore.study.findings import describe_test, remedy_for_harm
+from mtlcore.study.predictions import (
+    Predictions,
+    check_intervals,
+    classes,
+    for_new_rows,
+    for_own_rows,
+    intervals,
+)
 from mtlcore.study.settings import (
     GENERATED,
     UPLOAD,
@@ -47,8 +41,17 @@ from mtlcore.study.settings import (
     GeneratorSettings,
     Study,
 )
-from mtlcore.study.stability import Stability, affordable_refits, check_clusters
-from mtlcore.study.uncertainty import check_intervals, classes, intervals
+from mtlcore.study.trials import Plan, Results
+from mtlcore.study.verdicts import (
+    cross_validation,
+    does_harm,
+    judge_procedure,
+    other_draws,
+    try_out,
+)
+from mtlcore.validation.experiment import Experiment, Part, narrowed, prepare
+from mtlcore.validation.intervals import FewLabelsWarning
+from mtlcore.validation.splitters import SplitSettings
 
 # The report and the Groups page have the other targets'.
 _MOST_SHARES = 6

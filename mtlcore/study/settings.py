@@ -7,17 +7,15 @@ from typing import Any, Literal
 
 import msgspec
 
-from mtlcore.base.parameters import check_share
+from mtlcore.base.errors import DataError, check_share, quote_names
 from mtlcore.base.settings import SEEDS, Checked, controls_of, setting, steps
-from mtlcore.base.splitting import LABEL_COUNTS, SplitSettings
 from mtlcore.data.dataset import Dataset, Origin
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.public import PUBLIC
 from mtlcore.data.roles import Roles
-from mtlcore.data.samples import SAMPLES
+from mtlcore.data.samples import PUBLIC, SAMPLES
 from mtlcore.data.synthetic import Link
-from mtlcore.evaluation.methods import TITLES
-from mtlcore.evaluation.settings import Settings
+from mtlcore.models.methods import TITLES
+from mtlcore.models.settings import Settings
+from mtlcore.validation.splitters import LABEL_COUNTS, SplitSettings
 
 GENERATED = "generated"
 UPLOAD = "upload"

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from mtlcore.base.settings import Control, controls_of
-from mtlcore.evaluation.methods import TITLES
-from mtlcore.evaluation.protocol import Protocol
 from mtlcore.lessons import LESSONS
+from mtlcore.models.methods import TITLES
 from mtlcore.study import settings
-from mtlcore.study.paths import sliders_for
+from mtlcore.study.sweeps import sliders_for
+from mtlcore.study.trials import Protocol
 
 _VIEWS = {"explore": "Explore", "replay": "Replay", "sweep": "Sweep"}
 

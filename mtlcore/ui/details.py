@@ -7,23 +7,22 @@ from html import escape
 import numpy as np
 import streamlit as st
 
-from mtlcore.base.wording import fixed, significant
-from mtlcore.data.arrays import Indices
-from mtlcore.evaluation.gains import METRIC_NAMES
-from mtlcore.evaluation.verdict import Finding
-from mtlcore.fsic.measures import MEASURE_NAMES, dependence
+from mtlcore.base.arrays import Indices
+from mtlcore.base.wording import Finding, fixed, significant
+from mtlcore.fsic.criterion import MEASURE_NAMES, dependence
 from mtlcore.plots.embedding import cluster_colour
-from mtlcore.plots.pairs import pair_figure
+from mtlcore.plots.scatter import pair_figure
 from mtlcore.plots.style import GREY
 from mtlcore.plots.views import ABOUT_PHI, Views
+from mtlcore.study.clusters import Stability
 from mtlcore.study.dependence import label_table
 from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
-from mtlcore.study.stability import Stability
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import Click, chart, reveal
-from mtlcore.ui.frame import revision
 from mtlcore.ui.jobs import SHORT, Kind
+from mtlcore.ui.page import revision
 from mtlcore.ui.state import visitor
+from mtlcore.validation.gains import METRIC_NAMES
 
 _MOST_BUTTONS = 20
 _MOST_MEMBERS = 70

@@ -9,12 +9,12 @@ from uuid import uuid4
 
 from cachetools import TTLCache
 
+from mtlcore.base.errors import DataError, quote_names
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.errors import DataError, quote_names
 from mtlcore.data.loading import OpenTable, open_upload
-from mtlcore.data.readers.options import ReadOptions
 from mtlcore.data.roles import Roles
-from mtlcore.study.migrations import with_detected_encoding, with_present_names
+from mtlcore.io.table import ReadOptions
+from mtlcore.study.opening import with_detected_encoding, with_present_names
 from mtlcore.ui.uploader import Upload
 
 _MOST_CHOICES, _MOST_READINGS = 20, 3

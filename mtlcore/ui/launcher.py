@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mtlcore.data.paths import APP_ROOT
+from mtlcore.base.paths import APP_ROOT
 
 if TYPE_CHECKING:
     from mtlcore.data.dataset import Dataset

@@ -14,17 +14,17 @@ from uuid import uuid4
 import plotly.graph_objects as go
 import streamlit as st
 
+from mtlcore.base.errors import DataError
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import WAITING, Work
-from mtlcore.data.errors import DataError
-from mtlcore.evaluation.verdict import Finding
+from mtlcore.base.wording import Finding
 from mtlcore.plots.views import Views
-from mtlcore.study.paths import sliders_for
+from mtlcore.study.sweeps import sliders_for
 from mtlcore.ui import text
 from mtlcore.ui.components import Click, chart, mount
 from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.frames import FRAMES_PATH, SOURCES, Frame
-from mtlcore.ui.priority import PAGES, RightOfWay
+from mtlcore.ui.jobs import PAGES, RightOfWay
+from mtlcore.ui.routes import FRAMES_PATH, SOURCES, Frame
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import steps_of
 

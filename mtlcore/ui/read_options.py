@@ -5,9 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from mtlcore.data.errors import DataError
-from mtlcore.data.readers.options import DATE_ORDERS, LIMIT_RULES, SEPARATOR_NAMES, ReadOptions
-from mtlcore.data.readers.result import Reading
+from mtlcore.base.errors import DataError
+from mtlcore.io.table import DATE_ORDERS, LIMIT_RULES, SEPARATOR_NAMES, Reading, ReadOptions
 from mtlcore.ui import text
 
 _DECIMALS = {".": "point: 1,234.5", ",": "comma: 1.234,5"}

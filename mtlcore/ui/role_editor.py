@@ -8,10 +8,10 @@ from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.data import answers
-from mtlcore.data.errors import quote_names
-from mtlcore.data.pairing import likely_true_column
+from mtlcore.base.columns import natural_order, no_and_yes, uncovered
+from mtlcore.base.errors import quote_names
 from mtlcore.data.roles import Roles
+from mtlcore.data.suggestions import likely_true_column
 from mtlcore.ui import text
 from mtlcore.ui.drafts import Draft
 
@@ -233,11 +233,11 @@ def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
         left, right = st.columns([1, 2])
         name = left.selectbox("Column of answers", names, key=f"answers_{draft.file_key}")
         words, order = known[name], orders.get(name, ())
-        if not order or answers.uncovered(words, order):
+        if not order or uncovered(words, order):
             is_scale = name in roles.targets and name not in roles.categorical
-            order = (is_scale and answers.natural_order(words)) or ()
+            order = (is_scale and natural_order(words)) or ()
         if len(words) == 2:
-            order = order if len(order) == 2 else answers.no_and_yes(words)
+            order = order if len(order) == 2 else no_and_yes(words)
             help = "Probabilities and AUC are about this answer."
             yes = right.selectbox("Counts as yes", order, 1, **fields.common("yes", help, name))
             chosen = order if yes == order[1] else order[::-1]
@@ -250,7 +250,7 @@ def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
                     placeholder="Unordered", wrap=True, **fields.common("order", help, name),
                 )
             )  # fmt: skip
-        if chosen and (lacking := answers.uncovered(words, chosen)):
+        if chosen and (lacking := uncovered(words, chosen)):
             text.caption(f"Add {quote_names(lacking)}. Until then the order is unchanged.")
         elif chosen != order:
             orders = {each: orders[each] for each in orders if each != name}

@@ -24,8 +24,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mtlcore.ui import launcher
-from mtlcore.ui.delivery import files_route
-from mtlcore.ui.frames import frames_route
+from mtlcore.ui.routes import files_route, frames_route
 from mtlcore.ui.visits import COOKIE, new_cookie
 
 _ASSETS = {each.name: each for each in (files("mtlcore.ui") / "assets").iterdir()}
@@ -115,7 +114,7 @@ def _load() -> None:
         from threadpoolctl import threadpool_limits
 
         from mtlcore.plots import gain_figure
-        from mtlcore.ui.frame import compute_first_page
+        from mtlcore.ui.page import compute_first_page
 
         # Plotly imports much of itself only when it is first used.
         gain_figure(np.zeros(1), [""]).to_json()

@@ -16,7 +16,7 @@ import streamlit as st
 from mtlcore.base.settings import to_text
 from mtlcore.base.stages import StageCache, Work
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.io.table import ReadOptions
 from mtlcore.study import settings
 from mtlcore.study.model_file import SavedModel
 from mtlcore.study.settings import GENERATED, UPLOAD, Study

@@ -5,8 +5,46 @@ from html import escape
 
 import streamlit as st
 
-from mtlcore.evaluation.verdict import Finding
-from mtlcore.ui.glossary import explained
+from mtlcore.base.wording import Finding
+
+MEANINGS = {
+    "FSIC": "The finite set independence criterion: a measure of how strongly two things depend "
+    "on each other, curves included. Also the method that refines predictions by it.",
+    "FETR": "Feature and task relationship learning: a model that learns its weights together "
+    "with how the features, and the tasks, vary together.",
+    "ADMM": "The alternating direction method of multipliers: the solver that refines the "
+    "predictions, by taking turns at three easy steps.",
+    "Φ": "Phi: FSIC for every pair of tasks, from 0 (no dependence found) to 1.",
+    "ridge": "Linear regression with a penalty that keeps its weights small. Fitted to each task "
+    "alone, it is the plain model that sharing must beat.",
+    "task": "One thing to predict: a target column, or one group's rows of it.",
+    "label": "A known value of a task in one row, such as a measurement.",
+    "gain": "How much better held-out labels are predicted than by a baseline: the same method "
+    "without sharing, unless another is named. For numbers, it is the percentage by which the mean "
+    "squared error (MSE) falls.",
+    "validation": "Labels that are held out of training while settings are chosen. Test labels "
+    "are kept for reporting.",
+    "MSE": "Mean squared error: the average squared difference between prediction and label.",
+    "learner": "A kind of model for one task alone, such as ridge or a forest of trees.",
+    "eigenvalue": "How strongly a matrix stretches along one of its own directions, which are "
+    "its eigenvectors.",
+}
+# Tags match too, and are passed over. Cross-validation is another idea than validation labels.
+_WORDS = re.compile(rf"<[^>]*>|(?<![\w;])(?<![Cc]ross-)((?i:{'|'.join(MEANINGS)}))s?(?![\w])")
+_TERMS = {term.lower(): term for term in MEANINGS}
+
+
+def explained(html: str, seen: set[str]) -> str:
+    """The same HTML, with the first use of each term that is not among those `seen` marked."""
+
+    def mark(match: re.Match[str]) -> str:
+        if (term := _TERMS.get((match[1] or "").lower())) is None or term in seen:
+            return match[0]
+        seen.add(term)
+        meaning = escape(MEANINGS[term])
+        return f'<dfn class="mtlcore-term" tabindex="0" data-meaning="{meaning}">{match[0]}</dfn>'
+
+    return _WORDS.sub(mark, html)
 
 
 def boxes(*findings: Finding | None) -> str:

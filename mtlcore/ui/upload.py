@@ -8,10 +8,10 @@ from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.data.errors import DataError, quote_names
-from mtlcore.data.readers.formats import FORMATS
-from mtlcore.data.sentinels import describe_sentinels
-from mtlcore.evaluation.verdict import Finding
+from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.wording import Finding
+from mtlcore.data.patterns import describe_sentinels
+from mtlcore.io.reading import FORMATS
 from mtlcore.study.opening import check_data_name
 from mtlcore.study.settings import UPLOAD, Study, study_from_json
 from mtlcore.ui import text

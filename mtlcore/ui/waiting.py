@@ -1,6 +1,6 @@
 """A page's side of jobs: starting them, showing their progress, and dating their results."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import contextmanager
 from functools import partial
@@ -9,19 +9,69 @@ from uuid import uuid4
 
 import streamlit as st
 
+from mtlcore.base.errors import DataError
 from mtlcore.base.settings import Control
 from mtlcore.base.solving import Progress
-from mtlcore.data.errors import DataError
-from mtlcore.evaluation.verdict import Finding
+from mtlcore.base.wording import Finding
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import UPLOAD
+from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
 from mtlcore.ui.components import mount, reveal
-from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.delivery import FILES_PATH, WRITTEN, File
-from mtlcore.ui.differences import name_of, what_differs
+from mtlcore.ui.controls import CONTROLS, GENERATOR
 from mtlcore.ui.jobs import FILES, MOST_OF_A_KIND, About, Job, Kind
+from mtlcore.ui.routes import FILES_PATH, WRITTEN, File
 from mtlcore.ui.state import visitor
+
+
+def what_differs(job: Job[Any], among: Sequence[Job[Any]]) -> str:
+    """A job's data, and those of its settings that another job has otherwise."""
+    phrases = [_describe_data(job, among)]
+    for key in job.kind.settings:
+        control, value = CONTROLS[key], job.values[key]
+        others = {each.values[key] for each in among if _has(each, control)} - {value}
+        if key != "data" and _has(job, control) and others:
+            phrases.append(_describe_setting(job, control))
+    return "; ".join(phrases)
+
+
+def name_of(control: Control) -> str:
+    """The generator's controls stand in a tab of their own, and share names with others."""
+    if control in GENERATOR and not control.symbol.startswith("Generator"):
+        return f"Generator's {control.symbol.lower()}"
+    return control.symbol
+
+
+def _has(job: Job[Any], control: Control) -> bool:
+    return control not in GENERATOR or job.values["data"] == GENERATED
+
+
+def _describe_data(job: Job[Any], among: Sequence[Job[Any]]) -> str:
+    """Its name and, if an earlier job had another table of that name, how the two differ."""
+    namesakes = [
+        each
+        for each in among
+        if each.data.name == job.data.name
+        and each.upload != job.upload
+        and each.number < job.number
+    ]
+    if not namesakes:
+        return job.data.name
+    other = max(namesakes, key=lambda each: each.number)
+    changed = "roles" if job.data.sha256 == other.data.sha256 else "contents"
+    return f"{job.data.name} with other {changed} than in {other.title}"
+
+
+def _describe_setting(job: Job[Any], control: Control) -> str:
+    value = job.values[control.key]
+    if control.key == "relate":
+        return f"relating the groups in target {value[0]}" if value else "relating the targets"
+    if control.key == "tasks":
+        numbers = ", ".join(str(position + 1) for position in value)
+        return f"only tasks {numbers}" if value else "all tasks"
+    if control.kind == "several":
+        return f"{control.label} = {', '.join(map(control.words, value)) or 'the usual'}"
+    return f"{name_of(control)} = {control.words(value)}"
+
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ import streamlit as st
 from mtlcore.base.settings import Control
 from mtlcore.base.wording import significant
 from mtlcore.plots.views import Views
-from mtlcore.study.paths import controls_for
+from mtlcore.study.sweeps import controls_for
 from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.state import visitor

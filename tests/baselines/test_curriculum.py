@@ -15,7 +15,7 @@ from mtlcore import (
     make_tasks,
     run_study,
 )
-from mtlcore.baselines.curriculum import Curriculum
+from mtlcore.models.rivals.curriculum import Curriculum
 from tests.baselines.problems import plain_losses, related_tasks
 
 TIGHT = {"tol": 1e-6, "max_iter": 20_000}

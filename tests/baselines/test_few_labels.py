@@ -1,7 +1,7 @@
 import pytest
 
 from mtlcore import compare, make_tasks
-from mtlcore.evaluation.methods import METHODS
+from mtlcore.models.methods import METHODS
 from tests.tables import yes_no_tasks
 
 

@@ -4,12 +4,15 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
-from mtlcore.baselines.evidence import Covariance, block_evidence, nearby_blocks
-from mtlcore.baselines.gaussian_process import MultiTaskGP
-from mtlcore.baselines.paired_mean_field import Basis, Posterior
-from mtlcore.baselines.spike_and_slab import SpikeAndSlab
-from mtlcore.data.errors import DataError
-from mtlcore.data.labels import Labels
+from mtlcore.base.errors import DataError
+from mtlcore.base.labels import Labels
+from mtlcore.models.rivals.gaussian_process import (
+    Covariance,
+    MultiTaskGP,
+    block_evidence,
+    nearby_blocks,
+)
+from mtlcore.models.rivals.spike_and_slab import Basis, Posterior, SpikeAndSlab
 from tests.baselines.problems import finite_differences, related_tasks
 
 

@@ -4,12 +4,18 @@ from numpy.testing import assert_allclose
 from scipy.linalg import sqrtm
 from sklearn.linear_model import Lasso, MultiTaskLasso
 
-from mtlcore.baselines.amtl import AMTL
-from mtlcore.baselines.regularised import LRMTL, MTFL, RegMTL, RobustMTFL, TraceNorm
-from mtlcore.baselines.relationships import MTFRL, MTRL
-from mtlcore.baselines.sparse_low_rank import SparseLowRank
-from mtlcore.baselines.task_losses import TaskLosses
-from mtlcore.data.labels import Labels
+from mtlcore.base.labels import Labels
+from mtlcore.models.rivals.linear import TaskLosses
+from mtlcore.models.rivals.regularised import (
+    AMTL,
+    LRMTL,
+    MTFL,
+    RegMTL,
+    RobustMTFL,
+    SparseLowRank,
+    TraceNorm,
+)
+from mtlcore.models.rivals.relationships import MTFRL, MTRL
 from tests.baselines.problems import finite_differences, plain_losses, related_tasks
 
 SQUARED, MIXED = ("squared",) * 4, ("rank", "squared", "rank", "rank")

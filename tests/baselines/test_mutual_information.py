@@ -13,9 +13,9 @@ from sklearn.metrics import log_loss
 
 from mtlcore import DataError, export_results, load_dataset, load_model, make_tasks, run_study
 from mtlcore.base.stages import Work
-from mtlcore.baselines.mutual_information import MutualInformation
-from mtlcore.evaluation.fitting import Procedure
-from mtlcore.evaluation.settings import Settings
+from mtlcore.models.fitting import Procedure
+from mtlcore.models.rivals.mutual_information import MutualInformation
+from mtlcore.models.settings import Settings
 from tests.baselines.problems import finite_differences, related_tasks
 from tests.tables import yes_no_tasks
 

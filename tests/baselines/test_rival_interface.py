@@ -7,13 +7,19 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mtlcore.baselines.amtl import AMTL
-from mtlcore.baselines.curriculum import Curriculum
-from mtlcore.baselines.gaussian_process import MultiTaskGP
-from mtlcore.baselines.regularised import LRMTL, MTFL, RegMTL, RobustMTFL, TraceNorm
-from mtlcore.baselines.relationships import MTFRL, MTRL
-from mtlcore.baselines.sparse_low_rank import SparseLowRank
-from mtlcore.baselines.spike_and_slab import SpikeAndSlab
+from mtlcore.models.rivals.curriculum import Curriculum
+from mtlcore.models.rivals.gaussian_process import MultiTaskGP
+from mtlcore.models.rivals.regularised import (
+    AMTL,
+    LRMTL,
+    MTFL,
+    RegMTL,
+    RobustMTFL,
+    SparseLowRank,
+    TraceNorm,
+)
+from mtlcore.models.rivals.relationships import MTFRL, MTRL
+from mtlcore.models.rivals.spike_and_slab import SpikeAndSlab
 from tests.baselines.problems import related_tasks
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

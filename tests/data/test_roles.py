@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose
 
 from mtlcore import DataError, load_dataset, run_study
 from mtlcore.data.loading import open_table
-from mtlcore.study.checks import check_fit
 from mtlcore.study.dependence import task_graph
-from mtlcore.study.findings import describe_split
+from mtlcore.study.findings import check_fit, describe_split
 from tests.tables import plots_table, predictions_table, sites_table
 
 CROPS = ["wheat", "barley", "oats"]

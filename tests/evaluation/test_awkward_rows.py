@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import load_dataset, run_study
-from mtlcore.base.splitting import SplitSettings
-from mtlcore.export.tables import scores
+from mtlcore.results.tables import scores
+from mtlcore.validation.splitters import SplitSettings
 from tests.tables import plots_table, sites_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

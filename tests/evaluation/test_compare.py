@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
 from mtlcore.base.stages import Work
-from mtlcore.evaluation.experiment import prepare
-from mtlcore.evaluation.fitting import Procedure
-from mtlcore.evaluation.methods import METHODS, why_unsuited
-from mtlcore.evaluation.protocol import Protocol
-from mtlcore.evaluation.settings import Settings
-from mtlcore.plots.comparison import methods_figure, task_gains_figure
+from mtlcore.models.fitting import Procedure
+from mtlcore.models.methods import METHODS, why_unsuited
+from mtlcore.models.settings import Settings
+from mtlcore.plots.gains import methods_figure, task_gains_figure
+from mtlcore.study.trials import Protocol
+from mtlcore.validation.experiment import prepare
 from tests.tables import planted, plots_table, sites_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mtlcore import load_dataset, run_study
-from mtlcore.evaluation.gains import Scoring, overlap_of
+from mtlcore.validation.gains import Scoring, overlap_of
 from tests.tables import plots_table
 
 

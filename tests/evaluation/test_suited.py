@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from mtlcore import DataError, load_dataset, make_tasks, run_study
-from mtlcore.evaluation import fitting
-from mtlcore.evaluation.methods import METHODS, why_unsuited
-from mtlcore.evaluation.settings import Settings
+from mtlcore.models import fitting
+from mtlcore.models.methods import METHODS, why_unsuited
+from mtlcore.models.settings import Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

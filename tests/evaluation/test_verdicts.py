@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 from mtlcore import load_dataset, run_study
-from mtlcore.evaluation import fitting
-from mtlcore.evaluation.gains import Scoring
-from mtlcore.evaluation.trials import Repeat, Results, Trial
-from mtlcore.evaluation.verdict import judge
-from mtlcore.export.tables import scores
+from mtlcore.models import fitting
+from mtlcore.results.tables import scores
 from mtlcore.study.findings import describe_split
+from mtlcore.study.trials import Repeat, Results, Trial
+from mtlcore.study.verdicts import judge
+from mtlcore.validation.gains import Scoring
 from tests.tables import planted, plots_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 from mtlcore import export_results, load_dataset, load_model, run_study
 from mtlcore.cli import main
 from mtlcore.data.loading import open_upload
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.export.saving import prediction_files
+from mtlcore.io.table import ReadOptions
+from mtlcore.results.export import prediction_files
 from mtlcore.study.model_file import model_to_bytes
 from tests.inputs import AGREEMENT, CASES, INPUTS, TRIAL
 from tests.readers.test_round_trips import seeded
@@ -173,7 +173,7 @@ def test_every_kind_of_workbook_comes_back_with_its_types(kind):
 
 
 def test_a_workbook_past_the_limit_comes_back_as_csv_and_says_so(monkeypatch):
-    monkeypatch.setattr("mtlcore.data.limits.MOST_COMPLETED_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr("mtlcore.base.errors.MOST_COMPLETED_WORKBOOK_BYTES", 1000)
     dataset = load_dataset(INPUTS / "rerun_ids.xlsx")
     assert "completed.csv alone" in dataset.notes[0]
     assert {"completed.csv", "completed.xlsx"} & set(files_of(dataset)) == {"completed.csv"}

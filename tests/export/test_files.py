@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, export_results, load_dataset, run_study
-from mtlcore.export.tables import to_csv
+from mtlcore.results.tables import to_csv
 from mtlcore.study.opening import DataChangedWarning
 from mtlcore.study.settings import study_from_json
 from tests.tables import ODD_NAMES, odd_names_table, plots_table

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from mtlcore.cli import main
-from mtlcore.export.folder import RECORD, OutputFolder
+from mtlcore.io.folder import RECORD, OutputFolder
 from tests.tables import plots_table
 
 FIT = "fit plots.csv --method ridge --out o"
@@ -138,7 +138,7 @@ def test_a_failure_midway_leaves_nothing_behind():
 _INTERRUPTED = """
 import os, shutil, sys
 from pathlib import Path
-from mtlcore.export.folder import OutputFolder
+from mtlcore.io.folder import OutputFolder
 
 number, when = int(sys.argv[1]), sys.argv[2]
 copy = shutil.copyfileobj

@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from mtlcore import DataError, compare, export_results, load_dataset, run_study
-from mtlcore.base.calibration import FewLabelsWarning
 from mtlcore.cli import main
-from mtlcore.export.tables import scores
+from mtlcore.results.tables import scores
+from mtlcore.validation.intervals import FewLabelsWarning
 from tests.tables import health_table, plots_table, predictions_table, sites_table
 
 TARGETS = ["bmi", "weight", "waist", "diabetic"]

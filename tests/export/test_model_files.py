@@ -13,9 +13,9 @@ from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
 
 from mtlcore import DataError, load_dataset, load_model, run_study
+from mtlcore.base.errors import MOST_BYTES
 from mtlcore.base.stages import Work
 from mtlcore.cli import main
-from mtlcore.data.limits import MOST_BYTES
 from mtlcore.study.model_file import RefitWarning, model_from_bytes, model_to_bytes
 from tests.tables import health_table, odd_names_table, predictions_table, sites_table
 

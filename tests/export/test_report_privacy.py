@@ -11,8 +11,8 @@ import pyreadstat
 import pytest
 
 from mtlcore import load_dataset, run_study
-from mtlcore.export.privacy import Privacy
-from mtlcore.export.report import report
+from mtlcore.results.privacy import Privacy
+from mtlcore.results.report import report
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 N_ROWS = 84

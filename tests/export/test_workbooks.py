@@ -18,7 +18,7 @@ from openpyxl.worksheet.table import Table
 
 from mtlcore import DataError, export_results, load_dataset, read_table, run_study
 from mtlcore.data.loading import open_upload
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.io.table import ReadOptions
 from tests.export.test_completed import files_of, records, upload
 from tests.inputs import INPUTS
 from tests.readers.writers import written

@@ -6,9 +6,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 
 from mtlcore import FETR, DataError
-from mtlcore.data.labels import Labels
-from mtlcore.fetr.grams import RowGrams, StackedGrams
-from mtlcore.fetr.precisions import best_precision, joint_precisions
+from mtlcore.base.labels import Labels
+from mtlcore.fetr.objective import RowGrams, StackedGrams, best_precision, joint_precisions
 
 RAW = {"standardize": False, "fit_intercept": False}
 SOLVERS = ["auto", "closed_form", "cg", "sylvester"]

@@ -3,9 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import FETR, FETRNetwork, cluster_tasks, make_tasks
-from mtlcore.fetr.objective import State
-from mtlcore.fetr.perceptron import Perceptron
-from mtlcore.fetr.precisions import joint_precisions
+from mtlcore.fetr.network import Perceptron
+from mtlcore.fetr.objective import State, joint_precisions
 
 
 def test_the_gradient_is_that_of_the_objective():

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, fsic_matrix
-from mtlcore.fsic.kernels import Kernels
-from mtlcore.fsic.objective import Objective
+from mtlcore.fsic.criterion import Kernels
+from mtlcore.fsic.solvers import Objective
 from tests.fsic.oracle import literal_fsic, literal_objective, related_columns
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "fixtures" / "fsic.json").read_text())

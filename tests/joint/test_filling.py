@@ -5,10 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import ExtraTreeRegressor
 
 from mtlcore import AutoMultiTask, DataError, JointGP
-from mtlcore.base.calibration import FewLabelsWarning, margin
-from mtlcore.joint import model as joint_model
-from mtlcore.joint.forest import Forest
-from mtlcore.joint.rows import GapPatterns
+from mtlcore.models.joint import model as joint_model
+from mtlcore.models.joint.forest import Forest
+from mtlcore.models.joint.rows import GapPatterns
+from mtlcore.validation.intervals import FewLabelsWarning, margin
 
 both = pytest.mark.parametrize("estimator", [JointGP, AutoMultiTask])
 

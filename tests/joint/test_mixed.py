@@ -7,10 +7,10 @@ from sklearn.linear_model import Ridge
 from statsmodels.regression.mixed_linear_model import MixedLM
 
 from mtlcore import load_dataset, run_study
-from mtlcore.data.labels import Labels
-from mtlcore.joint import grouped
-from mtlcore.joint.grouped import GroupRidges, MixedModel
-from mtlcore.joint.random_effects import Posterior, Sums, _prior
+from mtlcore.base.labels import Labels
+from mtlcore.models import mixed as grouped
+from mtlcore.models.mixed import GroupRidges, MixedModel
+from mtlcore.models.random_effects import Posterior, Sums, _prior
 from tests.tables import planted_groups
 
 pytestmark = pytest.mark.filterwarnings(

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import check_grad
 
 from mtlcore import JointGP
-from mtlcore.joint.conditioning import condition, residual_covariance
-from mtlcore.joint.kernel import Kernel, _Sample
+from mtlcore.models.joint.conditioning import condition, residual_covariance
+from mtlcore.models.joint.process import Kernel, _Sample
 
 
 def related(n_rows, missing, seed=0):

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 
-from mtlcore.data import limits
-from mtlcore.data.errors import DataError
-from mtlcore.data.reading import read_file
+from mtlcore.base import errors as limits
+from mtlcore.base.errors import DataError
+from mtlcore.io.reading import read_file
 from tests.readers.writers import hdf5_matlab, matlab5, matlab73, read, workbook, written
 
 ROWS = [["a", "b"], *([i + 0.5, f"w{i}"] for i in range(30))]

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from mtlcore.data.errors import DataError
-from mtlcore.data.public import PUBLIC, is_local, read_public
+from mtlcore.base.errors import DataError
+from mtlcore.data.samples import PUBLIC, is_local, read_public
 
 CONTENT = b"x,y\n" + b"1.5,2\n" * 30_000
 

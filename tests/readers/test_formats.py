@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
-from mtlcore.data.errors import DataError
-from mtlcore.data.readers.result import RoleHints
-from mtlcore.data.reading import read_frame
+from mtlcore.base.errors import DataError
+from mtlcore.io.reading import read_frame
+from mtlcore.io.table import RoleHints
 from tests.readers.writers import columns, matlab5, matlab73, read, workbook, written
 
 DAY = datetime(2024, 1, 2)

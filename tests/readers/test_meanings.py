@@ -7,7 +7,7 @@ import pytest
 from mtlcore import DataError, load_dataset
 from mtlcore.data.loading import open_upload
 from mtlcore.data.new_rows import read_new_rows
-from mtlcore.data.readers.options import ReadOptions
+from mtlcore.io.table import ReadOptions
 from tests.inputs import INPUTS
 from tests.readers.test_typed_files import completed, fitted, saved
 from tests.readers.writers import columns, read

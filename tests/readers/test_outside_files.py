@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 import scipy.io
 
-from mtlcore.data.errors import DataError
-from mtlcore.data.public import read_public
-from mtlcore.data.reading import read_file
+from mtlcore.base.errors import DataError
+from mtlcore.data.samples import read_public
+from mtlcore.io.reading import read_file
 
 DATA, FILES = "MTLCORE_DATA", "MTLCORE_TEST_FILES"
 

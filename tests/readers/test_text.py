@@ -6,10 +6,10 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from mtlcore.data.errors import DataError
-from mtlcore.data.paths import APP_ROOT
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.reading import read_file, read_table
+from mtlcore.base.errors import DataError
+from mtlcore.base.paths import APP_ROOT
+from mtlcore.io.reading import read_file, read_table
+from mtlcore.io.table import ReadOptions
 from tests.readers.writers import columns, read
 
 CLEAN = "name,x,y\nann,1.5,10\nbob,-2.25,20\ncy,3,1200\n"

@@ -16,10 +16,10 @@ import pytest
 
 from mtlcore import DataError, load_dataset, load_model, read_table, run_study
 from mtlcore.data.new_rows import read_new_rows
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.readers.stored_times import as_times
-from mtlcore.data.reading import read_frame
-from mtlcore.export.saving import prediction_files
+from mtlcore.io.readers.stored_times import as_times
+from mtlcore.io.reading import read_frame
+from mtlcore.io.table import ReadOptions
+from mtlcore.results.export import prediction_files
 from mtlcore.study.model_file import model_to_bytes
 from tests.inputs import INPUTS
 from tests.readers.writers import columns, matlab5, read, written

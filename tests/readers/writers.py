@@ -9,8 +9,8 @@ import scipy.io
 import scipy.sparse
 import xlwt
 
-from mtlcore.data.readers.options import ReadOptions
-from mtlcore.data.reading import read_file
+from mtlcore.io.reading import read_file
+from mtlcore.io.table import ReadOptions
 
 
 def read(content, **options):

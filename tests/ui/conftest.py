@@ -4,7 +4,7 @@ import re
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from mtlcore.data.paths import APP_ROOT
+from mtlcore.base.paths import APP_ROOT
 
 
 @pytest.fixture

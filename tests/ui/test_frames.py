@@ -9,7 +9,7 @@ import pytest
 
 from mtlcore.base.solving import no_progress
 from mtlcore.lessons import LESSONS
-from mtlcore.ui.frames import changes
+from mtlcore.ui.routes import changes
 from tests.ui.conftest import components, page_text
 from tests.ui.test_views import SMALL
 

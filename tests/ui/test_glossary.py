@@ -1,6 +1,6 @@
 import re
 
-from mtlcore.ui.glossary import explained
+from mtlcore.ui.text import explained
 
 
 def marked(html, seen):

@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from mtlcore.export.privacy import Privacy
-from mtlcore.export.report import report
+from mtlcore.results.privacy import Privacy
+from mtlcore.results.report import report
 from mtlcore.study.opening import run_study
 from tests.inputs import CASES, INPUTS
 from tests.tables import plots_table, sites_table

@@ -4,9 +4,9 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from mtlcore.data.errors import BUG_NOTE
-from mtlcore.data.paths import APP_ROOT
-from mtlcore.ui.glossary import MEANINGS
+from mtlcore.base.errors import BUG_NOTE
+from mtlcore.base.paths import APP_ROOT
+from mtlcore.ui.text import MEANINGS
 from tests.ui.conftest import components, figures, page_text, switch
 
 PAGES = sorted(each.stem for each in (APP_ROOT / "pages").glob("*.py"))

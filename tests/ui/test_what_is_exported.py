@@ -21,7 +21,7 @@ EXPLORED = [
 @pytest.fixture
 def exported(monkeypatch):
     """The study that the Export page would fit. The page ends there, which saves the fit."""
-    from mtlcore.ui.frame import end_page
+    from mtlcore.ui.page import end_page
 
     studies = []
 
@@ -33,7 +33,7 @@ def exported(monkeypatch):
         switch(app, "export")
         return studies[-1]
 
-    monkeypatch.setattr("mtlcore.ui.exporting.fit_on_all_labels", note)
+    monkeypatch.setattr("mtlcore.ui.export.fit_on_all_labels", note)
     return exported
 
 

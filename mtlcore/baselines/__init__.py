@@ -1,1 +1,0 @@
-"""The methods that FSIC and FETR are compared with."""

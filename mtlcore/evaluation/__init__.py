@@ -1,1 +1,0 @@
-"""From a method and labels to a fit, and from fits to gains and verdicts."""

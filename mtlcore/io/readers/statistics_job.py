@@ -1,0 +1,130 @@
+"""The part of reading an SPSS, Stata or SAS file that runs in a child process."""
+
+import codecs
+import io
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+
+from mtlcore.base.columns import as_word
+from mtlcore.base.errors import MOST_CELLS, MOST_ROWS, DataError, check_size
+from mtlcore.io.readers.cells import as_cells
+from mtlcore.io.readers.sheet_job import EXACT, write_cell
+from mtlcore.io.readers.stored_times import as_times
+
+# Where iconv, which pyreadstat asks, does not know Python's name.
+_ICONV_NAMES = {"mac-roman": "macintosh", "mac-cyrillic": "maccyrillic", "utf-8-sig": "utf-8"}
+# The display formats of SPSS, SAS and Stata.
+_ZERO_PADDED = re.compile(r"(?:N|Z|%0)(\d\d?)(?:\.0?[fg]?)?")
+
+
+def write_table(
+    content: bytes, output: BinaryIO, kind: str, n_data_bytes: int, encoding: str | None = None
+) -> None:
+    """Write Parquet, with missing codes and labels in `attrs`. A SAS catalog may follow."""
+    read, data = getattr(pyreadstat, f"read_{kind}"), content[:n_data_bytes]
+    meta = _call(read, data, encoding, metadataonly=True)[1]
+    check_size(meta.number_rows or 0, meta.number_columns)
+    most = min(MOST_ROWS, MOST_CELLS // max(meta.number_columns, 1)) + 1
+    how = {"user_missing": True} if kind in ("sav", "dta", "sas7bdat") else {}
+    frame, meta = _call(
+        read, data, encoding, row_limit=most, disable_datetime_conversion=True, **how
+    )
+    labels = meta.variable_value_labels
+    if catalog := content[n_data_bytes:]:
+        formats = _call(pyreadstat.read_sas7bcat, catalog, encoding)[1].value_labels
+        labels = {name: formats.get(each, {}) for name, each in meta.variable_to_label.items()}
+    missing, spelled = {}, {}
+    for name in frame:
+        column, is_missing = frame[name], _is_declared_missing(frame[name], meta)
+        if words := _words(column, is_missing, labels.get(name, {}), meta):
+            spelled[name] = [(as_word(code), word) for code, word in words.items()]
+            frame[name] = _labelled(column, is_missing, words, meta)
+        else:
+            frame[name] = _as_shown(column, kind, meta)
+        missing[name] = as_cells(frame[name][is_missing]).unique().to_pylist()
+    frame.attrs["mtlcore"] = {"missing": missing, "labels": spelled, "encoding": meta.file_encoding}
+    output.write(frame.to_parquet(index=False))
+
+
+def _call(read: Callable[..., Any], content: bytes, encoding: str | None, **how: Any) -> Any:
+    if encoding:
+        name = codecs.lookup(encoding).name.replace("_", "-")
+        how["encoding"] = _ICONV_NAMES.get(name, name)
+    try:
+        return read(io.BytesIO(content), **how)
+    except (UnicodeError, pyreadstat.ReadstatError) as error:
+        if not re.search("decode|encoding|character set", str(error)):
+            raise
+        raise DataError(
+            f"The file's text cannot be read as {encoding or 'its format prescribes'}. "
+            "Set the option 'encoding' to the one that it was saved in, such as cp1252 or cp1251."
+        ) from error
+
+
+def _is_declared_missing(column: pd.Series, meta: Any) -> pd.Series:
+    is_missing = column.isin(meta.missing_user_values.get(column.name, []))
+    for span in meta.missing_ranges.get(column.name, []):
+        is_missing |= column.between(span["lo"], span["hi"])
+    return is_missing
+
+
+def _words(
+    column: pd.Series, is_missing: pd.Series, labels: dict[Any, str], meta: Any
+) -> dict[Any, str]:
+    """A word of its own for each code, or nothing where the codes say more than their labels."""
+    values = column[~is_missing & (column != "")].dropna()
+    # A scale often has labels at its two ends alone, or one label such as "-" for all between.
+    if not len(values) or not values.isin(labels).all():
+        return {}
+    is_gap = _is_declared_missing(pd.Series(list(labels), name=column.name), meta)
+    keys = {code: label.strip().casefold() for code, label in labels.items()}
+    answers = Counter(key for key, gap in zip(keys.values(), is_gap, strict=True) if not gap)
+    shared = "".join(f" {key}" for key, n in answers.items() if n > 1)
+    is_scale = meta.variable_measure.get(column.name) in ("ordinal", "scale")
+    if shared and (is_scale or not any(map(str.isalpha, shared))):
+        return {}
+    words = {}
+    for (code, label), gap in zip(labels.items(), is_gap, strict=True):
+        is_shared = answers[keys[code]] > (0 if gap else 1)
+        words[code] = f"{label} ({as_word(code)})" if is_shared else label.strip() or as_word(code)
+    return words
+
+
+def _labelled(column: pd.Series, is_missing: pd.Series, words: dict[Any, str], meta: Any) -> Any:
+    values = sorted(column[~is_missing & (column != "")].dropna().unique())
+    used = {
+        code: words.get(code, as_word(code)) for code in (*values, *column[is_missing].unique())
+    }
+    is_ordered = meta.variable_measure.get(column.name) == "ordinal"
+    levels = pd.CategoricalDtype(list(dict.fromkeys(used.values())), is_ordered)
+    return column.map(used).astype(levels)
+
+
+def _as_shown(column: pd.Series, kind: str, meta: Any) -> pd.Series:
+    """Numbers, dates or durations. They are text if codes such as Stata's .a stand among them."""
+    stored = meta.readstat_variable_types[column.name]
+    if stored == "string":
+        return column
+    is_tag = column.isin(meta.missing_user_values.get(column.name, []))
+    numbers = column.mask(is_tag).astype(float)
+    display = meta.original_variable_types[column.name] or ""
+    times = as_times(numbers.to_numpy(), display, kind)
+    if times is None and stored == "float":
+        numbers = numbers.astype("float32").astype(str).astype(float)  # 5.1, as shown.
+    shown = numbers if times is None else pd.Series(times, column.index)
+    if (padded := _ZERO_PADDED.fullmatch(display)) and not (numbers % 1).any():
+        # As a feature 0007 is still the number 7, and as an identifier it gets its zeros back.
+        shown = shown.map(lambda number: f"{EXACT}{number:0{padded[1]}.0f}", na_action="ignore")
+    is_no_time = shown.isna() & numbers.notna()
+    if not (is_tag | is_no_time).any():
+        return shown
+    is_date = shown.dtype.kind == "M"
+    text = shown.astype("str") if is_date else shown.map(write_cell, na_action="ignore")
+    codes = np.where(is_tag, "." + column.astype("str"), numbers.map(as_word))
+    return text.astype("str").mask(is_tag | is_no_time, codes)

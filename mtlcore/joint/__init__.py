@@ -1,1 +1,0 @@
-"""Filling gaps from the features and from what each row already has."""

@@ -1,1 +1,0 @@
-"""Single-task models, and choosing among them."""

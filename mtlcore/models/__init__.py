@@ -1,0 +1,1 @@
+"""The `Model` interface, its table, and the estimators behind it."""

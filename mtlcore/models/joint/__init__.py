@@ -1,0 +1,1 @@
+"""The joint Gaussian process, and the automatic blend."""

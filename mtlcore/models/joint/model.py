@@ -1,0 +1,338 @@
+"""A fitted joint model or blend, as plain arrays. It keeps to its budgets, and to the units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks, take_rows
+from mtlcore.base.labels import Labels, LossName, Scaling, cosines, fair_rows
+from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.models.joint.blend import Blend
+from mtlcore.models.joint.process import MOST_CENTRES, Process, fit_process
+from mtlcore.models.joint.rows import GapPatterns, Table
+from mtlcore.validation.intervals import Errors, Estimate
+
+_FEWEST_HELPED = 20
+
+
+class Recipe(NamedTuple):
+    """What to fit, for these of all tasks. `losses` and `columns` have an entry for every task."""
+
+    blends: bool
+    shared: bool
+    losses: tuple[LossName, ...]
+    columns: Indices
+    tasks: Indices
+
+
+class _Start(NamedTuple):
+    """What the features alone say about some rows."""
+
+    X: Floats
+    seen: Indices
+    f: Floats
+    spread: Floats
+    alone: Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A process, perhaps in a blend, and each task's held-out errors in both questions.
+
+    Attributes
+    ----------
+    held_out : (rows, tasks) the process's f for each training row, without its own labels.
+    fingerprints : of the training rows, by which they are told from new ones.
+    gap_errors : empty unless a row's known cells are used.
+    """
+
+    tasks: Indices
+    process: Process
+    held_out: Floats
+    blend: Blend | None
+    fingerprints: Indices
+    errors: list[Errors]
+    gap_errors: list[Errors]
+
+    @classmethod
+    def fit(
+        cls, table: Table, recipe: Recipe, rng: np.random.Generator, progress: Progress
+    ) -> "Part":
+        def step(name: str, start: float, end: float) -> Progress:
+            return lambda _, done: progress(name, start + (end - start) * min(done, 1))
+
+        columns, blend = recipe.columns[recipe.tasks], None
+        shared = recipe.shared and len(columns) > 1
+        shown = _shown(table, columns, rng) if shared else []
+        first = step("Fitting the joint model", 0, 0.4 if recipe.blends else 1)
+        process, alone, given = fit_process(table, shown, rng, first)
+        held_out = alone.means.copy()
+        if recipe.blends:
+            n_all = len(recipe.losses)
+            second = step("Growing trees", 0.4, 0.65)
+            blend = Blend.fit(process.kernel, held_out, table, shared, n_all, rng, second)
+            if shared:
+                losses = tuple(recipe.losses[task] for task in recipe.tasks)
+                blend.refine(table, losses, step("Trying FSIC", 0.65, 0.7))
+                last = step("Learning from each row's other labels", 0.7, 1)
+                given.means[:] = blend.learn_gaps(table, shown, given.means, n_all, rng, last)
+            alone.means[:] = blend.held_out
+
+        def errors(estimate: Estimate, task: int, rows: Mask) -> Errors:
+            labels = table.Y[:, task]
+            distinct = np.unique(labels[~np.isnan(labels)])
+            is_yes_no = len(distinct) == 2 and np.sum(~np.isnan(labels)) > 2
+            own = Estimate(estimate.means[rows, task], estimate.variances[rows, task])
+            return Errors.of(labels[rows], own, distinct if is_yes_no else None)
+
+        helped = [table.tried[:, task] & each.any(axis=1) for task, each in enumerate(shown)]
+        return cls(
+            recipe.tasks, process, held_out, blend, _fingerprints(table.X, table.Y),
+            [errors(alone, task, rows) for task, rows in enumerate(table.tried.T)],
+            [
+                errors(given, task, rows if rows.sum() >= _FEWEST_HELPED else table.tried[:, task])
+                for task, rows in enumerate(helped)
+            ],
+        )  # fmt: skip
+
+    def predict(self, X: Floats, known: Floats, coverage: float) -> tuple[Floats, Floats]:
+        """Each cell's prediction, and the half-width of its interval.
+
+        A gap is predicted from the row's known cells too, and a known cell from the features.
+        """
+        is_gap = np.isnan(known)
+        seen, rows = np.full(len(X), -1), np.flatnonzero(~is_gap.all(axis=1))
+        if len(rows):
+            seen[rows] = self._recognise(X[rows], known[rows])
+        start = self._start(X, seen)
+        values, margins = _calibrated(start.alone, self.errors, coverage)
+        rows = rows[is_gap[rows].any(axis=1)]
+        if self.gap_errors and len(rows):
+            given = self._given(start, rows, known[rows], slice(None))
+            filled, narrower = _calibrated(given, self.gap_errors, coverage)
+            values[rows] = np.where(is_gap[rows], filled, values[rows])
+            margins[rows] = np.minimum(margins[rows], np.where(is_gap[rows], narrower, np.inf))
+        return values, margins
+
+    def as_new(self, X: Floats, known: Floats) -> Floats:
+        """Every cell from the features alone, and a training row's as if it were held out."""
+        start = self._start(X, self._recognise(X, known))
+        return _calibrated(start.alone, self.errors, 0.5)[0]
+
+    def try_out(self, X: Floats, Y: Floats, shown: list[Mask]) -> Floats:
+        """The labels Y of new rows, each predicted from the features and then as a gap.
+
+        `shown` has the cells that may be seen for each task. The result is (3, rows, tasks): the
+        coverage above which the first interval holds the label, the prediction as a gap, and
+        the same coverage for that.
+        """
+        start, tried = self._start(X, np.full(len(X), -1)), np.full((3, *Y.shape), np.nan)
+        for task, (errors, truth) in enumerate(zip(self.errors, Y.T, strict=True)):
+            values = errors.values(start.alone.means[:, task])
+            spread = start.alone.variances[:, task]
+            tried[::2, :, task], tried[1, :, task] = errors.levels(truth - values, spread), values
+            rows = np.flatnonzero(shown[task].any(axis=1) & ~np.isnan(truth))
+            if self.gap_errors and len(rows):
+                known, own = np.where(shown[task], Y, np.nan)[rows], self.gap_errors[task]
+                means, variances = self._given(start, rows, known, slice(task, task + 1))
+                tried[1, rows, task] = own.values(means[:, 0])
+                missed = truth[rows] - tried[1, rows, task]
+                tried[2, rows, task] = np.maximum(
+                    own.levels(missed, variances[:, 0]), errors.levels(missed, spread[rows])
+                )
+        return tried
+
+    def _start(self, X: Floats, seen: Indices) -> _Start:
+        f, spread = self.process.prior(X, seen >= 0)
+        f[seen >= 0] = self.held_out[seen[seen >= 0]]
+        alone = self.process.alone(f, spread)
+        if self.blend:
+            alone = alone._replace(means=self.blend.alone(X, f, seen))
+        return _Start(X, seen, f, spread, alone)
+
+    def _given(self, start: _Start, rows: Indices, known: Floats, wanted: slice) -> Estimate:
+        given = self.process.given(
+            start.f[rows], start.spread[rows], known, start.seen[rows], wanted
+        )
+        if self.blend is None:
+            return given
+        X, alone = start.X[rows], start.alone.means[rows]
+        return given._replace(means=self.blend.given(X, alone, given.means, known, wanted))
+
+    def _recognise(self, X: Floats, known: Floats) -> Indices:
+        """The training row with the same features and labels, or −1.
+
+        The model has learned such a row's labels, so its errors on them would be too small.
+        """
+        distinct, first = np.unique(self.fingerprints, return_index=True)
+        places = np.minimum(
+            distinct.searchsorted(wanted := _fingerprints(X, known)), len(first) - 1
+        )
+        return np.where(distinct[places] == wanted, first[places], -1)
+
+
+def _shown(table: Table, columns: Indices, rng: np.random.Generator) -> list[Mask]:
+    """For each task, the cells that are seen while it is tried."""
+    known, shown = ~np.isnan(table.Y), []
+    patterns = GapPatterns(known, columns)
+    for task, tried in enumerate(table.tried.T):
+        cells = patterns.shown(known, task, rng)
+        if cells[tried].any(axis=1).sum() < min(_FEWEST_HELPED, tried.sum() / 4):
+            # Its own gaps have nothing beside them, but new rows may.
+            cells = patterns.others(known, task)
+        shown.append(cells)
+    return shown
+
+
+def _calibrated(estimate: Estimate, errors: list[Errors], coverage: float) -> tuple[Floats, Floats]:
+    tasks = list(zip(errors, estimate.means.T, estimate.variances.T, strict=True))
+    return (
+        np.column_stack([each.values(means) for each, means, _ in tasks]),
+        np.column_stack([each.margins(variances, coverage) for each, _, variances in tasks]),
+    )
+
+
+def _fingerprints(X: Floats, Y: Floats) -> Indices:
+    cells = np.hstack([X, np.nan_to_num(Y, nan=np.inf)]) + 0.0
+    odd = pd.util.hash_array(np.arange(cells.shape[1])) | np.uint64(1)
+    hashes = pd.util.hash_array(cells.ravel()).reshape(cells.shape)
+    return (hashes @ odd).view(np.int64)
+
+
+MOST_TASKS_TOGETHER = 64
+MOST_ROWS = 100_000
+# A part holds its rows' features, and the inverse of each row's block of Ψ.
+_MOST_FEATURE_CELLS = 20_000_000
+_MOST_BLOCK_CELLS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class JointModel:
+    """The parts, and the scalings that they work under.
+
+    Attributes
+    ----------
+    low, high : a feature is held to its training range, widened by one range on each side.
+    notes : what was left out to bound time and memory.
+    """
+
+    features: Scaling
+    low: Floats
+    high: Floats
+    targets: Scaling
+    parts: list[Part]
+    notes: list[str]
+
+    @classmethod
+    def fit(
+        cls, X: Floats, labels: Labels, recipe: Recipe, rng: np.random.Generator, progress: Progress
+    ) -> "JointModel":
+        low, high = X.min(axis=0), X.max(axis=0)
+        features, targets = Scaling.of_columns(X), Scaling.of_tasks(labels)
+        model = cls(features, 2 * low - high, 2 * high - low, targets, [], [])
+        sets, n_sampled = _sets_of_tasks(labels, recipe, targets, rng), 0
+        for number, tasks in enumerate(sets):
+            report = part_of(progress, None, number, len(sets))
+            own = labels if len(tasks) == labels.n_tasks else labels.of_tasks(tasks.tolist())
+            rows = fair_rows(own, _most_rows(own, X.shape[1], len(sets)), rng)
+            if len(rows) < len(own.labelled_rows):
+                n_sampled = max(n_sampled, len(rows))
+            own = model._scaling_of(tasks).apply_to_labels(own.on_rows(rows))
+            table = Table.of(features.apply(take_rows(X, rows)), own, rng)
+            model.parts.append(Part.fit(table, recipe._replace(tasks=tasks), rng, report))
+        if len(sets) > 1:
+            model.notes.append(
+                f"To bound time and memory, the tasks are modelled in {len(sets)} sets of "
+                "related ones, and learn only from their own set."
+            )
+        if n_sampled:
+            model.notes.append(
+                f"To bound time and memory, it learns from a sample of {n_sampled:,} of the "
+                f"{len(labels.labelled_rows):,} labelled rows. Every row is still predicted."
+            )
+        if len(model.parts[0].process.kernel.columns) < X.shape[1]:
+            model.notes.append(
+                f"To bound time and memory with {X.shape[1]:,} features, the process is linear "
+                "in most of them." + " Trees and ridge may see samples of the rows." * recipe.blends
+            )
+        return model
+
+    def scaled(self, X: Floats) -> Floats:
+        return self.features.apply(X.clip(self.low, self.high))
+
+    def predict(
+        self,
+        X: Floats,
+        known: Floats | None = None,
+        coverage: float = 0.9,
+        progress: Progress = no_progress,
+    ) -> tuple[Floats, Floats]:
+        """As `Part.predict`, for all tasks in their own units. One with no label gets a mean."""
+        values = np.tile(self.targets.mean, (len(X), 1))
+        margins = np.full_like(values, np.inf)
+        for rows, scaled in self._chunks(X, progress):
+            given = np.full_like(values[rows], np.nan) if known is None else known[rows]
+            for part in self.parts:
+                scaling = self._scaling_of(part.tasks)
+                means, halves = part.predict(scaled, scaling.apply(given[:, part.tasks]), coverage)
+                values[rows, part.tasks] = scaling.invert(means)
+                margins[rows, part.tasks] = halves * scaling.scale
+        return values, margins
+
+    def as_new(self, X: Floats, Y: Floats, progress: Progress) -> Floats:
+        """As `Part.as_new`, from labels in their own units to predictions in z-scores."""
+        values = np.zeros_like(Y)
+        for rows, scaled in self._chunks(X, progress):
+            known = self.targets.apply(Y[rows])
+            for part in self.parts:
+                values[rows, part.tasks] = part.as_new(scaled, known[:, part.tasks])
+        return values
+
+    def try_out(self, X: Floats, Y: Floats, patterns: GapPatterns, progress: Progress) -> Floats:
+        """As `Part.try_out`, with labels hidden in these patterns."""
+        tried, rng = np.zeros((3, *Y.shape)), np.random.default_rng(0)
+        tried[1] = self.targets.mean
+        for rows, scaled in self._chunks(X, progress):
+            known = ~np.isnan(Y[rows])
+            for part in self.parts:
+                tasks, scaling = part.tasks, self._scaling_of(part.tasks)
+                shown = [patterns.shown(known, task, rng)[:, tasks] for task in tasks]
+                own = part.try_out(scaled, scaling.apply(Y[rows][:, tasks]), shown)
+                own[1] = scaling.invert(own[1])
+                tried[:, rows, tasks] = own
+        return tried
+
+    def _chunks(self, X: Floats, progress: Progress) -> Iterator[tuple[slice, Floats]]:
+        widest = max(len(part.tasks) for part in self.parts)
+        for rows in row_chunks(len(X), max(widest**2, X.shape[1], MOST_CENTRES), 2**22):
+            progress("Predicting", rows.start / len(X))
+            yield rows, self.scaled(X[rows])
+
+    def _scaling_of(self, tasks: Indices) -> Scaling:
+        return Scaling(self.targets.mean[tasks], self.targets.scale[tasks])
+
+
+def _sets_of_tasks(
+    labels: Labels, recipe: Recipe, targets: Scaling, rng: np.random.Generator
+) -> list[Indices]:
+    """The tasks in as few sets as fit, with correlated ones together."""
+    tasks = recipe.tasks
+    if len(tasks) <= MOST_TASKS_TOGETHER:
+        return [tasks]
+    sample = labels.on_rows(fair_rows(labels, 5000, rng)).to_dense()
+    relatedness = np.abs(cosines(np.nan_to_num(targets.apply(sample))[:, tasks].T))
+    distances = 1 - relatedness[np.triu_indices(len(tasks), 1)]
+    ordered = tasks[leaves_list(linkage(distances, "average"))]
+    n_sets = -(-len(tasks) // MOST_TASKS_TOGETHER)
+    return [np.sort(each) for each in np.array_split(ordered, n_sets)]
+
+
+def _most_rows(labels: Labels, n_features: int, n_parts: int) -> int:
+    block_cells = np.sum(np.bincount(labels.rows) ** 2) / len(labels.labelled_rows)
+    return int(
+        min(MOST_ROWS / n_parts, _MOST_FEATURE_CELLS / n_features, _MOST_BLOCK_CELLS / block_cells)
+    )

@@ -1,0 +1,294 @@
+"""The FSIC paper's whole method: learners, refinement, and prediction for new rows."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from mtlcore.base.arrays import Floats, Indices, sample_rows
+from mtlcore.base.errors import Auto, check_choice, check_number
+from mtlcore.base.labels import Labels, Loss, LossName
+from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.fsic.criterion import WIDTHS, GridTooLargeError, Locations
+from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers
+from mtlcore.models.learners import OnLearners, TaskLearners
+
+_LAMBDA1: dict[Locations, tuple[float, ...]] = {
+    "paired": (0.1, 0.2, 0.3, 0.45, 0.6),
+    "grid": (0.15, 0.3, 0.5, 1.0),
+}
+_LAMBDA2: dict[Locations, tuple[float, ...]] = {"paired": (0.02, 0.1, 0.3), "grid": (0.0, 0.05)}
+
+# A gain counts as evidence beyond this many standard errors: 90% one-sided confidence.
+_EVIDENCE = 1.28
+_FEWEST_LABELS = 8
+_MOST_RANKED_LABELS = 1000
+_SAMPLE_ROWS = 800
+_MOST_HELD_OUT_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """A point of the search."""
+
+    lambda1: float
+    lambda2: float
+    locations: Locations
+
+    def fit(self, sample: Floats) -> FSICRefiner:
+        refiner = FSICRefiner(**asdict(self), width=WIDTHS[self.locations], solver="lbfgs")
+        return refiner.fit(sample)
+
+
+def candidates(
+    kinds: tuple[Locations, ...], lambda1: Auto = "auto", lambda2: Auto = "auto"
+) -> list[Refinement]:
+    return [
+        Refinement(first, second, kind)
+        for kind in kinds
+        for first, second in itertools.product(
+            _LAMBDA1[kind] if lambda1 == "auto" else [lambda1],
+            _LAMBDA2[kind] if lambda2 == "auto" else [lambda2],
+        )
+    ]
+
+
+def out_of_fold_sample(learners: TaskLearners, X: Floats, rows: Indices) -> Floats:
+    """Predictions on a sample of these rows, each by the fold that held it out, if one did."""
+    rows, fold_of_row = rows[sample_rows(len(rows), _SAMPLE_ROWS)], np.zeros(len(X), dtype=int)
+    for number, fold in enumerate(learners.folds_):
+        fold_of_row[fold.validation.labelled_rows] = number
+    return np.vstack(
+        [
+            learners.predict_in_fold(X[rows[fold_of_row[rows] == number]], number)
+            for number in range(len(learners.folds_))
+        ]
+    )
+
+
+def refine_each(
+    refiners: Sequence[FSICRefiner | None], S: Floats, progress: Progress = no_progress
+) -> Floats:
+    """Give each task the result of its own refiner. A row with a gap stays as it is."""
+    F, complete = S.copy(), ~np.isnan(S).any(axis=1)
+    for refiner in dict.fromkeys(refiners):
+        if refiner is not None and complete.any():
+            tasks = np.array([each is refiner for each in refiners])
+            F[np.ix_(complete, tasks)] = refiner.refine(S[complete], progress)[:, tasks]
+    return F
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """All tasks' predictions S on rows that the learners did not train on, with their labels."""
+
+    S: Floats
+    labels: Labels
+    losses: tuple[LossName, ...]
+
+    def assured_gains(self, F: Floats) -> Floats:
+        """Each task's gain from S to F, less what chance could explain."""
+        cells = self.labels.rows, self.labels.tasks
+        before, after, truth = self.S[cells], F[cells], self.labels.values
+        return np.array(
+            [
+                _assured_gain(truth[task], before[task], after[task], loss)
+                for task, loss in zip(self.labels.task_slices(), self.losses, strict=True)
+            ]
+        )
+
+
+def choose_refinements(
+    points: list[Refinement],
+    fit: Callable[[Refinement], FSICRefiner],
+    learners: TaskLearners,
+    X: Floats,
+    progress: Progress,
+) -> list[Refinement | None]:
+    """Each task's best point on the learners' held-out predictions; None where none gains."""
+    in_folds, labels = learners.out_of_fold(X)
+    S = np.vstack(in_folds)
+    chosen: list[Refinement | None] = [None] * labels.n_tasks
+    if min(S.shape) < 2:
+        return chosen
+    rows = sample_rows(len(S), max(_MOST_HELD_OUT_CELLS // S.shape[1], 2000))
+    held_out, best = HeldOut(S[rows], labels.on_rows(rows), learners.losses_), np.zeros(S.shape[1])
+    for number, point in enumerate(points):
+        report = part_of(progress, "Choosing each task's refinement", number, len(points))
+        report("", 0)
+        try:
+            # A candidate is judged by its held-out gain, however its solver ended.
+            with quiet_solvers():
+                refiner = fit(point)
+        except GridTooLargeError:
+            if points[0].locations == "grid":
+                raise
+            break
+        gains = held_out.assured_gains(refiner.refine(held_out.S, report))
+        for task in np.flatnonzero(gains > best).tolist():
+            chosen[task], best[task] = point, gains[task]
+    return chosen
+
+
+def _assured_gain(truth: Floats, before: Floats, after: Floats, loss: LossName) -> float:
+    if len(truth) < _FEWEST_LABELS:
+        return -np.inf
+    if loss == "squared":
+        gains, spread = (truth - before) ** 2 - (truth - after) ** 2, 1
+    else:
+        rows = sample_rows(len(truth), _MOST_RANKED_LABELS)
+        order, was, now = (
+            np.sign(np.subtract.outer(v[rows], v[rows])) for v in (truth, before, after)
+        )
+        # τ is a mean over pairs, so its standard error is twice that of the rows' means.
+        gains, spread = (order * (now - was)).mean(axis=1), 2
+    return float(gains.mean() - _EVIDENCE * spread * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+class FSICMultiTask(OnLearners):
+    """Fit a model of any kind to each task, then refine their predictions together.
+
+    This is the whole method of [1]_. Rows without any label still serve to measure dependence.
+
+    Parameters
+    ----------
+    learners : str, regressor, list or dict, default="auto"
+        "auto" picks for each task among "linear", "svm", "gaussian_process", "network",
+        "extra_trees" and "boosting", and "quick" between "ridge" and "kernel_ridge". The mean of
+        the best two or three competes too. Also one such name, a scikit-learn regressor, a list of
+        those to choose among, or a dictionary with any of these for each task, by its name or
+        position.
+    loss : {"squared", "rank"} or sequence of those, default="squared"
+        For all tasks, or for each. Rank tasks are judged by Kendall's τ.
+    lambda1, lambda2 : float or "auto", default="auto"
+        As in `FSICRefiner`. With "auto", each task picks its own, and keeps its unrefined
+        prediction unless held-out labels give evidence of a gain.
+    random_state : int or None, default=None
+        The seed of the folds and the learners.
+    locations : {"auto", "paired", "grid"}, default="auto"
+        "paired" is at width 4, and "grid" at width 0.5. "auto" lets each task pick, and leaves out
+        a grid that would be too large. With both λ fixed, it is paired.
+    cv : int, splitter, iterable or None, default=3
+        As in scikit-learn: a number of folds, None for five, a splitter, or pairs of training and
+        validation rows. Also one pair of masks shaped like Y, which split cells.
+    refit : bool, default=True
+        Whether the learners end up trained on all labels. False needs a `cv` with one split.
+
+    Attributes
+    ----------
+    choices_ : DataFrame with n_tasks rows
+        Each task's learner and refinement.
+    learners_ : estimator
+        The unshared models. Their `predict` gives the unrefined predictions.
+    refiners_ : list of length n_tasks
+        Each task's `FSICRefiner`, or None.
+    validation_predictions_ : list of ndarray
+        For each fold, the refined prediction of each validation label, ordered by task and then by
+        row.
+    n_features_in_, n_tasks_ : int
+        The numbers of features and of tasks in `fit`.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The features' names, if X was a DataFrame with text for names.
+
+    See Also
+    --------
+    FSICRefiner : Refine predictions that you already have.
+
+    References
+    ----------
+    .. [1] Y. A. Mejjati, D. Cosker and K. I. Kim, "Multi-task Learning by Maximizing Statistical
+       Dependence".
+
+    Examples
+    --------
+    >>> import mtlcore
+    >>> data, _ = mtlcore.make_tasks(n_tasks=6, n_clusters=1, n_features=10, n_rows=300)
+    >>> X, Y = data.X, data.Y
+    >>> few = Y.mask([[row // 20 != task for task in range(6)] for row in range(300)])
+    >>> model = mtlcore.FSICMultiTask("ridge", lambda1=0.3, lambda2=0.1, random_state=0)
+    >>> model = model.fit(X[:200], few[:200])  # Each task has 20 labels, on rows of its own.
+    >>> model.score(X[200:], Y[200:]) > model.learners_.score(X[200:], Y[200:])
+    True
+    """
+
+    def __init__(
+        self,
+        learners: Any = "auto",
+        loss: Loss = "squared",
+        lambda1: Auto = "auto",
+        lambda2: Auto = "auto",
+        random_state: int | None = None,
+        *,
+        locations: Locations | Literal["auto"] = "auto",
+        cv: Any = 3,
+        refit: bool = True,
+    ) -> None:
+        self.learners = learners
+        self.loss = loss
+        self.lambda1 = lambda1
+        self.lambda2 = lambda2
+        self.random_state = random_state
+        self.locations = locations
+        self.cv = cv
+        self.refit = refit
+
+    @property
+    def choices_(self) -> pd.DataFrame:
+        """Each task's learner and refinement.
+
+        Returns
+        -------
+        DataFrame with n_tasks rows
+            The columns are `learner`, `lambda1`, `lambda2` and `locations`. Learners that are
+            averaged have "+" between them. An unrefined task has NaN, NaN and "none".
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
+        >>> model = mtlcore.FSICMultiTask("ridge", lambda1=0.3, lambda2=0.1)
+        >>> model.fit(data.X, data.Y).choices_.loc["t1"].to_dict()
+        {'learner': 'ridge', 'lambda1': 0.3, 'lambda2': 0.1, 'locations': 'paired'}
+        """
+        settings = [
+            (np.nan, np.nan, "none")
+            if each is None
+            else (each.lambda1, each.lambda2, each.locations)
+            for each in self.refiners_
+        ]
+        table = pd.DataFrame(settings, self._task_names, ["lambda1", "lambda2", "locations"])
+        return table.assign(learner=self.learners_.chosen_)[["learner", *table.columns]]
+
+    def _check_parameters(self) -> None:
+        check_number("lambda1", self.lambda1, auto=True)
+        check_number("lambda2", self.lambda2, auto=True)
+        check_choice("locations", self.locations, ("auto", "paired", "grid"))
+
+    def _build(self, X: Floats, labels: Labels, progress: Progress) -> None:
+        tunes = "auto" in (self.lambda1, self.lambda2)
+        kinds: tuple[Locations, ...] = ("paired", "grid") if tunes else ("paired",)
+        kinds = kinds if self.locations == "auto" else (self.locations,)
+        points = candidates(kinds, self.lambda1, self.lambda2)
+        sample = out_of_fold_sample(self.learners_, X, np.arange(len(X)))
+        fit = cache(lambda point: point.fit(sample))
+        chosen: Sequence[Refinement | None] = [None] * labels.n_tasks
+        if tunes:
+            chosen = choose_refinements(points, fit, self.learners_, X, progress)
+        elif min(sample.shape) > 1:
+            chosen = points * labels.n_tasks
+        self.refiners_: list[FSICRefiner | None] = [
+            fit(point) if point else None for point in chosen
+        ]
+        self.validation_predictions_ = [
+            cells.pick(refine_each(self.refiners_, S))
+            for S, (_, cells) in zip(
+                self.learners_.out_of_fold(X)[0], self.learners_.folds_, strict=True
+            )
+        ]
+
+    def _predict(self, X: Floats) -> Floats:
+        return refine_each(self.refiners_, self.learners_._predict(X))

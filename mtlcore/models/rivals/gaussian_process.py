@@ -1,0 +1,274 @@
+"""The multi-task Gaussian process of Bonilla, Chai and Williams."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cho_factor, cho_solve, cholesky
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+
+from mtlcore.base.arrays import (
+    Floats,
+    Indices,
+    inverse_from,
+    rejecting_singular,
+    row_chunks,
+    sample_rows,
+)
+from mtlcore.base.errors import DataError, check_count, check_number
+from mtlcore.base.estimator import MultiTaskRegressor
+from mtlcore.base.labels import Labels, Scaling, normalise
+from mtlcore.base.ridge import gaussian_kernel
+from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor, ReportsSolver, StopReason
+from mtlcore.models.rivals.linear import Grid, varying_tasks
+
+
+def informative(labels: Labels) -> Labels:
+    """A constant task would be read as a noiseless view of every function that it shares."""
+    varying = varying_tasks(labels)
+    return labels.select(varying[labels.tasks]) if varying.any() else labels
+
+
+class KernelRival(ReportsSolver, MultiTaskRegressor):
+    """Predicts Σ k(x / lengths, centres / lengths) · weights, over its (lengths, weights) terms."""
+
+    _centres: Floats
+    _terms: list[tuple[Floats, Floats]]
+
+    def _standardise(self, X: Floats, labels: Labels) -> tuple[Floats, Labels]:
+        """Z-score the labelled rows and their labels."""
+        self._targets, self._varying = Scaling.of_tasks(labels), varying_tasks(labels)
+        labels = informative(labels)
+        X, labels = X[labels.labelled_rows], labels.on_rows(labels.labelled_rows)
+        self._features = Scaling.of_columns(X)
+        return self._features.apply(X), self._targets.apply_to_labels(labels)
+
+    def _predict(self, X: Floats) -> Floats:
+        scaled = np.zeros((len(X), self.n_tasks_))
+        for chunk in row_chunks(len(X), len(self._centres)):
+            rows = self._features.apply(X[chunk])
+            for lengths, weights in self._terms:
+                scaled[chunk] += gaussian_kernel(rows / lengths, self._centres / lengths) @ weights
+        return self._targets.invert(scaled * self._varying)
+
+
+LEAST_NOISE = 1e-4
+
+# The prior's standard deviation for every logarithm and loading. It is weak, but keeps the
+# length of an idle feature and the noise of a small task finite.
+_PRIOR_SPREAD = 2.0
+
+# Single steps gain little on a plateau, so progress is the mean gain over this many.
+_WINDOW = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """cov(y_s(x), y_t(x')) = (LLᵀ + diag(own))_st k(x / lengths, x' / lengths), plus noise."""
+
+    lengths: Floats
+    own: Floats
+    noise: Floats
+    loadings: Floats
+
+    @classmethod
+    def from_vector(cls, vector: Floats, n_features: int, n_tasks: int) -> "Covariance":
+        """Read the logarithms of lengths, own variances and noise, and then L."""
+        lengths, own, noise, loadings = np.split(vector, n_features + n_tasks * np.arange(3))
+        noise = np.exp(noise) + LEAST_NOISE
+        return cls(np.exp(lengths), np.exp(own), noise, loadings.reshape(n_tasks, -1))
+
+    @property
+    def tasks(self) -> Floats:
+        return self.loadings @ self.loadings.T + np.diag(self.own)
+
+
+def block_evidence(
+    covariance: Covariance, X: Floats, tasks: Indices, y: Floats
+) -> tuple[float, Floats]:
+    """−log p(y) without its constant, and its gradient in the order of `from_vector`.
+
+    With a = K⁻¹y, the derivative by K is (K⁻¹ − aaᵀ) / 2. X has a row for each label.
+    """
+    Z, n, n_tasks = X / covariance.lengths, len(y), len(covariance.own)
+    over_rows, over_tasks = gaussian_kernel(Z, Z), covariance.tasks[tasks][:, tasks]
+    K = over_rows * over_tasks
+    K[np.diag_indices(n)] += covariance.noise[tasks]
+    factor = cholesky(K, lower=True, check_finite=False)
+    a = cho_solve((factor, True), y, check_finite=False)
+    value = y @ a / 2 + np.log(np.diag(factor)).sum()
+
+    slope = inverse_from(factor) - np.outer(a, a)
+    by_noise = np.bincount(tasks, np.diag(slope), n_tasks) / 2
+    slope *= over_rows
+    members = csr_array((np.ones(n), (tasks, np.arange(n))), shape=(n_tasks, n))
+    by_tasks = members @ (members @ slope).T / 2
+    slope *= over_tasks
+    gradient = (
+        slope.sum(axis=1) @ Z**2 - np.einsum("ij,ij->j", Z, slope @ Z),
+        np.diag(by_tasks) * covariance.own,
+        by_noise * (covariance.noise - LEAST_NOISE),
+        2 * (by_tasks @ covariance.loadings).ravel(),
+    )
+    return float(value), np.concatenate(gradient)
+
+
+def nearby_blocks(X: Floats, cells: Indices, size: int) -> Iterator[Indices]:
+    """Halve the cells along their main axis until no block has more than `size`."""
+    if len(cells) <= size:
+        yield cells
+        return
+    centred = X[cells] - X[cells].mean(axis=0)
+    axis = np.linalg.svd(centred, full_matrices=False)[2][0]
+    # The sign of a singular vector is arbitrary, and rounding must not break ties.
+    position = np.round(centred @ axis * np.sign(axis @ np.sqrt(np.arange(len(axis)) + 2)), 8)
+    for half in np.array_split(cells[np.argsort(position, kind="stable")], 2):
+        yield from nearby_blocks(X, half, size)
+
+
+def _starting_loadings(
+    blocks: list[tuple[Floats, Indices, Floats]], n_tasks: int, rank: int
+) -> Floats:
+    """The principal mixes of independent fits, as a loading seldom changes its sign later.
+
+    Fits Σ_i a_i k(·, x_i) have the inner product a_sᵀ K a_t.
+    """
+    products = np.zeros((n_tasks, n_tasks))
+    for X, tasks, y in blocks:
+        Z = X / np.sqrt(X.shape[1])
+        K = gaussian_kernel(Z, Z)
+        a = np.linalg.solve(K * (tasks[:, None] == tasks) + 0.1 * np.eye(len(y)), y)
+        fits = csr_array((a, (tasks, np.arange(len(y)))), shape=(n_tasks, len(y)))
+        products += fits @ (fits @ K).T
+    values, vectors = np.linalg.eigh(normalise(products))
+    return 0.7 * vectors[:, -rank:] * np.sqrt(np.maximum(values[-rank:], 0.01))
+
+
+def learn_covariance(
+    X: Floats,
+    labels: Labels,
+    *,
+    rank: int,
+    block_size: int,
+    most_labels: int,
+    max_iter: int,
+    tol: float,
+    monitor: Monitor,
+) -> tuple[Covariance, StopReason]:
+    """Maximise the likelihood of z-scored labels, with blocks of nearby rows as independent."""
+    n_features, n_tasks, rows = X.shape[1], labels.n_tasks, X[labels.rows]
+    used = sample_rows(len(labels), most_labels)
+    blocks = [
+        (rows[cells], labels.tasks[cells], labels.values[cells])
+        for cells in nearby_blocks(rows, used, block_size)
+    ]
+    logarithms = np.log(np.repeat([np.sqrt(n_features), 0.3, 0.05], [n_features, n_tasks, n_tasks]))
+    centre = np.append(logarithms, np.zeros(n_tasks * rank))
+    start = np.append(logarithms, _starting_loadings(blocks, n_tasks, rank))
+
+    def evaluate(vector: Floats) -> tuple[float, Floats]:
+        covariance = Covariance.from_vector(vector, n_features, n_tasks)
+        offset = (vector - centre) / _PRIOR_SPREAD
+        values, gradients = zip(*(block_evidence(covariance, *b) for b in blocks), strict=True)
+        value, gradient = sum(values) + offset @ offset / 2, sum(gradients) + offset / _PRIOR_SPREAD
+        return value / len(used), gradient / len(used)
+
+    objectives: list[float] = []
+
+    def has_settled() -> bool:
+        recent = objectives[-_WINDOW - 1 :]
+        return len(recent) > _WINDOW and recent[0] - recent[-1] <= _WINDOW * tol
+
+    def record(vector: Floats, objective: float) -> None:
+        objectives.append(objective)
+        covariance = Covariance.from_vector(vector, n_features, n_tasks)
+        monitor.record(lambda: {"task_covariance": covariance.tasks}, objective=objective)
+
+    def after_step(intermediate_result: Any) -> None:
+        record(intermediate_result.x.copy(), intermediate_result.fun)
+        if has_settled():
+            raise StopIteration
+
+    record(start, evaluate(start)[0])
+    result = minimize(
+        rejecting_singular(evaluate),
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=np.column_stack([centre - 10, centre + 10]),
+        callback=after_step,
+        options={"maxiter": max_iter, "maxcor": 30},
+    )
+    stop_reason = SCIPY_STOP_REASONS[0 if has_settled() else result.status]
+    return Covariance.from_vector(result.x, n_features, n_tasks), stop_reason
+
+
+# The labels' covariance takes 512 MB at this size.
+MOST_LABELS = 8000
+_MOST_LEARNING_LABELS = 3200
+
+
+def why_too_many(n_labels: int) -> str | None:
+    if n_labels <= MOST_LABELS:
+        return None
+    return (
+        "The multi-task Gaussian process compares every label with every other, and "
+        f"{n_labels:,} labels are more than its limit of {MOST_LABELS:,}."
+    )
+
+
+class MultiTaskGP(KernelRival):
+    """One Gaussian kernel over rows, times a learnt covariance of tasks: LLᵀ plus a diagonal.
+
+    `rank` is the number of L's columns. The covariance is learnt on blocks of at most
+    `block_size` labels, and the prediction is the exact posterior mean given all labels.
+
+    Attributes
+    ----------
+    covariance_ : the length scales, task covariance and noise, on z-scored data.
+    """
+
+    GRID: ClassVar[Grid] = {"rank": (1, 2, 4)}
+
+    def __init__(
+        self, rank: int = 2, *, block_size: int = 256, max_iter: int = 100, tol: float = 1e-3
+    ) -> None:
+        self.rank = rank
+        self.block_size = block_size
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
+        for name in ("rank", "block_size", "max_iter"):
+            check_count(name, getattr(self, name))
+        check_number("tol", self.tol)
+        X, labels = self._standardise(*self._validate_training(X, Y))
+        if reason := why_too_many(len(labels)):
+            raise DataError(f"{reason} Use fewer labels a task, or the spike-and-slab model.")
+        monitor = Monitor(callback)
+        self.covariance_, stop_reason = learn_covariance(
+            X,
+            labels,
+            rank=min(self.rank, labels.n_tasks),
+            block_size=self.block_size,
+            most_labels=_MOST_LEARNING_LABELS,
+            max_iter=self.max_iter,
+            tol=self.tol,
+            monitor=monitor,
+        )
+        # f_t(x) = Σ_i K^f[t, task_i] k(x, x_i) a_i, with a = (K + noise)⁻¹ y
+        lengths, tasks = self.covariance_.lengths, self.covariance_.tasks
+        rows = X[labels.rows] / lengths
+        K = gaussian_kernel(rows, rows)
+        for task, cells in enumerate(labels.task_slices()):
+            K[cells] *= tasks[task, labels.tasks]
+        K[np.diag_indices(len(K))] += self.covariance_.noise[labels.tasks]
+        a = cho_solve(cho_factor(K.T, overwrite_a=True, check_finite=False), labels.values)
+        weights = csr_array((a, (labels.rows, labels.tasks)), shape=labels.shape) @ tasks
+        self._centres, self._terms = X, [(lengths, weights)]
+        self.report_ = monitor.report(stop_reason)
+        self.report_.warn_unless_converged("MultiTaskGP", "Raise max_iter.")
+        return self

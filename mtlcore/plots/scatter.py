@@ -1,0 +1,165 @@
+"""Scatter plots: two tasks against each other, and predicted against observed."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from mtlcore.base.arrays import Floats, sample_rows
+from mtlcore.data.dataset import Dataset
+from mtlcore.plots.style import (
+    BLUE,
+    GREY,
+    LEGEND_ON_TOP,
+    ORANGE,
+    Spec,
+    axis,
+    axis_name,
+    figure,
+    heading,
+    literal,
+    segments,
+    shorten,
+)
+from mtlcore.study.assessment import Assessment
+
+_MOST_POINTS = 300
+
+
+def pair_figure(
+    before: Floats,
+    names: tuple[str, str],
+    after: Floats | None = None,
+    *,
+    title: str = "",
+    height: int = 360,
+) -> go.Figure:
+    """Draw two tasks' values against each other.
+
+    Parameters
+    ----------
+    before : array-like of shape (n_rows, 2)
+        The two tasks' values. A sample of at most 300 rows is drawn.
+    names : tuple of two str
+        The tasks' names, for the x axis and the y axis.
+    after : array-like of shape (n_rows, 2), optional
+        The refined values. Each point is joined to where refinement moved it.
+    title : str, default=""
+        The heading.
+    height : int, default=360
+        In pixels.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        A scatter plot.
+
+    Examples
+    --------
+    >>> import mtlcore
+    >>> from mtlcore import plots
+    >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
+    >>> S = data.Y.to_numpy()
+    >>> F = mtlcore.FSICRefiner().fit_transform(S)
+    >>> figure = plots.pair_figure(S, ("t1", "t2"), after=F)
+    >>> [trace.name for trace in figure.data if trace.name]
+    ['before', 'after']
+    """
+    before, after = np.asarray(before), None if after is None else np.asarray(after)
+    rows = sample_rows(len(before), _MOST_POINTS)
+    if after is None:
+        traces = [_points(before[rows], "values", BLUE)]
+    else:
+        line = {"color": "rgba(128,128,128,0.5)", "width": 1}
+        traces = [
+            {**segments(before[rows], after[rows]), "line": line, "showlegend": False},
+            _points(before[rows], "before", GREY, symbol="circle-open"),
+            _points(after[rows], "after", BLUE),
+        ]
+    x_title, y_title = (literal(shorten(name, 40)) for name in names)
+    return figure(
+        traces,
+        height=height,
+        xaxis=axis(x_title),
+        yaxis=axis(y_title),
+        showlegend=after is not None,
+        annotations=[heading(literal(title))],
+    )
+
+
+def _points(values: Floats, name: str, colour: str, symbol: str = "circle") -> Spec:
+    x, y = np.ascontiguousarray(values.T)
+    marker = {"color": colour, "size": 5, "symbol": symbol}
+    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": marker}
+
+
+CAPTION = (
+    "Predicted against observed, on held-out labels. A perfect prediction lies on the line. For a "
+    "yes/no task, each point is a fifth of the labels: their mean prediction against the share "
+    "that were yes."
+)
+
+_MOST_PANELS = 16
+_COLUMNS = 4
+_MOST_PANEL_POINTS = 250
+_PANEL_HEIGHT, _GAP = 250, 70
+
+
+def panels(dataset: Dataset) -> list[range]:
+    """The tasks, in as many figures as they need. Tasks of one quantity have one panel."""
+    tasks = range(1 if dataset.is_one_quantity else len(dataset.tasks))
+    return [tasks[start : start + _MOST_PANELS] for start in tasks[::_MOST_PANELS]]
+
+
+def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
+    fit, dataset = assessment.fit, assessment.fit.experiment.dataset
+    n_columns = min(_COLUMNS, max(len(tasks), 3))
+    n_rows = -(-len(tasks) // n_columns)
+    traces: list[Spec] = []
+    layout: Spec = {"annotations": []}
+    for number, task in enumerate(tasks, 1):
+        labels, log = assessment.peers(task), fit.experiment.transforms[task]
+        is_binary = dataset.tasks[task].binary
+        series = {"as a new row": (labels.as_new, ORANGE)}
+        if fit.uses_known and assessment.has_gaps[task]:
+            series["as a gap"] = labels.as_gap, BLUE
+        x, y = (axis_name(each, number) for each in "xy")
+        shown = [_shown(labels.truth, each, is_binary) for each, _ in series.values()]
+        if log:  # The fit's own scale flattens out below the offset, and 0 has no logarithm.
+            shown = [np.maximum(each, log.offset) for each in shown]
+        ends = [np.min(shown), np.max(shown)] if len(labels.truth) else []
+        line = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
+        traces.append({"x": ends, "y": ends, "xaxis": x, "yaxis": y, "showlegend": False, **line})
+        for (name, (_, colour)), (observed, predicted) in zip(series.items(), shown, strict=True):
+            traces.append({
+                "x": observed, "y": predicted, "xaxis": x, "yaxis": y, "mode": "markers",
+                "name": name, "legendgroup": name,
+                "showlegend": all(trace.get("name") != name for trace in traces),
+                "marker": {"color": colour, "size": 8 if is_binary else 4, "opacity": 0.6},
+                "hovertemplate": "observed %{x:.4~r}, predicted %{y:.4~r}<extra></extra>",
+            })  # fmt: skip
+        row, column = divmod(number - 1, n_columns)
+        top, scale = 1 - row / n_rows, {"type": "log", "dtick": 1} if log else {"nticks": 5}
+        layout[axis_name("xaxis", number)] = axis(
+            "observed", anchor=y, domain=[(column + 0.14) / n_columns, (column + 0.96) / n_columns],
+            automargin=False, **scale,
+        )  # fmt: skip
+        layout[axis_name("yaxis", number)] = axis(
+            "" if column else "predicted", anchor=x, automargin=False, **scale,
+            domain=[top - (1 - _GAP / _PANEL_HEIGHT) / n_rows, top],
+        )  # fmt: skip
+        name = dataset.roles.targets[0] if dataset.is_one_quantity else dataset.tasks[task].name
+        layout["annotations"].append({
+            "text": f"<b>{literal(shorten(name))}</b>", "showarrow": False, "yanchor": "bottom",
+            "xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1,
+        })  # fmt: skip
+    layout["margin"] = {"l": 30, "r": 8, "t": 60, "b": 0}
+    layout["legend"] = LEGEND_ON_TOP
+    return figure(traces, height=n_rows * _PANEL_HEIGHT + 60, showlegend=True, **layout)
+
+
+def _shown(truth: Floats, predicted: Floats, is_binary: bool) -> Floats:
+    """(2, points): observed, and predicted."""
+    pairs = np.array([truth, predicted])
+    if is_binary and len(truth) >= 5:
+        fifths = np.array_split(pairs[:, np.argsort(predicted, kind="stable")], 5, axis=1)
+        return np.column_stack([each.mean(axis=1) for each in fifths])
+    return pairs[:, sample_rows(len(truth), _MOST_PANEL_POINTS)]

@@ -1,0 +1,1 @@
+"""Each finding once, and the files and the report that are made of them."""

@@ -1,0 +1,231 @@
+"""The graph of tasks: its Laplacian embedding and its clusters, held still between fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.linalg import orthogonal_procrustes
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import squareform
+from sklearn.cluster import KMeans
+
+from mtlcore.base.arrays import Floats, Indices, ranks_within
+from mtlcore.base.errors import DataError, check_count, check_number, count
+
+
+def affinity(similarity: ArrayLike, regularisation: float = 0.0) -> Floats:
+    """The graph's edge weights, |similarity|³ with the diagonal kept.
+
+    Most pairs of tasks are somewhat similar; without the cube those weak edges together
+    outweigh the few strong ones. But the cube leaves some tasks almost without edges, so the
+    regularised graph takes the square root instead, has no loops, and adds to every edge.
+    """
+    matrix = np.asarray(similarity, dtype=float)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
+        raise DataError(f"A similarity must be tasks × tasks, not of shape {matrix.shape}.")
+    if not np.isfinite(matrix).all():
+        raise DataError("The similarity holds NaN or infinity. Put 0 where it is unknown.")
+    strength = (np.abs(matrix) + np.abs(matrix.T)) / 2
+    if regularisation:
+        weights = np.sqrt(strength - np.diag(np.diag(strength)))
+        return weights + (regularisation * weights.mean() or 1)
+    weights = (strength / (strength.max() or 1)) ** 3
+    # A task with no edge at all gets a loop, and so becomes a piece of its own.
+    return weights + np.diag(weights.sum(axis=1) == 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The eigenvalues, ascending, and eigenvectors of L = I − D^-½ A D^-½."""
+
+    eigenvalues: Floats
+    vectors: Floats
+    degrees: Floats
+
+    @classmethod
+    def of(cls, similarity: ArrayLike, regularisation: float = 0.0) -> "Spectrum":
+        weights = affinity(similarity, regularisation)
+        degrees = weights.sum(axis=1)
+        root = np.sqrt(degrees)
+        laplacian = np.eye(len(root)) - weights / np.outer(root, root)
+        # A graph in pieces has many zero eigenvalues. Moving the trivial vector's to −1 keeps
+        # it first, and the vectors that tell the pieces apart orthogonal to it.
+        trivial = root / np.linalg.norm(root)
+        eigenvalues, vectors = np.linalg.eigh(laplacian - np.outer(trivial, trivial))
+        largest_entries = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(root))]
+        return cls(np.maximum(eigenvalues, 0), vectors * np.sign(largest_entries), degrees)
+
+
+def embed_tasks(
+    similarity: ArrayLike, n_components: int = 2, *, regularisation: float = 0.0
+) -> Floats:
+    """Place tasks so that similar ones are close, by the Laplacian eigenmap.
+
+    The graph's edges are the cubes of the absolute similarities, and the map is that of [1]_.
+
+    Parameters
+    ----------
+    similarity : array-like of shape (n_tasks, n_tasks)
+        Such as `FSICRefiner.fsic_` or `FETR.task_similarity_`. Signs are ignored.
+    n_components : int, default=2
+        The number of axes.
+    regularisation : float, default=0.0
+        Above 0, the edges are the similarities' roots and not their cubes, each raised by this
+        multiple of their mean. A task with hardly any edge then cannot take an axis for itself. The
+        dashboard uses 1.
+
+    Returns
+    -------
+    ndarray of shape (n_tasks, n_components)
+        Each axis has a mean square of 1. T tasks span T − 1 axes, and any further ones are zero.
+
+    Raises
+    ------
+    DataError
+        If the similarity is not square and finite.
+
+    See Also
+    --------
+    cluster_tasks : Group the tasks.
+    mtlcore.plots.embedding_figure : Draw the result.
+
+    References
+    ----------
+    .. [1] M. Belkin and P. Niyogi, "Laplacian eigenmaps for dimensionality reduction and data
+       representation", Neural Computation 15(6), 2003.
+
+    Examples
+    --------
+    >>> import mtlcore
+    >>> similarity = [[1, 0.9, 0.2], [0.9, 1, 0.2], [0.2, 0.2, 1]]
+    >>> first, second, third = mtlcore.embed_tasks(similarity, n_components=1)[:, 0].tolist()
+    >>> abs(first - second) < abs(first - third)
+    True
+    """
+    check_count("n_components", n_components)
+    check_number("regularisation", regularisation)
+    spectrum = Spectrum.of(similarity, regularisation)
+    axes = spectrum.vectors[:, 1 : n_components + 1] / np.sqrt(spectrum.degrees)[:, None]
+    axes /= np.sqrt(np.mean(axes**2, axis=0))
+    return np.pad(axes, [(0, 0), (0, n_components - axes.shape[1])])
+
+
+def drawn_embedding(similarity: Floats, n_components: int = 2) -> Floats:
+    return embed_tasks(similarity, n_components, regularisation=1)
+
+
+# An eigenvalue below this belongs to a piece of the graph that is all but cut off.
+_CUT_OFF = 0.02
+
+
+def cluster_tasks(similarity: ArrayLike, n_clusters: int | None = None) -> Indices:
+    """Group tasks by spectral clustering of their similarity.
+
+    The graph's edges are the cubes of the absolute similarities. As in [1]_, k-means runs on the
+    rows of the Laplacian's first eigenvectors, scaled to length one. It does not check that the
+    clusters are real.
+
+    Parameters
+    ----------
+    similarity : array-like of shape (n_tasks, n_tasks)
+        Such as `FSICRefiner.fsic_` or `FETR.task_similarity_`. Signs are ignored.
+    n_clusters : int, optional
+        By default, the largest gap in the Laplacian's eigenvalues sets the number.
+
+    Returns
+    -------
+    ndarray of shape (n_tasks,)
+        Each task's cluster, numbered from 0 in order of first appearance.
+
+    Raises
+    ------
+    DataError
+        If the similarity is not square and finite, or there are fewer tasks than clusters.
+
+    See Also
+    --------
+    embed_tasks : Place the tasks in a plane.
+    StudyRun.clusters : Clusters that are checked by resampling.
+
+    References
+    ----------
+    .. [1] A. Y. Ng, M. I. Jordan and Y. Weiss, "On spectral clustering: Analysis and an algorithm",
+       NIPS 14.
+
+    Examples
+    --------
+    >>> import mtlcore
+    >>> data, truth = mtlcore.make_tasks(n_tasks=6, n_clusters=3)
+    >>> mtlcore.cluster_tasks(mtlcore.fsic_matrix(data.Y)).tolist()
+    [0, 0, 1, 1, 2, 2]
+    >>> truth.clusters.tolist()
+    [0, 0, 1, 1, 2, 2]
+    """
+    spectrum = Spectrum.of(similarity)
+    n_tasks = len(spectrum.eigenvalues)
+    if n_clusters is None:
+        n_clusters = count_by_eigengap(spectrum.eigenvalues)
+    check_count("n_clusters", n_clusters)
+    if n_clusters > n_tasks:
+        raise DataError(
+            f"{count(n_tasks, 'task')} cannot form {n_clusters} clusters. Ask for fewer."
+        )
+    points = spectrum.vectors[:, :n_clusters]
+    points = points / np.linalg.norm(points, axis=1, keepdims=True)
+    found = KMeans(n_clusters, n_init=10, random_state=0).fit_predict(points)
+    _, first_members, clusters = np.unique(found, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_members))[clusters]
+
+
+def count_by_eigengap(eigenvalues: Floats) -> int:
+    """The k with the largest gap after the k-th eigenvalue.
+
+    k goes up to half the tasks, or further if the graph has more pieces than that.
+    """
+    most = max(len(eigenvalues) // 2, int((eigenvalues < _CUT_OFF).sum()))
+    return int(np.diff(np.append(eigenvalues, 1))[:most].argmax()) + 1
+
+
+# Ordering leaves optimally takes cubic time.
+_MOST_FOR_OPTIMAL_ORDER = 200
+
+
+def cluster_order(similarity: Floats) -> Indices:
+    """An order that keeps each cluster together, and similar tasks next to each other."""
+    if len(similarity) < 3:
+        return np.arange(len(similarity))
+    clusters = cluster_tasks(similarity)
+    distances = 1 - np.minimum(np.abs(similarity), 1) + (clusters[:, None] != clusters)
+    optimal = len(similarity) <= _MOST_FOR_OPTIMAL_ORDER
+    tree = linkage(squareform(distances, checks=False), "average", optimal_ordering=optimal)
+    return leaves_list(tree).astype(np.intp)
+
+
+def strongest(similarity: Floats, most: int, clusters: Indices) -> Indices:
+    """The `most` rows with the strongest ties to other rows, in ascending order.
+
+    Every cluster gets a place, the larger first, and then further places by its size.
+    """
+    ties = np.sum(similarity**2, axis=1) - np.diag(similarity) ** 2
+    sizes = np.bincount(clusters)[clusters]
+    turns = ranks_within(clusters, -ties) / sizes
+    return np.sort(np.lexsort((clusters, -ties, -sizes, turns))[:most])
+
+
+def align_embedding(embedding: Floats, reference: Floats) -> Floats:
+    """Rotate and reflect an embedding to lie as near to the reference as it can."""
+    return embedding @ orthogonal_procrustes(embedding, reference)[0]
+
+
+def align_clusters(clusters: Indices, reference: Indices) -> Indices:
+    """Number the clusters from 0, in the order of the reference clusters that they overlap most.
+
+    Tasks that stand alone come last.
+    """
+    size = max(clusters.max(), reference.max()) + 1
+    overlap = np.zeros((size, size))
+    np.add.at(overlap, (clusters, reference), 1)
+    matched = linear_sum_assignment(overlap, maximize=True)[1][clusters]
+    is_alone = np.bincount(clusters)[clusters] == 1
+    return np.unique(matched + size * is_alone, return_inverse=True)[1]

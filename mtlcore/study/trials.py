@@ -1,0 +1,507 @@
+"""Repeating procedures over splits, here, in several processes, or on a Dask cluster."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from time import perf_counter
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
+from mtlcore.base.errors import BUG_NOTE, DataError, check_choice, check_count
+from mtlcore.base.labels import Labels, RowRule, fair_rows
+from mtlcore.base.settings import Checked, controls_of, setting
+from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.base.stages import Work
+from mtlcore.data.dataset import Dataset
+from mtlcore.fsic.refiner import quiet_solvers
+from mtlcore.models.fitting import Fit, Procedure, variances_of
+from mtlcore.models.joint.rows import GapPatterns
+from mtlcore.models.methods import METHODS
+from mtlcore.models.rivals.simple import Stacking
+from mtlcore.models.settings import LEARNERS
+from mtlcore.validation.experiment import Experiment, Part, prepare
+from mtlcore.validation.gains import (
+    Gains,
+    Interval,
+    Scoring,
+    mean_over_splits,
+    overlap_of,
+    task_scores,
+)
+from mtlcore.validation.splitters import SplitSettings, repeated_splits
+
+_MOST_LABELS = 50_000
+_FEWEST_ROWS = 500
+_PATTERN_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutLabels:
+    """An entry for each label, sorted by task, with values in the tasks' own units.
+
+    Attributes
+    ----------
+    parts : the split, or the block of the only split, that held it out.
+    as_new, as_gap : its prediction from the features, and with the row's other labels as far as
+        a real gap has them.
+    new_levels, gap_levels : the coverage above which its interval held it. NaN if the model has
+        no intervals of its own.
+    """
+
+    rows: Indices
+    tasks: Indices
+    parts: Indices
+    truth: Floats
+    as_new: Floats
+    as_gap: Floats
+    new_levels: Floats
+    gap_levels: Floats
+
+    @classmethod
+    def of(cls, fit: Fit, cells: Labels, predicted: Floats, parts: Indices) -> "HeldOutLabels":
+        """From a fit's predictions of these cells, or of a sample if they are many."""
+        experiment, n_rows = fit.experiment, len(cells.labelled_rows)
+        most = max(_MOST_LABELS * n_rows // len(cells), _FEWEST_ROWS)
+        rows = fair_rows(cells, most, np.random.default_rng(0))
+        kept = np.isin(cells.rows, rows)
+        cells, as_new = cells.select(kept), predicted[kept]
+        as_gap, (new_levels, gap_levels) = as_new, np.full((2, len(cells)), np.nan)
+        if fit.joint:
+            X, Y = experiment.X[rows], cells.on_rows(rows).to_dense()
+            tried = fit.joint.try_out(X, Y, gap_patterns(experiment.dataset), fit.work.progress)
+            new_levels, as_gap, gap_levels = map(cells.pick, tried)
+            as_gap = experiment.plausible(as_gap, experiment.X, cells.rows, cells.tasks)
+        elif fit.mixed:
+            scores = np.abs(cells.values - as_new) / fit.in_groups(cells)[1]
+            targets = cells.tasks * (experiment.dataset.layout == "wide")
+            new_levels = gap_levels = fit.mixed.levels(scores, targets)
+        truth, as_new, as_gap = (
+            experiment.cells_in_own_units(cells, each) for each in (cells.values, as_new, as_gap)
+        )
+        return cls(
+            cells.rows, cells.tasks, parts[kept], truth, as_new, as_gap, new_levels, gap_levels
+        )
+
+    @classmethod
+    def joined(cls, splits: Sequence["HeldOutLabels"]) -> "HeldOutLabels":
+        """The labels of several splits. One that is held out again counts the first time."""
+        splits = [replace(each, parts=each.parts + number) for number, each in enumerate(splits)]
+        whole = cls(*(np.concatenate([getattr(s, f.name) for s in splits]) for f in fields(cls)))
+        places = whole.tasks.astype(np.int64) * (whole.rows.max() + 1) + whole.rows
+        return whole.select(np.unique(places, return_index=True)[1])
+
+    def select(self, cells: Mask | Indices | slice) -> "HeldOutLabels":
+        return HeldOutLabels(*(getattr(self, each.name)[cells] for each in fields(self)))
+
+    def of_task(self, task: int) -> "HeldOutLabels":
+        return self.select(slice(*self.tasks.searchsorted([task, task + 1])))
+
+    def labels(self, dataset: Dataset) -> Labels:
+        return Labels(self.rows, self.tasks, self.truth, dataset.labels.shape)
+
+
+def gap_patterns(dataset: Dataset) -> GapPatterns:
+    """From all rows, since one with no label at all has gaps too."""
+    labels = dataset.labels.on_rows(sample_rows(len(dataset.table), _PATTERN_ROWS))
+    return GapPatterns(~np.isnan(labels.to_dense()), dataset.task_columns)
+
+
+_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The splits on which procedures are repeated, and how.
+
+    Attributes
+    ----------
+    n_rounds : how many times the splits test each label, where they test all.
+    in_blocks : whether the only split's test rows are scored in blocks, for an interval.
+    refit : None to score the test only. Otherwise the validation labels are scored too, and then
+        trained on or not, and a method that fails costs the others nothing.
+    keeps_labels : whether the last procedure's prediction of each test label is kept.
+    """
+
+    splits: tuple[SplitSettings, ...]
+    description: str
+    in_blocks: bool = False
+    most_rows: int | None = None
+    refit: bool | None = None
+    n_rounds: int = 1
+    keeps_labels: bool = False
+
+
+class Trial(NamedTuple):
+    """One method on one split: scores (blocks × tasks), or why there are none."""
+
+    validation: Floats
+    test: Floats
+    squared_errors: Floats
+    seconds: float
+    failure: str | None = None
+    held_out: HeldOutLabels | None = None
+    explanation: str | None = None
+
+
+class Repeat(NamedTuple):
+    """All methods on one split. `moments` are the test labels' two, in their own units."""
+
+    trials: dict[str, Trial]
+    counts: dict[str, Indices]
+    variances: Floats
+    moments: Floats
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Methods' scores over splits, and the gains between them.
+
+    Attributes
+    ----------
+    task_names : list of str of length n_tasks
+        The tasks, in the order of the scores' columns.
+    protocol : object or None
+        In a comparison, the arguments `repeats`, `labels_per_task`, `rows`, `holdout`, `refit`,
+        `learners` and `seed` of `compare`, as attributes.
+
+    Examples
+    --------
+    >>> import mtlcore
+    >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
+    >>> results = mtlcore.compare(data, ["fetr"], repeats=3).results
+    >>> results.task_names, results.protocol.repeats
+    (['t1', 't2'], 3)
+    """
+
+    task_names: list[str]
+    repeats: list[Repeat]
+    scoring: Scoring
+    protocol: Any = None
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each method without results has none. One failed split disqualifies a method."""
+        trials = (item for repeat in self.repeats for item in repeat.trials.items())
+        return {name: trial.failure for name, trial in trials if trial.failure}
+
+    @property
+    def methods(self) -> list[str]:
+        """The methods that have results.
+
+        Returns
+        -------
+        list of str
+            Their names, with those that were added as baselines.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
+        >>> mtlcore.compare(data, ["fetr"], repeats=3).results.methods
+        ['ridge', 'fetr_unshared', 'fetr']
+        """
+        failures = self.failures
+        return [name for name in self.repeats[0].trials if name not in failures]
+
+    def counts(self, part: str) -> Indices:
+        return np.vstack([repeat.counts[part] for repeat in self.repeats])
+
+    def scores(self, method: str, part: str = "test") -> Floats:
+        """Give one method's score on each split and task.
+
+        Parameters
+        ----------
+        method : str
+            One of `methods`.
+        part : {"test", "validation"}, default="test"
+            The labels that are scored.
+
+        Returns
+        -------
+        ndarray of shape (n_splits, n_tasks)
+            Each task's MSE, Kendall's τ or AUC, or NaN where its labels allow none.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
+        >>> mtlcore.compare(data, ["fetr"], repeats=3).results.scores("fetr").shape
+        (3, 2)
+        """
+        check_choice("method", method, self.repeats[0].trials)
+        return np.vstack([getattr(repeat.trials[method], part) for repeat in self.repeats])
+
+    def held_out(self, method: str) -> HeldOutLabels:
+        """Its predictions of the test labels, if the plan kept them."""
+        kept = (repeat.trials[method].held_out for repeat in self.repeats)
+        return HeldOutLabels.joined([each for each in kept if each is not None])
+
+    def gains(self, method: str, baseline: str, part: Part = "test") -> Gains:
+        scoring = self.scoring
+        if part == "validation":
+            scoring = replace(scoring, counts=self.counts(part))
+        return scoring.gains(self.scores(baseline, part), self.scores(method, part))
+
+    def gain(self, method: str, baseline: str, part: Part = "test") -> Interval:
+        """Give one method's gain over another, for all tasks together.
+
+        Parameters
+        ----------
+        method, baseline : str
+            Two of `methods`.
+        part : {"test", "validation"}, default="test"
+            The labels that are scored.
+
+        Returns
+        -------
+        mean : float
+            The gain, which is above 0 where `method` is better. The result is a named tuple.
+        margin : float
+            Half of its 95% interval.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> data, _ = mtlcore.make_tasks(n_clusters=1, labels_per_task=15)
+        >>> mean, margin = mtlcore.compare(data, ["fetr"]).results.gain("fetr", "ridge")
+        >>> mean > margin > 0
+        True
+        """
+        return self.gains(method, baseline, part).overall
+
+    def errors(self, method: str) -> tuple[Floats, Floats]:
+        """Each numeric task's RMSE in its own units, and its R²."""
+        counts = self.scoring.counts.astype(float)
+        mse = mean_over_splits(self.scores(method, "squared_errors"), counts)
+        mse[np.array(self.scoring.metrics) != "mse"] = np.nan
+        means, variances = np.concatenate([repeat.moments for repeat in self.repeats], axis=1)
+        variance = mean_over_splits(
+            variances + (means - mean_over_splits(means, counts)) ** 2, counts
+        )
+        return np.sqrt(mse), 1 - mse / np.where(variance > 0, variance, np.nan)
+
+
+def evaluate(
+    dataset: Dataset,
+    tasks: tuple[int, ...],
+    procedures: Sequence[Procedure],
+    plan: Plan,
+    progress: Progress = no_progress,
+    n_jobs: int | None = 1,
+    scheduler: str | None = None,
+) -> Results | None:
+    """Each procedure on each split; None if no split has labels both to learn and to score."""
+    job, numbers = partial(_repeat, dataset, tasks, procedures, plan), range(len(plan.splits))
+    if scheduler is None and n_jobs in (None, 1):
+        done = [job(number, progress) for number in numbers]
+    else:
+        done = []
+        progress("Comparing", 0)
+        with _backend(scheduler):
+            parallel = Parallel(-1 if scheduler else n_jobs, batch_size=1, return_as="generator")
+            for repeat in parallel(map(delayed(job), numbers)):
+                done.append(repeat)
+                progress("Comparing", len(done) / len(numbers))
+    if not (repeats := [repeat for repeat in done if repeat is not None]):
+        return None
+    dataset = dataset.only_tasks(tasks) if tasks else dataset
+    counts = np.vstack([repeat.counts["test"] for repeat in repeats])
+    learned = ("train",) if plan.refit is None else ("train", "validation")
+    n_trained = np.mean([sum(each.counts[part].sum() for part in learned) for each in repeats])
+    sizes = float(n_trained), float(counts.sum(axis=1).mean()), len(dataset.labels)
+    overlap = 0 if plan.in_blocks else overlap_of(*sizes)
+    variances = np.fmax.reduce([repeat.variances for repeat in repeats])
+    scoring = Scoring.of(dataset, counts, variances, overlap)
+    return Results(dataset.task_names, repeats, scoring)
+
+
+def _repeat(
+    dataset: Dataset,
+    tasks: tuple[int, ...],
+    procedures: Sequence[Procedure],
+    plan: Plan,
+    number: int,
+    progress: Progress = no_progress,
+) -> Repeat | None:
+    # The split's fits share a cache of their own, and push out nothing that a slider needs.
+    work, n_splits = Work(), len(plan.splits)
+    experiment = prepare(work, dataset, plan.splits[number], tasks)
+    cells = experiment.held_out("test", plan.most_rows)
+    can_learn = len(experiment.train.labelled_rows) > 1 or dataset.layout == "predictions"
+    if not (can_learn and len(cells) and (plan.refit is None or len(experiment.validation))):
+        return None
+    blocks = _blocks(experiment, cells) if plan.in_blocks else [np.ones(len(cells), dtype=bool)]
+    trials: dict[str, Trial] = {}
+    # More threads would oversubscribe the cores, and change sums from one setup to another.
+    with threadpool_limits(1), quiet_solvers():
+        for position, procedure in enumerate(procedures):
+            name = f"Split {number + 1} of {n_splits}: {METHODS[procedure.method].title}"
+            report = part_of(
+                progress, name, number * len(procedures) + position, n_splits * len(procedures)
+            )
+            own = replace(plan, keeps_labels=plan.keeps_labels and procedure is procedures[-1])
+            trial = _trial(procedure, experiment, own, blocks, replace(work, progress=report))
+            if "learners" in METHODS[procedure.method].reads and "independent" in trials:
+                trial = trial._replace(seconds=trial.seconds + trials["independent"].seconds)
+            trials[procedure.method] = trial
+    truth = cells.with_values(experiment.cells_in_own_units(cells, cells.values))
+    parts = [truth.select(block) for block in blocks]
+    counts = {
+        "train": experiment.train.counts,
+        "validation": experiment.validation.counts,
+        "test": np.array([part.counts for part in parts]),
+    }
+    moments = [[part.task_means(part.values) for part in parts], list(map(variances_of, parts))]
+    return Repeat(trials, counts, variances_of(cells), np.array(moments), experiment.notes)
+
+
+def _blocks(experiment: Experiment, cells: Labels) -> list[Mask]:
+    """Whole rows, or whole groups or periods, since their errors are related."""
+    originals = experiment.dataset.originals
+    keys = (
+        np.random.default_rng(0).random(cells.shape[0]) if cells.rule is None else cells.rule.keys
+    )
+    splits = RowRule(keys[cells.rows if originals is None else originals[cells.rows]]).splits(
+        _BLOCKS
+    )
+    everything = np.arange(len(cells))
+    return [np.isin(everything, block) for _, block in splits or [(everything, everything)]]
+
+
+def _trial(
+    procedure: Procedure, experiment: Experiment, plan: Plan, blocks: list[Mask], work: Work
+) -> Trial:
+    cancellations, started = [], perf_counter()
+
+    def watched(name: str, done: float) -> None:
+        try:
+            work.progress(name, done)
+        except Exception as cancellation:
+            cancellations.append(cancellation)
+            raise
+
+    metrics, cells = experiment.metrics, experiment.held_out("test", plan.most_rows)
+    validation = unknown = np.full((1, cells.n_tasks), np.nan)
+    try:
+        watched("", 0)
+        fit_on = partial(procedure.fit, work=replace(work, progress=watched))
+        fitted = fit_on(experiment.refitted() if plan.refit else experiment)
+        predicted, seconds = fitted.held_out("test", plan.most_rows), perf_counter() - started
+        if not np.isfinite(predicted).all():
+            raise DataError("Its predictions were not finite.")
+        if plan.refit is not None:
+            validated = fit_on(experiment) if plan.refit else fitted
+            # Stacking trains on these labels, so it keeps predictions that did not see them.
+            if isinstance(validated.model, Stacking):
+                found = validated.model.validation_predictions_[0]
+            else:
+                found = validated.held_out("validation", None)
+            validation = task_scores(experiment.validation, found, metrics)[None]
+    except Exception as error:
+        if cancellations or plan.refit is None:
+            raise
+        bug = f"{type(error).__name__}: {error}. {BUG_NOTE}"
+        return Trial(
+            unknown, unknown, unknown, np.nan, str(error) if isinstance(error, DataError) else bug
+        )
+    truth, own = (experiment.cells_in_own_units(cells, each) for each in (cells.values, predicted))
+    return Trial(
+        validation,
+        np.array([task_scores(cells.select(each), predicted[each], metrics) for each in blocks]),
+        np.array([cells.select(each).task_means((truth - own)[each] ** 2) for each in blocks]),
+        seconds,
+        held_out=HeldOutLabels.of(fitted, cells, predicted, np.argmax(blocks, axis=0))
+        if plan.keeps_labels
+        else None,
+        explanation=found_out.text if (found_out := fitted.explanation) else None,
+    )
+
+
+@contextmanager
+def _backend(scheduler: str | None) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise DataError(
+            "A scheduler needs Dask. Install it: pip install 'mtlcore[dask]'."
+        ) from error
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise DataError(
+            f"No Dask scheduler answers at {scheduler!r}. Check its address."
+        ) from error
+    with client, parallel_config("dask"):
+        yield
+
+
+@dataclass(frozen=True)
+class Protocol(Checked):
+    """The same for every method. `compare` describes the fields."""
+
+    repeats: int = setting(
+        5, "repeats", "Repeats", "Seeded splits, or folds. More of them narrow the intervals.",
+        (3, 5, 10, 20),
+    )  # fmt: skip
+    labels_per_task: int | Literal["auto", "all"] = "auto"
+    rows: Literal["own", "same"] = "own"
+    holdout: Literal["rows", "cells", "folds"] = setting(
+        "rows", "holdout", "Test on",
+        "New rows are unlabelled for every task. 'cells' tests each task on the rest of its rows, "
+        "which other tasks may train on: right for filling a table, but kinder than new rows.",
+        {"rows": "New rows", "folds": "New rows, by cross-validation",
+         "cells": "Gaps in labelled rows"},
+    )  # fmt: skip
+    refit: bool = setting(
+        True, "refit", "Refit on validation labels",
+        "All methods refit after tuning, or none does. The papers' tables use none.",
+    )  # fmt: skip
+    learners: str = setting(
+        "auto", "compared_learners", "Learners", "The single-task models under FSIC and stacking.",
+        LEARNERS, flag="learners",
+    )  # fmt: skip
+    seed: int = 0
+
+    @classmethod
+    def of(cls, split: SplitSettings, values: Mapping[str, Any]) -> "Protocol":
+        """With a study's labels and seed, and these controls' values by key."""
+        own = {each.path: values[key] for key, each in controls_of(cls()).items() if key in values}
+        return cls(labels_per_task=split.labels_per_task, rows=split.rows, seed=split.seed, **own)
+
+    def plan(self, dataset: Dataset) -> Plan:
+        n, follows_time = self.repeats, dataset.roles.time is not None and self.holdout != "cells"
+        # With few labels, as many validate as train, as in the FSIC paper.
+        split = SplitSettings(self.labels_per_task, self.rows, 0.3, 0.2, self.seed, True)
+        if follows_time:
+            splits = repeated_splits(replace(split, validation=0.2), n, tested_time=0.4)
+            text = f"{n} successive test periods, each predicted from earlier rows only."
+        elif self.holdout == "folds":
+            check_count("repeats", n, least=3)
+            fold = replace(split, validation=1 / n, test=1 / n)
+            splits = tuple(replace(fold, rotation=number / n) for number in range(n))
+            text = f"{n}-fold cross-validation."
+        else:
+            splits, text = (
+                repeated_splits(replace(split, holdout=self.holdout), n),
+                f"{n} seeded splits.",
+            )
+        test_rows = (
+            "Each task is tested on the rest of its rows, which other tasks may train on, and "
+            "their features are in FSIC's sample. That suits filling gaps, but overstates the "
+            "gain on new rows."
+            if self.holdout == "cells"
+            else "Test rows are unlabelled for every task, and their features are "
+            "not in FSIC's sample."
+        )
+        refit = "then refits on them as well" if self.refit else "and none refits on them"
+        text += f" {test_rows} Every method tunes on validation labels, {refit}."
+        return Plan(splits, text, refit=bool(self.refit))

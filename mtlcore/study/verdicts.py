@@ -1,0 +1,193 @@
+"""Whether learning the tasks together helps: the splits that decide it, and the sentence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mtlcore.base.errors import quote_names
+from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import MORE_ROWS, Finding, Tone
+from mtlcore.data.building import ONE_TASK
+from mtlcore.data.dataset import Dataset
+from mtlcore.models.fitting import MOST_READ_ROWS, Procedure
+from mtlcore.models.methods import METHODS, check_kind, in_sentence, simple_rival
+from mtlcore.models.settings import Settings
+from mtlcore.study.trials import Plan, Results, evaluate
+from mtlcore.validation.gains import Gains
+from mtlcore.validation.splitters import SplitSettings, repeated_splits
+
+# Labelled rows from which less work gives as good an answer; for quick and for slow procedures.
+_ROWS_FOR_ONE_ROUND = (300, 0)
+_ROWS_FOR_FIVE_FOLDS = (2000, 0)
+_ROWS_FOR_ONE_PART = (20_000, 2500)
+_JOINT_ROWS_FOR_ONE_PART = 1500
+_MOST_SCORED_ROWS = 20_000
+_MANY_FEATURES = 1000
+_MOST_LABELS_FOR_FSIC = 50_000
+_ROUNDS = 3
+_OTHER_DRAWS = 20
+_MOST_NAMED = 5
+_HEAVY_LOSS = 20
+
+
+def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
+    """Splits that leave a procedure nearly all the labels, as an export has."""
+    everything = SplitSettings("all", "own", 0, 0, seed)
+    if dataset.layout == "predictions":
+        return Plan((everything,), "all true values, which refinement never reads", in_blocks=True)
+    n_rows, is_joint = len(dataset.labels.labelled_rows), METHODS[procedure.method].is_joint
+    is_slow = procedure.is_slow or METHODS[procedure.method].is_mixed
+    is_slow |= len(dataset.roles.features) > _MANY_FEATURES
+    if n_rows >= (_JOINT_ROWS_FOR_ONE_PART if is_joint else _ROWS_FOR_ONE_PART[is_slow]):
+        split = replace(everything, test=0.2)
+        return Plan((split,), "one held-out fifth of the rows", True, _MOST_SCORED_ROWS)
+    if dataset.roles.time is not None:
+        return _periods(everything)
+    n = 5 if n_rows >= _ROWS_FOR_FIVE_FOLDS[is_slow] else 10
+    n_rounds = _ROUNDS if n_rows < _ROWS_FOR_ONE_ROUND[is_slow] else 1
+    splits = tuple(
+        replace(split, rotation=fold / n)
+        for split in repeated_splits(replace(everything, test=1 / n), n_rounds)
+        for fold in range(n)
+    )
+    description = f"{n_rounds} rounds of " * (n_rounds > 1) + f"{n}-fold cross-validation"
+    return Plan(splits, description, n_rounds=n_rounds)
+
+
+def other_draws(dataset: Dataset, split: SplitSettings) -> Plan:
+    """Splits like a page's, each with its own draw of training labels."""
+    if dataset.layout == "predictions":
+        return Plan((replace(split, validation=0),), "all true values", in_blocks=True)
+    split = replace(split, test=split.test or 0.2, validation=min(split.validation, 0.5))
+    if dataset.roles.time is not None:
+        return _periods(split)
+    splits = repeated_splits(split, _OTHER_DRAWS)
+    return Plan(splits, f"{_OTHER_DRAWS} splits like this one", most_rows=MOST_READ_ROWS)
+
+
+def _periods(split: SplitSettings) -> Plan:
+    splits = repeated_splits(split, 5, tested_time=0.3)
+    return Plan(
+        splits,
+        "5 successive periods, each predicted from earlier rows",
+        most_rows=_MOST_SCORED_ROWS,
+    )
+
+
+@stage
+def try_out(
+    work: Work, dataset: Dataset, tasks: tuple[int, ...], procedure: Procedure, plan: Plan
+) -> Results | None:
+    """A procedure on a plan's splits, with its unshared form and its simple rival."""
+    kept, unshared = (
+        dataset.only_tasks(tasks) if tasks else dataset,
+        METHODS[procedure.method].unshared,
+    )
+    # First, or the refusal would name the unshared form.
+    check_kind(procedure.method, kept)
+    others = dict.fromkeys([unshared, simple_rival(procedure.method, kept)] if unshared else [])
+    procedures = [*(procedure.beside(name) for name in others if name), procedure]
+    is_small = len(kept.labels) <= _MOST_LABELS_FOR_FSIC and not kept.has_too_many_pairs
+    if procedure.method == "auto" or (
+        procedure.method == "mixed" and is_small and kept.layout == "grouped"
+    ):
+        # Programs read FSIC's column from the default export's scores.
+        procedures.insert(0, Procedure("fsic", Settings(), False))
+    return evaluate(dataset, tasks, procedures, plan, work.progress)
+
+
+def judge_procedure(results: Results | None, method: str, dataset: Dataset, plan: Plan) -> Finding:
+    if METHODS[method].unshared is None:
+        unscored = "" if results is None else name_unscored(results.gains(method, method), dataset)
+        return Finding(f"{METHODS[method].title} shares nothing between the tasks.{unscored}")
+    if not len(dataset.labels):
+        return Finding(
+            "There are no true values, so nothing tells whether sharing helps. Pair each "
+            "prediction with a column of them.",
+            "warning",
+        )
+    if results is None or 0 < (n_labels := np.median(results.counts("train"))) < 2:
+        return Finding(
+            f"There are too few labels to tell whether sharing helps. {MORE_ROWS}", "warning"
+        )
+    verdict = judge(results, method, simple_rival(method, dataset), dataset)
+    labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
+    return replace(verdict, text=f"{verdict.text} Judged on {plan.description}{labels}.")
+
+
+def judge(results: Results, method: str, rival: str | None, dataset: Dataset) -> Finding:
+    """A method against itself without sharing and, if it gains, against a simpler rival."""
+    if len(dataset.tasks) == 1 and not dataset.roles.task_column:
+        return Finding(ONE_TASK)
+    unshared, title = str(METHODS[method].unshared), in_sentence(method, dataset)
+    gains = results.gains(method, unshared)
+    figure, tasks = f"{gains} over {in_sentence(unshared, dataset)}", _name_tasks(gains, dataset)
+    if not np.isfinite(gains.overall).all():
+        known = "" if np.isnan(gains.overall.mean) else f" On the only one, it gains {figure}."
+        text = f"Too few splits have labels to tell whether sharing helps {title}.{known}"
+        return Finding(f"{text}{tasks} {MORE_ROWS}", "warning")
+    against, is_beaten = None, False
+    if (
+        rival
+        and rival != unshared
+        and (gains.outcome == "better" or METHODS[rival].kind == "simple")
+    ):
+        against, other = results.gains(method, rival), in_sentence(rival, dataset)
+        is_beaten = against.outcome == "worse"
+        figure += f", and {against.overall} over {other}"
+    tone: Tone = "warning" if is_beaten or does_harm(gains) else "neutral"
+    if gains.outcome != "better":
+        start = {
+            "worse": f"Sharing hurts {title}",
+            "negligible": f"What sharing changes for {title} is too small to matter",
+            "unclear": f"There is no clear gain from sharing for {title}",
+        }[gains.outcome]
+        better = f", and {other} does better" if is_beaten else ""
+        return Finding(f"{start}{better}: {figure}.{tasks}", tone)
+    if against is None or holds_against(gains, against, str(rival)):
+        return Finding(f"Sharing helps {title}: {figure}.{tasks}", "good")
+    how = "better" if is_beaten else "about as well"
+    text = f"{METHODS[method].title} gains from sharing, but {other} does {how}: {figure}.{tasks}"
+    return Finding(text, tone)
+
+
+def does_harm(gains: Gains) -> bool:
+    """Whether sharing hurts or, with no clear gain overall, costs some task dearly."""
+    is_costly = bool((gains.per_task + gains.margins < -_HEAVY_LOSS).any())
+    return gains.outcome == "worse" or (gains.outcome != "better" and is_costly)
+
+
+def holds_against(gains: Gains, against: Gains, rival: str) -> bool:
+    """Whether a clear gain from sharing is more than a simpler rival would have given.
+
+    Pooling must be beaten clearly. An unshared rival must leave at least half the gain.
+    """
+    leaves_half = (
+        METHODS[rival].kind == "unshared" and against.overall.mean > gains.overall.mean / 2
+    )
+    return against.outcome == "better" or leaves_half
+
+
+def losing_tasks(gains: Gains, dataset: Dataset, *, clearly: bool = False) -> tuple[str, ...]:
+    """The tasks that lose, on average or beyond chance, the worst first."""
+    limits = -np.maximum(gains.margins, gains.least) if clearly else np.zeros(len(gains.margins))
+    order = np.argsort(gains.per_task).tolist()
+    return tuple(dataset.tasks[task].name for task in order if gains.per_task[task] < limits[task])
+
+
+def _name_tasks(gains: Gains, dataset: Dataset) -> str:
+    if dataset.has_too_many_pairs:
+        return ""  # Among so many, hundreds lose by chance.
+    clearly = losing_tasks(gains, dataset, clearly=True)
+    text = f" Tasks that lose beyond chance: {quote_names(clearly, _MOST_NAMED)}." * bool(clearly)
+    others = [name for name in losing_tasks(gains, dataset) if name not in clearly]
+    if others and gains.outcome != "negligible":
+        which = "Others" if clearly else "Tasks"
+        text += f" {which} that lose on average: {quote_names(others, _MOST_NAMED)}."
+    return text + name_unscored(gains, dataset)
+
+
+def name_unscored(gains: Gains, dataset: Dataset) -> str:
+    names = [dataset.tasks[task].name for task in np.flatnonzero(np.isnan(gains.per_task))]
+    why = "their held-out labels are missing or all alike"
+    return f" Not scored, as {why}: {quote_names(names)}." if names else ""

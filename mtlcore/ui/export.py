@@ -1,0 +1,235 @@
+"""The fit on all labels: its settings, its job, new rows to predict, and files to take away."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from mtlcore.base.errors import DataError, count
+from mtlcore.base.stages import Work
+from mtlcore.base.wording import Finding
+from mtlcore.io.folder import Files
+from mtlcore.models.fitting import Fit
+from mtlcore.models.methods import METHODS, why_unsuited
+from mtlcore.results.export import TRAINING, prediction_files, zipped
+from mtlcore.results.fills import complete
+from mtlcore.study.model_file import HOLDS_DATA, model_from_bytes
+from mtlcore.study.predictions import Predictions, for_new_rows
+from mtlcore.study.run import StudyRun
+from mtlcore.ui import text, waiting
+from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS
+from mtlcore.ui.jobs import FITS, Kind
+from mtlcore.ui.page import end_page
+from mtlcore.ui.read_options import read_options_form
+from mtlcore.ui.state import Belongings, NewRows, OpenModel, visitor
+from mtlcore.ui.uploader import Upload, uploader
+from mtlcore.ui.waiting import download_button
+
+
+def new_rows_form(
+    run: StudyRun, label: str, place: str, owner: Belongings | OpenModel
+) -> tuple[Predictions, NewRows] | None:
+    """Predictions for an uploaded file, and that file. It is kept by `owner`, and ends with it."""
+
+    def take(file: Upload | None) -> None:
+        owner.new_rows = NewRows(file) if file else None
+
+    uploader(
+        label,
+        place,
+        owner.new_rows.file if owner.new_rows else None,
+        take,
+        help="Any format that the Data page takes, read as the training file was. Columns are "
+        "matched by name, and the automatic blend uses any targets that the rows have.",
+    )
+    if owner.new_rows is None:
+        return None
+    file, options = owner.new_rows
+    with st.expander("How to read the file"):
+        options = read_options_form(options, None, file.id, "As in training")
+    rows = owner.new_rows = NewRows(file, options)
+    fit, coverage = run.exported, run.study.coverage
+    predict = partial(for_new_rows, fit, file.content, coverage, file.name, options.given())
+    try:
+        # In the visitor's own cache, never in the shared one.
+        about = rows.key, coverage, fit.key, run.dataset.origin
+        return visitor().work.cache.get(about, predict), rows
+    except DataError as problem:
+        text.notices(Finding(f"The rows of {file.name} are not predicted. {problem}", "error"))
+        return None
+
+
+_FITTING, _SCORING = Kind("Fitting on all labels", FITS), Kind("Cross-validating", FITS)
+
+
+def offer_explored(run: StudyRun) -> None:
+    """Where the other pages stand at other settings than the export, a button takes them over."""
+    values = visitor().values
+    differing = [key for key, own in EXPORT_KEYS.items() if values[key] != values[own]]
+    # Export has controls for these, and moving those is no reason for an offer.
+    for key in {"learners", "coverage", "test"}.intersection(differing):
+        if values[key] == CONTROLS[key].default:
+            differing.remove(key)
+    others = [key for key in differing if key != "tasks"]
+    with st.container(key="explored", gap="xsmall"):
+        for name in ("fsic", "fetr"):
+            method = METHODS[name]
+            keys = [key for key in differing if CONTROLS[key].section in method.reads]
+            others = [key for key in others if key not in keys]
+            if keys and not why_unsuited(name, run.dataset):
+                label = f"Export {method.title} with these settings"
+                _offer(label, _describe(keys), keys, method=name, tuned=False)
+        # While groups are related, the kept tasks are groups, and the export's are targets.
+        if "tasks" in differing and values["tasks"] and not values["relate"]:
+            _offer("Export only these", f"{count(len(values['tasks']), 'task')} only", ["tasks"])
+        if others:
+            _offer("Export with these settings", _describe(others), others)
+
+
+def _describe(keys: list[str]) -> str:
+    return "; ".join(CONTROLS[key].describe(visitor().study) for key in keys)
+
+
+def _offer(label: str, explored: str, keys: list[str], **chosen: Any) -> None:
+    guest = visitor()
+    chosen |= {EXPORT_KEYS[key]: guest.values[key] for key in keys}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button(label, on_click=guest.set_for_this_data, args=(chosen,), size="small")
+        text.caption(f"The other pages show {explored}, which this export does not use.")
+
+
+def _key(run: StudyRun) -> Hashable:
+    """Without the coverage, so that moving it ends no job."""
+    return run.whole_dataset.key, run.study.tasks, run.procedure, run.study.split.seed
+
+
+def _fit_and_predict(run: StudyRun) -> Fit:
+    run.predictions()
+    return run.exported
+
+
+def fit_on_all_labels(run: StudyRun) -> None:
+    """Give the run its exported fit, or end the page until a job has made it."""
+    job = waiting.unasked(_FITTING, _key(run), run, _fit_and_predict)
+    if (fit := waiting.result_of(job)) is None:
+        waiting.end_earlier(_SCORING)
+        waiting.pending(job, "Fitting on all labels. It goes on if you leave this page.")
+        end_page()
+    run.exported = replace(fit, work=run.work)
+
+
+def is_scored(run: StudyRun, words: str) -> bool:
+    """Give the run its held-out scores, or show `words` until a job has them."""
+    job = waiting.unasked(
+        _SCORING,
+        (_key(run), tuple(map(run.plan, run.parts))),
+        run,
+        lambda own: {part: own.results(part) for part in own.parts},
+    )
+    if (scored := waiting.result_of(job)) is None:
+        waiting.pending(job, words, "Cancelled before these predictions were scored.")
+        return False
+    run.scored.update(scored)
+    return True
+
+
+_EXPLANATIONS = {
+    "completed.csv": "The table as you wrote it, with the gaps in the targets filled.",
+    "completed.xlsx": "Your own workbook, with the gaps in the targets filled and coloured.",
+    "completed_cells.csv": "The row and column of every cell that was filled.",
+    "predictions.csv": "A prediction for every row and task, in the targets' own units.",
+    "intervals.csv": "A lower and an upper end for each prediction.",
+    "filled.csv": "The rows' own labels, with predictions in their gaps.",
+    "classes.csv": "The likeliest class in your own words, and each class's probability.",
+    "model.mtl": f"The model, for the Data page or `mtlcore predict`. {HOLDS_DATA}",
+    "scores.csv": "Each task's held-out error, gain and coverage, for new rows and for gaps.",
+    "effects.csv": "How each group differs from the average one, with intervals.",
+    "pairs.csv": "How each two targets correlate, what the features explain, and what is left.",
+    "stop_measuring.csv": "Which targets the others can stand in for, from the joint model.",
+    "measure_next.csv": "The blank cells, the most useful to measure first.",
+    "clusters.csv": "Each task's cluster, and whether resampling finds it again.",
+    "report.html": "The findings, figures and settings in one file that needs no network.",
+    "reproduce.py": "A Python script that writes these same files again.",
+    "study.json": "Every setting. Open it on the Data page, or with `mtlcore fit`.",
+    "weights.csv": "The weights behind the predictions.",
+    "task_order.csv": "The order in which the tasks were learned, and which each learns from.",
+}
+_FILLED = "background-color: rgba(255, 193, 7, 0.3)"
+_MOST_COLUMNS = 30
+
+
+def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], Files]) -> None:
+    """`key` tells which new rows the files are about, and is None without any."""
+    button = partial(download_button, key=(run.key, run.dataset.origin, key), run=run)
+    with st.container(horizontal=True, gap="small"):
+        button(
+            "mtlcore-results.zip",
+            write=lambda own: zipped(files(own)),
+            help="All the files beside this button.",
+            label="Everything, zipped",
+        )
+        for name in files(run):
+            button(
+                name,
+                write=partial(lambda name, own: files(own)[name](), name),
+                help=_explain(name, has_new_rows=key is not None),
+            )
+
+
+def _explain(name: str, *, has_new_rows: bool) -> str:
+    plain = name.removeprefix(TRAINING).replace(".xlsm", ".xlsx")
+    words = _EXPLANATIONS.get(plain, "From the fit that makes the predictions.")
+    if name != plain:
+        return f"About your own table, on which the model was fitted. {words}"
+    is_about_rows = name.startswith(("completed", "predictions", "intervals", "filled", "classes"))
+    return f"About the new rows. {words}" if has_new_rows and is_about_rows else words
+
+
+def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
+    cells, is_filled = complete(run, first := predictions.head(100)).head(100)
+    if is_filled.any(axis=None):
+        st.caption(f"The first rows of completed.csv: {source}, with the filled cells coloured.")
+        # Wide tables show the columns with filled cells, and the first others.
+        others = cells.columns[~is_filled.any()]
+        cells = cells.drop(columns=others[_MOST_COLUMNS:])
+        colours = is_filled[cells.columns].map(lambda filled: _FILLED * filled)
+        st.dataframe(cells.style.apply(lambda _: colours, axis=None), hide_index=True, height=250)
+    else:
+        st.caption(f"The first predictions for {source}.")
+        st.dataframe(first.table, hide_index=True, height=250)
+
+
+def saved_model_form() -> None:
+    guest = visitor()
+
+    def take(file: Upload | None) -> None:
+        guest.model = OpenModel(file) if file else None
+
+    help = "The model.mtl from the Export page or from `mtlcore fit`."
+    uploader(
+        "A model file", "model_file", guest.model.file if guest.model else None, take, help=help
+    )
+    if guest.model is None:
+        st.caption("Predict new rows with an exported model. The training file is not needed.")
+        return
+    try:
+        _predict_with(guest.model)
+    except DataError as problem:
+        text.error(problem)
+
+
+def _predict_with(opened: OpenModel) -> None:
+    if opened.model is None:
+        with st.spinner("Opening the model"):
+            opened.model = model_from_bytes(opened.file.content, Work())
+    model = opened.model
+    text.notices(Finding(model.describe(), "good"), *(Finding(n, "warning") for n in model.notes))
+    if (found := new_rows_form(model, "Rows to predict", "model_rows", opened)) is None:
+        return
+    predictions, rows = found
+    notes = [*predictions.notes, *model.without_intervals(predictions)]
+    text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
+    download_buttons(model, rows.key, lambda own: prediction_files(own, predictions))
+    preview(model, predictions, "the new file")

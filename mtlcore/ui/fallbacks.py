@@ -1,0 +1,58 @@
+"""Choices that do not suit the data give way to ones that do, and the page says so.
+
+The control keeps its value, which holds again on data that it suits.
+"""
+
+from collections.abc import Sequence
+
+from mtlcore.base.wording import Finding
+from mtlcore.data.dataset import Dataset
+from mtlcore.models.methods import TITLES, why_unsuited
+from mtlcore.study.dependence import why_no_similarity
+from mtlcore.study.findings import bounds_objection, solver_objection
+from mtlcore.study.run import StudyRun
+from mtlcore.study.settings import Study
+from mtlcore.ui import text
+from mtlcore.ui.controls import CONTROLS
+
+
+def _say(*sentences: str | None) -> None:
+    text.notices(*(Finding(each, "warning") for each in sentences if each))
+
+
+def with_suitable_method(run: StudyRun) -> StudyRun:
+    """The method that was chosen or else the data's default, which no other setting displaces."""
+    asked, usual = run.asked.method, Study().method_for(run.dataset)
+    reason = asked and why_unsuited(asked, run.dataset)
+    _say(reason and f"{TITLES[usual]} stands in for {TITLES[asked]}. {reason}")
+    if reason:
+        return run.with_settings(method=usual, tuned=False, chosen=None)
+    return (
+        run if asked else run.with_settings(method=usual, tuned=run.asked.tuned and usual == "fsic")
+    )
+
+
+def suitable_methods(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
+    reasons = {name: why_unsuited(name, dataset) for name in names}
+    _say(*(why and f"{TITLES[name]} is left out. {why}" for name, why in reasons.items()))
+    return tuple(name for name in names if not reasons[name])
+
+
+def with_suitable_fetr(run: StudyRun, *, exporting: bool = False) -> StudyRun:
+    """FETR's solver and bounds. Export uses them too, but has no controls for them."""
+    is_used = not exporting or (run.study.method == "fetr" and not run.procedure.tuned)
+    where, sentences = " That is on the Covariance page." * exporting, []
+    if is_used and (reason := solver_objection(run, on_all_labels=exporting)):
+        sentences.append(f"{reason}{where} Until then, the Fast solver stands in.")
+        run = run.at({"solver": "auto"})
+    if is_used and (reason := bounds_objection(run.study.fetr)):
+        sentences.append(f"{reason}{where} Until then, the automatic bounds stand in.")
+        run = run.at({"lower": "auto", "upper": "auto"})
+    _say(*sentences)
+    return run
+
+
+def with_suitable_similarity(run: StudyRun) -> StudyRun:
+    reason = why_no_similarity(run.study.clusters, run.dataset)
+    _say(reason and f"{reason} Until then, that stands in.")
+    return run.at({"source": CONTROLS["source"].default}) if reason else run

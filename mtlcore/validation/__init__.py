@@ -1,0 +1,1 @@
+"""Holding labels out, and what they then tell: intervals and gains."""

@@ -1,0 +1,464 @@
+"""Which labels are held out together, and choosing settings on them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, check_cv
+
+from mtlcore.base.arrays import Floats, Indices, Mask, ranks_within
+from mtlcore.base.errors import MOST_TASKS, DataError, check_choice, check_count
+from mtlcore.base.labels import Labels, LossName, RowRule
+from mtlcore.base.metrics import as_columns, kendall_tau, mean_of_known
+from mtlcore.base.settings import SEEDS, Checked, setting
+from mtlcore.data.dataset import Dataset
+from mtlcore.data.patterns import has_many_repeats
+
+_TRAIN, _VALIDATION, _TEST = range(3)
+
+LABEL_COUNTS = (5, 10, 15, 20, 30, 40, 60, 100, 150, 200, 500, 1000)
+
+
+@dataclass(frozen=True)
+class SplitSettings(Checked):
+    """How labels are divided.
+
+    Attributes
+    ----------
+    labels_per_task : training labels of each task: a number, "all", or "auto" for the data
+        set's own default.
+    rows : whether each task draws its "own" training rows or all draw the "same" ones.
+    validation, test : the shares of rows that are held out. They are unlabelled for every
+        task in training, as new rows would be.
+    limit_validation : whether each task keeps only as many validation labels as training ones.
+    holdout : "cells" splits each task's labels on their own, so that one task's test row may be
+        another's training row. Every label beyond the limits then serves the test.
+    resample : above 0, the number of a random 63% of the training rows to keep.
+    rotation : shifts which rows are held out by this share, which gives the folds of one seed,
+        or an earlier test period.
+    """
+
+    labels_per_task: int | Literal["auto", "all"] = setting(
+        "auto", "labels", "Labels per task",
+        "Training labels for each task; the rest are hidden. Sharing matters most when they are "
+        "few. 'auto' is a sample's own default, and all labels for your data.",
+        ("auto", *LABEL_COUNTS, "all"),
+    )  # fmt: skip
+    rows: Literal["own", "same"] = setting(
+        "own", "rows", "Training rows",
+        "When labels are hidden: whether each task keeps its own random rows, or all keep the "
+        "same. With their own rows, tasks have more to tell each other.",
+        {"own": "Each its own", "same": "The same"},
+    )  # fmt: skip
+    validation: float = 0.2
+    test: float = 0.2
+    seed: int = setting(
+        0, "seed", "Seed",
+        "Draws another split. What changes with the seed is chance, not structure.",
+        SEEDS, "number",
+    )  # fmt: skip
+    limit_validation: bool = False
+    holdout: Literal["rows", "cells"] = "rows"
+    rotation: float = 0.0
+    resample: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("holdout", self.holdout, ("rows", "cells"))
+        if min(self.validation, self.test) < 0 or not self.validation + self.test < 1:
+            raise DataError("validation and test must be shares of 0 or more that sum below 1.")
+
+
+def repeated_splits(
+    split: SplitSettings, n_splits: int, tested_time: float | None = None
+) -> tuple[SplitSettings, ...]:
+    """The split at successive seeds.
+
+    In time, another seed would hold out the same rows, so each tests an earlier period of the
+    last `tested_time` of them.
+    """
+    share = 0.0 if tested_time is None else tested_time / n_splits
+    return tuple(
+        replace(split, seed=split.seed + number, test=share or split.test, rotation=number * share)
+        for number in range(n_splits)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Masks over the labels' cells, and the rows that are not held out, labelled or not."""
+
+    train: Mask
+    validation: Mask
+    test: Mask
+    training_rows: Indices
+
+    def resampled(self, labels: Labels, draw: int) -> "Split":
+        """As many distinct training rows as a bootstrap would have, but without its repeats.
+
+        A repeated row would fool leave-one-out tuning.
+        """
+        kept = np.random.default_rng(draw).random(labels.shape[0]) < 1 - 1 / np.e
+        train, rows = self.train & kept[labels.rows], self.training_rows[kept[self.training_rows]]
+        return replace(self, train=train, training_rows=rows) if len(rows) > 2 else self
+
+
+def split_labels(
+    labels: Labels,
+    settings: SplitSettings,
+    default_limit: int | None = None,
+    *,
+    groups: Indices | None = None,
+    times: Floats | None = None,
+    originals: Indices | None = None,
+) -> Split:
+    """Split by where the labels are; their values are never read.
+
+    With `groups`, each group's rows stay together. With `times`, test rows are the latest and
+    validation rows come before them. With `originals`, a repeated row goes where its original
+    does. Where repeats are many, or cells are split, they belong to no part.
+    """
+    if originals is not None and (
+        settings.holdout == "cells" or has_many_repeats(originals, labels)
+    ):
+        is_first = originals == np.arange(len(originals))
+        rows = np.flatnonzero(is_first)
+        groups = None if groups is None else groups[rows]
+        times = None if times is None else times[rows]
+        split = split_labels(
+            labels.on_rows(rows), settings, default_limit, groups=groups, times=times
+        )
+        parts = np.zeros((3, len(labels)), dtype=bool)
+        parts[:, is_first[labels.rows]] = split.train, split.validation, split.test
+        return Split(parts[0], parts[1], parts[2], rows[split.training_rows])
+    rng = np.random.default_rng(settings.seed)
+    limits: dict[int | str, int | None] = {"auto": default_limit, "all": None}
+    limit = limits.get(settings.labels_per_task, settings.labels_per_task)
+    limit = limit if isinstance(limit, int) else None
+    if (groups is not None or times is not None) and settings.holdout == "cells":
+        raise DataError("A split by groups or time holds out whole rows. Test on new rows instead.")
+    if settings.holdout == "cells":
+        return _split_cells(labels, settings, limit, rng)
+
+    if groups is not None:
+        position = _positions_in_order(rng.permutation(groups.max() + 1)[groups], labels)
+    elif times is not None:
+        position = _positions_in_order(np.nan_to_num(times, nan=-np.inf), labels)
+    else:
+        position = _stratified_positions(labels, rng)
+    if originals is not None:
+        position = position[originals]
+    # The nudge keeps a position that falls on a boundary in one fold only.
+    position = np.where(position < 0, 0, position + settings.rotation + 1e-10)
+    ends = [1 - settings.validation - settings.test, 1 - settings.test, 1]
+    # Time does not wrap around: rows beyond the test's belong to no part.
+    part = np.digitize(position if times is not None else position % 1, ends)
+    train, validation, test = ((part == each)[labels.rows] for each in (_TRAIN, _VALIDATION, _TEST))
+    if limit is not None:
+        priority = _priorities(labels, settings, rng)
+        for cells in (train, validation) if settings.limit_validation else (train,):
+            cells &= ranks_within(labels.tasks, np.where(cells, priority, np.inf)) < limit
+    return Split(train, validation, test, np.flatnonzero(part == _TRAIN))
+
+
+def _priorities(labels: Labels, settings: SplitSettings, rng: np.random.Generator) -> Floats:
+    """The random order in which each task takes its labels."""
+    same = settings.rows == "same"
+    return rng.random(labels.shape[0])[labels.rows] if same else rng.random(len(labels))
+
+
+def _split_cells(
+    labels: Labels, settings: SplitSettings, limit: int | None, rng: np.random.Generator
+) -> Split:
+    ranks = ranks_within(labels.tasks, _priorities(labels, settings, rng))
+    counts, most = labels.counts[labels.tasks], np.inf if limit is None else limit
+    n_train = np.minimum(np.ceil(counts * (1 - settings.validation - settings.test)), most)
+    n_validation = np.minimum(np.round(counts * settings.validation), most)
+    train, test = ranks < n_train, ranks >= n_train + n_validation
+    return Split(train, ~train & ~test, test, np.arange(labels.shape[0]))
+
+
+def _positions_in_order(keys: Floats, labels: Labels) -> Floats:
+    """Each row's share of labelled rows with a smaller key, so that equal keys stay together."""
+    labelled = np.sort(keys[labels.labelled_rows])
+    return np.minimum(np.searchsorted(labelled, keys) / max(len(labelled), 1), 1 - 1e-9)
+
+
+def _row_strata(labels: Labels) -> Indices:
+    """Each row's rarest task, which most needs to be in every part; n_tasks if it has none."""
+    strata = np.full(labels.shape[0], labels.n_tasks)
+    slices = labels.task_slices()
+    for task in np.argsort(-labels.counts, kind="stable"):
+        strata[labels.rows[slices[task]]] = task
+    return strata
+
+
+def _stratified_positions(labels: Labels, rng: np.random.Generator) -> Floats:
+    """Spread each stratum's rows evenly over (0, 1) in random order; −1 always trains."""
+    strata = _row_strata(labels)
+    ranks, sizes = ranks_within(strata, rng.random(len(strata))), np.bincount(strata)[strata]
+    # A task's only row must train. Unlabelled rows serve training as a sample of the features.
+    # Very many groups are mostly tiny, and at fixed places those would never be held out.
+    offsets = rng.random(labels.n_tasks + 1)[strata] if labels.n_tasks > MOST_TASKS else 0.5
+    return np.where((sizes == 1) | (strata == labels.n_tasks), -1, (ranks + offsets) / sizes)
+
+
+class TaskKFold(BaseCrossValidator):
+    """K folds of rows, with each task's labels spread evenly over the folds.
+
+    Rows are shuffled, and stratified by the rarest task that each has a label for.
+
+    Parameters
+    ----------
+    n_splits : int, default=5
+        The number of folds, at least 2.
+    random_state : int or None, default=0
+        The seed of the shuffle.
+
+    See Also
+    --------
+    masked_scorer : The scorer to use with it.
+
+    Examples
+    --------
+    >>> import mtlcore
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> data, _ = mtlcore.make_tasks(n_tasks=4, n_clusters=2, n_features=6, n_rows=100)
+    >>> scorer, folds = mtlcore.masked_scorer(), mtlcore.TaskKFold(3)
+    >>> search = GridSearchCV(mtlcore.FETR(), {"eta": [1, 1000]}, scoring=scorer, cv=folds)
+    >>> search.fit(data.X, data.Y).best_params_
+    {'eta': 1}
+    """
+
+    __metadata_request__split: ClassVar = {"groups": True}
+
+    def __init__(self, n_splits: int = 5, *, random_state: int | None = 0) -> None:
+        check_count("n_splits", n_splits, least=2)
+        self.n_splits = n_splits
+        self.random_state = random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Give the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : object, optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The value of `n_splits`.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> mtlcore.TaskKFold(3).get_n_splits()
+        3
+        """
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
+        """Give each fold's training rows and test rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Ignored.
+        y : array-like of shape (n_rows, n_tasks) or (n_rows,), or `Labels`
+            The targets, with NaN where there is no label. They are required.
+        groups : array-like of shape (n_rows,), optional
+            Rows with the same value stay together, and tasks are then not stratified.
+
+        Yields
+        ------
+        train : ndarray of shape (n_training_rows,)
+            The positions of the training rows.
+        test : ndarray of shape (n_test_rows,)
+            The positions of the other rows.
+
+        Raises
+        ------
+        DataError
+            If `y` is missing or, without `groups`, has fewer rows than there are folds.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import mtlcore
+        >>> X, Y = np.zeros((12, 1)), np.ones((12, 2))
+        >>> Y[3:, 1] = np.nan  # The second task has three labels, and each fold gets one.
+        >>> [int(np.nansum(Y[test, 1])) for _, test in mtlcore.TaskKFold(3).split(X, Y)]
+        [1, 1, 1]
+        """
+        if y is None:
+            raise DataError("TaskKFold needs Y to see which rows each task has. Call split(X, Y).")
+        if groups is not None:
+            by_group = GroupKFold(self.n_splits, shuffle=True, random_state=self.random_state)
+            yield from by_group.split(groups, None, groups)
+            return
+        if not isinstance(y, Labels):
+            y = Labels.from_dense(as_columns(y))
+        n_rows = y.shape[0]
+        if n_rows < self.n_splits:
+            raise DataError(f"{n_rows} rows cannot fill {self.n_splits} folds. Use fewer folds.")
+        order = np.lexsort(
+            (np.random.default_rng(self.random_state).random(n_rows), _row_strata(y))
+        )
+        folds = np.empty(n_rows, dtype=np.intp)
+        folds[order] = np.arange(n_rows) % self.n_splits
+        for fold in range(self.n_splits):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+_SCIKIT_LEARN_FOLDS = 5
+
+
+class Fold(NamedTuple):
+    train: Labels
+    validation: Labels
+
+
+def with_groups(labels: Labels, groups: ArrayLike | None, random_state: int | None) -> Labels:
+    """The labels, under the rule that each group's rows stay together."""
+    if groups is None:
+        return labels
+    if np.shape(groups) != labels.shape[:1]:
+        raise DataError(f"groups must have one value for each of the {labels.shape[0]:,} rows.")
+    codes, names = pd.factorize(np.asarray(groups), use_na_sentinel=False)
+    return replace(
+        labels, rule=RowRule(np.random.default_rng(random_state).random(len(names))[codes])
+    )
+
+
+def make_folds(
+    cv: Any, X: Floats, labels: Labels, random_state: int | None, groups: ArrayLike | None = None
+) -> list[Fold]:
+    """Read `cv` as scikit-learn does, or as one pair of (training, validation) masks.
+
+    A side of a split is rows, as positions or a mask; or cells, as a mask shaped like Y or with
+    an entry for each of the `Labels`.
+    """
+    if cv is None or isinstance(cv, Integral):
+        return count_folds(labels, _SCIKIT_LEARN_FOLDS if cv is None else int(cv), random_state)
+    if isinstance(cv, tuple | list) and len(cv) == 2 and all(_is_mask(s, labels) for s in cv):
+        cv = [cv]
+    if isinstance(cv, list) and cv and all(isinstance(fold, Fold) for fold in cv):
+        return cv
+    Y = labels if isinstance(cv, TaskKFold) else labels.to_dense()
+    if not isinstance(Y, Labels) and labels.n_tasks == 1:
+        Y = Y[:, 0]
+    folds = [_fold(labels, split) for split in check_cv(cv).split(X, Y, groups)]
+    if not (folds := [fold for fold in folds if len(fold.train)]):
+        raise DataError("No split of cv trains on any label. Give it training rows with labels.")
+    return folds
+
+
+def count_folds(
+    labels: Labels, n_folds: int, random_state: int | None, originals: Indices | None = None
+) -> list[Fold]:
+    """Folds by the labels' rule, or else at random with each row beside its original."""
+    check_count("cv", n_folds, least=2)
+    rows = labels.labelled_rows
+    if len(rows) < 2:
+        return [Fold(labels, labels.select(np.zeros(len(labels), dtype=bool)))]
+    if labels.rule and (splits := labels.rule.take(rows).splits(n_folds)):
+        return [_fold(labels, (rows[train], rows[held_out])) for train, held_out in splits]
+    folds = []
+    for _, held_out in TaskKFold(min(n_folds, len(rows)), random_state=random_state).split(
+        None, labels
+    ):
+        cells = np.isin(labels.rows if originals is None else originals[labels.rows], held_out)
+        folds.append(Fold(labels.select(~cells), labels.select(cells)))
+    return [fold for fold in folds if len(fold.train)]
+
+
+def _is_mask(side: Any, labels: Labels) -> bool:
+    if isinstance(side, tuple):
+        return False
+    is_pair = isinstance(side, list) and len(side) == 2 and labels.shape[0] != 2
+    return not is_pair and np.asarray(side).dtype == bool
+
+
+def _fold(labels: Labels, split: Sequence[Any]) -> Fold:
+    train, validation = (_cells(labels, np.asarray(side)) for side in split)
+    if np.asarray(split[0]).dtype == bool and (train & validation).any():
+        raise DataError("cv's masks must share no cell. Hold each label out or train on it.")
+    return Fold(labels.select(train), labels.select(validation))
+
+
+def _cells(labels: Labels, side: Any) -> Any:
+    if side.dtype != bool:
+        return np.isin(labels.rows, np.arange(labels.shape[0])[side.astype(np.intp)])
+    if side.shape == labels.shape:
+        return side[labels.rows, labels.tasks]
+    if side.shape == labels.shape[:1]:
+        return side[labels.rows]
+    if side.shape == (len(labels),):
+        return side
+    raise DataError("cv's masks must be shaped like Y, or have an entry for each row.")
+
+
+def merit(truth: Floats, predicted: Floats, loss: LossName) -> float:
+    """One task's held-out score, greater being better; NaN if it cannot be scored."""
+    if loss == "rank":
+        return kendall_tau(truth, predicted)
+    return -float(np.mean((truth - predicted) ** 2)) if len(truth) else np.nan
+
+
+def joint_merit(
+    labels: Labels, predicted: Floats, losses: Sequence[LossName], scales: Floats | None
+) -> float:
+    """All tasks' score, in which each counts by its τ or by its error over its scale.
+
+    Without `scales` the tasks measure one quantity, and each label counts alike.
+    """
+    if scales is None and "rank" not in losses:
+        return merit(labels.values, predicted, "squared")
+    scales = np.ones(labels.n_tasks) if scales is None else scales
+    merits = [
+        merit(labels.values[cells] / scale, predicted[cells] / scale, loss)
+        for cells, scale, loss in zip(labels.task_slices(), scales, losses, strict=True)
+    ]
+    return mean_of_known(np.array(merits))
+
+
+def best_point(merits: Iterable[Sequence[float]]) -> int:
+    """The best point, given each fold's merit at every point; the first if none is scored."""
+    means = [mean_of_known(column) for column in np.array(list(merits)).T]
+    return int(np.nan_to_num(means, nan=-np.inf).argmax())
+
+
+def under_rule(dataset: Dataset, seed: int) -> Labels:
+    """The data's labels, with the rule by which their rows are held out."""
+    labels = with_groups(dataset.labels, dataset.groups, seed)
+    if (times := dataset.times) is not None:
+        labels = replace(labels, rule=RowRule(np.nan_to_num(times, nan=-np.inf), forward=True))
+    return labels
+
+
+def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
+    labels = dataset.labels
+    rule: dict[str, Any] = {
+        name: getattr(dataset, name) for name in ("groups", "times", "originals")
+    }
+    if dataset.layout != "predictions":
+        split = split_labels(labels, settings, dataset.labels_per_task, **rule)
+        # One class of a label gives the others away, so they all go where the first does.
+        columns = dataset.task_columns
+        slices, firsts = labels.task_slices(), np.unique(columns, return_index=True)[1]
+        for task, column in enumerate(columns):
+            for part in (split.train, split.validation, split.test):
+                part[slices[task]] = part[slices[firsts[column]]]
+    else:
+        # Refinement reads no label, so it may see every row, and no label trains. Half of them
+        # validate, unless nothing is to be chosen.
+        halves = split_labels(labels, SplitSettings("all", "own", 0, 0.5, settings.seed), **rule)
+        validation = halves.train & (settings.validation > 0)
+        test = (halves.train | halves.test) & ~validation
+        split = Split(halves.validation, validation, test, np.arange(len(dataset.table)))
+    return split.resampled(labels, settings.resample) if settings.resample else split
