@@ -1,31 +1,30 @@
 """`fit` makes every model that is shown, scored or exported. `tune` only finds it settings."""
 
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import ParameterGrid
 
 from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
-from mtlcore.base.errors import DataError
-from mtlcore.base.estimator import Explanation, MultiTaskRegressor
-from mtlcore.base.labels import Labels, Scaling
+from mtlcore.base.errors import DataError, count
+from mtlcore.base.estimator import Explanation
+from mtlcore.base.labels import Labels
+from mtlcore.base.settings import controls_of
 from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import significant
 from mtlcore.fsic.refiner import FSICRefiner
-from mtlcore.models import training as models
-from mtlcore.models.joint.estimators import GapFiller
+from mtlcore.models.interface import Obstacle, Rows
 from mtlcore.models.joint.model import JointModel
-from mtlcore.models.methods import METHODS, check_suited, needs_features
-from mtlcore.models.mixed import GroupRegressor, MixedModel
-from mtlcore.models.refinement import refine_each
-from mtlcore.models.settings import Chosen, FETRSettings, Settings
+from mtlcore.models.methods import METHODS
+from mtlcore.models.mixed import MixedModel
+from mtlcore.models.on_learners import learners_of
+from mtlcore.models.settings import Settings
 from mtlcore.validation.experiment import Experiment, Part
 from mtlcore.validation.gains import Gains, Scoring, task_scores
-from mtlcore.validation.splitters import best_point, joint_merit
 
 # Held-out rows beyond these add little to a reading's precision, and much to a slider's delay.
 MOST_READ_ROWS = 4000
@@ -44,24 +43,22 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A method with concrete settings, fitted on an experiment's training labels.
-
-    Attributes
-    ----------
-    model : predicts before any refinement; None where the data holds the predictions.
-    refiners : one or None for each task, if the method refines.
-    """
+    """A method with concrete settings, and its `model`, fitted on the training labels."""
 
     method: str
     settings: Settings
     experiment: Experiment
-    model: MultiTaskRegressor | None
-    refiners: Sequence[FSICRefiner | None]
+    model: Any
     work: Work
 
     @property
     def key(self) -> Hashable:
         return self.method, self.settings, self.experiment.key
+
+    @property
+    def refiners(self) -> Sequence[FSICRefiner | None]:
+        """One or None for each task, if the method refines."""
+        return getattr(self.model, "refiners_", ())
 
     @property
     def refiner(self) -> FSICRefiner | None:
@@ -71,13 +68,18 @@ class Fit:
     @property
     def learners(self) -> list[str]:
         """The name of each task's learner, if the method has learners."""
-        return list(getattr(getattr(self.model, "learners_", self.model), "chosen_", ()))
+        is_given = self.experiment.dataset.layout == "predictions"
+        return (
+            ["your own model"] * self.experiment.train.n_tasks
+            if is_given
+            else learners_of(self.model)
+        )
 
     @property
     def joint(self) -> JointModel | None:
         """The model, if it can use the targets that this data's rows have."""
         is_wide = self.experiment.dataset.layout == "wide"
-        return self.model.model_ if is_wide and isinstance(self.model, GapFiller) else None
+        return self.model.model_ if is_wide and METHODS[self.method].fills_gaps else None
 
     @property
     def mixed(self) -> MixedModel | None:
@@ -86,24 +88,48 @@ class Fit:
     @property
     def explanation(self) -> Explanation | None:
         """What the method found besides its predictions, such as an order of the tasks."""
-        model: Any = self.model
-        return (
-            model.explain(self.experiment.dataset.task_names)
-            if METHODS[self.method].table
-            else None
-        )
+        return METHODS[self.method].explain(self.model, self.experiment.dataset.task_names)
 
     @property
     def uses_known(self) -> bool:
         """Whether a row's other targets change its predictions. An unshared form ignores them."""
-        return self.joint is not None and METHODS[self.method].unshared is not None
+        return METHODS[self.method].uses_known(self.experiment.dataset)
+
+    def describe(self, tuned: bool, *, by_task: bool = True) -> str:
+        """The method, every setting that it has, and what it found."""
+        method, settings, dataset = METHODS[self.method], self.settings, self.experiment.dataset
+        sections = set(method.reads) - ({method.section} if settings.chosen else set())
+        if dataset.layout == "predictions":
+            start, sections = f"{method.title}, on the given predictions.", sections - {"learners"}
+        else:
+            has_choices = "learners" in sections or len(method.points) > 1
+            how = ", tuned by cross-validation within them" * (tuned and has_choices)
+            start = f"{method.title}, fitted on {count(len(self.experiment.train), 'label')}{how}."
+        controls = controls_of(settings).values()
+        values = [each.describe(settings) for each in controls if each.section in sections]
+        values += [
+            f"{name.split('__')[-1]} = {significant(value, 6)}"
+            for name, value in (settings.chosen.parameters if settings.chosen else ())
+        ]
+        sentences = [start, "; ".join(values) + "." * bool(values)]
+        sentences += [explanation.text] if (explanation := self.explanation) else []
+        sentences += method.describe(self.model, settings, dataset.task_names if by_task else None)
+        return " ".join(filter(None, sentences))
+
+    def describe_tasks(self) -> list[str]:
+        """A line for each task on what its model uses, if the method has that much to say."""
+        names, texts = (
+            self.experiment.dataset.task_names,
+            METHODS[self.method].describe_tasks(self.model),
+        )
+        return [f"{name}. {text}" for name, text in zip(names, texts, strict=False)]
 
     def beside(self, method: str) -> "Fit":
         """Another method on the same labels, at the same settings."""
         return fit(method, self.settings, self.experiment, self.work)
 
     def unrefined(self) -> "Fit":
-        return self.beside("independent") if self.refiners else self
+        return self.beside(str(METHODS[self.method].unshared)) if self.refiners else self
 
     def predict(
         self,
@@ -118,26 +144,21 @@ class Fit:
         """
         experiment, n_tasks = self.experiment, len(self.experiment.dataset.tasks)
         tasks = groups if experiment.dataset.layout == "grouped" else None
+        given = experiment.table_as_modelled(known) if known is not None and self.joint else None
+        everything = Rows(X, tasks, groups, given)
         values = np.empty((len(X), n_tasks if tasks is None else 1))
-        is_held = np.zeros(values.shape, dtype=bool)
-        has_margins = self.joint or (self.mixed and groups is not None)
-        margins = np.empty_like(values[: len(X) * bool(has_margins)])
+        is_held, margins = np.zeros(values.shape, dtype=bool), None
         width = n_tasks if self.refiners else values.shape[1]
         chunks = list(row_chunks(len(X), max(width, X.shape[1])))
         for number, chunk in enumerate(chunks):
-            self.work.progress("Predicting", chunk.start / len(X))
-            if self.joint:
-                given = None if known is None else experiment.table_as_modelled(known[chunk])
-                step = part_of(self.work.progress, "Predicting", number, len(chunks))
-                raw, margins[chunk] = self.joint.predict(X[chunk], given, coverage, step)
-            elif isinstance(self.model, GroupRegressor) and groups is not None:
-                raw, spreads = self.model.predict_in(X[chunk], groups[chunk])
-                if self.mixed:
-                    margins[chunk] = self.mixed.margins(spreads, coverage)
-            elif tasks is None:
-                raw = self._table(X[chunk])
-            else:
-                raw = self._own(X[chunk], tasks[chunk])[:, None]
+            step = part_of(self.work.progress, "Predicting", number, len(chunks))
+            step("", 0)
+            raw, own = METHODS[self.method].predict(
+                self.model, everything.take(chunk), coverage, step
+            )
+            if own is not None:
+                margins = np.empty_like(values) if margins is None else margins
+                margins[chunk] = own
             rows = np.arange(chunk.start, chunk.stop)[:, None]
             columns = np.arange(n_tasks) if tasks is None else tasks[chunk, None]
             values[chunk] = experiment.plausible(raw, X, rows, columns)
@@ -149,62 +170,41 @@ class Fit:
             values[tasks < 0] = np.nan
             for task in range(n_tasks):
                 values[tasks == task] = experiment.in_own_units(task, values[tasks == task])
-        return Predicted(values, is_held, margins if has_margins else None)
+        return Predicted(values, is_held, margins)
 
-    def in_groups(self, cells: Labels) -> tuple[Floats, Floats]:
-        """A model of groups' prediction of each of the data's cells, and its spread."""
-        assert isinstance(self.model, GroupRegressor)
-        rows, dataset = cells.labelled_rows, self.experiment.dataset
-        places = rows.searchsorted(cells.rows), cells.tasks * (dataset.layout == "wide")
-        means, spreads = self.model.predict_in(self.experiment.X[rows], dataset.row_groups[rows])
-        return means[places], spreads[places]
+    def _table(self, rows: Indices) -> Floats:
+        """Every task's prediction on some of the data's rows."""
+        dataset, groups = self.experiment.dataset, None
+        if dataset.layout == "wide" and dataset.roles.task_column:
+            groups = dataset.row_groups[rows]
+        wanted = Rows(self.experiment.X[rows], groups=groups)
+        return METHODS[self.method].predict(self.model, wanted, 0.9, self.work.progress).means
 
-    def _table(self, X: Floats) -> Floats:
-        return self._refine(X if self.model is None else self.model.predict(X))
-
-    def _refine(self, S: Floats) -> Floats:
-        return refine_each(self.refiners, S, self.work.progress) if self.refiners else S
-
-    def _own(self, X: Floats, tasks: Indices) -> Floats:
-        if self.model is not None and not self.refiners:
-            return self.model.predict_for(X, tasks)
-        F = self._table(X)
-        return np.where(tasks < 0, F.mean(axis=1), F[np.arange(len(F)), tasks])
+    # A refinement starts from its learners' cached predictions, which no slider changes.
 
     @stage
     def sample(self) -> Floats:
         """Every task's predictions on a sample of the rows that are not held out."""
         if self.refiners:
-            return self._refine(self.unrefined().sample())
-        X, dataset = self.experiment.sample(), self.experiment.dataset
-        if isinstance(self.model, GroupRegressor) and dataset.layout == "wide":
-            return self.model.predict_in(X, dataset.row_groups[self.experiment.sample_rows()])[0]
-        return self._table(X)
+            return self.model.refine(self.unrefined().sample(), self.work.progress)
+        return self._table(self.experiment.sample_rows())
 
     @stage
     def _held_out_table(self, part: Part, most_rows: int | None) -> Floats:
-        return self._table(
-            self.experiment.X[self.experiment.held_out(part, most_rows).labelled_rows]
-        )
+        return self._table(self.experiment.held_out(part, most_rows).labelled_rows)
 
     @stage
     def held_out(self, part: Part, most_rows: int | None) -> Floats:
         """A prediction for each label of `Experiment.held_out`, on the scale that models fit."""
-        X, cells = self.experiment.X, self.experiment.held_out(part, most_rows)
+        experiment, cells = self.experiment, self.experiment.held_out(part, most_rows)
         if len(cells) == 0:
             return np.empty(0)
-        if self.refiners or self.model is None:
-            raw = cells.pick(self._refine(self.unrefined()._held_out_table(part, most_rows)))
-        elif self.joint:
-            # Where cells were held out and not rows, the rows have training labels to go by.
-            rows = cells.labelled_rows
-            known = self.experiment.train.on_rows(rows).to_dense()
-            raw = cells.pick(self.joint.predict(X[rows], known, progress=self.work.progress)[0])
-        elif isinstance(self.model, GroupRegressor):
-            raw = self.in_groups(cells)[0]
+        if self.refiners:
+            unrefined = self.unrefined()._held_out_table(part, most_rows)
+            raw = cells.pick(self.model.refine(unrefined, self.work.progress))
         else:
-            raw = self.model.predict_cells(X, cells)
-        return self.experiment.plausible(raw, X, cells.rows, cells.tasks)
+            raw = METHODS[self.method].predict_cells(self.work, self.model, experiment, cells)
+        return experiment.plausible(raw, experiment.X, cells.rows, cells.tasks)
 
     @stage
     def scores(self, part: Part) -> Floats:
@@ -224,66 +224,29 @@ def variances_of(labels: Labels) -> Floats:
     return labels.task_means((labels.values - labels.task_means(labels.values)[labels.tasks]) ** 2)
 
 
-def fit(method: str, settings: Settings, experiment: Experiment, work: Work) -> Fit:
+def fit(name: str, settings: Settings, experiment: Experiment, work: Work) -> Fit:
     """Fit a method with these settings on an experiment's training labels."""
-    entry = METHODS[method]
-    settings, model = entry.own(settings), None
-    check_suited(method, experiment)
-    if experiment.dataset.layout != "predictions":
-        model = entry.train(work, experiment, settings)
-    elif settings.chosen is not None:
-        raise DataError(" ".join(needs_features(entry.title)))
-    refiners = models.refiners(work, experiment, settings) if entry.locations else ()
-    return Fit(method, settings, experiment, model, refiners, work)
+    method = METHODS[name]
+    method.check(experiment.dataset, experiment.train)
+    settings = method.own(settings)
+    return Fit(name, settings, experiment, method.fit(work, experiment, settings), work)
 
 
-def tune(method: str, settings: Settings, experiment: Experiment, work: Work) -> Settings:
+def tune(name: str, settings: Settings, experiment: Experiment, work: Work) -> Settings:
     """The method's best settings on the experiment's folds. No slider's position counts."""
+    method = METHODS[name]
     if experiment.dataset.layout == "predictions":
-        raise DataError(" ".join(needs_features(f"Tuning {METHODS[method].title}")))
-    check_suited(method, experiment)
+        raise DataError(str(Obstacle.no_features(f"Tuning {method.title}")))
+    method.check(experiment.dataset, experiment.train)
     with warnings.catch_warnings():
         # Poor corners of a grid may not converge; validation passes over them.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        return _search(work, experiment, method, METHODS[method].own(Settings(settings.learners)))
+        return _tuned(work, experiment, name, method.own(Settings(settings.learners)))
 
 
 @stage
-def _search(work: Work, experiment: Experiment, method: str, start: Settings) -> Settings:
-    entry = METHODS[method]
-    if "learners" in entry.reads:
-        learners = models.task_learners(work, experiment, start.learners)
-        points = models.refinements(work, experiment, start, entry.locations)
-        return replace(start, chosen=Chosen(method, (), tuple(learners.chosen_.tolist()), points))
-
-    def at(point: dict[str, Any]) -> Settings:
-        if "fetr" in entry.reads:
-            return Settings(fetr=FETRSettings(**point))
-        return Settings(chosen=Chosen(method, tuple(point.items())))
-
-    grid = list(map(at, ParameterGrid(dict(entry.grid))))
-    if len(grid) == 1:
-        return grid[0]
-    scales = (
-        None if experiment.dataset.is_one_quantity else Scaling.of_tasks(experiment.train).scale
-    )
-
-    def merits(number: int) -> Iterator[float]:
-        fold, n_fits = experiment.in_fold(number), len(experiment.folds) * len(grid)
-        estimator = entry.build and entry.build(fold)
-        for position, point in enumerate(grid):
-            step = work.part("Tuning", number * len(grid) + position, n_fits)
-            if estimator and getattr(estimator, "warm_start", False) and point.chosen:
-                # One estimator serves every point, to go on from its last solution.
-                model = models.train(
-                    step, estimator.set_params(**dict(point.chosen.parameters)), fold
-                )
-            else:
-                model = entry.train(step, fold, point)
-            predicted = model.predict_cells(fold.X, fold.validation)
-            yield joint_merit(fold.validation, predicted, fold.losses, scales)
-
-    return grid[best_point(list(merits(number)) for number in range(len(experiment.folds)))]
+def _tuned(work: Work, experiment: Experiment, name: str, start: Settings) -> Settings:
+    return METHODS[name].tune(work, experiment, name, start)
 
 
 class Procedure(NamedTuple):
@@ -301,9 +264,7 @@ class Procedure(NamedTuple):
 
     @property
     def is_slow(self) -> bool:
-        is_quick = self.settings.learners in ("quick", "ridge", "kernel_ridge", "linear")
-        is_network = self.settings.fetr.model == "network"
-        return self.tuned or not is_quick or is_network or METHODS[self.method].is_joint
+        return self.tuned or METHODS[self.method].is_slow(self.settings)
 
     def beside(self, method: str) -> "Procedure":
         """Another method, treated alike."""

@@ -3,16 +3,16 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, sample_rows
-from mtlcore.base.errors import Auto, check_choice, check_number
+from mtlcore.base.errors import Auto, DataError, check_choice, check_number
 from mtlcore.base.labels import Labels, Loss, LossName
 from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.base.stages import Work, solver_stage
 from mtlcore.fsic.criterion import WIDTHS, GridTooLargeError, Locations
 from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers
 from mtlcore.models.learners import OnLearners, TaskLearners
@@ -39,9 +39,11 @@ class Refinement:
     lambda2: float
     locations: Locations
 
+    def refiner(self) -> FSICRefiner:
+        return FSICRefiner(**asdict(self), width=WIDTHS[self.locations], solver="lbfgs")
+
     def fit(self, sample: Floats) -> FSICRefiner:
-        refiner = FSICRefiner(**asdict(self), width=WIDTHS[self.locations], solver="lbfgs")
-        return refiner.fit(sample)
+        return self.refiner().fit(sample)
 
 
 def candidates(
@@ -68,18 +70,6 @@ def out_of_fold_sample(learners: TaskLearners, X: Floats, rows: Indices) -> Floa
             for number in range(len(learners.folds_))
         ]
     )
-
-
-def refine_each(
-    refiners: Sequence[FSICRefiner | None], S: Floats, progress: Progress = no_progress
-) -> Floats:
-    """Give each task the result of its own refiner. A row with a gap stays as it is."""
-    F, complete = S.copy(), ~np.isnan(S).any(axis=1)
-    for refiner in dict.fromkeys(refiners):
-        if refiner is not None and complete.any():
-            tasks = np.array([each is refiner for each in refiners])
-            F[np.ix_(complete, tasks)] = refiner.refine(S[complete], progress)[:, tasks]
-    return F
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +167,9 @@ class FSICMultiTask(OnLearners):
         validation rows. Also one pair of masks shaped like Y, which split cells.
     refit : bool, default=True
         Whether the learners end up trained on all labels. False needs a `cv` with one split.
+    refiner : `FSICRefiner` or list, optional
+        A refiner with settings of your own, in place of `lambda1`, `lambda2` and `locations`. A
+        list has one for each task, or None to leave that task unrefined. Copies are fitted.
 
     Attributes
     ----------
@@ -226,6 +219,7 @@ class FSICMultiTask(OnLearners):
         locations: Locations | Literal["auto"] = "auto",
         cv: Any = 3,
         refit: bool = True,
+        refiner: Any = None,
     ) -> None:
         self.learners = learners
         self.loss = loss
@@ -235,6 +229,7 @@ class FSICMultiTask(OnLearners):
         self.locations = locations
         self.cv = cv
         self.refit = refit
+        self.refiner = refiner
 
     @property
     def choices_(self) -> pd.DataFrame:
@@ -269,26 +264,85 @@ class FSICMultiTask(OnLearners):
         check_choice("locations", self.locations, ("auto", "paired", "grid"))
 
     def _build(self, X: Floats, labels: Labels, progress: Progress) -> None:
+        sample = out_of_fold_sample(self.learners_, X, np.arange(len(X)))
+        self._refine_on(self.learners_, X, sample, Work(progress=progress))
+        in_folds = zip(self.learners_.out_of_fold(X)[0], self.learners_.folds_, strict=True)
+        self.validation_predictions_ = [cells.pick(self.refine(S)) for S, (_, cells) in in_folds]
+
+    def _refine_on(self, learners: Any, X: Floats, sample: Floats, work: Work) -> Self:
+        """The second stage, on a sample of the learners' predictions.
+
+        A study enters here, with learners that it has cached and rows that it has not held out.
+        """
+        self.learners_, n_tasks = learners, sample.shape[1]
+        if not hasattr(self, "n_tasks_"):
+            self._remember_tasks(n_tasks)
+        given = self.refiner
+        if given is None:
+            given = [point and point.refiner() for point in self._choose(X, sample, work)]
+        if isinstance(given, FSICRefiner):
+            self.refiners_: list[FSICRefiner | None] = [_fitted(work, sample, given)] * n_tasks
+        elif len(given) == n_tasks:
+            self.refiners_ = [each and _fitted(work, sample, each) for each in given]
+        else:
+            raise DataError(f"refiner must have one entry for each of the {n_tasks} tasks.")
+        return self
+
+    def _choose(self, X: Floats, sample: Floats, work: Work) -> Sequence[Refinement | None]:
         tunes = "auto" in (self.lambda1, self.lambda2)
         kinds: tuple[Locations, ...] = ("paired", "grid") if tunes else ("paired",)
         kinds = kinds if self.locations == "auto" else (self.locations,)
         points = candidates(kinds, self.lambda1, self.lambda2)
-        sample = out_of_fold_sample(self.learners_, X, np.arange(len(X)))
-        fit = cache(lambda point: point.fit(sample))
-        chosen: Sequence[Refinement | None] = [None] * labels.n_tasks
-        if tunes:
-            chosen = choose_refinements(points, fit, self.learners_, X, progress)
-        elif min(sample.shape) > 1:
-            chosen = points * labels.n_tasks
-        self.refiners_: list[FSICRefiner | None] = [
-            fit(point) if point else None for point in chosen
-        ]
-        self.validation_predictions_ = [
-            cells.pick(refine_each(self.refiners_, S))
-            for S, (_, cells) in zip(
-                self.learners_.out_of_fold(X)[0], self.learners_.folds_, strict=True
-            )
-        ]
+        if not tunes:
+            return [points[0] if min(sample.shape) > 1 else None] * sample.shape[1]
+
+        def fit(point: Refinement) -> FSICRefiner:
+            return _fitted(work, sample, point.refiner())
+
+        return choose_refinements(points, fit, self.learners_, X, work.progress)
+
+    def refine(self, S: Floats, progress: Progress = no_progress) -> Floats:
+        """Give each task's predictions to its own refiner. A row with a gap stays as it is.
+
+        Parameters
+        ----------
+        S : ndarray of shape (n_rows, n_tasks)
+            The unrefined predictions of `learners_`.
+        progress : callable, optional
+            Called with a stage's name and the share that is done. It may raise to cancel.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tasks)
+            What `predict` gives for those rows.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
+        >>> model = mtlcore.FSICMultiTask("ridge", refiner=mtlcore.FSICRefiner(width=2))
+        >>> unrefined = model.fit(data.X, data.Y).learners_.predict(data.X)
+        >>> bool((model.refine(unrefined) == model.predict(data.X)).all())
+        True
+        """
+        F, complete = S.copy(), ~np.isnan(S).any(axis=1)
+        for refiner in dict.fromkeys(self.refiners_):
+            if refiner is not None and complete.any():
+                tasks = np.array([each is refiner for each in self.refiners_])
+                F[np.ix_(complete, tasks)] = refiner.refine(S[complete], progress)[:, tasks]
+        return F
 
     def _predict(self, X: Floats) -> Floats:
-        return refine_each(self.refiners_, self.learners_._predict(X))
+        return self.refine(self.learners_._predict(X))
+
+
+def _fitted(work: Work, sample: Floats, refiner: FSICRefiner) -> FSICRefiner:
+    """A fitted copy, which all tasks with these settings share."""
+    return _solve(work, sample, tuple(refiner.get_params().items()))
+
+
+@solver_stage
+def _solve(work: Work, sample: Floats, parameters: tuple[tuple[str, Any], ...]) -> FSICRefiner:
+    refiner = FSICRefiner(**dict(parameters))
+    callback = work.callback("Running ADMM", 10) if refiner.solver == "admm" else None
+    return refiner.fit(sample, callback=callback)

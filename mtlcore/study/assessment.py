@@ -15,7 +15,8 @@ from mtlcore.base.wording import Finding, Tone
 from mtlcore.data.suggestions import skewed_columns
 from mtlcore.models.fitting import Fit, variances_of
 from mtlcore.models.methods import METHODS
-from mtlcore.study.trials import HeldOutLabels, gap_patterns
+from mtlcore.models.training import gap_patterns
+from mtlcore.study.trials import HeldOutLabels
 from mtlcore.validation.gains import Gains, Scoring, task_scores
 from mtlcore.validation.intervals import Probability, levels, margin
 
@@ -237,7 +238,7 @@ def check_gaps(fit: Fit) -> Iterator[Finding]:
     dataset = fit.experiment.dataset
     if dataset.layout != "wide" or len(dataset.labels) == np.prod(dataset.labels.shape):
         return
-    if not METHODS[fit.method].is_joint and dataset.task_columns.any():
+    if not METHODS[fit.method].fills_gaps and dataset.task_columns.any():
         yield Finding(
             f"{METHODS[fit.method].title} fills a gap from the features alone, so gaps have the "
             "errors of new rows. The automatic blend (auto) also uses the row's other targets."

@@ -14,7 +14,8 @@ from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.wording import NONE_TO_HOLD_OUT, Tone, significant
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.fitting import Procedure
-from mtlcore.models.methods import METHODS, Kind, default_methods, with_companions
+from mtlcore.models.interface import Kind
+from mtlcore.models.methods import METHODS, default_methods, with_companions
 from mtlcore.models.settings import Settings
 from mtlcore.study.trials import Protocol, Results, evaluate
 from mtlcore.study.verdicts import holds_against, judge, losing_tasks
@@ -165,7 +166,7 @@ class Comparison:
             name
             for name in (*of_kind("sharing"), *of_kind("simple"))
             if METHODS[name].unshared in self._ranked
-            and (self.results.protocol.refit or name != "stacking")
+            and (self.results.protocol.refit or not METHODS[name].learns_from_validation)
         ]
         if not sharing:
             text = "There is no verdict without results both with and without sharing."
@@ -240,9 +241,12 @@ class Comparison:
             for name in results.methods
             if (explanation := results.repeats[0].trials[name].explanation)
         ]
-        if "stacking" in results.methods:
-            unequal = "" if results.protocol.refit else ", which no other method does here"
-            notes.append(f"Stacking trains its second stage on validation labels{unequal}.")
+        unequal = "" if results.protocol.refit else ", which no other method does here"
+        notes += [
+            f"{METHODS[name].title} trains its second stage on validation labels{unequal}."
+            for name in results.methods
+            if METHODS[name].learns_from_validation
+        ]
         return notes + [
             f"{METHODS[name].title} has no result. {why}" for name, why in self.failures.items()
         ]

@@ -39,7 +39,6 @@ from mtlcore.io.table import ReadOptions
 from mtlcore.models.fitting import Fit, fit
 from mtlcore.models.joint.model import JointModel
 from mtlcore.models.methods import METHODS
-from mtlcore.models.settings import Settings
 from mtlcore.study.assessment import Assessment
 from mtlcore.study.predictions import Predictions
 from mtlcore.study.run import StudyRun
@@ -109,16 +108,7 @@ class SavedModel(StudyRun):
     ) -> None:
         super().__init__(study, dataset, work)
         self._held_out, self.notes = state.held_out, list[str]()
-        experiment, name, method = (
-            self.on_all_labels(),
-            self.study.method,
-            METHODS[self.study.method],
-        )
-        if state.model and method.is_joint and method.build:
-            model = method.build(experiment).restore(state.model, experiment.X, experiment.train)
-            self.exported = Fit(name, Settings(), experiment, model, (), work)
-            if _agrees(self.exported, probe):
-                return
+        experiment, name = self.on_all_labels(), self.study.method
         # The study has what tuning chose, so that need not be done again.
         self.exported = fit(name, study, experiment, work)
         if not _agrees(self.exported, probe):

@@ -20,12 +20,12 @@ from mtlcore.data.synthetic import Truth, make_tasks
 from mtlcore.models.fitting import Fit, Procedure, fit
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
+from mtlcore.models.training import MixedMethod
 from mtlcore.study import relations
 from mtlcore.study.assessment import Assessment, check_gaps, check_skew
 from mtlcore.study.clusters import Stability, affordable_refits, check_clusters
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.effects import Effects
-from mtlcore.study.findings import describe_test, remedy_for_harm
 from mtlcore.study.predictions import (
     Predictions,
     check_intervals,
@@ -44,6 +44,7 @@ from mtlcore.study.settings import (
 from mtlcore.study.trials import Plan, Results
 from mtlcore.study.verdicts import (
     cross_validation,
+    describe_test,
     does_harm,
     judge_procedure,
     other_draws,
@@ -164,9 +165,8 @@ class StudyRun:
             judge_procedure(results, method, self.dataset, plan),
             METHODS[method].unshared,
         )
-        has_page = method in ("fsic", "fetr")
-        if has_page and results and does_harm(results.gains(method, str(unshared))):
-            remedy = remedy_for_harm(method, self.study)
+        if unshared and results and does_harm(results.gains(method, unshared)):
+            remedy = METHODS[method].share_less(self.study)
             return replace(verdict, text=f"{verdict.text} {remedy}".strip())
         return verdict
 
@@ -265,7 +265,7 @@ class StudyRun:
         results, unshared = self.results(), METHODS[method].unshared
         found = [judge_procedure(results, method, dataset, self.plan())]
         gaps = None
-        if results and METHODS[method].is_joint and (assessment := self.assessment()):
+        if results and METHODS[method].fills_gaps and (assessment := self.assessment()):
             gaps = assessment.judge_gaps(results.scoring)
             found = [replace(found[0], text=f"Predicting new rows: {found[0].text}")]
         helps_gaps = gaps is not None and gaps.tone == "good"
@@ -588,7 +588,7 @@ class StudyRun:
         check_share("coverage", coverage := self.study.coverage if coverage is None else coverage)
         if self.dataset.roles.task_column is None:
             raise DataError("Effects need rows in groups. Choose a task column.")
-        if not METHODS[self.study.method].is_mixed:
+        if not isinstance(METHODS[self.study.method], MixedMethod):
             raise DataError(
                 f"{METHODS[self.study.method].title} gives no effects. Use the method 'mixed'."
             )

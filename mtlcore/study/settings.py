@@ -13,7 +13,7 @@ from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.roles import Roles
 from mtlcore.data.samples import PUBLIC, SAMPLES
 from mtlcore.data.synthetic import Link
-from mtlcore.models.methods import TITLES
+from mtlcore.models.methods import TITLES, default_method
 from mtlcore.models.settings import Settings
 from mtlcore.validation.splitters import LABEL_COUNTS, SplitSettings
 
@@ -28,7 +28,7 @@ FORMAT = "mtlcore-study"
 # a migration here and a fixture in the tests.
 VERSION = 1
 # Given without a method, these mean FSIC, as a study file without one does.
-FSIC_FIELDS = ("fsic", "learners", "tuned", "chosen")
+FSIC_FIELDS = ("fsic", "learners", "chosen")
 
 
 @dataclass(frozen=True)
@@ -162,14 +162,13 @@ class Study(Settings):
     def named_method(self) -> str:
         """The method, or FSIC if only its settings are given. It is empty for the default."""
         is_untouched = Settings(self.learners, self.fsic, chosen=self.chosen) == Settings()
-        return self.method or ("" if is_untouched and not self.tuned else "fsic")
+        return self.method or ("" if is_untouched else "fsic")
 
     def method_for(self, dataset: Dataset) -> str:
         """The method, or the default if none is named."""
-        if self.named_method or dataset.layout == "predictions":
-            # FSIC cannot take so many groups, so there its settings are no choice of it.
-            return self.method or ("mixed" if dataset.has_too_many_pairs else "fsic")
-        return "mixed" if dataset.roles.task_column else "auto"
+        # FSIC cannot take so many groups, so there its settings are no choice of it.
+        named = self.method if dataset.has_too_many_pairs else self.named_method
+        return named or default_method(dataset)
 
     def with_values(self, values: Mapping[str, Any]) -> "Study":
         """The study with these controls' values, by key. What tuning chose then no longer holds."""

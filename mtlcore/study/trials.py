@@ -11,7 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
+from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import BUG_NOTE, DataError, check_choice, check_count
 from mtlcore.base.labels import Labels, RowRule, fair_rows
 from mtlcore.base.settings import Checked, controls_of, setting
@@ -20,9 +20,7 @@ from mtlcore.base.stages import Work
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Fit, Procedure, variances_of
-from mtlcore.models.joint.rows import GapPatterns
 from mtlcore.models.methods import METHODS
-from mtlcore.models.rivals.simple import Stacking
 from mtlcore.models.settings import LEARNERS
 from mtlcore.validation.experiment import Experiment, Part, prepare
 from mtlcore.validation.gains import (
@@ -37,7 +35,6 @@ from mtlcore.validation.splitters import SplitSettings, repeated_splits
 
 _MOST_LABELS = 50_000
 _FEWEST_ROWS = 500
-_PATTERN_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,16 +67,8 @@ class HeldOutLabels:
         rows = fair_rows(cells, most, np.random.default_rng(0))
         kept = np.isin(cells.rows, rows)
         cells, as_new = cells.select(kept), predicted[kept]
-        as_gap, (new_levels, gap_levels) = as_new, np.full((2, len(cells)), np.nan)
-        if fit.joint:
-            X, Y = experiment.X[rows], cells.on_rows(rows).to_dense()
-            tried = fit.joint.try_out(X, Y, gap_patterns(experiment.dataset), fit.work.progress)
-            new_levels, as_gap, gap_levels = map(cells.pick, tried)
-            as_gap = experiment.plausible(as_gap, experiment.X, cells.rows, cells.tasks)
-        elif fit.mixed:
-            scores = np.abs(cells.values - as_new) / fit.in_groups(cells)[1]
-            targets = cells.tasks * (experiment.dataset.layout == "wide")
-            new_levels = gap_levels = fit.mixed.levels(scores, targets)
+        tried = METHODS[fit.method].try_out(fit.work, fit.model, experiment, cells, as_new)
+        as_gap, new_levels, gap_levels = tried
         truth, as_new, as_gap = (
             experiment.cells_in_own_units(cells, each) for each in (cells.values, as_new, as_gap)
         )
@@ -103,12 +92,6 @@ class HeldOutLabels:
 
     def labels(self, dataset: Dataset) -> Labels:
         return Labels(self.rows, self.tasks, self.truth, dataset.labels.shape)
-
-
-def gap_patterns(dataset: Dataset) -> GapPatterns:
-    """From all rows, since one with no label at all has gaps too."""
-    labels = dataset.labels.on_rows(sample_rows(len(dataset.table), _PATTERN_ROWS))
-    return GapPatterns(~np.isnan(labels.to_dense()), dataset.task_columns)
 
 
 _BLOCKS = 8
@@ -397,8 +380,8 @@ def _trial(
             raise DataError("Its predictions were not finite.")
         if plan.refit is not None:
             validated = fit_on(experiment) if plan.refit else fitted
-            # Stacking trains on these labels, so it keeps predictions that did not see them.
-            if isinstance(validated.model, Stacking):
+            # It trains on these labels, so it keeps predictions that did not see them.
+            if METHODS[procedure.method].learns_from_validation:
                 found = validated.model.validation_predictions_[0]
             else:
                 found = validated.held_out("validation", None)

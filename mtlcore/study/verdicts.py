@@ -10,9 +10,9 @@ from mtlcore.base.wording import MORE_ROWS, Finding, Tone
 from mtlcore.data.building import ONE_TASK
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.fitting import MOST_READ_ROWS, Procedure
-from mtlcore.models.methods import METHODS, check_kind, in_sentence, simple_rival
-from mtlcore.models.settings import Settings
+from mtlcore.models.methods import METHODS, in_sentence, simple_rival
 from mtlcore.study.trials import Plan, Results, evaluate
+from mtlcore.validation.experiment import Part
 from mtlcore.validation.gains import Gains
 from mtlcore.validation.splitters import SplitSettings, repeated_splits
 
@@ -23,7 +23,6 @@ _ROWS_FOR_ONE_PART = (20_000, 2500)
 _JOINT_ROWS_FOR_ONE_PART = 1500
 _MOST_SCORED_ROWS = 20_000
 _MANY_FEATURES = 1000
-_MOST_LABELS_FOR_FSIC = 50_000
 _ROUNDS = 3
 _OTHER_DRAWS = 20
 _MOST_NAMED = 5
@@ -35,8 +34,8 @@ def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
     everything = SplitSettings("all", "own", 0, 0, seed)
     if dataset.layout == "predictions":
         return Plan((everything,), "all true values, which refinement never reads", in_blocks=True)
-    n_rows, is_joint = len(dataset.labels.labelled_rows), METHODS[procedure.method].is_joint
-    is_slow = procedure.is_slow or METHODS[procedure.method].is_mixed
+    n_rows, is_joint = len(dataset.labels.labelled_rows), METHODS[procedure.method].fills_gaps
+    is_slow = procedure.is_slow or METHODS[procedure.method].tunes_itself
     is_slow |= len(dataset.roles.features) > _MANY_FEATURES
     if n_rows >= (_JOINT_ROWS_FOR_ONE_PART if is_joint else _ROWS_FOR_ONE_PART[is_slow]):
         split = replace(everything, test=0.2)
@@ -84,15 +83,9 @@ def try_out(
         METHODS[procedure.method].unshared,
     )
     # First, or the refusal would name the unshared form.
-    check_kind(procedure.method, kept)
+    METHODS[procedure.method].check(kept)
     others = dict.fromkeys([unshared, simple_rival(procedure.method, kept)] if unshared else [])
     procedures = [*(procedure.beside(name) for name in others if name), procedure]
-    is_small = len(kept.labels) <= _MOST_LABELS_FOR_FSIC and not kept.has_too_many_pairs
-    if procedure.method == "auto" or (
-        procedure.method == "mixed" and is_small and kept.layout == "grouped"
-    ):
-        # Programs read FSIC's column from the default export's scores.
-        procedures.insert(0, Procedure("fsic", Settings(), False))
     return evaluate(dataset, tasks, procedures, plan, work.progress)
 
 
@@ -149,6 +142,26 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
     how = "better" if is_beaten else "about as well"
     text = f"{METHODS[method].title} gains from sharing, but {other} does {how}: {figure}.{tasks}"
     return Finding(text, tone)
+
+
+def describe_test(results: Results | None, method: str, dataset: Dataset) -> Finding:
+    unshared = str(METHODS[method].unshared)
+    if results is None or np.isnan((gains := results.gains(method, unshared)).overall.mean):
+        return no_gain("test", dataset)
+    return Finding(
+        f"Test gain, when fitted on all but the test rows: {gains} over "
+        f"{in_sentence(unshared, dataset)}. That is one split, and no verdict."
+    )
+
+
+def no_gain(part: Part, dataset: Dataset) -> Finding:
+    text = f"There are too few {part} labels to read a gain from."
+    return Finding(f"{text} {remedy_for_few_labels(dataset)}", "warning")
+
+
+def remedy_for_few_labels(dataset: Dataset) -> str:
+    """No control holds out more rows, so it takes other data."""
+    return MORE_ROWS if len(dataset.labels) else "Add columns of true values on the Data page."
 
 
 def does_harm(gains: Gains) -> bool:

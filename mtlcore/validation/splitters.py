@@ -102,7 +102,7 @@ class Split:
 
         A repeated row would fool leave-one-out tuning.
         """
-        kept = np.random.default_rng(draw).random(labels.shape[0]) < 1 - 1 / np.e
+        kept = np.random.default_rng(draw).random(labels.shape[0]) < 1 - np.exp(-1)
         train, rows = self.train & kept[labels.rows], self.training_rows[kept[self.training_rows]]
         return replace(self, train=train, training_rows=rows) if len(rows) > 2 else self
 

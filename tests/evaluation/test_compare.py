@@ -156,7 +156,7 @@ def test_grouped_data_is_judged_against_pooling_too(flights):
 
 
 def test_a_failing_or_unsuitable_method_is_reported_and_the_rest_go_on(monkeypatch):
-    monkeypatch.setitem(METHODS, "mtrl", replace(METHODS["mtrl"], train=lambda *_: 1 / 0))
+    monkeypatch.setitem(METHODS, "mtrl", replace(METHODS["mtrl"], estimator=lambda: 1 / 0))
     found = compare(planted(), ["mtrl", "pooled", "fetr"], repeats=2)
     assert list(found.summary().index) == ["ridge", "fetr_unshared", "fetr"]
     assert "ZeroDivisionError" in found.failures["mtrl"]

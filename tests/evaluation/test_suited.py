@@ -85,7 +85,7 @@ def test_a_method_fits_exactly_where_there_is_no_objection(size, roles, unsuited
 def test_a_size_that_is_objected_to_really_fails(name, n_tasks, n_rows, monkeypatch):
     dataset = make_tasks(n_tasks=n_tasks, n_clusters=1, n_features=2, n_rows=n_rows)[0]
     assert why_unsuited(name, dataset)
-    monkeypatch.setattr(fitting, "check_suited", lambda *_: None)
+    monkeypatch.setattr("mtlcore.models.interface.Method.check", lambda *_: None)
     run = run_study({}, dataset)
     # Only tuning reaches the grid. The others fail in the fit itself.
     procedure = fitting.Procedure(name, Settings("ridge"), tuned=name == "fsic_grid")

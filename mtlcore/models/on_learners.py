@@ -1,0 +1,248 @@
+"""The methods that start from a learner for each task: those alone, stacking and FSIC."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, ClassVar, cast, get_args
+
+import numpy as np
+
+from mtlcore.base.arrays import Floats
+from mtlcore.base.errors import DataError
+from mtlcore.base.labels import Labels
+from mtlcore.base.settings import controls_of, either, lower, set_to
+from mtlcore.base.solving import Progress
+from mtlcore.base.stages import Work, stage
+from mtlcore.data.dataset import Dataset
+from mtlcore.fsic.criterion import MOST_GRID_COLUMNS, GridTooLargeError
+from mtlcore.fsic.refiner import FSICRefiner
+from mtlcore.models.interface import Method, Obstacle, Prediction, Rows
+from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
+from mtlcore.models.mixed import GroupRidges
+from mtlcore.models.refinement import FSICMultiTask, Refinement, out_of_fold_sample
+from mtlcore.models.rivals.linear import varying_tasks
+from mtlcore.models.settings import Chosen, Settings
+from mtlcore.models.training import GroupMethod
+from mtlcore.validation.experiment import Experiment
+
+# At the grid's width no predictions need fewer. How many more they need, only a fit can tell.
+_FEWEST_GRID_NODES = 20
+_MOST_LISTED = 70
+
+
+class Given:
+    """Stands for the user's own models, whose predictions are the data's inputs."""
+
+    def predict(self, X: Floats) -> Floats:
+        return X
+
+    def predict_cells(self, X: Floats, cells: Labels) -> Floats:
+        return X[cells.rows, cells.tasks]
+
+
+@stage
+def _quick_learners(work: Work, experiment: Experiment, choice: QuickChoice) -> QuickLearners:
+    return QuickLearners(choice).fit(experiment.X, experiment.train, progress=work.progress)
+
+
+@stage
+def task_learners(work: Work, experiment: Experiment, choice: str) -> TaskLearners:
+    X, labels = experiment.X, experiment.train
+    if experiment.before_refit is not None:
+        chosen = task_learners(work, experiment.before_refit, choice)
+        return chosen.refitted(X, labels, work.progress)
+    # As in the paper, validation labels choose the learner, which trains on the others.
+    refit = len(experiment.validation) == 0
+    model = TaskLearners(
+        choice, experiment.losses, cv=experiment.folds, refit=refit, random_state=experiment.seed
+    )
+    return model.fit(X, labels, progress=work.progress)
+
+
+def learners_of(model: Any) -> list[str]:
+    """The name of each task's learner, if the model has learners."""
+    return list(getattr(getattr(model, "learners_", model), "chosen_", ()))
+
+
+def _tasks_by(task_names: Sequence[str], words: Sequence[str]) -> list[str]:
+    tasks: dict[str, list[str]] = {}
+    for name, word in zip(task_names, words, strict=False):
+        tasks.setdefault(word, []).append(name)
+    return [
+        f"{word}: {', '.join(own) if len(own) <= _MOST_LISTED else f'{len(own)} tasks'}."
+        for word, own in tasks.items()
+    ]
+
+
+class OneKindMethod(Method):
+    """The same kind of learner for every task."""
+
+    def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
+        return task_learners(work, experiment, self.estimator().learners)
+
+    def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
+        words = [learner.replace("_", " ").capitalize() for learner in learners_of(model)]
+        return _tasks_by(task_names or (), words)
+
+
+class RidgeMethod(OneKindMethod):
+    def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
+        if (
+            experiment.dataset.has_too_many_pairs
+        ):  # So many groups are too small for a penalty each.
+            return _GROUP_RIDGES.fit(work, experiment, Settings())
+        return _quick_learners(work, experiment, "ridge")
+
+    def in_sentence(self, dataset: Dataset) -> str:
+        if dataset.layout == "wide" and dataset.roles.task_column:
+            return "one ridge a target across the groups"
+        return super().in_sentence(dataset)
+
+    def predict(self, model: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+        if hasattr(model, "predict_in"):
+            return _GROUP_RIDGES.predict(model, rows, coverage, progress)
+        return super().predict(model, rows, coverage, progress)
+
+    def predict_cells(self, work: Work, model: Any, on: Experiment, cells: Labels) -> Floats:
+        if hasattr(model, "predict_in"):
+            return _GROUP_RIDGES.predict_cells(work, model, on, cells)
+        return super().predict_cells(work, model, on, cells)
+
+
+_GROUP_RIDGES = GroupMethod("Ridge per group", GroupRidges)
+
+
+class LearnersMethod(OneKindMethod):
+    """The learners that the settings name, or the data's own predictions."""
+
+    reads: ClassVar[tuple[str, ...]] = ("learners", "chosen")
+
+    def obstacle(self, dataset: Dataset, labels: Labels | None = None) -> Obstacle | None:
+        if dataset.layout == "predictions" and self.has_sliders:
+            return None
+        return super().obstacle(dataset, labels)
+
+    def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
+        if experiment.dataset.layout == "predictions":
+            if settings.chosen is not None:
+                raise DataError(str(Obstacle.no_features(self.title)))
+            return Given()
+        # At the sliders, the ridges tune by leave-one-out error, which needs no held-out label.
+        if settings.chosen is None and settings.learners in get_args(QuickChoice):
+            return _quick_learners(work, experiment, cast(QuickChoice, settings.learners))
+        return task_learners(work, experiment, settings.learners)
+
+    def tune(self, work: Work, experiment: Experiment, name: str, start: Settings) -> Settings:
+        learners = task_learners(work, experiment, start.learners)
+        return replace(start, chosen=Chosen(name, (), tuple(learners.chosen_.tolist())))
+
+    def in_sentence(self, dataset: Dataset) -> str:
+        if dataset.layout == "predictions" and self.unshared is None:
+            return "the given predictions"
+        return super().in_sentence(dataset)
+
+    def simple_rival(self, dataset: Dataset) -> str | None:
+        """Its unshared form is as well tuned as any ridge."""
+        return super().simple_rival(dataset) if dataset.is_one_quantity else None
+
+    def is_slow(self, settings: Settings) -> bool:
+        return settings.learners not in (*get_args(QuickChoice), "linear")
+
+
+class StackingMethod(LearnersMethod):
+    learns_from_validation = True
+
+    def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
+        return _stacked(work, self, experiment, settings.learners)
+
+
+@stage
+def _stacked(work: Work, method: Method, experiment: Experiment, choice: str) -> Any:
+    learners, X, labels = task_learners(work, experiment, choice), experiment.X, experiment.train
+    return method.estimator().fit_on(learners, X, labels, progress=work.progress)
+
+
+class FSICMethod(LearnersMethod):
+    """`FSICMultiTask`, with one refiner at the sliders, or with those that tuning chose."""
+
+    reads = ("learners", "chosen", "fsic")
+    section = "fsic"
+
+    def obstacle(self, dataset: Dataset, labels: Labels | None = None) -> Obstacle | None:
+        obstacle = super().obstacle(dataset, labels)
+        if obstacle or labels is None or self.estimator().locations != "grid":
+            return obstacle
+        is_too_large = varying_tasks(labels).sum() * _FEWEST_GRID_NODES > MOST_GRID_COLUMNS
+        return _grid_too_large(labels.n_tasks) if is_too_large else None
+
+    def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
+        learners, n_tasks = super().fit(work, experiment, settings), experiment.train.n_tasks
+        if settings.chosen is not None:
+            if len(points := settings.chosen.refinements) != n_tasks:
+                raise DataError(
+                    "The chosen refinements are for other tasks. Tune the method again."
+                )
+            model = FSICMultiTask(refiner=[point and point.refiner() for point in points])
+            sample = _held_out_sample(
+                work, experiment.before_refit or experiment, settings.learners
+            )
+            return model._refine_on(learners, experiment.X, sample, work)
+        model = FSICMultiTask(refiner=FSICRefiner(**asdict(settings.fsic)))
+        sample = _fitted_sample(work, self, experiment, settings.learners)
+        try:
+            return model._refine_on(learners, experiment.X, sample, work)
+        except GridTooLargeError as error:
+            remedy = either([set_to((controls_of(settings.fsic)["locations"], "paired"))])
+            raise GridTooLargeError(
+                f"The grid is too large for {n_tasks} tasks at this width. {remedy}"
+            ) from error
+
+    def tune(self, work: Work, experiment: Experiment, name: str, start: Settings) -> Settings:
+        learners = task_learners(work, experiment, start.learners)
+        sample = _held_out_sample(work, experiment, start.learners)
+        try:
+            model = self.estimator()._refine_on(learners, experiment.X, sample, work)
+        except GridTooLargeError as error:
+            raise GridTooLargeError(str(_grid_too_large(sample.shape[1]))) from error
+        points = tuple(
+            each and Refinement(each.lambda1, each.lambda2, each.locations)
+            for each in model.refiners_
+        )
+        return replace(start, chosen=Chosen(name, (), tuple(learners.chosen_.tolist()), points))
+
+    def predict(self, model: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+        F = model.refine(model.learners_.predict(rows.X), progress)
+        if rows.tasks is not None:
+            F = np.where(rows.tasks < 0, F.mean(axis=1), F[np.arange(len(F)), rows.tasks])[:, None]
+        return Prediction(F)
+
+    def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
+        words = [
+            "λ1 = {lambda1:g}, λ2 = {lambda2:g}, {locations}".format(**asdict(each))
+            if each
+            else "Unrefined"
+            for each in (settings.chosen.refinements if settings.chosen else ())
+        ]
+        return _tasks_by(task_names or (), words) + super().describe(model, settings, task_names)
+
+    def share_less(self, settings: Settings) -> str:
+        # λ2 alone moves the predictions too, by pushing them apart.
+        pull, push = settings.fsic.lambda1, settings.fsic.lambda2
+        key, value = ("lambda1", pull) if 2 * pull > push else ("lambda2", push)
+        return either([lower(controls_of(settings.fsic)[key], value)])
+
+
+def _grid_too_large(n_tasks: int) -> Obstacle:
+    """Where tuning sets the width, and so no control does."""
+    reason = f"FSIC's grid is too large for {n_tasks} tasks."
+    return Obstacle(reason, "Choose the method “FSIC, paired”.")
+
+
+@stage
+def _fitted_sample(work: Work, method: LearnersMethod, on: Experiment, choice: str) -> Floats:
+    return LearnersMethod.fit(method, work, on, Settings(choice)).predict(on.sample())
+
+
+@stage
+def _held_out_sample(work: Work, experiment: Experiment, choice: str) -> Floats:
+    rows = np.union1d(experiment.training_rows, experiment.validation.labelled_rows)
+    return out_of_fold_sample(task_learners(work, experiment, choice), experiment.X, rows)
