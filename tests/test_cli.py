@@ -44,7 +44,7 @@ def test_fit_takes_roles_and_settings_and_its_study_repeats_it():
     assert mtlcore("fit results/study.json --out again").exit_code == 0
     for name in (
         "predictions.csv",
-        "filled.csv",
+        "completed.csv",
         "task_covariance.csv",
         "scores.csv",
         "study.json",
@@ -106,3 +106,15 @@ def test_a_setting_that_tuning_overrules_is_named_with_the_remedy():
     mtlcore("fit plots.csv --method fetr --tune")
     assert "--no-tune" in mtlcore("fit results/study.json --eta 7 --out again").stderr
     assert "η = 7" in mtlcore("fit results/study.json --eta 7 --no-tune --out fixed").stdout
+
+
+def test_predicting_does_not_wait_for_plotly_or_the_template():
+    mtlcore("fit plots.csv --method ridge")
+    script = (
+        "import sys; from mtlcore.cli import main;"
+        "main('predict results/model.mtl plots.csv'.split(), standalone_mode=False);"
+        "print(sorted({'plotly', 'jinja2'} & set(sys.modules)))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stdout.splitlines()[-1] == b"[]"
+    assert Path("predicted/intervals.csv").exists()

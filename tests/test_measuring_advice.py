@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from mtlcore import load_dataset, run_study
 from mtlcore.cli import main
 from mtlcore.plots import study_figure
-from mtlcore.results.tables import scores
+from mtlcore.results.scores import scores
 
 
 def run_on(table, **roles):

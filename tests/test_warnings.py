@@ -8,9 +8,9 @@ import pytest
 
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
 from mtlcore.plots.gains import gain_map_figure
+from mtlcore.results.notes import check_export
 from mtlcore.study.dependence import measured, task_graph
 from mtlcore.study.findings import (
-    check_export,
     check_fit,
     check_settings,
     solver_objection,
@@ -109,7 +109,7 @@ def test_two_warnings_never_ask_for_opposite_moves(runs, lambda2):
 
 
 def test_an_exports_warning_says_which_page_has_its_control(runs):
-    collapsed = check_export(runs["voters"].at({"lambda1": 10.0}))[0]
+    collapsed = next(check_export(runs["voters"].at({"lambda1": 10.0})))
     assert collapsed.text.endswith("together”. That is on the Dependence page.")
 
 

@@ -1,7 +1,5 @@
 """Numbers and tables as they reach the screen."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +8,9 @@ from mtlcore import compare, load_dataset, run_study
 from mtlcore.base.wording import fixed, percent, signed, significant
 from mtlcore.models.methods import METHODS
 from mtlcore.plots.gains import methods_figure, task_gains_figure
-from mtlcore.results.report import _table
-from mtlcore.results.tables import readable_scores, readable_summary
+from mtlcore.results.comparison import readable_summary
+from mtlcore.results.report import cell
+from mtlcore.results.scores import readable_scores
 from tests.wording import UNREADABLE
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -65,15 +64,19 @@ def test_the_readable_summary_has_titles_and_the_summarys_figures(comparison):
     assert table.loc["Ridge per task"].tolist()[1:3] == ["", ""]
 
 
+def cells_of(table):
+    return [cell(value) for row in table.itertuples(index=False) for value in row]
+
+
 def test_the_reports_tables_show_no_raw_number(dataset):
     odd = pd.DataFrame({
         "text": pd.Series(["a", None], dtype=object), "clear": pd.array([True, None], "boolean"),
         "value": [-0.0, np.nan], "size": [21345.0, 2e-5], "n": [12345, 2],
     })  # fmt: skip
-    cells = re.findall("<td>(.*)</td>", _table(odd))
+    cells = cells_of(odd)
     assert cells == ["a", "True", "0", "21340", "12345", "", "", "", "0.00002", "2"]
     for table in readable_scores(run_study({"method": "fetr"}, dataset)).values():
-        assert not UNREADABLE.search(_table(table))
+        assert not UNREADABLE.search(" ".join(cells_of(table)))
 
 
 def test_every_colour_of_a_comparisons_bars_is_in_its_legend(comparison):

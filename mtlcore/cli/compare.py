@@ -12,7 +12,7 @@ from mtlcore.cli.opening import open_file
 from mtlcore.cli.options import data_flags, given, setting_flags, study_flag
 from mtlcore.io.folder import OutputFolder
 from mtlcore.models.methods import METHODS
-from mtlcore.results.export import COMPARISON_FILES, comparison_files
+from mtlcore.results.comparison import COMPARISON_FILES, comparison_files
 from mtlcore.study.comparison import run_comparison
 from mtlcore.study.settings import CONTROLS
 from mtlcore.study.trials import Protocol

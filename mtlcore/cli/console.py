@@ -7,15 +7,11 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 from tqdm import tqdm
 
 from mtlcore.base.errors import BUG_NOTE, DataError
-
-if TYPE_CHECKING:
-    from mtlcore.base.solving import Progress
 
 _PLAIN = {"−": "-", "±": "+/-", "★": "*", "²": "2", "×": "x", "τ": "tau", "λ": "lambda", "η": "eta"}
 _PLAIN |= {"ρ": "rho", "α": "alpha", "σ": "sigma", "Φ": "Phi", "→": "->"}
@@ -40,42 +36,42 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
-class _Stages:
-    """A bar on a terminal; elsewhere, a line when a stage first begins."""
+class Console:
+    """Calling it reports progress: a bar on a terminal, and elsewhere a line for each stage."""
 
     def __init__(self) -> None:
         self.bar = tqdm(total=1, disable=None, leave=False, bar_format="{l_bar}{bar}| {elapsed}")
-        self._seen: set[str] = set()
+        self.warned: set[str] = set()
+        self._stages: set[str] = set()
 
     def __call__(self, stage: str, done: float) -> None:
         if not self.bar.disable:
             self.bar.set_description(stage, refresh=False)
             self.bar.update(min(done, 1) - self.bar.n)
-        elif (name := stage.partition(":")[0]) not in self._seen:
+        elif (name := stage.partition(":")[0]) not in self._stages:
             click.echo(f"{name}...", err=True)
-            self._seen.add(name)
+            self._stages.add(name)
+
+    def warn(self, message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in self.warned:
+            self.warned.add(str(message))
+            self.bar.clear()
+            click.echo(f"Warning: {printable(message)}", err=True)
 
 
 @contextmanager
-def console() -> Iterator["Progress"]:
+def console() -> Iterator[Console]:
     """Show progress, and turn warnings and users' errors into single lines.
 
     Any other error is a bug, and keeps its traceback.
     """
-    stages, shown = _Stages(), set[str]()
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        if (line := f"Warning: {printable(message)}") not in shown:
-            shown.add(line)
-            stages.bar.clear()
-            click.echo(line, err=True)
-
+    terminal = Console()
     # As an exception, SIGTERM also ends the workers and removes their copies of the data.
     on_sigterm = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings():
-        warnings.showwarning = show
+        warnings.showwarning = terminal.warn
         try:
-            yield stages
+            yield terminal
         except DataError as error:
             raise click.ClickException(printable(error)) from error
         except MemoryError as error:
@@ -89,4 +85,4 @@ def console() -> Iterator["Progress"]:
             raise
         finally:
             signal.signal(signal.SIGTERM, on_sigterm)
-            stages.bar.close()
+            terminal.bar.close()

@@ -1,23 +1,22 @@
 """`mtlcore fit`."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
+from mtlcore.base.wording import Finding
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.opening import open_file
 from mtlcore.cli.options import data_flags, folder_flags, given, setting_flags, study_flag
-from mtlcore.results.export import export_results
-from mtlcore.results.tables import readable_scores
-from mtlcore.study.findings import describe_blends, describe_settings
-from mtlcore.study.model_file import HOLDS_DATA
-from mtlcore.study.relations import pairs, why_no_pairs
-from mtlcore.study.run import StudyRun
+from mtlcore.models.methods import METHODS
+from mtlcore.results.export import write_export
+from mtlcore.results.registry import results_of
+from mtlcore.results.result import Result, Table
 from mtlcore.study.settings import CONTROLS, FSIC_FIELDS
-from mtlcore.study.sweeps import controls_for
 
 _MOST_TASKS = 30
 
@@ -41,45 +40,51 @@ def fit(
 
     FILE is a data file, a data set's name, or a study file.
     """
-    with console() as progress:
-        if values["method"] and not values["source"]:
-            values["source"] = "fetr" if values["method"] == "fetr" else "fsic_after"
-        run = open_file(file, study_path, values, progress).run
-        fields = {CONTROLS[key].section for key in CONTROLS.keys() & given(values)}
-        if not run.asked.method and fields.intersection(FSIC_FIELDS):
+    if values["method"] and not values["source"]:
+        # The clusters follow the method, whatever a study file had chosen for another.
+        values["source"] = "fetr" if "fetr" in METHODS[values["method"]].reads else "fsic_after"
+    controls = [control for key, control in CONTROLS.items() if key in given(values)]
+    with console() as terminal:
+        run = open_file(file, study_path, values, terminal).run
+        if not run.asked.method and any(each.section in FSIC_FIELDS for each in controls):
             run = run.with_settings(method="fsic")
         run = run.at(given(values))
-        _warn_of_overruled(run, given(values))
-        paths = export_results(run, out, new_rows=predict, overwrite=overwrite)
-        dataset, scores = run.dataset, readable_scores(run)
-        lines = [
-            f"{dataset.name}: {dataset.summary}.",
-            *dataset.notes,
-            describe_settings(
-                run.exported, run.procedure.tuned, by_task=len(dataset.tasks) <= _MOST_TASKS
-            ),
-            *describe_blends(run.exported)[:_MOST_TASKS],
-            *map(str, run.verdicts() + run.cautions()),
-            f"{run.for_pairs.stability().describe()}",
-        ]
-        if not why_no_pairs(dataset):
-            lines.append(pairs(run.work, run.on_all_labels()).describe_strongest())
-            lines += map(str, (run.redundancy().describe(), run.priorities().describe()))
-    click.echo("\n".join(map(printable, dict.fromkeys(lines))))
-    for question, table in scores.items() if len(dataset.labels) else ():
-        safe = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-        shown = safe.to_string(
-            index=False, na_rep="", float_format="{:.4g}".format, max_rows=_MOST_TASKS
-        )
-        click.echo(f"\n{question}:\n{shown}")
-    click.echo(f"\nmodel.mtl predicts new rows, with `mtlcore predict`. {HOLDS_DATA}")
-    click.echo(f"Wrote {', '.join(path.name for path in paths)} to {printable(out)}")
+        overruled = [each.symbol for each in controls if each.section in ("fsic", "fetr")]
+        if run.study.tuned and overruled:
+            warnings.warn(
+                f"Tuning overrules what was given for {', '.join(overruled)}. "
+                "Add --no-tune to use it.",
+                stacklevel=1,
+            )
+        export, paths = write_export(run, out, predict, None, overwrite)
+        lines = [printable(f"{run.dataset.name}: {run.dataset.summary}.")]
+        for result in results_of(export).values():
+            if own := list(_lines(result, terminal.warned)):
+                lines += ["", result.title, *own] if result.title else own
+    click.echo("\n".join(lines))
+    click.echo(f"\nWrote {', '.join(path.name for path in paths)} to {printable(out)}")
 
 
-def _warn_of_overruled(run: StudyRun, keys: Collection[str]) -> None:
-    controls = controls_for("fsic") + controls_for("fetr")
-    if run.study.tuned and (overruled := [each.symbol for each in controls if each.key in keys]):
-        warnings.warn(
-            f"Tuning overrules what was given for {', '.join(overruled)}. Add --no-tune to use it.",
-            stacklevel=1,
-        )
+def _lines(result: Result, warned: Collection[str]) -> Iterator[str]:
+    """A result's sentences and its main tables. The files have the rest."""
+    blocks = list(result.blocks())
+    most = _MOST_TASKS if result.names == "tasks" else len(blocks)
+    for block in blocks[:most]:
+        if isinstance(block, Finding | str) and str(block) not in warned:
+            yield printable(block)
+        elif isinstance(block, Table) and _is_main(block, result):
+            yield from ["", printable(block.caption)] if block.caption else []
+            yield _as_text(block.frame)
+    if len(blocks) > most:
+        yield "report.html has the rest."
+
+
+def _is_main(table: Table, result: Result) -> bool:
+    return result.needs != "request" and (table.names or result.names) != "rows"
+
+
+def _as_text(table: pd.DataFrame) -> str:
+    safe = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+    return safe.rename(columns=printable).to_string(
+        index=False, na_rep="", float_format="{:.4g}".format, max_rows=_MOST_TASKS
+    )

@@ -8,7 +8,7 @@ import click
 from mtlcore.cli.console import console, printable
 from mtlcore.cli.options import folder_flags, given_read_options, read_flags
 from mtlcore.io.folder import OutputFolder, sha256_of
-from mtlcore.results.export import PREDICTION_FILES, prediction_files
+from mtlcore.results.predictions import PREDICTION_FILES, prediction_files
 from mtlcore.study.model_file import load_model
 
 

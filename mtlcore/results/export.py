@@ -1,11 +1,9 @@
-"""Gathering a run's or a comparison's files."""
+"""Every result's files, in a folder or in a zip archive."""
 
 import io
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from pprint import pformat
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -13,142 +11,28 @@ import pandas as pd
 
 from mtlcore.data.loading import DataSource
 from mtlcore.io.folder import Files, OutputFolder, sha256_of
-from mtlcore.io.table import ReadOptions
-from mtlcore.results.fills import complete
-from mtlcore.results.tables import Tables, result_tables, to_csv
-from mtlcore.study.comparison import Comparison
-from mtlcore.study.model_file import model_to_bytes
-from mtlcore.study.predictions import Predictions, classes, intervals
+from mtlcore.results.comparison import comparison_files as comparison_files
+from mtlcore.results.predictions import PREDICTION_FILES
+from mtlcore.results.predictions import prediction_files as prediction_files
+from mtlcore.results.registry import results_of
+from mtlcore.results.report import report
+from mtlcore.results.result import Export, File
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import study_to_dict, study_to_json
 
-# The files that each command always writes, by which a folder is checked before the long work.
-COMPARISON_FILES = ("summary.csv", "table.csv", "gains.csv", "all_scores.csv", "verdict.txt")
-PREDICTION_FILES = ("completed.csv", "completed_cells.csv", "predictions.csv", "intervals.csv")
-_FIT_FILES = (
-    *PREDICTION_FILES,
-    "model.mtl",
-    "clusters.csv",
-    "report.html",
-    "reproduce.py",
-    "study.json",
-)
-
-TRAINING = "training_"
-
-# Users' text enters only through `pformat` and `repr`, which write it as string literals.
-_SCRIPT = '''"""Repeat an mtlcore run. Name its files unless they are in this folder."""
-
-import argparse
-import sys
-from pathlib import Path
-
-import mtlcore
-
-STUDY = {study}
-NEW_ROWS = {new_rows!r}
-NEW_ROWS_OPTIONS = {options}
+# These are nearly always written, so a folder is checked for them before the long work.
+_USUAL_FILES = ("model.mtl", "clusters.csv", "report.html", "reproduce.py", "study.json")
 
 
-def find(name, remedy):
-    here = Path(__file__).resolve().parent
-    for folder in (Path(), here, here.parent):
-        if (folder / name).is_file():
-            return folder / name
-    sys.exit(f"Error: {{name!r}} is missing. Give its path {{remedy}}.")
-
-
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("data", nargs="?", help="the data file")
-parser.add_argument("--predict", help="a file of new rows to predict")
-parser.add_argument("--out", default="reproduced", help="the folder to write")
-parser.add_argument("--overwrite", action="store_true", help="replace an earlier run's files")
-arguments = parser.parse_args()
-
-data_file = STUDY["data"]["origin"]["file"]
-data = arguments.data or (data_file and find(data_file, "as the first argument"))
-new_rows = arguments.predict or (NEW_ROWS and find(NEW_ROWS, "after --predict"))
-try:
-    run = mtlcore.run_study(STUDY, data)
-    paths = mtlcore.export_results(
-        run,
-        arguments.out,
-        new_rows=new_rows,
-        new_rows_options=NEW_ROWS_OPTIONS,
-        overwrite=arguments.overwrite,
+def files_of(export: Export) -> dict[str, File]:
+    """The files of every result that applies, and the report on them."""
+    files: dict[str, File] = {}
+    for result in results_of(export).values():
+        files |= result.files()
+    files["report.html"] = File(
+        lambda: report(export.run, export.predictions).encode(),
+        "The findings, figures and settings in one file that needs no network.",
     )
-except mtlcore.DataError as error:
-    sys.exit(f"Error: {{error}}")
-sys.stdout.reconfigure(errors="backslashreplace")
-print(*paths, sep="\\n")
-'''
-
-
-def prediction_files(run: StudyRun, predictions: Predictions) -> dict[str, Callable[[], bytes]]:
-    tables: Tables = {
-        "predictions": lambda: predictions.table,
-        "intervals": lambda: intervals(run.exported, predictions, run.assessment),
-    }
-    if predictions.has_gaps:
-        tables["filled"] = predictions.filled
-    if any(task.binary for task in predictions.tasks):
-        tables["classes"] = lambda: classes(run.exported, predictions, run.assessment)
-    completed = complete(run, predictions)
-    own = {"completed.csv": completed.csv}
-    if completed.workbook_name:
-        own[completed.workbook_name] = completed.workbook
-    return own | {"completed_cells.csv": completed.marks_csv} | _as_csv(tables)
-
-
-def result_files(
-    run: StudyRun,
-    predictions: Predictions,
-    new_rows: str | None = None,
-    options: Mapping[str, Any] | None = None,
-) -> Files:
-    """Each file's content, built on demand, by name. `new_rows` names the predicted file."""
-    study = run.exported_study()
-    script = _SCRIPT.format(
-        study=pformat(study_to_dict(study), width=92, compact=True, sort_dicts=False),
-        new_rows=new_rows,
-        options=options and ReadOptions(**options).given(),
-    )
-    files, tables = prediction_files(run, predictions), _as_csv(result_tables(run))
-    if new_rows is not None:
-        # Every file about the user's own rows gets the prefix, so that `row` joins within each set.
-        own = prediction_files(run, run.predictions())
-        if "measure_next.csv" in tables:
-            own["measure_next.csv"] = tables.pop("measure_next.csv")
-        files |= {TRAINING + name: content for name, content in own.items()}
-    return {
-        **files,
-        "model.mtl": partial(model_to_bytes, run),
-        **tables,
-        "report.html": partial(_report, run, predictions),
-        "reproduce.py": script.encode,
-        "study.json": study_to_json(study).encode,
-    }
-
-
-def comparison_files(comparison: Comparison) -> Files:
-    tables: Tables = {
-        "summary": lambda: comparison.summary().reset_index(),
-        "table": lambda: comparison.table().reset_index(),
-        "gains": comparison.gains,
-        "all_scores": comparison.scores,
-    }
-    return _as_csv(tables) | {"verdict.txt": lambda: f"{comparison}\n".encode()}
-
-
-def _as_csv(tables: Tables) -> dict[str, Callable[[], bytes]]:
-    return {f"{name}.csv": partial(lambda t: to_csv(t()), table) for name, table in tables.items()}
-
-
-def _report(run: StudyRun, predictions: Predictions) -> bytes:
-    # Imported here, so that `import mtlcore` does not wait for Plotly.
-    from mtlcore.results.report import report
-
-    return report(run, predictions).encode()
+    return files
 
 
 def zipped(files: Files) -> bytes:
@@ -210,12 +94,23 @@ def export_results(
     >>> {"completed.csv", "model.mtl", "report.html"} <= {path.name for path in paths}
     True
     """
+    return write_export(run, Path(folder), new_rows, new_rows_options, overwrite)[1]
+
+
+def write_export(
+    run: StudyRun,
+    folder: Path,
+    new_rows: DataSource | None,
+    options: Mapping[str, Any] | None,
+    overwrite: bool,
+) -> tuple[Export, list[Path]]:
     inputs, name = {run.dataset.origin.sha256}, None
     if new_rows is not None:
         path = Path("new rows" if isinstance(new_rows, pd.DataFrame) else new_rows)
         name = path.name if path.is_absolute() else path.as_posix()
         inputs.add(sha256_of(path))
-    output = OutputFolder(Path(folder), "fit", inputs, overwrite)
-    output.check(_FIT_FILES)
-    predictions = run.warned(run.predictions(new_rows, options=new_rows_options), of_intervals=True)
-    return output.write(result_files(run, predictions, name, new_rows_options))
+    output = OutputFolder(folder, "fit", inputs, overwrite)
+    output.check(PREDICTION_FILES + _USUAL_FILES)
+    predictions = run.warned(run.predictions(new_rows, options=options), of_intervals=True)
+    export = Export(run, predictions, name, options)
+    return export, output.write(files_of(export))

@@ -15,6 +15,7 @@ from mtlcore.data.suggestions import RoleChoices
 from mtlcore.io.readers.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
 from mtlcore.io.readers.inference import ID_NAME
 from mtlcore.io.table import DECIMAL_NAMES, ReadOptions
+from mtlcore.results.result import Names
 
 _PERSON = re.compile(
     r"(patient|pt|subject|subj|participant|respondent|person|student|pupil|child|employee|customer"
@@ -47,7 +48,14 @@ _REWORDINGS = {
 
 
 class Privacy:
-    """Of the columns of groups and categories, a report names no value of the `individuals`."""
+    """What a report on this data may not say.
+
+    Attributes
+    ----------
+    individuals, named : the columns of groups and categories whose values it never names, and the
+        others.
+    hidden : what no result in it may name.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         table, roles = dataset.table, dataset.roles
@@ -59,6 +67,14 @@ class Privacy:
             if name in (*roles.identifiers, roles.group) or _names_individuals(table[name])
         }
         self.named = [name for name in categories if name not in self.individuals]
+        are_groups_private = roles.task_column in self.individuals
+        is_hidden: dict[Names, bool] = {
+            "rows": True,
+            "features": bool(self.individuals),
+            "groups": are_groups_private,
+            "tasks": are_groups_private and dataset.layout == "grouped",
+        }
+        self.hidden = frozenset(names for names in is_hidden if is_hidden[names])
         options = (*(each.name for each in fields(ReadOptions)), *RoleChoices.__annotations__)
         public = {*table, dataset.name, *MISSING_IN_NUMBERS, *dataset.origin.options.missing}
         public |= {*options, *(each.replace("_", " ") for each in options), *DECIMAL_NAMES.values()}

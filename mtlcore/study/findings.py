@@ -1,7 +1,7 @@
 """What a fit's results mean and what needs care in them, in plain sentences."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import count
 from mtlcore.base.labels import normalise
-from mtlcore.base.settings import controls_of, either, higher, lower, named, set_to
+from mtlcore.base.settings import either, higher, lower, named, set_to
 from mtlcore.base.wording import MORE_ROWS, Finding, fixed, significant
 from mtlcore.data.dataset import Dataset
 from mtlcore.fetr.estimator import FETR
@@ -19,11 +19,9 @@ from mtlcore.fetr.solvers import why_unable
 from mtlcore.fsic.criterion import MEASURE_NAMES
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.models.fitting import Fit
-from mtlcore.models.joint.estimators import AutoMultiTask, GapFiller
 from mtlcore.models.methods import METHODS, in_sentence, simple_rival
 from mtlcore.models.settings import FETRSettings, FSICSettings, Settings
 from mtlcore.study.dependence import SIDES, Covariances, Disagreement, Relations, task_agreement
-from mtlcore.study.effects import Effects
 from mtlcore.study.settings import CONTROLS
 from mtlcore.study.trials import Results
 from mtlcore.study.verdicts import name_unscored
@@ -84,63 +82,12 @@ def remedy_for_few_labels(dataset: Dataset) -> str:
     return MORE_ROWS if len(dataset.labels) else "Add columns of true values on the Data page."
 
 
-def describe_settings(fit: Fit, tuned: bool, *, by_task: bool = True) -> str:
-    """The fit's method and every setting that it has."""
-    settings, names = fit.settings, fit.experiment.dataset.task_names
-    reads, chosen = METHODS[fit.method].reads, settings.chosen
-    unused = {"fsic"} if chosen else set()
-    unused |= {"learners"} if fit.model is None else set()
-    values = [
-        control.describe(settings)
-        for control in controls_of(settings).values()
-        if control.section in set(reads) - unused
-    ]
-    values += [
-        f"{name.split('__')[-1]} = {significant(value, 6)}"
-        for name, value in (chosen.parameters if chosen else ())
-    ]
-    has_choices = "learners" in reads or METHODS[fit.method].grid
-    how = ", tuned by cross-validation within them" if tuned and has_choices else ""
-    text = (
-        f"{METHODS[fit.method].title}, fitted on {count(len(fit.experiment.train), 'label')}{how}."
-    )
-    if fit.model is None:
-        text = f"{METHODS[fit.method].title}, on the given predictions."
-    if values:
-        text += f" {'; '.join(values)}."
-    if explanation := fit.explanation:
-        text += f" {explanation.text}"
-    if isinstance(fit.model, GapFiller):
-        text = " ".join([text, *fit.model.notes_])
-    if len(targets := Effects.of(fit, 0.9)) == 1 or by_task:
-        text = " ".join([text, *(each.describe_terms() for each in targets)])
-    if not by_task:
-        return text
-    if chosen and chosen.refinements:
-        words = [
-            "λ1 = {lambda1:g}, λ2 = {lambda2:g}, {locations}".format(**asdict(each))
-            if each
-            else "Unrefined"
-            for each in chosen.refinements
-        ]
-        text += f" {_tasks_by(names, words)}"
-    return f"{text} {describe_learners(fit)}".strip()
-
-
-def describe_blends(fit: Fit) -> list[str]:
-    """A sentence for each task on what the automatic blend uses; none for another method."""
-    if not isinstance(fit.model, AutoMultiTask):
-        return []
-    lines = zip(fit.experiment.dataset.task_names, fit.model.describe_tasks(), strict=True)
-    return [f"{name}. {text}" for name, text in lines]
-
-
 def describe_learners(fit: Fit) -> str:
     words = [learner.replace("_", " ").capitalize() for learner in fit.learners]
-    return _tasks_by(fit.experiment.dataset.task_names, words)
+    return tasks_by(fit.experiment.dataset.task_names, words)
 
 
-def _tasks_by(names: Sequence[str], words: Sequence[str]) -> str:
+def tasks_by(names: Sequence[str], words: Sequence[str]) -> str:
     tasks: dict[str, list[str]] = {}
     for name, word in zip(names, words, strict=False):
         tasks.setdefault(word, []).append(name)
@@ -243,18 +190,6 @@ def check_fit(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     if covariances := Covariances.of(fit):
         return findings + _check_fetr_data(covariances)
     return findings + ([] if fit.refiner is None else _check_fsic_data(fit.refiner))
-
-
-def check_export(run: "StudyRun") -> list[Finding]:
-    """`check_fit` for the exported fit, whose page has none of the controls that it names."""
-    fit = run.exported
-    where = f"That is on the {'Covariance' if fit.method == 'fetr' else 'Dependence'} page"
-    if run.study.tuned:
-        where += f", and holds once you turn off {named(CONTROLS['tuned'])}"
-    return [
-        replace(each, text=f"{each.text} {where}.") if "“" in each.text else each
-        for each in check_fit(fit, matrices=False)
-    ]
 
 
 def check_settings(fit: Fit, *, matrices: bool = True) -> list[Finding]:

@@ -1,24 +1,26 @@
-"""The fit on all labels: its settings, its job, new rows to predict, and files to take away."""
+"""The fit on all labels: its job, new rows to predict, its results and its files."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from itertools import groupby
+from typing import Any, cast
 
 import streamlit as st
 
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.stages import Work
 from mtlcore.base.wording import Finding
-from mtlcore.io.folder import Files
 from mtlcore.models.fitting import Fit
 from mtlcore.models.methods import METHODS, why_unsuited
-from mtlcore.results.export import TRAINING, prediction_files, zipped
-from mtlcore.results.fills import complete
-from mtlcore.study.model_file import HOLDS_DATA, model_from_bytes
+from mtlcore.results.export import zipped
+from mtlcore.results.predictions import prediction_files, preview
+from mtlcore.results.result import Block, Figure, File, Gallery, Result, Table
+from mtlcore.study.model_file import model_from_bytes
 from mtlcore.study.predictions import Predictions, for_new_rows
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
+from mtlcore.ui.components import chart
 from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS
 from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.page import end_page
@@ -26,6 +28,9 @@ from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.state import Belongings, NewRows, OpenModel, visitor
 from mtlcore.ui.uploader import Upload, uploader
 from mtlcore.ui.waiting import download_button
+
+_MARKED = "background-color: rgba(255, 193, 7, 0.3)"
+_MOST_ROWS_IN_FULL = 16
 
 
 def new_rows_form(
@@ -135,32 +140,9 @@ def is_scored(run: StudyRun, words: str) -> bool:
     return True
 
 
-_EXPLANATIONS = {
-    "completed.csv": "The table as you wrote it, with the gaps in the targets filled.",
-    "completed.xlsx": "Your own workbook, with the gaps in the targets filled and coloured.",
-    "completed_cells.csv": "The row and column of every cell that was filled.",
-    "predictions.csv": "A prediction for every row and task, in the targets' own units.",
-    "intervals.csv": "A lower and an upper end for each prediction.",
-    "filled.csv": "The rows' own labels, with predictions in their gaps.",
-    "classes.csv": "The likeliest class in your own words, and each class's probability.",
-    "model.mtl": f"The model, for the Data page or `mtlcore predict`. {HOLDS_DATA}",
-    "scores.csv": "Each task's held-out error, gain and coverage, for new rows and for gaps.",
-    "effects.csv": "How each group differs from the average one, with intervals.",
-    "pairs.csv": "How each two targets correlate, what the features explain, and what is left.",
-    "stop_measuring.csv": "Which targets the others can stand in for, from the joint model.",
-    "measure_next.csv": "The blank cells, the most useful to measure first.",
-    "clusters.csv": "Each task's cluster, and whether resampling finds it again.",
-    "report.html": "The findings, figures and settings in one file that needs no network.",
-    "reproduce.py": "A Python script that writes these same files again.",
-    "study.json": "Every setting. Open it on the Data page, or with `mtlcore fit`.",
-    "weights.csv": "The weights behind the predictions.",
-    "task_order.csv": "The order in which the tasks were learned, and which each learns from.",
-}
-_FILLED = "background-color: rgba(255, 193, 7, 0.3)"
-_MOST_COLUMNS = 30
-
-
-def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], Files]) -> None:
+def download_buttons(
+    run: StudyRun, key: Hashable, files: Callable[[StudyRun], dict[str, File]]
+) -> None:
     """`key` tells which new rows the files are about, and is None without any."""
     button = partial(download_button, key=(run.key, run.dataset.origin, key), run=run)
     with st.container(horizontal=True, gap="small"):
@@ -170,35 +152,69 @@ def download_buttons(run: StudyRun, key: Hashable, files: Callable[[StudyRun], F
             help="All the files beside this button.",
             label="Everything, zipped",
         )
-        for name in files(run):
-            button(
-                name,
-                write=partial(lambda name, own: files(own)[name](), name),
-                help=_explain(name, has_new_rows=key is not None),
-            )
+        for name, file in files(run).items():
+            button(name, write=partial(lambda name, own: files(own)[name](), name), help=file.about)
 
 
-def _explain(name: str, *, has_new_rows: bool) -> str:
-    plain = name.removeprefix(TRAINING).replace(".xlsm", ".xlsx")
-    words = _EXPLANATIONS.get(plain, "From the fit that makes the predictions.")
-    if name != plain:
-        return f"About your own table, on which the model was fitted. {words}"
-    is_about_rows = name.startswith(("completed", "predictions", "intervals", "filled", "classes"))
-    return f"About the new rows. {words}" if has_new_rows and is_about_rows else words
+def show_result(name: str, result: Result, rows_key: Hashable) -> None:
+    """One that waits for a request is folded, and a job computes it once it is unfolded."""
+    run, export = result.run, result.export
+    key = run.key, run.dataset.origin, rows_key
+    if result.needs != "request":
+        blocks = list(result.blocks())
+        if blocks and result.title:
+            st.subheader(result.title, anchor=False)
+        _show_blocks(blocks, name, result.title, key)
+        return
+
+    def compute(own: StudyRun) -> list[Block]:
+        return list(type(result)(replace(export, run=own)).drawn())
+
+    kind = Kind(f"Computing “{result.title}”", FITS)
+    with (fold := st.expander(result.title, key=f"result_{name}", on_change="rerun")):
+        if not fold.open:
+            waiting.end_earlier(kind)
+        elif (found := waiting.result_of(job := waiting.unasked(kind, key, run, compute))) is None:
+            waiting.pending(job, "Computing. It goes on if you leave this page.")
+        else:
+            _show_blocks(found, name, result.title, key)
 
 
-def preview(run: StudyRun, predictions: Predictions, source: str) -> None:
-    cells, is_filled = complete(run, first := predictions.head(100)).head(100)
-    if is_filled.any(axis=None):
-        st.caption(f"The first rows of completed.csv: {source}, with the filled cells coloured.")
-        # Wide tables show the columns with filled cells, and the first others.
-        others = cells.columns[~is_filled.any()]
-        cells = cells.drop(columns=others[_MOST_COLUMNS:])
-        colours = is_filled[cells.columns].map(lambda filled: _FILLED * filled)
-        st.dataframe(cells.style.apply(lambda _: colours, axis=None), hide_index=True, height=250)
+def _show_blocks(blocks: list[Block], name: str, title: str, key: Hashable) -> None:
+    places = (f"{name}_{number}" if number else name for number in range(len(blocks)))
+    for is_finding, run_of_blocks in groupby(blocks, lambda block: isinstance(block, Finding)):
+        if is_finding:
+            text.notices(*cast(Iterable[Finding], run_of_blocks))
+            continue
+        for block in run_of_blocks:
+            if isinstance(block, Table):
+                _show_table(block)
+            elif isinstance(block, Figure | Gallery):
+                _show_figure(block, next(places), title, key)
+            else:
+                text.caption(str(block))
+
+
+def _show_table(table: Table) -> None:
+    text.caption(table.caption)
+    cells = table.frame
+    if table.marked is not None:
+        colours = table.marked.map(lambda is_marked: _MARKED if is_marked else "")
+        cells = cells.style.apply(lambda _: colours, axis=None)
+    is_long = len(table.frame) > _MOST_ROWS_IN_FULL
+    st.dataframe(cells, hide_index=True, placeholder="", height=250 if is_long else "content")
+
+
+def _show_figure(block: Figure | Gallery, place: str, title: str, key: Hashable) -> None:
+    if isinstance(block, Figure):
+        chosen, figure = "", block.figure
     else:
-        st.caption(f"The first predictions for {source}.")
-        st.dataframe(first.table, hide_index=True, height=250)
+        chosen, *others = block.drawers
+        if others:
+            chosen = st.selectbox(block.label, list(block.drawers), width=300)
+        figure = block.drawers[chosen]()
+    chart(figure, place, title, f"{hash(key)} {chosen}")
+    text.caption(block.caption)
 
 
 def saved_model_form() -> None:
@@ -232,4 +248,4 @@ def _predict_with(opened: OpenModel) -> None:
     notes = [*predictions.notes, *model.without_intervals(predictions)]
     text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
     download_buttons(model, rows.key, lambda own: prediction_files(own, predictions))
-    preview(model, predictions, "the new file")
+    _show_table(preview(model, predictions, "the new file"))

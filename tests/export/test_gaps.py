@@ -7,7 +7,8 @@ from click.testing import CliRunner
 
 from mtlcore import DataError, compare, export_results, load_dataset, run_study
 from mtlcore.cli import main
-from mtlcore.results.tables import scores
+from mtlcore.results.notes import cautions
+from mtlcore.results.scores import scores
 from mtlcore.validation.intervals import FewLabelsWarning
 from tests.tables import health_table, plots_table, predictions_table, sites_table
 
@@ -68,14 +69,16 @@ def test_the_default_keeps_precise_targets_precise():
 
 def test_gaps_are_scored_apart_and_beside_only_what_they_have(run, folder):
     table, truth = scores(run).set_index("task"), health_table(gaps=False)
-    filled, gaps = pd.read_csv(folder / "filled.csv"), health_table()["weight"].isna()
+    filled, gaps = pd.read_csv(folder / "completed.csv"), health_table()["weight"].isna()
     real = np.sqrt(np.mean((filled["weight"] - truth["weight"])[gaps] ** 2))
     # The best possible is about 6.4. With BMI known, the error would be near 0.
     assert [table.loc["weight", "gap_rmse"], real] == pytest.approx([6.4, 6.4], rel=0.2)
     assert table.loc["weight", "gap_rmse"] < 0.7 * table.loc["weight", "rmse"]
     assert table.loc["weight", "helped_by"].split("; ")[0] == "waist"
     assert "bmi" not in table.loc["weight", "helped_by"]
-    assert {"baseline", "fsic", "gain", "margin", "rmse", "r2"} <= set(table)
+    assert {"baseline", "auto", "gain", "margin", "rmse", "r2"} <= set(
+        table
+    ) and "fsic" not in table
     new_rows, gaps = run.verdicts()
     assert (new_rows.tone, gaps.tone) == ("neutral", "good")
 
@@ -161,7 +164,7 @@ def test_a_skewed_target_is_pointed_to_a_log_scale():
     table = plots_table(100).assign(oats=np.random.default_rng(1).lognormal(0, 1.5, 100))
     for log, is_named in (([], True), (["oats"], False)):
         run = run_study({"method": "ridge"}, load_dataset(table, targets=-3, log=log))
-        assert ("large ones: 'oats'" in str([each.text for each in run.cautions()])) == is_named
+        assert ("large ones: 'oats'" in str([each.text for each in cautions(run)])) == is_named
 
 
 @pytest.mark.parametrize("method", ["auto", "fsic"])
@@ -198,7 +201,7 @@ def test_a_target_with_several_classes_works(flowers):
     assert found[0].filter(like="=").sum(axis=1).tolist() == pytest.approx([1] * 300)
     accuracies = [np.mean(each["kind"] == new["kind"]) for each in found]
     assert 0.65 < accuracies[0] < 0.8 < 0.9 < accuracies[1]
-    stated = re.search(r"of 'kind' was right .*?(\d+)% for new rows", run.cautions()[1].text)
+    stated = re.search(r"of 'kind' was right .*?(\d+)% for new rows", cautions(run)[1].text)
     assert int(stated[1]) / 100 == pytest.approx(accuracies[0], abs=0.08)
 
 
@@ -255,10 +258,10 @@ def test_too_few_labels_leave_the_interval_blank_and_say_so(method):
 
 
 def test_it_warns_only_where_rows_with_gaps_differ(run):
-    assert "differ" not in str(run.cautions())
+    assert "differ" not in str(cautions(run))
     table = health_table()
     table.loc[table["age"] > 60, "waist"] = np.nan
-    found = run_study({"method": "ridge"}, load_dataset(table, targets=TARGETS)).cautions()[-1]
+    found = cautions(run_study({"method": "ridge"}, load_dataset(table, targets=TARGETS)))[-1]
     assert found.tone == "warning"
     assert "where 'waist' is missing, 'age' is higher." in found.text
 
@@ -268,7 +271,7 @@ def test_coverage_that_falls_short_in_later_rows_is_a_warning():
     table = pd.DataFrame({"day": day, "x": rng.normal(size=400)})
     table["y"] = table["x"] + np.where(day < 280, 1, 5) * rng.normal(size=400)
     dataset = load_dataset(table, targets="y", features="x", time="day")
-    assert "too narrow" in run_study({"method": "joint"}, dataset).cautions()[0].text
+    assert "too narrow" in cautions(run_study({"method": "joint"}, dataset))[0].text
 
 
 def test_the_report_has_both_questions_and_what_each_task_uses(folder):

@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 from mtlcore import DataError, compare, export_results, load_dataset, load_model, run_study
 from mtlcore.cli import main
 from mtlcore.plots import study_figure
+from mtlcore.study.effects import Effects
 from tests.tables import planted_groups, plots_table, sites_table, water_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -34,14 +35,13 @@ def test_mixed_is_the_default_unless_a_released_program_meant_fsic(study, method
     assert run_study(study, load_dataset(sites_table(), task_column="site")).study.method == method
 
 
-def test_the_default_export_keeps_its_files_and_gains_the_effects(tmp_path):
+def test_the_default_export_has_the_effects_and_nothing_of_fsic(tmp_path):
     dataset = load_dataset(sites_table(), task_column="site")
     files = exported(run_study({}, dataset), tmp_path / "mixed")
-    assert set(files) - set(
-        exported(run_study({"method": "fsic"}, dataset), tmp_path / "fsic")
-    ) == {"effects.csv"}
-    assert {"fsic_before.csv", "fsic_after.csv"} <= set(files)
-    assert pd.read_csv(files["scores.csv"])[["baseline", "mixed", "fsic"]].notna().all(axis=None)
+    of_fsic = exported(run_study({"method": "fsic"}, dataset), tmp_path / "fsic")
+    assert files.keys() - of_fsic == {"effects.csv"}
+    assert of_fsic.keys() - files == {"fsic_before.csv", "fsic_after.csv"}
+    assert pd.read_csv(files["scores.csv"])[["baseline", "mixed"]].notna().all(axis=None)
     effects = pd.read_csv(files["effects.csv"])
     assert list(effects) == ["task", "target", "term", "n", "estimate", "lower", "upper"]
     assert effects[["task", "target", "term"]].values.tolist() == [
@@ -142,7 +142,7 @@ def test_beyond_500_groups_the_matrices_take_the_largest_and_say_so(many, tmp_pa
     assert len(pd.read_csv(files["effects.csv"])) == len(pd.read_csv(files["scores.csv"])) == 700
     kept, sizes = pd.read_csv(files["clusters.csv"])["task"], many.table["group"].value_counts()
     assert sizes[kept].min() >= sizes.drop(kept).max()
-    assert pd.read_csv(files["fsic_after.csv"]).shape == (500, 501)
+    assert len(kept) == len(pd.read_csv(files["embedding.csv"])) == 500
     assert "500 largest" in files["report.html"].read_text(encoding="utf-8")
     assert_frame_equal(load_model(files["model.mtl"]).predict(), run.predict())
     assert "300 of the 700 groups" in study_figure(run, "effects").layout.xaxis.title.text
@@ -179,5 +179,5 @@ def test_keeping_whole_groups_together_still_finds_their_slopes():
 def test_groups_of_one_row_each_are_warned_of_and_hardly_stand_out():
     table = planted_groups(200)[0].drop_duplicates("group")
     run = run_study({}, load_dataset(table, targets="y", task_column="group"))
-    assert "cannot be told from noise" in run.cautions()[0].text
+    assert "cannot be told from noise" in Effects.of(run.exported, 0.9)[0].describe().text
     assert len(run.effects().query("lower > 0 or upper < 0")) < 30

@@ -1,7 +1,7 @@
 """An export's files agree with each other, and with the run that wrote them."""
 
 import json
-from html import escape
+from html import unescape
 
 import numpy as np
 import pandas as pd
@@ -58,10 +58,10 @@ def test_weights_matrices_and_predictions_are_one_models(tuned):
 
 def test_the_report_states_the_verdict_the_scores_and_the_chosen_settings(tuned):
     run, folder = tuned
-    report = (folder / "report.html").read_text("utf-8").partition("<body>")[2]
+    report = unescape((folder / "report.html").read_text("utf-8").partition("<body>")[2])
     scores, (verdict,) = read(folder, "scores"), run.verdicts()
-    assert escape(verdict.text) in report
-    assert escape((folder / "study.json").read_text("utf-8")) in report
+    assert verdict.text in report
+    assert (folder / "study.json").read_text("utf-8") in report
     assert all(f"<td>{rmse:.4g}</td>" in report for rmse in scores.rmse)
     assert f" {signed(scores.gain.mean())} ±" in verdict.text
     assert "tuned by cross-validation" in report

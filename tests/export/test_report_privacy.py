@@ -7,12 +7,15 @@ import re
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import pyreadstat
 import pytest
 
 from mtlcore import load_dataset, run_study
 from mtlcore.results.privacy import Privacy
+from mtlcore.results.registry import RESULTS
 from mtlcore.results.report import report
+from mtlcore.results.result import Figure, Result, Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 N_ROWS = 84
@@ -101,7 +104,39 @@ def test_groups_that_are_individuals_are_not_named(method, roles):
         run_study({"method": method}, load_dataset(patients(), **{"features": "x"} | roles))
     )
     assert "Secret" not in page
-    assert "Held-out scores" in page and ("effects on b" in page) == (method == "mixed")
+    assert "Held-out scores" in page and ("effects</h2>" in page) == (method == "mixed")
+
+
+class Careless(Result):
+    """A new result whose author gave no thought to who reads the report."""
+
+    title = "Careless"
+
+    def blocks(self):
+        table = self.dataset.table
+        yield f"{table['who'][0]} is the first."
+        yield Table(table)
+        yield Figure(go.Figure(go.Bar(x=table["who"], y=table["b"])))
+
+
+class OfTasks(Result):
+    title, names = "Of tasks", "tasks"
+
+    def blocks(self):
+        yield f"The first task is {self.dataset.task_names[0]}."
+        yield f"The first sample is {self.dataset.table['sample_id'][0]!r}, in row 1."
+        yield Table(self.dataset.table, names="rows")
+
+
+@pytest.mark.parametrize("groups", ["who", "clinic"])
+def test_a_new_result_names_no_individual_either(monkeypatch, groups):
+    monkeypatch.setitem(RESULTS, "careless", Careless)
+    monkeypatch.setitem(RESULTS, "of_tasks", OfTasks)
+    dataset = load_dataset(patients(), targets="b", task_column=groups, features="x")
+    page = body(run_study({"method": "ridge"}, dataset))
+    assert "Secret" not in page and "Careless" in page.partition("other files:")[2]
+    assert ("The first task is North." in page) == (groups == "clinic")
+    assert ("The first sample is [not shown], in a row." in page) == (groups == "clinic")
 
 
 def test_sites_and_categories_keep_their_names():
@@ -136,7 +171,7 @@ def test_individuals_are_told_by_their_columns_name_or_by_their_number(name, sou
 
 def test_any_groups_can_be_hidden_by_calling_them_identifiers():
     roles = {"targets": "b", "task_column": "clinic", "features": "x"}
-    assert "It may name the values of &#x27;clinic" in body(
+    assert "It may name the values of &#39;clinic" in body(
         run_study({}, load_dataset(patients(), **roles))
     )
     assert "North" not in body(

@@ -1,0 +1,67 @@
+"""The results that are sentences alone: the verdicts, the warnings and the notes on the data."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mtlcore.base.settings import named
+from mtlcore.base.wording import Finding
+from mtlcore.results.result import Result
+from mtlcore.study.assessment import check_gaps, check_skew
+from mtlcore.study.dependence import Covariances
+from mtlcore.study.findings import check_fit
+from mtlcore.study.run import StudyRun
+from mtlcore.study.settings import CONTROLS
+
+
+class Verdicts(Result):
+    """Whether sharing helps, and how far the predictions and their intervals can be trusted."""
+
+    needs, names = "scores", "nobody"
+
+    def blocks(self) -> Iterator[Finding]:
+        yield from self.run.verdicts()
+        yield from cautions(self.run)
+        for note in self.run.without_intervals(self.export.predictions):
+            yield Finding(note, "warning")
+
+
+def cautions(run: StudyRun) -> list[Finding]:
+    """How intervals and classes did on held-out labels, and what needs care in the data."""
+    found: list[Finding | None] = []
+    if assessment := run.assessment():
+        found += [assessment.describe_coverage(run.study.coverage), *assessment.describe_classes()]
+    found += [*check_skew(run.exported), *check_gaps(run.exported)]
+    found += [Finding(run.pairs_note)] if run.pairs_note else []
+    return [each for each in found if each]
+
+
+class Warnings(Result):
+    """What is known to need care as soon as there is a fit."""
+
+    names = "nobody"
+
+    def blocks(self) -> Iterator[Finding]:
+        for note in filter(None, (self.run.difference, *self.export.predictions.notes)):
+            yield Finding(note, "warning")
+        yield from check_export(self.run)
+
+
+def check_export(run: StudyRun) -> Iterator[Finding]:
+    """`check_fit` for the exported fit, whose page has none of the controls that it names."""
+    where = f"That is on the {'Covariance' if Covariances.of(run.exported) else 'Dependence'} page"
+    if run.study.tuned:
+        where += f", and holds once you turn off {named(CONTROLS['tuned'])}"
+    for finding in check_fit(run.exported, matrices=False):
+        names_a_control = "“" in finding.text
+        yield replace(finding, text=f"{finding.text} {where}.") if names_a_control else finding
+
+
+class DataNotes(Result):
+    title = "What was changed in the data"
+    needs, names = "request", "nobody"
+
+    def applies(self) -> bool:
+        return bool(self.dataset.notes)
+
+    def blocks(self) -> Iterator[str]:
+        yield from self.dataset.notes
