@@ -25,8 +25,8 @@ UNCHECKED = {
     "SA01",  # Not every name has relatives to see also.
 }
 ESTIMATORS = ["AutoMultiTask", "JointGP", "FSICMultiTask", "FSICRefiner", "FETR", "FETRNetwork"]
-# They move a fitted state in and out of a model file.
-PLUMBING = {"restore", "frozen"}
+# They give the fitted model to the product and to a model file.
+PLUMBING = {"frozen", "as_part"}
 
 
 def read_reference():

@@ -30,8 +30,8 @@ def test_kernel_ridge_is_scikit_learns_with_a_free_intercept(monkeypatch):
         rng.standard_normal((40, 1)),
         rng.standard_normal((9, 3)),
     )
-    fit = kernel_ridge.KernelRidgeFit.fit(X, Y, relative_gamma=0.9)
-    expected = KernelRidge(0.1, kernel="rbf", gamma=0.3).fit(X, Y - fit.intercepts).predict(new)
+    fit = kernel_ridge.fit_kernel_ridges(X, Y)[-1].part
+    expected = KernelRidge(0.1, kernel="rbf", gamma=0.8 / 3).fit(X, Y - fit.intercepts).predict(new)
     assert_allclose(fit.predict(new), expected + fit.intercepts, atol=1e-6)
 
 

@@ -17,7 +17,7 @@ from mtlcore.base.arrays import rejecting_singular
 from mtlcore.base.labels import ranked_pairs
 from mtlcore.models import families
 from mtlcore.models import families as gaussian_process
-from mtlcore.models.families import GaussianProcess, RankSVM, negative_log_posterior
+from mtlcore.models.families import fit_gaussian_process, fit_rank_svm, negative_log_posterior
 from mtlcore.models.learners import TaskLearners
 from mtlcore.models.rivals.simple import Stacking
 
@@ -47,8 +47,9 @@ def test_the_rank_svm_is_liblinears_squared_hinge_on_pair_differences():
     C = 30 / (2 * 0.3 * 2 * len(higher))
     both_ways = np.vstack([differences, -differences]), np.repeat([1, -1], len(higher))
     expected = LinearSVC(C=C, fit_intercept=False, tol=1e-9).fit(*both_ways).coef_[0]
-    model = RankSVM(0.3).fit(rows, y)
-    assert_allclose(model.coef_ / model.slope_ * np.sqrt(3), expected, atol=1e-4)
+    weights = fit_rank_svm(rows, y, penalty=0.3).weights[:, 0]
+    # Its scores are given the labels' spread.
+    assert_allclose(weights, expected * y.std() / (rows @ expected).std(), atol=1e-3)
 
 
 @pytest.mark.parametrize("scales", [[1.0, 2, 3], [2.0]])
@@ -67,11 +68,11 @@ def test_the_processs_likelihood_is_scikit_learns_and_its_gradient_is_right(scal
 
 def test_the_process_finds_the_feature_that_matters_and_its_approximation_is_close(monkeypatch):
     y = np.sin(2 * X[:, 0]) + NOISE[:, 0]
-    exact = GaussianProcess().fit(X, y)
-    assert exact.length_scales_[0] * 5 < exact.length_scales_[1:].min()
+    exact = fit_gaussian_process(X, y)
+    assert exact.lengths[0] * 5 < exact.lengths[1:].min()
     monkeypatch.setattr(gaussian_process, "_MOST_EXACT_ROWS", 10)
     monkeypatch.setattr(gaussian_process, "_INDUCING_ROWS", 100)
-    assert np.abs(GaussianProcess().fit(X, y).predict(X) - exact.predict(X)).mean() < 0.01
+    assert np.abs(fit_gaussian_process(X, y).predict(X) - exact.predict(X)).mean() < 0.01
 
 
 def test_a_singular_trial_step_is_rejected_rather_than_fatal():

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from mtlcore.base.arrays import Floats, Indices, row_chunks
+from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import as_text
 from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.labels import Labels
 from mtlcore.base.metrics import masked_score
+from mtlcore.base.parts import Linear, NotStorableError, Part
 
 
 class Explanation(NamedTuple):
@@ -26,8 +27,24 @@ class Explanation(NamedTuple):
 class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """`fit(X, Y)` takes Y as rows × tasks with NaN for no label, or as `Labels`.
 
-    A subclass calls `_validate_training` in `fit` and implements `_predict`.
+    A subclass's `fit` calls `_validate_training` and sets `_part`, which makes all predictions.
     """
+
+    _part: Part
+
+    def as_part(self) -> Part:
+        """The fitted model, which takes arrays and checks nothing."""
+        if type(self)._predict is not MultiTaskRegressor._predict:
+            return _Unstored(self)
+        return self._part
+
+    def frozen(self) -> Part | None:
+        """The fitted model as a file may hold it; None if it cannot be stored as arrays."""
+        check_is_fitted(self)
+        try:
+            return self.as_part().frozen()
+        except NotStorableError:
+            return None
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predict every task on every row.
@@ -49,7 +66,8 @@ class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         >>> mtlcore.FETR().fit(data.X, data.Y).predict(data.X[:5]).shape
         (5, 4)
         """
-        predictions = self._predict(self._validate_rows(X))
+        rows = self._validate_rows(X)
+        predictions = self.as_part().predict(rows)
         return predictions[:, 0] if self._single_output else predictions
 
     def predict_for(self, X: ArrayLike, tasks: ArrayLike) -> Floats:
@@ -88,15 +106,7 @@ class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         rows = self._validate_rows(X)
         check_consistent_length(rows, tasks)
-        return self._predict_at(rows, self._task_positions(np.asarray(tasks)))
-
-    def _predict_at(self, rows: Floats, positions: Indices) -> Floats:
-        own = np.empty(len(rows))
-        for chunk in row_chunks(len(rows), self.n_tasks_):
-            own[chunk] = self._predict_own(rows[chunk], np.maximum(positions[chunk], 0))
-            if (unseen := positions[chunk] < 0).any():
-                own[chunk][unseen] = self._predict_unseen(rows[chunk][unseen])
-        return own
+        return self.as_part().predict_for(rows, self._task_positions(np.asarray(tasks)))
 
     def predict_cells(self, X: ArrayLike, cells: Labels) -> Floats:
         """Predict the cells that have labels, in the labels' order.
@@ -126,8 +136,10 @@ class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             return np.empty(0)
         by_position = X.iloc if isinstance(X, pd.DataFrame) else np.asarray(X)
         if len(rows) == len(cells):
-            return self._predict_at(self._validate_rows(by_position[cells.rows]), cells.tasks)
-        return cells.pick(self._predict(self._validate_rows(by_position[rows])))
+            features = self._validate_rows(by_position[cells.rows])
+            return self.as_part().predict_for(features, cells.tasks)
+        features = self._validate_rows(by_position[rows])
+        return cells.pick(self.as_part().predict(features))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the mean over tasks of R² on each task's labelled rows.
@@ -157,13 +169,7 @@ class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return masked_score(y, self.predict(X), "r2", sample_weight)
 
     def _predict(self, X: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _predict_own(self, X: Floats, tasks: Indices) -> Floats:
-        return self._predict(X)[np.arange(len(X)), tasks]
-
-    def _predict_unseen(self, X: Floats) -> Floats:
-        return self._predict(X).mean(axis=1)
+        return self.as_part().predict(X)
 
     def _validate_training(self, X: ArrayLike, Y: Any) -> tuple[Floats, Labels]:
         if isinstance(Y, Labels):
@@ -217,8 +223,21 @@ class LinearMultiTaskRegressor(MultiTaskRegressor):
     coef_: Floats
     intercept_: Floats
 
-    def _predict(self, X: Floats) -> Floats:
-        return X @ self.coef_.T + self.intercept_
+    def as_part(self) -> Part:
+        return Linear(self.coef_.T, self.intercept_)
 
-    def _predict_own(self, X: Floats, tasks: Indices) -> Floats:
-        return np.einsum("ij,ij->i", X, self.coef_[tasks]) + self.intercept_[tasks]
+
+class _Unstored(Part, frozen=True):
+    """An estimator that has its own `_predict`."""
+
+    estimator: MultiTaskRegressor
+
+    @property
+    def n_tasks(self) -> int:
+        return self.estimator.n_tasks_
+
+    def predict(self, X: Floats) -> Floats:
+        return self.estimator._predict(X)
+
+    def frozen(self) -> Part:
+        raise NotStorableError

@@ -1,12 +1,14 @@
 """Ridge and kernel ridge regression, tuned by exact leave-one-out error."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Indices, centred_products, row_chunks, sample_rows
+from mtlcore.base.arrays import Floats, Indices, centred_products, sample_rows
+from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Labels, RowRule
+from mtlcore.base.parts import KernelExpansion, Linear
 
 # Penalties for features of unit variance, four to a decade.
 PENALTIES = np.logspace(-3, 5, 33)
@@ -116,28 +118,23 @@ def pooled_ridge(
     return weights[:, 0], float(intercepts[0])
 
 
-@dataclass(frozen=True, eq=False)
-class RidgeFit:
-    """Ridge for tasks on the same rows, each at its own best penalty."""
+class Tuned(NamedTuple):
+    """A model of tasks on the same rows, each at its best penalty, and their held-out errors."""
 
-    weights: Floats
-    intercepts: Floats
-    loo_errors: Floats
+    part: Linear | KernelExpansion
+    errors: Floats
 
-    @classmethod
-    def fit(
-        cls, X: Floats, Y: Floats, penalties: Floats = PENALTIES, rule: RowRule | None = None
-    ) -> "RidgeFit":
-        path = RidgePath(X, Y, rule=rule)
-        best, errors = best_penalties(path.loo_errors(penalties), penalties)
-        return cls(*path.solve(best), errors)
 
-    def predict(self, X: Floats) -> Floats:
-        return X @ self.weights + self.intercepts
+def fit_ridge(
+    X: Floats, Y: Floats, rule: RowRule | None = None, penalties: Floats = PENALTIES
+) -> Tuned:
+    path = RidgePath(X, Y, rule=rule)
+    best, errors = best_penalties(path.loo_errors(penalties), penalties)
+    return Tuned(Linear(*path.solve(best)), errors)
 
 
 # Length scales as γ × the number of features, which are z-scored.
-GAMMAS = (0.05, 0.2, 0.8)
+_GAMMAS = (0.05, 0.2, 0.8)
 _PENALTIES = np.logspace(-4, 2, 13)
 
 # The fit is exact up to this many rows. Beyond, it is Nyström's approximation on a sample.
@@ -145,33 +142,18 @@ _MOST_LANDMARKS = 300
 _MOST_ROWS = 4000
 
 
-@dataclass(frozen=True, eq=False)
-class KernelRidgeFit:
-    """Kernel ridge at one length scale for tasks on the same rows, each at its best penalty."""
-
-    landmarks: Floats
-    gamma: float
-    weights: Floats
-    intercepts: Floats
-    loo_errors: Floats
-
-    @classmethod
-    def fit(
-        cls, X: Floats, Y: Floats, relative_gamma: float, rule: RowRule | None = None
-    ) -> "KernelRidgeFit":
-        rows = sample_rows(len(X), _MOST_ROWS)
-        X, Y = X[rows], Y[rows]
-        gamma = relative_gamma / X.shape[1]
+def fit_kernel_ridges(X: Floats, Y: Floats, rule: RowRule | None = None) -> list[Tuned]:
+    """Kernel ridge at each length scale."""
+    rows, fits = sample_rows(len(X), _MOST_ROWS), []
+    X, Y, rule = X[rows], Y[rows], rule and rule.take(rows)
+    for gamma in np.divide(_GAMMAS, X.shape[1]):
         landmarks, whitening = kernel_basis(X, gamma)
         features = gaussian_kernel(X, landmarks, gamma) @ whitening
-        ridge = RidgeFit.fit(features, Y, _PENALTIES, rule and rule.take(rows))
-        return cls(landmarks, gamma, whitening @ ridge.weights, ridge.intercepts, ridge.loo_errors)
-
-    def predict(self, X: Floats) -> Floats:
-        predictions = np.empty((len(X), len(self.intercepts)))
-        for rows in row_chunks(len(X), len(self.landmarks), cells=2**18):
-            predictions[rows] = gaussian_kernel(X[rows], self.landmarks, self.gamma) @ self.weights
-        return predictions + self.intercepts
+        ridge, errors = fit_ridge(features, Y, rule, _PENALTIES)
+        weights = whitening @ ridge.weights
+        part = KernelExpansion.gaussian(gamma, landmarks, weights, ridge.intercepts)
+        fits.append(Tuned(part, errors))
+    return fits
 
 
 def kernel_basis(X: Floats, gamma: float) -> tuple[Floats, Floats]:
@@ -180,11 +162,3 @@ def kernel_basis(X: Floats, gamma: float) -> tuple[Floats, Floats]:
     eigenvalues, vectors = np.linalg.eigh(gaussian_kernel(landmarks, landmarks, gamma))
     kept = eigenvalues > 1e-9 * eigenvalues[-1]
     return landmarks, vectors[:, kept] / np.sqrt(eigenvalues[kept])
-
-
-def gaussian_kernel(A: Floats, B: Floats, gamma: float = 0.5) -> Floats:
-    """exp(−γ‖a − b‖²), in place: scikit-learn's checks cost more than this on small tasks."""
-    exponent = A @ (2 * gamma * B.T)
-    exponent -= gamma * np.einsum("ij,ij->i", A, A)[:, None]
-    exponent -= gamma * np.einsum("ij,ij->i", B, B)
-    return np.exp(np.clip(exponent, -100, 0, out=exponent), out=exponent)

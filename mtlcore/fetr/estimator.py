@@ -9,6 +9,7 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import Auto, DataError, check_choice, check_count, check_number
 from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.base.labels import cosines
+from mtlcore.base.parts import Linear, Part
 from mtlcore.base.solving import Callback, Monitor, ReportsSolver
 from mtlcore.fetr.objective import Objective, State
 from mtlcore.fetr.problem import BOUND_RATIO, Problem
@@ -364,13 +365,11 @@ class FETR(ReportsSolver, LearnsCovariances, LinearMultiTaskRegressor):
         self.state_ = state.rotated(problem.grams.basis)
         self.coef_, self.intercept_ = problem.coefficients(self.weights_)
         pooled_coef, pooled_intercept = problem.coefficients(np.zeros_like(self.weights_))
-        self._pooled = (pooled_coef[0], pooled_intercept[0]) if self.shared_mean else None
+        self._pooled = Linear(pooled_coef[:1].T, pooled_intercept[:1]) if self.shared_mean else None
         return self
 
-    def _predict_unseen(self, X: Floats) -> Floats:
-        if self._pooled is None:
-            return super()._predict_unseen(X)
-        return X @ self._pooled[0] + self._pooled[1]
+    def as_part(self) -> Part:
+        return Linear(self.coef_.T, self.intercept_, self._pooled)
 
     def _check_parameters(self) -> None:
         check_number("eta", self.eta, auto=True)

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.sparse import csr_array
 
-from mtlcore.base.arrays import Floats, row_chunks
+from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import Auto, check_count, check_number
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.labels import Labels, Scaling
+from mtlcore.base.parts import Linear, Network, Standardised
 from mtlcore.base.solving import Callback, Monitor
 from mtlcore.fetr.estimator import LearnsCovariances, resolve_bounds
 from mtlcore.fetr.objective import Precision, State, joint_precisions
@@ -223,11 +224,13 @@ class FETRNetwork(LearnsCovariances, MultiTaskRegressor):
         features, labels = self._validate_training(X, Y)
         self._set_parameters(labels.n_tasks)
         features, labels = features[labels.labelled_rows], labels.on_rows(labels.labelled_rows)
-        self._features = Scaling.of_columns(features)
-        self._targets = (Scaling.of_pooled_tasks if self.shared_scale else Scaling.of_tasks)(labels)
+        scaling = Scaling.of_columns(features)
+        targets = (Scaling.of_pooled_tasks if self.shared_scale else Scaling.of_tasks)(labels)
         monitor = Monitor(callback)
-        Z = self._features.apply(features).astype(np.float32)
-        self._train(Z, self._targets.apply_to_labels(labels), monitor)
+        Z = scaling.apply(features).astype(np.float32)
+        self._train(Z, targets.apply_to_labels(labels), monitor)
+        layers = [Linear(*layer) for layer in self._network.layers(self._network.parameters)]
+        self._part = Standardised(scaling, Network(layers), targets)
         self.history_ = monitor.report("max_iter").history
         self.n_iter_ = len(self.history_) - 1
         return self
@@ -286,9 +289,3 @@ class FETRNetwork(LearnsCovariances, MultiTaskRegressor):
         self.eta_, self.rho_ = self.eta, self.rho
         default_lower = math.sqrt(max(self.hidden[-1], n_tasks)) / 2
         self.lower_, self.upper_ = resolve_bounds(self.lower, self.upper, default_lower)
-
-    def _predict(self, X: Floats) -> Floats:
-        # In float64, so that a row's prediction does not depend on the rows beside it.
-        chunks = row_chunks(len(X), max(self.hidden))
-        outputs = [self._network.forward(self._features.apply(X[rows]))[-1] for rows in chunks]
-        return self._targets.invert(np.vstack(outputs))

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Mask, row_chunks
+from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
 from mtlcore.base.labels import Scaling
+from mtlcore.base.parts import InnerPart, Part
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.fsic.criterion import Dependence, Fences, Kernels
 from mtlcore.fsic.solvers import Objective
@@ -107,6 +108,35 @@ class FrozenRefiner:
             Z = self.scaling.apply(S[cells]).T
             refined[cells] += (self.rows.refine(Z, progress) - Z).T * self.scaling.scale
         return refined
+
+
+class Refined(Part, frozen=True, tag="refined"):
+    """Another part's predictions, each task's refined by its own refiner.
+
+    Attributes
+    ----------
+    inner : None where the features are themselves the predictions.
+    refiner_of : each task's position among the refiners, or −1 to leave it as it is.
+    """
+
+    inner: InnerPart | None
+    refiners: list[FrozenRefiner]
+    refiner_of: Indices
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.refiner_of)
+
+    def predict(self, X: Floats, progress: Progress = no_progress) -> Floats:
+        return self.refine(X if self.inner is None else self.inner.predict(X), progress)
+
+    def refine(self, S: Floats, progress: Progress = no_progress) -> Floats:
+        """Refine the inner part's predictions. A row with a gap stays as it is."""
+        F, complete = S.copy(), ~np.isnan(S).any(axis=1)
+        for number, refiner in enumerate(self.refiners):
+            tasks = self.refiner_of == number
+            F[np.ix_(complete, tasks)] = refiner.refine(S[complete], progress)[:, tasks]
+        return F
 
 
 def _column_dots(A: Floats, B: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The scikit-learn transformer that refines predictions."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, Self
 
@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from mtlcore.base.arrays import Floats, Indices, sample_rows
 from mtlcore.base.errors import check_choice, check_count, check_number
 from mtlcore.base.labels import Scaling
+from mtlcore.base.parts import Part
 from mtlcore.base.solving import Callback, Monitor, Progress, ReportsSolver, no_progress
 from mtlcore.fsic.criterion import (
     Fences,
@@ -24,7 +25,7 @@ from mtlcore.fsic.criterion import (
     measure,
     varying_columns,
 )
-from mtlcore.fsic.new_rows import FrozenRefiner, RowRefinement
+from mtlcore.fsic.new_rows import FrozenRefiner, Refined, RowRefinement
 from mtlcore.fsic.solvers import Objective, solve_admm, solve_directly
 
 # Wider kernels are so nearly 1 everywhere that float32 loses their variation.
@@ -223,10 +224,10 @@ class FSICRefiner(ReportsSolver, OneToOneFeatureMixin, TransformerMixin, BaseEst
         S, solved_rows, moves = self._fit(X, callback)
         rest = np.ones(len(S), dtype=bool)
         rest[solved_rows] = False
-        refined = S.copy()
-        refined[rest] = self.frozen().refine(S[rest])
-        refined[np.ix_(solved_rows, self.varying_)] += moves.T * self._scaling.scale
-        return refined
+        F = S.copy()
+        F[rest] = self.frozen().refine(S[rest])
+        F[np.ix_(solved_rows, self.varying_)] += moves.T * self._scaling.scale
+        return F
 
     def transform(self, X: ArrayLike, *, progress: Progress = no_progress) -> Floats:
         """Refine the same models' predictions on new rows, each row on its own.
@@ -346,3 +347,10 @@ class FSICRefiner(ReportsSolver, OneToOneFeatureMixin, TransformerMixin, BaseEst
         check_count("max_iter", self.max_iter)
         if self.max_rows is not None:
             check_count("max_rows", self.max_rows, least=2)
+
+
+def refined(inner: Part | None, refiners: Sequence[FSICRefiner | None]) -> Refined:
+    """The part that refines another's predictions, given a fitted refiner or None for each task."""
+    distinct = [each for each in dict.fromkeys(refiners) if each is not None]
+    positions = [-1 if each is None else distinct.index(each) for each in refiners]
+    return Refined(inner, [each.frozen() for each in distinct], np.array(positions, dtype=np.intp))

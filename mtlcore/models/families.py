@@ -3,16 +3,17 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky
 from scipy.optimize import minimize
 from scipy.sparse import coo_array
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process.kernels import Matern
 
 from mtlcore.base.arrays import (
     Floats,
@@ -22,15 +23,14 @@ from mtlcore.base.arrays import (
     row_chunks,
     sample_rows,
 )
-from mtlcore.base.labels import LossName, RowRule, Scaling, calibration, ranked_pairs
-from mtlcore.base.ridge import (
-    GAMMAS,
-    KernelRidgeFit,
-    RidgeFit,
-    gaussian_kernel,
-    gram_spectrum,
-    kernel_basis,
-)
+from mtlcore.base.kernels import gaussian_kernel, matern_kernel
+from mtlcore.base.labels import LossName, RowRule, calibration, ranked_pairs
+from mtlcore.base.parts import KernelExpansion, Linear, Part
+from mtlcore.base.ridge import fit_kernel_ridges, fit_ridge, gram_spectrum, kernel_basis
+from mtlcore.models import sklearn_parts
+
+# Fits one task's z-scores, and holds rows out by the rule if it tunes itself.
+Learner = Callable[[Floats, Floats, RowRule | None], Part]
 
 MOST_FEATURES_WITH_OWN_SCALE = 30
 _MOST_ROWS_FOR_KERNEL = 300
@@ -38,51 +38,41 @@ _MOST_EXACT_ROWS = 1500
 _INDUCING_ROWS = 800
 
 
-class GaussianProcess(RegressorMixin, BaseEstimator):
+def fit_gaussian_process(X: Floats, y: Floats, rule: RowRule | None = None) -> KernelExpansion:
     """A Matérn 5/2 process on z-scored data, with a length scale a feature if features are few.
 
     scikit-learn's regressor builds an n × n × d gradient at every step of the kernel's fit, which
     is too slow to do for each task and fold. The kernel is fitted on a sample of rows, and beyond
     1,500 rows the posterior uses inducing points.
     """
+    rows, n_features = sample_rows(len(X), _MOST_ROWS_FOR_KERNEL), X.shape[1]
+    n_scales = n_features if n_features <= MOST_FEATURES_WITH_OWN_SCALE else 1
+    start = np.log([*[1.5 * np.sqrt(n_features)] * n_scales, 1, 0.1])
+    logs = minimize(
+        rejecting_singular(negative_log_posterior),
+        start,
+        args=(X[rows], y[rows], start),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(value - 9, value + 6) for value in start],
+        options={"maxiter": 40, "ftol": 1e-5},
+    ).x
+    lengths, noise_ratio = np.exp(logs[:-2]), np.exp(logs[-1] - logs[-2])
+    centres = X if len(X) <= _MOST_EXACT_ROWS else X[sample_rows(len(X), _INDUCING_ROWS)]
+    weights = _posterior_weights(X / lengths, y, centres / lengths, noise_ratio)
+    return KernelExpansion("matern", lengths, centres, weights[:, None], np.zeros(1))
 
-    def fit(self, X: Floats, y: Floats) -> Self:
-        rows, n_features = sample_rows(len(X), _MOST_ROWS_FOR_KERNEL), X.shape[1]
-        n_scales = n_features if n_features <= MOST_FEATURES_WITH_OWN_SCALE else 1
-        start = np.log([*[1.5 * np.sqrt(n_features)] * n_scales, 1, 0.1])
-        logs = minimize(
-            rejecting_singular(negative_log_posterior),
-            start,
-            args=(X[rows], y[rows], start),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(value - 9, value + 6) for value in start],
-            options={"maxiter": 40, "ftol": 1e-5},
-        ).x
-        self.length_scales_, self.noise_ratio_ = np.exp(logs[:-2]), np.exp(logs[-1] - logs[-2])
-        self.kernel_ = Matern(self.length_scales_, nu=2.5)
-        self._fit_posterior(X, y)
-        return self
 
-    def _fit_posterior(self, X: Floats, y: Floats) -> None:
-        is_exact = len(X) <= _MOST_EXACT_ROWS
-        self.support_ = X if is_exact else X[sample_rows(len(X), _INDUCING_ROWS)]
-        K = self.kernel_(self.support_)
-        if is_exact:
-            self.weights_ = np.linalg.solve(K + self.noise_ratio_ * np.eye(len(K)), y)
-            return
-        system, target = self.noise_ratio_ * K, np.zeros(len(K))
-        for rows in row_chunks(len(X), len(K)):
-            block = self.kernel_(X[rows], self.support_)
-            system += block.T @ block
-            target += block.T @ y[rows]
-        self.weights_ = np.linalg.lstsq(system, target, rcond=1e-13)[0]
-
-    def predict(self, X: Floats) -> Floats:
-        chunks = row_chunks(len(X), len(self.support_))
-        return np.concatenate(
-            [self.kernel_(X[rows], self.support_) @ self.weights_ for rows in chunks]
-        )
+def _posterior_weights(X: Floats, y: Floats, centres: Floats, noise_ratio: float) -> Floats:
+    K = matern_kernel(centres, centres)
+    if len(centres) == len(X):
+        return np.linalg.solve(K + noise_ratio * np.eye(len(K)), y)
+    system, target = noise_ratio * K, np.zeros(len(K))
+    for rows in row_chunks(len(X), len(K)):
+        block = matern_kernel(X[rows], centres)
+        system += block.T @ block
+        target += block.T @ y[rows]
+    return np.linalg.lstsq(system, target, rcond=1e-13)[0]
 
 
 def negative_log_posterior(
@@ -117,35 +107,27 @@ def negative_log_posterior(
 _MOST_NEWTON_STEPS = 30
 
 
-class RankSVM(RegressorMixin, BaseEstimator):
+def fit_rank_svm(
+    X: Floats, y: Floats, rule: RowRule | None = None, *, penalty: float, gamma: float | None = None
+) -> Linear | KernelExpansion:
     """Minimises mean over pairs y_i > y_j of max(0, 1 − f(x_i) + f(x_j))² + penalty ‖f‖² / n.
 
     It expects z-scored features. `gamma`, times the number of features, is that of a Gaussian
     kernel; None is linear. Scores are given the labels' mean and spread.
     """
-
-    def __init__(self, penalty: float = 1.0, gamma: float | None = None) -> None:
-        self.penalty = penalty
-        self.gamma = gamma
-
-    def fit(self, X: Floats, y: Floats) -> Self:
-        if self.gamma is None:
-            basis = gram_spectrum(X)[1] / np.sqrt(X.shape[1])
-        else:
-            self.landmarks_, basis = kernel_basis(X, self.gamma / X.shape[1])
-        Z = self._features(X) @ basis
-        weights = _newton(Z, *ranked_pairs(y), self.penalty / len(X))
-        slope, self.intercept_ = calibration(Z @ weights, y)
-        self.coef_, self.slope_ = slope * basis @ weights, slope
-        return self
-
-    def predict(self, X: Floats) -> Floats:
-        return self._features(X) @ self.coef_ + self.intercept_
-
-    def _features(self, X: Floats) -> Floats:
-        if self.gamma is None:
-            return X
-        return gaussian_kernel(X, self.landmarks_, self.gamma / X.shape[1])
+    if gamma is None:
+        features, basis = X, gram_spectrum(X)[1] / np.sqrt(X.shape[1])
+    else:
+        gamma /= X.shape[1]
+        landmarks, basis = kernel_basis(X, gamma)
+        features = gaussian_kernel(X, landmarks, gamma)
+    Z = features @ basis
+    solution = _newton(Z, *ranked_pairs(y), penalty / len(X))
+    slope, intercept = calibration(Z @ solution, y)
+    weights, intercepts = slope * basis @ solution[:, None], np.array([intercept])
+    if gamma is None:
+        return Linear(weights, intercepts)
+    return KernelExpansion.gaussian(gamma, landmarks, weights, intercepts)
 
 
 def _newton(Z: Floats, higher: Indices, lower: Indices, penalty: float) -> Floats:
@@ -198,112 +180,91 @@ class TaskShape:
     seed: int
 
 
-class Standardised(RegressorMixin, BaseEstimator):
-    """An estimator on z-scores. A pipeline's checks would cost more than a small fit does."""
+def _ridge(X: Floats, y: Floats, rule: RowRule | None) -> Part:
+    return fit_ridge(X, y[:, None], rule).part
 
-    def __init__(self, estimator: Any) -> None:
-        self.estimator = estimator
 
-    def fit(self, X: Floats, y: Floats, rule: RowRule | None = None) -> Self:
-        tuning = {"rule": rule} if isinstance(self.estimator, LeaveOneOutRidge) else {}
-        self.features_, self.target_ = Scaling.of_columns(X), Scaling.of_columns(y[:, None])
+def _kernel_ridge(X: Floats, y: Floats, rule: RowRule | None) -> Part:
+    return min(fit_kernel_ridges(X, y[:, None], rule), key=lambda fit: fit.errors[0]).part
+
+
+@dataclass(frozen=True)
+class _FromSklearn:
+    """The learner that fits one of scikit-learn's regressors, which `convert` can store."""
+
+    regressor: Any
+    convert: Callable[[Any], Part]
+
+    def __call__(self, X: Floats, y: Floats, rule: RowRule | None) -> Part:
         with warnings.catch_warnings():
             # The networks are stopped early on purpose, and validation judges the result.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self.estimator_ = clone(self.estimator).fit(
-                self.features_.apply(X), self.target_.apply(y), **tuning
-            )
-        return self
-
-    def predict(self, X: Floats) -> Floats:
-        return self.target_.invert(self.estimator_.predict(self.features_.apply(X)))
-
-
-class LeaveOneOutRidge(RegressorMixin, BaseEstimator):
-    def __init__(self, kernel: bool = False) -> None:
-        self.kernel = kernel
-
-    def fit(self, X: Floats, y: Floats, rule: RowRule | None = None) -> Self:
-        Y = y[:, None]
-        fits = [KernelRidgeFit.fit(X, Y, gamma, rule) for gamma in GAMMAS] if self.kernel else []
-        best = min(fits, key=lambda fit: fit.loo_errors[0], default=None)
-        self.fit_ = best or RidgeFit.fit(X, Y, rule=rule)
-        return self
-
-    def predict(self, X: Floats) -> Floats:
-        return self.fit_.predict(X)[:, 0]
+            return sklearn_parts.SklearnPart(clone(self.regressor).fit(X, y), self.convert)
 
 
 # scikit-learn's larger modules are imported on use, to keep the dashboard's start quick.
 
 
-def _linear(task: TaskShape) -> list[Any]:
+def _linear(task: TaskShape) -> list[Learner]:
     if task.loss == "rank":
-        return [RankSVM(penalty) for penalty in _RANK_PENALTIES]
-    return [LeaveOneOutRidge()]
+        return [partial(fit_rank_svm, penalty=penalty) for penalty in _RANK_PENALTIES]
+    return [_ridge]
 
 
-def _svm(task: TaskShape) -> list[Any]:
+def _svm(task: TaskShape) -> list[Learner]:
     from sklearn.svm import SVR
 
     if task.loss == "rank":
-        return [RankSVM(penalty, gamma) for gamma in (0.3, 1) for penalty in _RANK_PENALTIES[:3]]
+        grid = product((0.3, 1), _RANK_PENALTIES[:3])
+        return [partial(fit_rank_svm, penalty=penalty, gamma=gamma) for gamma, penalty in grid]
     if task.n_labels > _LARGE:
-        return [LeaveOneOutRidge(kernel=True)]
-    return [SVR(C=C, gamma=gamma / task.n_features) for gamma in (0.2, 1) for C in (1, 10)]
+        return [_kernel_ridge]
+    machines = [SVR(C=C, gamma=gamma / task.n_features) for gamma in (0.2, 1) for C in (1, 10)]
+    return [_FromSklearn(each, sklearn_parts.from_svr) for each in machines]
 
 
-def _network(task: TaskShape) -> list[Any]:
+def _network(task: TaskShape) -> list[Learner]:
     from sklearn.neural_network import MLPRegressor
 
+    network = MLPRegressor(random_state=task.seed)
     if task.n_labels > _LARGE:
-        return [
-            MLPRegressor(
-                hidden_layer_sizes=(128, 64),
-                early_stopping=True,
-                max_iter=100,
-                random_state=task.seed,
-            )
-        ]
-    return [
-        MLPRegressor(
-            hidden_layer_sizes=(32,), alpha=3, solver="lbfgs", max_iter=80, random_state=task.seed
-        )
-    ]
+        network.set_params(hidden_layer_sizes=(128, 64), early_stopping=True, max_iter=100)
+    else:
+        network.set_params(hidden_layer_sizes=(32,), alpha=3, solver="lbfgs", max_iter=80)
+    return [_FromSklearn(network, sklearn_parts.from_perceptron)]
 
 
-def _extra_trees(task: TaskShape) -> list[Any]:
+def _extra_trees(task: TaskShape) -> list[Learner]:
     from sklearn.ensemble import ExtraTreesRegressor
 
     leaf = int(np.ceil(task.n_labels / _LARGE))
-    return [
-        ExtraTreesRegressor(
-            80, min_samples_leaf=leaf, max_features=min(task.n_features, 64), random_state=task.seed
-        )
-    ]
+    forest = ExtraTreesRegressor(
+        80, min_samples_leaf=leaf, max_features=min(task.n_features, 64), random_state=task.seed
+    )
+    return [_FromSklearn(forest, sklearn_parts.from_forest)]
 
 
-def _boosting(task: TaskShape) -> list[Any]:
+def _boosting(task: TaskShape) -> list[Learner]:
     from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 
     if task.n_labels > _LARGE:
-        return [
-            HistGradientBoostingRegressor(max_iter=300, early_stopping=True, random_state=task.seed)
-        ]
-    return [
-        GradientBoostingRegressor(max_features=min(task.n_features, 24), random_state=task.seed)
-    ]
+        trees = HistGradientBoostingRegressor(
+            max_iter=300, early_stopping=True, random_state=task.seed
+        )
+        return [_FromSklearn(trees, sklearn_parts.from_histogram_boosting)]
+    trees = GradientBoostingRegressor(max_features=min(task.n_features, 24), random_state=task.seed)
+    return [_FromSklearn(trees, sklearn_parts.from_boosting)]
 
 
-FAMILIES: dict[str, Callable[[TaskShape], list[Any]]] = {
+FAMILIES: dict[str, Callable[[TaskShape], list[Learner]]] = {
     "linear": _linear,
     "svm": _svm,
-    "gaussian_process": lambda task: [GaussianProcess()],
+    "gaussian_process": lambda task: [fit_gaussian_process],
     "network": _network,
     "extra_trees": _extra_trees,
     "boosting": _boosting,
-    "ridge": lambda task: [LeaveOneOutRidge()],
-    "kernel_ridge": lambda task: [LeaveOneOutRidge(kernel=True)],
+    "ridge": lambda task: [_ridge],
+    "kernel_ridge": lambda task: [_kernel_ridge],
 }
 FAMILY_GROUPS = {
     "auto": ("linear", "svm", "gaussian_process", "network", "extra_trees", "boosting"),

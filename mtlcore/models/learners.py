@@ -11,27 +11,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.dummy import DummyRegressor
 
-from mtlcore.base.arrays import Floats, Indices, take_rows
+from mtlcore.base.arrays import Floats, take_rows
 from mtlcore.base.errors import DataError, check_choice
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.labels import Labels, Loss, LossName, RowRule, Scaling, loss_of_each_task
 from mtlcore.base.metrics import mean_of_known
-from mtlcore.base.ridge import GAMMAS, KernelRidgeFit, RidgeFit
+from mtlcore.base.parts import ByTask, Linear, Part, Standardised, Sum
+from mtlcore.base.ridge import Tuned, fit_kernel_ridges, fit_ridge
 from mtlcore.base.solving import Progress, no_progress
-from mtlcore.models.families import FAMILIES, FAMILY_GROUPS, Standardised, TaskShape
+from mtlcore.models.families import FAMILIES, FAMILY_GROUPS, Learner, TaskShape
+from mtlcore.models.sklearn_parts import SklearnPart
 from mtlcore.validation.splitters import Fold, make_folds, merit, with_groups
 
 QuickChoice = Literal["quick", "ridge", "kernel_ridge"]
-
-
-class _Winner(NamedTuple):
-    """A fit, and those of its output columns that are the best model of their tasks."""
-
-    fit: RidgeFit | KernelRidgeFit
-    columns: Indices
-    tasks: Indices
 
 
 class QuickLearners(MultiTaskRegressor):
@@ -52,48 +45,29 @@ class QuickLearners(MultiTaskRegressor):
     def fit(self, X: ArrayLike, Y: Any, *, progress: Progress = no_progress) -> Self:
         check_choice("learners", self.learners, get_args(QuickChoice))
         features, labels = self._validate_training(X, Y)
-        self._features = Scaling.of_columns(take_rows(features, labels.labelled_rows))
-        self._targets = Scaling.of_tasks(labels)
-        self._winners: list[_Winner] = []
+        scaling = Scaling.of_columns(take_rows(features, labels.labelled_rows))
+        targets = Scaling.of_tasks(labels)
+        # A task with no label keeps the first part.
+        parts: list[Part] = [Linear.constant(0, features.shape[1])]
+        owners, columns = np.zeros((2, labels.n_tasks), dtype=np.intp)
         self.chosen_ = np.full(labels.n_tasks, "mean", dtype=object)
-        for rows, tasks, values in self._targets.apply_to_labels(labels).blocks():
+        for rows, tasks, values in targets.apply_to_labels(labels).blocks():
             progress("Fitting a model for each task", tasks[0] / labels.n_tasks)
-            Z = self._features.apply(take_rows(features, rows))
+            Z = scaling.apply(take_rows(features, rows))
             fits = self._fit_candidates(Z, values, labels.rule_for(rows))
-            best = np.argmin([fit.loo_errors for fit in fits], axis=0)
+            best = np.argmin([fit.errors for fit in fits], axis=0)
+            columns[tasks] = np.arange(len(tasks))
             for index in np.unique(best):
-                columns, fit = np.flatnonzero(best == index), fits[index]
-                self._winners.append(_Winner(fit, columns, tasks[columns]))
-                self.chosen_[tasks[columns]] = (
-                    "ridge" if isinstance(fit, RidgeFit) else "kernel_ridge"
-                )
+                part, won = fits[index].part, tasks[best == index]
+                owners[won] = len(parts)
+                parts.append(part)
+                self.chosen_[won] = "ridge" if isinstance(part, Linear) else "kernel_ridge"
+        self._part = Standardised(scaling, ByTask(parts, owners, columns), targets)
         return self
 
-    def _fit_candidates(
-        self, X: Floats, Y: Floats, rule: RowRule | None
-    ) -> list[RidgeFit | KernelRidgeFit]:
-        fits: list[RidgeFit | KernelRidgeFit] = []
-        if self.learners != "kernel_ridge":
-            fits.append(RidgeFit.fit(X, Y, rule=rule))
-        if self.learners != "ridge":
-            fits.extend(KernelRidgeFit.fit(X, Y, gamma, rule) for gamma in GAMMAS)
-        return fits
-
-    def _predict(self, X: Floats) -> Floats:
-        Z = self._features.apply(X)
-        predictions = np.zeros((len(X), self.n_tasks_))
-        for fit, columns, tasks in self._winners:
-            predictions[:, tasks] = fit.predict(Z)[:, columns]
-        return self._targets.invert(predictions)
-
-    def _predict_own(self, X: Floats, tasks: Indices) -> Floats:
-        predictions = np.zeros(len(X))
-        for winner in self._winners:
-            rows = np.flatnonzero(np.isin(tasks, winner.tasks))
-            columns = winner.columns[np.searchsorted(winner.tasks, tasks[rows])]
-            own = winner.fit.predict(self._features.apply(X[rows]))
-            predictions[rows] = own[np.arange(len(rows)), columns]
-        return predictions * self._targets.scale[tasks] + self._targets.mean[tasks]
+    def _fit_candidates(self, X: Floats, Y: Floats, rule: RowRule | None) -> list[Tuned]:
+        linear = [fit_ridge(X, Y, rule)] if self.learners != "kernel_ridge" else []
+        return linear + (fit_kernel_ridges(X, Y, rule) if self.learners != "ridge" else [])
 
 
 _FEWEST_LABELS = 3
@@ -101,15 +75,17 @@ _MOST_AVERAGED = 3
 
 
 class _Candidate(NamedTuple):
+    """`learner` takes features and labels in their own units."""
+
     family: str
-    estimator: Any
+    learner: Learner
 
 
 class _Trial(NamedTuple):
     """A candidate with, for each fold, its model and that model's held-out predictions."""
 
     candidate: _Candidate
-    models: list[Any]
+    models: list[Part]
     predictions: list[Floats]
 
 
@@ -171,18 +147,18 @@ class TaskLearners(_ChoosesLearners):
         self._winners: list[list[_Trial]] = []
         for task in range(labels.n_tasks):
             report = partial(progress, "Choosing a learner for each task", task / labels.n_tasks)
-            parts = [
+            folds = [
                 Fold(*(each.select(each.tasks == task) for each in fold)) for fold in self.folds_
             ]
-            n_labels = max(len(part.train) for part in parts)
+            n_labels = max(len(fold.train) for fold in folds)
             shape = TaskShape(self.losses_[task], n_labels, features.shape[1], seed)
             trials = [
-                self._try(each, features, parts, report) for each in self._candidates(task, shape)
+                self._try(each, features, folds, report) for each in self._candidates(task, shape)
             ]
-            self._winners.append(_choose(trials, parts, self.losses_[task]))
-        self._models = [[trial.models[0] for trial in winners] for winners in self._winners]
+            self._winners.append(_choose(trials, folds, self.losses_[task]))
+        self._part = self._in_fold(0)
         if self.refit:
-            self._models = self.refitted(features, labels, progress)._models
+            self._part = self.refitted(features, labels, progress).as_part()
         self.chosen_ = np.array(
             [" + ".join(t.candidate.family for t in each) for each in self._winners]
         )
@@ -194,22 +170,21 @@ class TaskLearners(_ChoosesLearners):
 
     def refitted(self, X: Floats, labels: Labels, progress: Progress = no_progress) -> Self:
         """A copy whose chosen learners are trained again, on these labels."""
-        refitted = copy(self)
-        refitted._models = []
+        refitted, parts = copy(self), []
         for task, winners in enumerate(self._winners):
             progress("Refitting each task's learner", task / labels.n_tasks)
             own = labels.select(labels.tasks == task)
-            refitted._models.append([self._fit_one(each.candidate, X, own) for each in winners])
+            parts.append(Sum.mean([self._fit_one(each.candidate, X, own) for each in winners]))
+        refitted._part = ByTask.one_each(parts)
         return refitted
 
     def predict_in_fold(self, X: Floats, fold: int) -> Floats:
         """Every task's predictions by the models that trained on this fold's training labels."""
-        return np.column_stack(
-            [
-                self._average([trial.models[fold] for trial in winners], X)
-                for winners in self._winners
-            ]
-        )
+        return self._in_fold(fold).predict(X)
+
+    def _in_fold(self, fold: int) -> Part:
+        models = ([trial.models[fold] for trial in winners] for winners in self._winners)
+        return ByTask.one_each([Sum.mean(each) for each in models])
 
     def out_of_fold(self, X: Floats) -> tuple[list[Floats], Labels]:
         """Each fold's predictions on its validation rows, and those rows' labels, stacked."""
@@ -226,59 +201,48 @@ class TaskLearners(_ChoosesLearners):
             if key not in wanted:
                 raise DataError(f"learners has no entry for the task {key!r}. Give each task one.")
             wanted = wanted[key]
-        candidates = []
+        candidates, names = [], getattr(self, "feature_names_in_", None)
         for entry in wanted if isinstance(wanted, list | tuple) else [wanted]:
             if not isinstance(entry, str):
                 name = type(entry.steps[-1][1] if hasattr(entry, "steps") else entry).__name__
-                candidates.append(_Candidate(name, entry))
+                candidates.append(_Candidate(name, partial(_fit_given, entry, names)))
                 continue
             check_choice("learners", entry, [*FAMILY_GROUPS, *FAMILIES])
             for family in FAMILY_GROUPS.get(entry, [entry]):
-                candidates += [
-                    _Candidate(family, Standardised(each)) for each in FAMILIES[family](shape)
-                ]
-        return candidates if shape.n_labels >= _FEWEST_LABELS else [_Candidate("mean", None)]
+                learners = FAMILIES[family](shape)
+                candidates += [_Candidate(family, partial(_on_z_scores, each)) for each in learners]
+        return candidates if shape.n_labels >= _FEWEST_LABELS else [_Candidate("mean", _fit_mean)]
 
     def _try(
-        self, candidate: _Candidate, X: Floats, parts: list[Fold], report: Callable[[], None]
+        self, candidate: _Candidate, X: Floats, folds: list[Fold], report: Callable[[], None]
     ) -> _Trial:
         trial = _Trial(candidate, [], [])
-        for part in parts:
+        for fold in folds:
             report()
-            trial.models.append(self._fit_one(candidate, X, part.train))
-            trial.predictions.append(self._average(trial.models[-1:], X[part.validation.rows]))
+            trial.models.append(self._fit_one(candidate, X, fold.train))
+            trial.predictions.append(trial.models[-1].predict(X[fold.validation.rows])[:, 0])
         return trial
 
-    def _fit_one(self, candidate: _Candidate, X: Floats, labels: Labels) -> Any:
-        y = labels.values
-        if candidate.estimator is None or len(y) < _FEWEST_LABELS:
-            constant = y.mean() if len(y) else self._overall_mean
-            return DummyRegressor().fit([[0]], [constant])
-        model = clone(candidate.estimator)
-        tuning = {"rule": labels.rule_for(labels.rows)} if isinstance(model, Standardised) else {}
+    def _fit_one(self, candidate: _Candidate, X: Floats, labels: Labels) -> Part:
+        if len(labels) == 0:
+            return Linear.constant(self._overall_mean, X.shape[1])
+        learner = candidate.learner if len(labels) >= _FEWEST_LABELS else _fit_mean
         with _interruptible():
-            return model.fit(self._as_given(model, X[labels.rows]), y, **tuning)
+            return learner(X[labels.rows], labels.values, labels.rule_for(labels.rows))
 
-    def _average(self, models: list[Any], X: Floats) -> Floats:
-        if len(X) == 0:
-            return np.empty(0)
-        return np.mean([np.ravel(each.predict(self._as_given(each, X))) for each in models], axis=0)
 
-    def _as_given(self, estimator: Any, X: Floats) -> Any:
-        """A user's pipeline may pick its features by name."""
-        names = getattr(self, "feature_names_in_", None)
-        if names is None or isinstance(estimator, Standardised | DummyRegressor):
-            return X
-        return pd.DataFrame(X, columns=names)
+def _fit_mean(X: Floats, y: Floats, rule: RowRule | None) -> Part:
+    return Linear.constant(y.mean(), X.shape[1])
 
-    def _predict(self, X: Floats) -> Floats:
-        return np.column_stack([self._average(models, X) for models in self._models])
 
-    def _predict_own(self, X: Floats, tasks: Indices) -> Floats:
-        predictions = np.empty(len(X))
-        for task in np.unique(tasks):
-            predictions[tasks == task] = self._average(self._models[task], X[tasks == task])
-        return predictions
+def _fit_given(regressor: Any, names: Any, X: Floats, y: Floats, rule: RowRule | None) -> Part:
+    rows = X if names is None else pd.DataFrame(X, columns=names)
+    return SklearnPart(clone(regressor).fit(rows, y), feature_names=names)
+
+
+def _on_z_scores(learner: Learner, X: Floats, y: Floats, rule: RowRule | None) -> Part:
+    features, target = Scaling.of_columns(X), Scaling.of_columns(y[:, None])
+    return Standardised(features, learner(features.apply(X), target.apply(y), rule), target)
 
 
 class OnLearners(_ChoosesLearners):
@@ -392,11 +356,11 @@ def _mean_predictions(trials: list[_Trial], fold: int) -> Floats:
     return np.mean([trial.predictions[fold] for trial in trials], axis=0)
 
 
-def _choose(trials: list[_Trial], parts: list[Fold], loss: LossName) -> list[_Trial]:
+def _choose(trials: list[_Trial], folds: list[Fold], loss: LossName) -> list[_Trial]:
     def score(*averaged: _Trial) -> float:
         merits = [
-            merit(part.validation.values, _mean_predictions(list(averaged), fold), loss)
-            for fold, part in enumerate(parts)
+            merit(fold.validation.values, _mean_predictions(list(averaged), number), loss)
+            for number, fold in enumerate(folds)
         ]
         return float(np.nan_to_num(mean_of_known(np.array(merits)), nan=-np.inf))
 

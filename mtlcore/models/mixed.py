@@ -12,9 +12,11 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from mtlcore.base.arrays import Floats, Indices, row_chunks, sample_rows, take_rows
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.labels import Labels, RowRule, Scaling, Splits
+from mtlcore.base.parts import InnerPart, Part, Sum
 from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.models.random_effects import Posterior, Predictor, Sums
+from mtlcore.models.sklearn_parts import SklearnPart, from_histogram_boosting
 from mtlcore.validation.intervals import levels, margin
 
 _INTERCEPT = np.zeros(1, dtype=np.intp)
@@ -61,22 +63,109 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class MixedFit:
-    """The model of one target, on z-scores.
+class GroupFit:
+    """What predicts one target in groups, on z-scores.
 
     Attributes
     ----------
-    trees, tree_weight : the nonlinear shared part is the trees' mean times this weight.
-    scores : held-out errors over their predicted standard deviations, which size the intervals.
+    trees : the nonlinear shared part, if there is one.
+    scores : held-out errors over their predicted standard deviations, in ascending order. They
+        size the intervals.
+    """
+
+    linear: Predictor
+    trees: InnerPart | None
+    scores: Floats
+
+    def curve(self, X: Floats) -> Floats:
+        """(rows, 1): the nonlinear shared part."""
+        return self.trees.predict(X) if self.trees else np.zeros((len(X), 1))
+
+    def frozen(self) -> "GroupFit":
+        return GroupFit(self.linear, self.trees and self.trees.frozen(), self.scores)
+
+
+class GroupModel(Part, frozen=True, tag="groups"):
+    """A model of each target in groups of rows.
+
+    Attributes
+    ----------
+    features : the scaling of those first features that it uses.
+    scalings : each target's, with an entry for each group and a last one for an unseen group.
+    fits : None for a target with no label in any group.
+    groups_are_tasks : whether the tasks are the groups of one target, or else the targets.
+    """
+
+    features: Scaling
+    scalings: list[Scaling]
+    fits: list[GroupFit | None]
+    groups_are_tasks: bool
+
+    @property
+    def n_tasks(self) -> int:
+        return len(self.scalings[0].mean) - 1 if self.groups_are_tasks else len(self.fits)
+
+    def predict(self, X: Floats) -> Floats:
+        """Every group on every row or, of several targets, each in an unseen group."""
+        fit, scaling = self.fits[0], self.scalings[0]
+        if not self.groups_are_tasks or fit is None:
+            return self.predict_in(X, np.full(len(X), -1))[0]
+        Z = self._scaled(X)
+        return scaling.mean[:-1] + scaling.scale[:-1] * (
+            fit.linear.in_every_group(Z) + fit.curve(Z)
+        )
+
+    def predict_for(self, X: Floats, tasks: Indices) -> Floats:
+        if self.groups_are_tasks:
+            return self.predict_in(X, tasks)[0][:, 0]
+        return super().predict_for(X, tasks)
+
+    def predict_in(self, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
+        """Predictions (rows, targets) in each row's group, where −1 is an unseen one.
+
+        Beside them are the standard deviations of their errors, if the model can tell.
+        """
+        values = np.zeros((len(X), len(self.fits)))
+        spreads, Z = np.full_like(values, np.inf), self._scaled(X)
+        for target, (fit, scaling) in enumerate(zip(self.fits, self.scalings, strict=True)):
+            if fit is not None:
+                means, own = fit.linear.predict(Z, groups)
+                means += fit.curve(Z)[:, 0]
+                values[:, target] = scaling.mean[groups] + scaling.scale[groups] * means
+                spreads[:, target] = scaling.scale[groups] * own
+        return values, spreads
+
+    def margins(self, spreads: Floats, coverage: float) -> Floats:
+        """The intervals' half-widths around `predict_in`'s; infinite if labels are too few."""
+        return spreads * [margin(fit.scores, coverage) if fit else np.inf for fit in self.fits]
+
+    def levels(self, scores: Floats, targets: Indices) -> Floats:
+        """For errors over their spreads, the coverage above which the intervals hold them."""
+        found = np.zeros(len(scores))
+        for target, fit in enumerate(self.fits):
+            if fit is not None:
+                found[targets == target] = levels(fit.scores, scores[targets == target])
+        return found
+
+    def frozen(self) -> "GroupModel":
+        fits = [fit and fit.frozen() for fit in self.fits]
+        return GroupModel(self.features, self.scalings, fits, self.groups_are_tasks)
+
+    def _scaled(self, X: Floats) -> Floats:
+        return self.features.apply(X[:, : len(self.features.mean)])
+
+
+@dataclass(frozen=True, eq=False)
+class MixedFit(GroupFit):
+    """The mixed model of one target, with what it says about the groups.
+
+    Attributes
+    ----------
     departures, variances : (groups, terms) the effects, from `Posterior.departures`.
     shares : of the variance that lies between groups: in the raw labels, and in what the shared
         part leaves.
     """
 
-    linear: Predictor
-    trees: list[HistGradientBoostingRegressor]
-    tree_weight: float
-    scores: Floats
     departures: Floats
     variances: Floats
     shares: tuple[float, float]
@@ -87,7 +176,7 @@ class MixedFit:
         raw = Posterior.fit(Sums.of(design.D[:, [0, -1]], *design[1:], _INTERCEPT))
         whole, trial = _choose_slopes(design, folds, part_of(progress, "Choosing slopes", 0, 3))
         step = part_of(progress, "Trying a nonlinear shared part", 1, 3)
-        trees, weight, offsets = _try_trees(design, folds, trial, seed, step)
+        trees, offsets = _try_trees(design, folds, trial, seed, step)
         step = part_of(progress, "Fitting the mixed model", 2, 3)
         if trees:
             # A curve that groups meet at different places looks like slopes, so choose again.
@@ -95,15 +184,9 @@ class MixedFit:
             whole, trial = _choose_slopes(design, folds, step)
         if len(trial.terms) > 1:
             whole = _with_slopes(design, trial.terms, step)
-        scores = np.abs(trial.misses) / trial.spreads
+        scores = np.sort(np.abs(trial.misses) / trial.spreads)
         shares = raw.share_between(), whole.share_between()
-        return cls(Predictor.of(whole), trees, weight, scores, *whole.departures(), shares)
-
-    def curve(self, X: Floats) -> Floats:
-        """The nonlinear shared part."""
-        if not (self.trees and len(X)):
-            return np.zeros(len(X))
-        return self.tree_weight * np.mean([each.predict(X) for each in self.trees], axis=0)
+        return cls(Predictor.of(whole), trees, scores, *whole.departures(), shares)
 
 
 def _choose_slopes(design: Design, folds: Splits, progress: Progress) -> tuple[Posterior, Trial]:
@@ -185,15 +268,15 @@ def _with_slopes(design: Design, terms: Indices, progress: Progress) -> Posterio
 
 def _try_trees(
     design: Design, folds: Splits, trial: Trial, seed: int, progress: Progress
-) -> tuple[list[HistGradientBoostingRegressor], float, Floats]:
-    """Each fold's trees on what its linear fit leaves, their weight, and each row's share.
+) -> tuple[Part | None, Floats]:
+    """The weighted mean of each fold's trees on what its linear fit leaves, and each row's share.
 
     A row's share comes from trees that did not see it where there are any, or the noise would
     look smaller than it is. There are no trees unless held-out labels show a clear gain.
     """
-    offsets, trees = np.full(len(design.D), np.nan), []
+    offsets, trees = np.full(len(design.D), np.nan), list[Part]()
     if len(design.D) < _TREE_ROWS[0] or not folds:
-        return [], 0.0, offsets
+        return None, offsets
     most = min(_TREE_ROWS[1], _MOST_TREE_CELLS // design.X.shape[1])
     for number, ((train, held_out), fit) in enumerate(zip(folds, trial.fits, strict=True)):
         progress("", number / len(folds))
@@ -202,15 +285,15 @@ def _try_trees(
             max_iter=300, max_leaf_nodes=15, min_samples_leaf=int(np.clip(len(train) // 30, 5, 20)),
             early_stopping=len(known.D) > 20, validation_fraction=0.15, random_state=seed,
         )  # fmt: skip
-        trees.append(model.fit(known.X, known.misses(fit)[0]))
+        trees.append(SklearnPart(model.fit(known.X, known.misses(fit)[0]), from_histogram_boosting))
         offsets[held_out] = model.predict(design.X[held_out])
     tried = offsets[np.concatenate([held_out for _, held_out in folds])]
     weight = float(np.clip(tried @ trial.misses / (tried @ tried + 1e-300), 0, 1.5))
     if not _is_better(trial.misses - weight * tried, trial.misses, n_errors=2):
-        return [], 0.0, offsets
+        return None, offsets
     if (rest := np.isnan(offsets)).any():
-        offsets[rest] = np.mean([each.predict(design.X[rest]) for each in trees], axis=0)
-    return trees, weight, weight * offsets
+        offsets[rest] = Sum.mean(trees).predict(design.X[rest])[:, 0]
+    return Sum(trees, np.full(len(trees), weight / len(trees))), weight * offsets
 
 
 def group_levels(X: Floats, labels: Labels, groups: Indices) -> Floats:
@@ -249,6 +332,8 @@ class GroupRegressor(MultiTaskRegressor):
     n_features : how many of X's first columns to use; by default all.
     """
 
+    _part: GroupModel
+
     def __init__(
         self, shared_scale: bool = True, n_features: int | None = None, random_state: int = 0
     ) -> None:
@@ -267,7 +352,7 @@ class GroupRegressor(MultiTaskRegressor):
     ) -> Self:
         """`groups` numbers each row's from 0, or has −1. A row is held out with its original."""
         rows, labels = self._validate_training(X, y)
-        self._by_target = groups is not None
+        rows = rows[:, : self.n_features]
         self._features = Scaling.of_columns(take_rows(rows, labels.labelled_rows))
         self.labels_ = [labels] if groups is None else labels.in_groups(groups)
         self.scalings_ = list(map(self._scaling, self.labels_))
@@ -280,6 +365,7 @@ class GroupRegressor(MultiTaskRegressor):
             self.fits_.append(
                 self._fit(design, own.rule_for(own.rows), keys, report) if len(y) else None
             )
+        self._part = GroupModel(self._features, self.scalings_, self.fits_, groups is None)
         return self
 
     def _scaling(self, labels: Labels) -> Scaling:
@@ -291,43 +377,18 @@ class GroupRegressor(MultiTaskRegressor):
         return Scaling(np.append(own.mean, pooled.mean[0]), np.append(own.scale, pooled.scale[0]))
 
     def _design(self, X: Floats, labels: Labels) -> Design:
-        D = np.ones((len(labels), self._scaled(X[:0]).shape[1] + 2))
+        D = np.ones((len(labels), X.shape[1] + 2))
         for cells in row_chunks(*D.shape):
-            D[cells, 1:-1] = self._scaled(X[labels.rows[cells]])
+            D[cells, 1:-1] = self._features.apply(X[labels.rows[cells]])
         D[:, -1] = labels.values
         return Design(D, labels.tasks, labels.n_tasks)
 
-    def _scaled(self, X: Floats) -> Floats:
-        return self._features.apply(X)[:, : self.n_features]
-
     def predict_in(self, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
-        """Predictions (rows, targets) in each row's group, where −1 is an unseen one.
+        return self._part.predict_in(X, groups)
 
-        Beside them are the standard deviations of their errors, if the model can tell.
-        """
-        values = np.zeros((len(X), len(self.fits_)))
-        spreads, scaled = np.full_like(values, np.inf), self._scaled(X)
-        for target, (fit, scaling) in enumerate(zip(self.fits_, self.scalings_, strict=True)):
-            if fit is not None:
-                means, own = self._predict_scaled(fit, scaled, groups)
-                values[:, target] = scaling.mean[groups] + scaling.scale[groups] * means
-                spreads[:, target] = scaling.scale[groups] * own
-        return values, spreads
-
-    def _predict(self, X: Floats) -> Floats:
-        """Every group on every row or, of several targets, each in an unseen group."""
-        if self._by_target:
-            return self.predict_in(X, np.full(len(X), -1))[0]
-        scaling = self.scalings_[0]
-        return scaling.mean[:-1] + scaling.scale[:-1] * self._in_every_group(self._scaled(X))
-
-    def _fit(self, design: Design, rule: RowRule | None, keys: Indices, progress: Progress) -> Any:
-        raise NotImplementedError
-
-    def _predict_scaled(self, fit: Any, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
-        raise NotImplementedError
-
-    def _in_every_group(self, X: Floats) -> Floats:
+    def _fit(
+        self, design: Design, rule: RowRule | None, keys: Indices, progress: Progress
+    ) -> GroupFit:
         raise NotImplementedError
 
 
@@ -359,27 +420,11 @@ class MixedModel(GroupRegressor):
             folds = RowRule(draws[keys]).splits(n_folds)
         return folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
 
-    def _predict_scaled(self, fit: MixedFit, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
-        means, spreads = fit.linear.predict(X, groups)
-        return means + fit.curve(X), spreads
-
     def margins(self, spreads: Floats, coverage: float) -> Floats:
-        """The intervals' half-widths around `predict_in`'s; infinite if labels are too few."""
-        return spreads * [margin(fit.scores, coverage) if fit else np.inf for fit in self.fits_]
+        return self._part.margins(spreads, coverage)
 
     def levels(self, scores: Floats, targets: Indices) -> Floats:
-        """For errors over their spreads, the coverage above which the intervals hold them."""
-        found = np.zeros(len(scores))
-        for target, fit in enumerate(self.fits_):
-            if fit is not None:
-                found[targets == target] = levels(fit.scores, scores[targets == target])
-        return found
-
-    def _in_every_group(self, X: Floats) -> Floats:
-        fit = self.fits_[0]
-        assert fit is not None
-        shared, effects = fit.linear.predict(X, np.full(len(X), -1))[0], fit.linear.effects[:-1].T
-        return (shared + fit.curve(X))[:, None] + effects[0] + X[:, fit.linear.slopes] @ effects[1:]
+        return self._part.levels(scores, targets)
 
     def effects(self, target: int, coverage: float) -> pd.DataFrame:
         """A row for each group with labels and each term, in the units of X and y.
@@ -409,12 +454,10 @@ class MixedModel(GroupRegressor):
 class GroupRidges(GroupRegressor):
     """Ridge in each group on its own rows, with the one penalty that suits the groups best."""
 
-    fits_: list[Floats | None]
-
     def _fit(
         self, design: Design, rule: RowRule | None, keys: Indices, progress: Progress
-    ) -> Floats:
-        """(groups + 1, 1 + features) weights. A group with no label has the labels' mean."""
+    ) -> GroupFit:
+        """Nothing is shared, and a group with no label has the labels' mean."""
         counts = np.bincount(design.groups, minlength=design.n_groups)
         starts, tuning = np.cumsum(counts) - counts, np.flatnonzero(counts > 1)
 
@@ -439,12 +482,5 @@ class GroupRidges(GroupRegressor):
                     slopes = np.linalg.solve(X.mT @ X + penalty * np.eye(X.shape[2]), X.mT @ y)
                 intercepts = means[:, :, -1:] - means[:, :, :-1] @ slopes
                 weights[groups] = np.concatenate([intercepts, slopes], axis=1)[:, :, 0]
-        return weights
-
-    def _predict_scaled(self, fit: Floats, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
-        return fit[groups, 0] + np.einsum("ij,ij->i", X, fit[groups, 1:]), np.full(len(X), np.inf)
-
-    def _in_every_group(self, X: Floats) -> Floats:
-        weights = self.fits_[0]
-        assert weights is not None
-        return weights[:-1, 0] + X @ weights[:-1, 1:].T
+        slopes, shared = np.arange(design.X.shape[1]), np.zeros(weights.shape[1])
+        return GroupFit(Predictor(slopes, shared, weights, None, 1.0), None, np.empty(0))

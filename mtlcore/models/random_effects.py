@@ -173,12 +173,16 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """A posterior without its sums. The last effect and covariance are an unseen group's."""
+    """A posterior without its sums. The last effect and covariance are an unseen group's.
+
+    `slopes` are the features in which groups have their own. Without `covariances`, the spreads
+    are unknown.
+    """
 
     slopes: Indices
     weights: Floats
     effects: Floats
-    covariances: Floats
+    covariances: Floats | None
     noise: float
 
     @classmethod
@@ -192,12 +196,24 @@ class Predictor:
 
     def predict(self, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
         """Each row's mean, and the standard deviation of its label around that."""
-        means, spreads = X @ self.weights[1:] + self.weights[0], np.empty(len(X))
-        for rows in row_chunks(len(X), self.covariances[0].size):
-            Z, own = np.insert(X[rows, self.slopes], 0, 1, axis=1), groups[rows]
+        means, spreads = self._shared(X), np.full(len(X), np.inf)
+        n_terms = len(self.slopes) + 1
+        for rows in row_chunks(len(X), n_terms if self.covariances is None else n_terms**2):
+            Z, own = self._terms(X[rows]), groups[rows]
             means[rows] += np.einsum("it,it->i", Z, self.effects[own])
-            spreads[rows] = np.einsum("is,ist,it->i", Z, self.covariances[own], Z)
+            if self.covariances is not None:
+                spreads[rows] = np.einsum("is,ist,it->i", Z, self.covariances[own], Z)
         return means, np.sqrt(self.noise * (1 + spreads))
+
+    def in_every_group(self, X: Floats) -> Floats:
+        """(rows, groups): the means."""
+        return self._shared(X)[:, None] + self._terms(X) @ self.effects[:-1].T
+
+    def _shared(self, X: Floats) -> Floats:
+        return X @ self.weights[1:] + self.weights[0]
+
+    def _terms(self, X: Floats) -> Floats:
+        return np.insert(X[:, self.slopes], 0, 1, axis=1)
 
 
 def _prior(root: Floats, widest: float) -> tuple[float, Floats]:

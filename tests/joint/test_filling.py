@@ -6,8 +6,8 @@ from sklearn.tree import ExtraTreeRegressor
 
 from mtlcore import AutoMultiTask, DataError, JointGP
 from mtlcore.models.joint import model as joint_model
-from mtlcore.models.joint.forest import Forest
 from mtlcore.models.joint.rows import GapPatterns
+from mtlcore.models.sklearn_parts import from_trees
 from mtlcore.validation.intervals import FewLabelsWarning, margin
 
 both = pytest.mark.parametrize("estimator", [JointGP, AutoMultiTask])
@@ -207,7 +207,7 @@ def test_a_forest_of_arrays_predicts_as_its_trees_do():
     X, Y, _ = shared_noise(200)
     trees = [ExtraTreeRegressor(random_state=seed).fit(X[:100], Y[:100, 0]) for seed in range(5)]
     expected = np.mean([tree.predict(X) for tree in trees], axis=0)
-    assert_allclose(Forest.of([tree.tree_ for tree in trees]).predict(X), expected, atol=1e-6)
+    assert_allclose(from_trees([tree.tree_ for tree in trees], 1 / 5).predict(X)[:, 0], expected)
 
 
 def test_known_rows_in_another_order_are_refused():

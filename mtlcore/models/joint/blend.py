@@ -8,12 +8,13 @@ from scipy.optimize import nnls
 
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.labels import Labels, LossName
+from mtlcore.base.parts import Linear, Trees
 from mtlcore.base.ridge import PENALTIES, RidgePath, best_penalties
-from mtlcore.base.solving import Progress, no_progress, part_of
-from mtlcore.fsic.new_rows import FrozenRefiner
-from mtlcore.fsic.refiner import quiet_solvers
+from mtlcore.base.solving import Progress, part_of
+from mtlcore.fsic.new_rows import Refined
+from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers, refined
 from mtlcore.models.joint.conditioning import condition, residual_covariance
-from mtlcore.models.joint.forest import Forest, grow
+from mtlcore.models.joint.forest import grow
 from mtlcore.models.joint.process import Kernel
 from mtlcore.models.joint.rows import Table
 from mtlcore.models.refinement import HeldOut, Refinement
@@ -22,40 +23,30 @@ from mtlcore.models.refinement import HeldOut, Refinement
 _MOST_WORK = 1e11
 
 
-@dataclass(frozen=True, eq=False)
-class Ridges:
-    """Weights (features × tasks), intercepts, and held-out predictions (rows × tasks)."""
-
-    weights: Floats
-    intercepts: Floats
-    held_out: Floats
-
-    @classmethod
-    def fit(cls, table: Table, n_all_tasks: int, progress: Progress) -> "Ridges":
-        X, n_tasks, n_features = table.X, table.Y.shape[1], table.X.shape[1]
-        fitted = cls(np.zeros((n_features, n_tasks)), np.zeros(n_tasks), np.zeros_like(table.Y))
-        for rows, tasks, Y in Labels.from_dense(table.Y).blocks():
-            progress("", tasks[0] / n_tasks)
-            share = _MOST_WORK * len(tasks) / n_all_tasks / n_features
-            kept = sample_rows(len(rows), int(max(share / n_features, np.sqrt(share))))
-            rows, Y, own = rows[kept], Y[kept], X[rows[kept]]
-            path = RidgePath(own, Y, rule=table.rule and table.rule.take(rows))
-            penalties = best_penalties(path.loo_errors(PENALTIES), PENALTIES)[0]
-            weights, intercepts = path.solve(penalties)
-            fitted.weights[:, tasks], fitted.intercepts[tasks] = weights, intercepts
-            fitted.held_out[:, tasks] = X @ weights + intercepts
-            # The folds refit in the rows' own span, which is small where features are many.
-            Z = (own - path.x_mean) @ path.basis
-            for train, held_out in table.folds:
-                is_in, is_out = np.isin(rows, train), np.isin(rows, held_out)
-                predicted = np.zeros((is_out.sum(), len(tasks)))
-                if is_in.any():
-                    predicted = _refit(Z[is_in], Y[is_in], penalties, Z[is_out])
-                fitted.held_out[np.ix_(rows[is_out], tasks)] = predicted
-        return fitted
-
-    def predict(self, X: Floats) -> Floats:
-        return X @ self.weights + self.intercepts
+def _fit_ridges(table: Table, n_all_tasks: int, progress: Progress) -> tuple[Linear, Floats]:
+    """A ridge for each task, and their held-out predictions (rows × tasks)."""
+    X, n_tasks, n_features = table.X, table.Y.shape[1], table.X.shape[1]
+    ridges = Linear(np.zeros((n_features, n_tasks)), np.zeros(n_tasks))
+    predictions = np.zeros_like(table.Y)
+    for rows, tasks, Y in Labels.from_dense(table.Y).blocks():
+        progress("", tasks[0] / n_tasks)
+        share = _MOST_WORK * len(tasks) / n_all_tasks / n_features
+        kept = sample_rows(len(rows), int(max(share / n_features, np.sqrt(share))))
+        rows, Y, own = rows[kept], Y[kept], X[rows[kept]]
+        path = RidgePath(own, Y, rule=table.rule and table.rule.take(rows))
+        penalties = best_penalties(path.loo_errors(PENALTIES), PENALTIES)[0]
+        weights, intercepts = path.solve(penalties)
+        ridges.weights[:, tasks], ridges.intercepts[tasks] = weights, intercepts
+        predictions[:, tasks] = X @ weights + intercepts
+        # The folds refit in the rows' own span, which is small where features are many.
+        Z = (own - path.x_mean) @ path.basis
+        for train, held_out in table.folds:
+            is_in, is_out = np.isin(rows, train), np.isin(rows, held_out)
+            predicted = np.zeros((is_out.sum(), len(tasks)))
+            if is_in.any():
+                predicted = _refit(Z[is_in], Y[is_in], penalties, Z[is_out])
+            predictions[np.ix_(rows[is_out], tasks)] = predicted
+    return ridges, predictions
 
 
 def _refit(Z: Floats, Y: Floats, penalties: Floats, new: Floats) -> Floats:
@@ -82,31 +73,22 @@ _LEAST_GAIN = 0.002
 _COVARIANCE_FOLDS = 4
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Blend:
-    """Two blends for each task: one from the features, and one that also sees the row's labels.
+    """Each task's blend from the features.
 
     Attributes
     ----------
     columns : the features that trees see beside predictions, which more would drown.
     corrections : trees that predict the process's errors, from its predictions of all tasks.
-    weights, gap_weights : a row a task, in the order of `FROM_FEATURES` and `FROM_THE_ROW`.
-    held_out : (rows, tasks) the first blend, for each training row without its own labels.
-    refiner_of : each task's position among the refiners, or −1.
-    covariance : that of the first blend's errors.
+    weights : a row a task, in the order of `FROM_FEATURES`.
     """
 
     columns: Indices
-    ridges: Ridges
-    forests: list[Forest | None]
-    corrections: list[Forest | None]
+    ridges: Linear
+    forests: list[Trees | None]
+    corrections: list[Trees | None]
     weights: Floats
-    held_out: Floats
-    refiners: list[FrozenRefiner]
-    refiner_of: Indices
-    covariance: Floats
-    gap_forests: list[Forest | None]
-    gap_weights: Floats
 
     @classmethod
     def fit(
@@ -118,15 +100,15 @@ class Blend:
         n_all_tasks: int,
         rng: np.random.Generator,
         progress: Progress,
-    ) -> "Blend":
-        """The blend from the features, given the process's held-out f."""
+    ) -> tuple["Blend", Floats]:
+        """From the process's held-out f: the blend, and its own held-out predictions."""
         Y, n_tasks, columns = table.Y, table.Y.shape[1], kernel.most_relevant(_RELEVANT_FEATURES)
-        ridges = Ridges.fit(table, n_all_tasks, part_of(progress, "", 0, 4))
+        ridges, from_ridges = _fit_ridges(table, n_all_tasks, part_of(progress, "", 0, 4))
         kinds = [(table.X, table), (np.hstack([table.X[:, columns], f]), replace(table, Y=Y - f))]
         kinds = kinds[: 1 + shared]
-        members = np.stack([f, ridges.held_out, np.zeros_like(Y), f][: 2 + len(kinds)], axis=2)
+        members = np.stack([f, from_ridges, np.zeros_like(Y), f][: 2 + len(kinds)], axis=2)
         excess = np.zeros(members.shape[1:])
-        forests: list[list[Forest | None]] = [[None] * n_tasks for _ in range(2)]
+        forests: list[list[Trees | None]] = [[None] * n_tasks for _ in range(2)]
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 3 * task / n_tasks) / 4)
             for kind, (X, targets) in enumerate(kinds):
@@ -139,55 +121,79 @@ class Blend:
             if weights[task, 2 + kind] == 0:
                 forests[kind][task] = None
             elif forest := forests[kind][task]:
-                members[rows, task, 2 + kind] += forest.predict(X[rows])
+                members[rows, task, 2 + kind] += forest.predict(X[rows])[:, 0]
         held_out = np.einsum("itm,tm->it", members, weights)
         weights = np.pad(weights, [(0, 0), (0, len(FROM_FEATURES) - weights.shape[1])])
-        return cls(
-            columns, ridges, forests[0], forests[1], weights, held_out,
-            [], np.full(n_tasks, -1), np.eye(n_tasks), [None] * n_tasks, np.zeros((n_tasks, 3)),
-        )  # fmt: skip
+        return cls(columns, ridges, forests[0], forests[1], weights), held_out
 
-    def refine(self, table: Table, losses: tuple[LossName, ...], progress: Progress) -> None:
-        """Let FSIC refine the tasks whose held-out labels gain from it beyond chance."""
-        rows = np.flatnonzero(table.tried.any(axis=1))
-        rows = rows[sample_rows(len(rows), _JUDGED_ROWS)]
-        S, Y = self.held_out[rows], table.Y[rows]
-        if min(S.shape) < 2:
-            return
-        labels = Labels.from_dense(Y)
-        errors = labels.task_means((labels.values - S[labels.rows, labels.tasks]) ** 2)
-        best = _LEAST_GAIN * np.where(np.array(losses) == "rank", 1, errors)
-        for number, point in enumerate(_REFINEMENTS):
-            progress("", number / (len(_REFINEMENTS) + 1))
-            # A candidate is judged by its held-out gain, however its solver ended.
-            with quiet_solvers():
-                refiner = point.fit(S[sample_rows(len(S), _SAMPLE_ROWS)])
-            self.refiners.append(refiner.frozen())
-            gains = HeldOut(S, labels, losses).assured_gains(refiner.refine(S))
-            self.refiner_of[gains > best], best = number, np.fmax(best, gains)
-        self.held_out = self._refined(self.held_out, lambda *_: progress("", 1))
+    def predict(self, X: Floats, f: Floats) -> Floats:
+        """From the features and the process's f."""
+        process, ridge, _, corrected = self.weights.T
+        blended = (process + corrected) * f + ridge * self.ridges.predict(X)
+        tables = (self.forests, X), (self.corrections, np.hstack([X[:, self.columns], f]))
+        for kind, (forests, inputs) in enumerate(tables):
+            for task, forest in enumerate(forests):
+                if forest is not None:
+                    blended[:, task] += self.weights[task, 2 + kind] * forest.predict(inputs)[:, 0]
+        return blended
 
-    def _refined(self, S: Floats, progress: Progress = no_progress) -> Floats:
-        F = S.copy()
-        for number, refiner in enumerate(self.refiners):
-            if (tasks := self.refiner_of == number).any():
-                F[:, tasks] = refiner.refine(S, progress)[:, tasks]
-        return F
 
-    def learn_gaps(
-        self,
+def choose_refinement(
+    held_out: Floats, table: Table, losses: tuple[LossName, ...], progress: Progress
+) -> Refined | None:
+    """FSIC for the tasks whose held-out labels gain from it beyond chance."""
+    rows = np.flatnonzero(table.tried.any(axis=1))
+    rows = rows[sample_rows(len(rows), _JUDGED_ROWS)]
+    S, Y = held_out[rows], table.Y[rows]
+    if min(S.shape) < 2:
+        return None
+    labels = Labels.from_dense(Y)
+    errors = labels.task_means((labels.values - S[labels.rows, labels.tasks]) ** 2)
+    best = _LEAST_GAIN * np.where(np.array(losses) == "rank", 1, errors)
+    chosen: list[FSICRefiner | None] = [None] * len(losses)
+    for number, point in enumerate(_REFINEMENTS):
+        progress("", number / (len(_REFINEMENTS) + 1))
+        # A candidate is judged by its held-out gain, however its solver ended.
+        with quiet_solvers():
+            refiner = point.fit(S[sample_rows(len(S), _SAMPLE_ROWS)])
+        gains = HeldOut(S, labels, losses).assured_gains(refiner.refine(S))
+        for task in np.flatnonzero(gains > best).tolist():
+            chosen[task], best[task] = refiner, gains[task]
+    return refined(None, chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class GapBlend:
+    """Each task's blend that also sees the row's labels.
+
+    Attributes
+    ----------
+    columns : the features that the trees see beside the row's other tasks.
+    covariance : that of the errors of the blend from the features.
+    weights : a row a task, in the order of `FROM_THE_ROW`.
+    """
+
+    columns: Indices
+    covariance: Floats
+    forests: list[Trees | None]
+    weights: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        columns: Indices,
+        alone: Floats,
+        from_process: Floats,
         table: Table,
         shown: list[Mask],
-        from_process: Floats,
         n_all_tasks: int,
         rng: np.random.Generator,
         progress: Progress,
-    ) -> Floats:
-        """Fit the second blend, and return its predictions of the tried labels."""
+    ) -> tuple["GapBlend", Floats]:
+        """From held-out predictions: the blend, and its own predictions of the tried labels."""
         X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
-        residuals, tried_rows = Y - self.held_out, np.flatnonzero(table.tried.any(axis=1))
-        self.covariance, excess = residual_covariance(residuals[tried_rows]), np.zeros((n_tasks, 3))
-        members = np.stack([from_process, self.held_out, self.held_out], axis=2)
+        residuals, tried_rows = Y - alone, np.flatnonzero(table.tried.any(axis=1))
+        members, excess = np.stack([from_process, alone, alone], axis=2), np.zeros((n_tasks, 3))
         # A covariance has many entries, and would flatter the rows that it was estimated on.
         for fold in range(_COVARIANCE_FOLDS):
             progress("", fold / _COVARIANCE_FOLDS / 5)
@@ -198,47 +204,33 @@ class Blend:
                 visible = np.where(shown[task][rows], residuals[rows], np.nan)
                 shifts = condition(covariance, visible, slice(task, task + 1))[0]
                 members[rows, task, 1] += shifts[:, 0]
+        forests: list[Trees | None] = []
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 4 * task / n_tasks) / 5)
-            inputs = _beside(
-                X[np.ix_(rows, self.columns)],
-                np.where(shown[task], Y, np.nan)[rows],
-                self.held_out[rows],
-            )
+            known = np.where(shown[task], Y, np.nan)[rows]
+            inputs = _beside(X[np.ix_(rows, columns)], known, alone[rows])
             grown = grow(inputs, table, task, n_all_tasks, rng)
-            self.gap_forests[task], members[rows, task, 2], excess[task, 2] = grown
+            forests.append(grown.forest)
+            members[rows, task, 2], excess[task, 2] = grown.held_out, grown.excess
         has_help = np.column_stack([each.any(axis=1) for each in shown])
-        self.gap_weights = _weigh(members, excess, Y, table.tried & has_help, FROM_THE_ROW)
-        for task in np.flatnonzero(self.gap_weights[:, 2] == 0).tolist():
-            self.gap_forests[task] = None
-        return np.einsum("itm,tm->it", members, self.gap_weights)
+        weights = _weigh(members, excess, Y, table.tried & has_help, FROM_THE_ROW)
+        for task in np.flatnonzero(weights[:, 2] == 0).tolist():
+            forests[task] = None
+        blend = cls(columns, residual_covariance(residuals[tried_rows]), forests, weights)
+        return blend, np.einsum("itm,tm->it", members, weights)
 
-    def alone(self, X: Floats, f: Floats, seen: Indices) -> Floats:
-        """From the features, given the process's f. A training row's own labels play no part."""
-        means, X, f = self.held_out[seen], X[seen < 0], f[seen < 0]
-        if len(X):
-            process, ridge, _, corrected = self.weights.T
-            blended = (process + corrected) * f + ridge * self.ridges.predict(X)
-            tables = (self.forests, X), (self.corrections, np.hstack([X[:, self.columns], f]))
-            for kind, (forests, inputs) in enumerate(tables):
-                for task, forest in enumerate(forests):
-                    if forest is not None:
-                        blended[:, task] += self.weights[task, 2 + kind] * forest.predict(inputs)
-            means[seen < 0] = self._refined(blended)
-        return means
-
-    def given(
+    def predict(
         self, X: Floats, alone: Floats, from_process: Floats, known: Floats, wanted: slice
     ) -> Floats:
         """The wanted tasks' gaps, from the features and the known cells."""
-        weights, inputs = self.gap_weights[wanted], _beside(X[:, self.columns], known, alone)
+        weights, inputs = self.weights[wanted], _beside(X[:, self.columns], known, alone)
         from_errors = alone[:, wanted] + condition(self.covariance, known - alone, wanted)[0]
         means = weights[:, 0] * from_process + weights[:, 1] * from_errors
         is_gap = np.isnan(known[:, wanted])
-        for task, forest in enumerate(self.gap_forests[wanted]):
+        for task, forest in enumerate(self.forests[wanted]):
             if forest is not None:
                 rows = is_gap[:, task]
-                means[rows, task] += weights[task, 2] * forest.predict(inputs[rows])
+                means[rows, task] += weights[task, 2] * forest.predict(inputs[rows])[:, 0]
         return means
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError, check_share, quote_names
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.labels import Labels, Loss, loss_of_each_task
+from mtlcore.base.labels import Loss, loss_of_each_task
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.models.joint.blend import FROM_FEATURES, FROM_THE_ROW
 from mtlcore.models.joint.model import JointModel, Recipe
@@ -90,11 +90,6 @@ class GapFiller(MultiTaskRegressor):
         self.model_ = JointModel.fit(features, labels, recipe, rng, progress)
         # For `complete`. Copies, since the caller may go on to change what it gave.
         self._training = features.copy(), deepcopy(labels)
-        return self
-
-    def restore(self, model: JointModel, X: Floats, labels: Labels) -> Self:
-        """Take what an earlier `fit` made of these same rows."""
-        self.model_, self._training = model, self._validate_training(X, labels)
         return self
 
     @property
@@ -220,11 +215,11 @@ class GapFiller(MultiTaskRegressor):
         features, labels = self._training
         return self._with_interval(features, labels.to_dense(), coverage)
 
-    def _predict(self, X: Floats) -> Floats:
-        return self.model_.predict(X)[0]
+    def as_part(self) -> JointModel:
+        return self.model_
 
     def _filled(self, X: Floats, known: Floats | None, coverage: float) -> tuple[Floats, Floats]:
-        values, margins = self.model_.predict(X, known, coverage)
+        values, margins = self.model_.predict_given(X, known, coverage)
         if (is_unlabelled := self._training[1].counts == 0).any():
             names = quote_names([str(name) for name in self._names[is_unlabelled]])
             message = f"Tasks with no label, which get the mean of all labels: {names}."
@@ -303,7 +298,7 @@ class JointGP(GapFiller):
     notes_ : list of str
         What was left out to bound time and memory.
     model_ : object
-        The fitted arrays, as a model file stores them.
+        The fitted arrays.
     n_features_in_, n_tasks_ : int
         The numbers of features and of tasks in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -406,13 +401,13 @@ class JointGP(GapFiller):
         (3, 5)
         """
         rows = (self.model_.scaled(self._validate_rows(each)) for each in (A, B))
-        return next(part for part in self.model_.parts if task in part.tasks).process.kernel(*rows)
+        return next(each for each in self.model_.sets if task in each.tasks).process.kernel(*rows)
 
     def _covariance(self, name: str) -> Floats:
         check_is_fitted(self)
         matrix = np.eye(self.n_tasks_)
-        for part in self.model_.parts:
-            matrix[np.ix_(part.tasks, part.tasks)] = getattr(part.process, name)
+        for each in self.model_.sets:
+            matrix[np.ix_(each.tasks, each.tasks)] = getattr(each.process, name)
         return matrix * np.outer(self.model_.targets.scale, self.model_.targets.scale)
 
 
@@ -440,7 +435,7 @@ class AutoMultiTask(GapFiller):
     notes_ : list of str
         What was left out to bound time and memory.
     model_ : object
-        The fitted arrays, as a model file stores them.
+        The fitted arrays.
     n_features_in_, n_tasks_ : int
         The numbers of features and of tasks in `fit`.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -509,12 +504,12 @@ class AutoMultiTask(GapFiller):
         columns = [*FROM_FEATURES, *(f"gap_{name}" for name in FROM_THE_ROW)]
         weights = np.full((self.n_tasks_, len(columns)), np.nan)
         refined, n_first = np.zeros(self.n_tasks_, dtype=bool), len(FROM_FEATURES)
-        for part in self.model_.parts:
-            tasks = part.tasks
-            assert part.blend is not None
-            weights[tasks, :n_first] = part.blend.weights
-            weights[tasks, n_first:] = part.blend.gap_weights if part.gap_errors else np.nan
-            refined[tasks] = part.blend.refiner_of >= 0
+        for each in self.model_.sets:
+            tasks = each.tasks
+            assert each.blend is not None
+            weights[tasks, :n_first] = each.blend.weights
+            weights[tasks, n_first:] = each.gap_blend.weights if each.gap_blend else np.nan
+            refined[tasks] = each.refinement.refiner_of >= 0 if each.refinement else False
         return pd.DataFrame(weights, self._names, columns).assign(fsic=refined)
 
     def describe_tasks(self) -> list[str]:

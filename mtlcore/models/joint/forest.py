@@ -1,10 +1,8 @@
-"""Extra trees that predict every row from trees that did not see it, kept as plain arrays.
+"""Extra trees that predict every row from trees that did not see it.
 
-scikit-learn grows them. Its forests cannot leave out whole groups, and its trees, once read from
-a file, follow their indices unchecked.
+scikit-learn grows them one by one, since its forests cannot leave out whole groups.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +10,10 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
-from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
+from mtlcore.base.arrays import Floats, Mask
+from mtlcore.base.parts import Trees, at_precision
 from mtlcore.models.joint.rows import Table
+from mtlcore.models.sklearn_parts import from_trees
 
 _TREES = (24, 48)
 _FEWEST_FEATURES = 100
@@ -52,55 +52,15 @@ class Grown(NamedTuple):
     Fewer trees make those than the forest has, which adds `excess` to their mean squared error.
     """
 
-    forest: "Forest"
+    forest: Trees
     held_out: Floats
     excess: float
-
-
-@dataclass(frozen=True, eq=False)
-class Forest:
-    """The nodes of all trees. A leaf's two children are itself."""
-
-    roots: Indices
-    children: Indices
-    features: Indices
-    thresholds: NDArray[np.float32]
-    values: NDArray[np.float32]
-    depth: int
-
-    @classmethod
-    def of(cls, trees: list[Any]) -> "Forest":
-        roots = np.cumsum([0, *(tree.node_count for tree in trees)])
-        left, right, features, thresholds, values = (
-            np.concatenate([getattr(tree, name).ravel() for tree in trees])
-            for name in ("children_left", "children_right", "feature", "threshold", "value")
-        )
-        children = np.column_stack([left, right]) + np.repeat(roots[:-1], np.diff(roots))[:, None]
-        children[left < 0] = np.flatnonzero(left < 0)[:, None]
-        return cls(
-            roots[:-1], children.ravel().astype(np.int32), np.maximum(features, 0).astype(np.int32),
-            thresholds.astype(np.float32), values.astype(np.float32),
-            max(tree.max_depth for tree in trees),
-        )  # fmt: skip
-
-    def predict(self, X: Floats) -> Floats:
-        predicted = np.empty(len(X))
-        children, features = self.children.astype(np.intp), self.features.astype(np.intp)
-        for rows in row_chunks(len(X), len(self.roots), cells=2**15):
-            flat = _single(X[rows]).ravel()
-            starts = np.arange(0, len(flat), X.shape[1])
-            nodes = np.repeat(self.roots[:, None], len(starts), axis=1)
-            for _ in range(min(self.depth, len(features))):
-                goes_right = flat.take(features.take(nodes) + starts) > self.thresholds.take(nodes)
-                nodes = children.take(2 * nodes + goes_right)
-            predicted[rows] = self.values.take(nodes).mean(axis=0, dtype=np.float64)
-        return predicted
 
 
 def grow(X: Floats, table: Table, task: int, n_tasks: int, rng: np.random.Generator) -> Grown:
     """A forest for one of `n_tasks` that divide a budget. X has the task's labelled rows."""
     has_label = ~np.isnan(table.Y[:, task])
-    X32, y, rule = _single(X), table.Y[has_label, task], table.rule
+    X32, y, rule = at_precision(X, np.float32), table.Y[has_label, task], table.rule
     size, units = Size.of(len(y), X.shape[1], n_tasks), np.arange(len(y))
     if rule is not None and not rule.forward and np.ptp(rule.keys[has_label]) > 0:
         units = np.unique(rule.keys[has_label], return_inverse=True)[1]
@@ -113,7 +73,8 @@ def grow(X: Floats, table: Table, task: int, n_tasks: int, rng: np.random.Genera
             past, future = (np.isin(np.flatnonzero(has_label), rows) for rows in (train, later))
             if past.any():
                 held_out[future] = _bagged(X32, y, [past] * n_rounds, size, rng)[1][future]
-    return Grown(Forest.of(trees), held_out, noise * (1 / n_rounds - 1 / size.n_trees))
+    forest = from_trees(trees, 1 / len(trees), dtype=np.float32)
+    return Grown(forest, held_out, noise * (1 / n_rounds - 1 / size.n_trees))
 
 
 def _bagged(
@@ -139,7 +100,3 @@ def _bagged(
             counts += ~bag
     means = sums / np.maximum(counts, 1)
     return trees, means, float(np.mean((squares - sums * means) / np.maximum(counts - 1, 1)))
-
-
-def _single(X: Floats) -> NDArray[np.float32]:
-    return np.clip(X, -1e30, 1e30).astype(np.float32, order="C")

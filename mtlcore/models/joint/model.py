@@ -1,17 +1,20 @@
 """A fitted joint model or blend, as plain arrays. It keeps to its budgets, and to the units."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks, take_rows
 from mtlcore.base.labels import Labels, LossName, Scaling, cosines, fair_rows
+from mtlcore.base.parts import Part
 from mtlcore.base.solving import Progress, no_progress, part_of
-from mtlcore.models.joint.blend import Blend
+from mtlcore.fsic.new_rows import Refined
+from mtlcore.models.joint.blend import Blend, GapBlend, choose_refinement
 from mtlcore.models.joint.process import MOST_CENTRES, Process, fit_process
 from mtlcore.models.joint.rows import GapPatterns, Table
 from mtlcore.validation.intervals import Errors, Estimate
@@ -40,47 +43,74 @@ class _Start(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A process, perhaps in a blend, and each task's held-out errors in both questions.
+class SeenRows:
+    """The training rows. The model has learned their labels, so its errors on them are too small.
 
     Attributes
     ----------
-    held_out : (rows, tasks) the process's f for each training row, without its own labels.
-    fingerprints : of the training rows, by which they are told from new ones.
-    gap_errors : empty unless a row's known cells are used.
+    fingerprints : of each row's features and labels, by which it is told from new ones.
+    fitted : (rows, tasks) the process's f.
+    f, means : the same, and the whole model's predictions, without the row's own labels.
+    """
+
+    fingerprints: Indices
+    fitted: Floats
+    f: Floats
+    means: Floats
+
+    def find(self, X: Floats, known: Floats) -> Indices:
+        """For each row, the training row with the same features and labels, or −1."""
+        distinct, first = np.unique(self.fingerprints, return_index=True)
+        wanted = _fingerprints(X, known)
+        places = np.minimum(distinct.searchsorted(wanted), len(first) - 1)
+        return np.where(distinct[places] == wanted, first[places], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class TaskSet:
+    """Tasks that are modelled together: a process, perhaps in blends, and its held-out errors.
+
+    Attributes
+    ----------
+    errors, gap_errors : each task's, from the features alone and given a row's known cells. The
+        second are empty unless those are used.
+    seen : None in a stored model, to which every row is new.
     """
 
     tasks: Indices
     process: Process
-    held_out: Floats
     blend: Blend | None
-    fingerprints: Indices
+    refinement: Refined | None
+    gap_blend: GapBlend | None
     errors: list[Errors]
     gap_errors: list[Errors]
+    seen: SeenRows | None = None
 
     @classmethod
     def fit(
         cls, table: Table, recipe: Recipe, rng: np.random.Generator, progress: Progress
-    ) -> "Part":
+    ) -> "TaskSet":
         def step(name: str, start: float, end: float) -> Progress:
             return lambda _, done: progress(name, start + (end - start) * min(done, 1))
 
-        columns, blend = recipe.columns[recipe.tasks], None
+        columns, n_all = recipe.columns[recipe.tasks], len(recipe.losses)
         shared = recipe.shared and len(columns) > 1
         shown = _shown(table, columns, rng) if shared else []
         first = step("Fitting the joint model", 0, 0.4 if recipe.blends else 1)
-        process, alone, given = fit_process(table, shown, rng, first)
-        held_out = alone.means.copy()
+        process, fitted, alone, given = fit_process(table, shown, rng, first)
+        f, blend, refinement, gap_blend = alone.means.copy(), None, None, None
         if recipe.blends:
-            n_all = len(recipe.losses)
             second = step("Growing trees", 0.4, 0.65)
-            blend = Blend.fit(process.kernel, held_out, table, shared, n_all, rng, second)
-            if shared:
-                losses = tuple(recipe.losses[task] for task in recipe.tasks)
-                blend.refine(table, losses, step("Trying FSIC", 0.65, 0.7))
-                last = step("Learning from each row's other labels", 0.7, 1)
-                given.means[:] = blend.learn_gaps(table, shown, given.means, n_all, rng, last)
-            alone.means[:] = blend.held_out
+            blend, alone.means[:] = Blend.fit(process.kernel, f, table, shared, n_all, rng, second)
+        if blend and shared:
+            losses = tuple(recipe.losses[task] for task in recipe.tasks)
+            third = step("Trying FSIC", 0.65, 0.7)
+            if refinement := choose_refinement(alone.means, table, losses, third):
+                alone.means[:] = refinement.refine(alone.means, lambda *_: third("", 1))
+            last = step("Learning from each row's other labels", 0.7, 1)
+            gap_blend, given.means[:] = GapBlend.fit(
+                blend.columns, alone.means, given.means, table, shown, n_all, rng, last
+            )
 
         def errors(estimate: Estimate, task: int, rows: Mask) -> Errors:
             labels = table.Y[:, task]
@@ -89,15 +119,22 @@ class Part:
             own = Estimate(estimate.means[rows, task], estimate.variances[rows, task])
             return Errors.of(labels[rows], own, distinct if is_yes_no else None)
 
-        helped = [table.tried[:, task] & each.any(axis=1) for task, each in enumerate(shown)]
-        return cls(
-            recipe.tasks, process, held_out, blend, _fingerprints(table.X, table.Y),
-            [errors(alone, task, rows) for task, rows in enumerate(table.tried.T)],
-            [
-                errors(given, task, rows if rows.sum() >= _FEWEST_HELPED else table.tried[:, task])
-                for task, rows in enumerate(helped)
-            ],
-        )  # fmt: skip
+        as_new = [errors(alone, task, rows) for task, rows in enumerate(table.tried.T)]
+        as_gaps = []
+        for task, cells in enumerate(shown):
+            tried = table.tried[:, task]
+            helped = tried & cells.any(axis=1)
+            as_gaps.append(errors(given, task, helped if helped.sum() >= _FEWEST_HELPED else tried))
+        seen = SeenRows(_fingerprints(table.X, table.Y), fitted, f, alone.means)
+        return cls(recipe.tasks, process, blend, refinement, gap_blend, as_new, as_gaps, seen)
+
+    def frozen(self) -> "TaskSet":
+        """Without the training rows, and with errors whose order tells no row."""
+        errors, gap_errors = (
+            [replace(each, scores=np.sort(each.scores)) for each in kind]
+            for kind in (self.errors, self.gap_errors)
+        )
+        return replace(self, errors=errors, gap_errors=gap_errors, seen=None)
 
     def predict(self, X: Floats, known: Floats, coverage: float) -> tuple[Floats, Floats]:
         """Each cell's prediction, and the half-width of its interval.
@@ -106,8 +143,8 @@ class Part:
         """
         is_gap = np.isnan(known)
         seen, rows = np.full(len(X), -1), np.flatnonzero(~is_gap.all(axis=1))
-        if len(rows):
-            seen[rows] = self._recognise(X[rows], known[rows])
+        if self.seen and len(rows):
+            seen[rows] = self.seen.find(X[rows], known[rows])
         start = self._start(X, seen)
         values, margins = _calibrated(start.alone, self.errors, coverage)
         rows = rows[is_gap[rows].any(axis=1)]
@@ -120,7 +157,7 @@ class Part:
 
     def as_new(self, X: Floats, known: Floats) -> Floats:
         """Every cell from the features alone, and a training row's as if it were held out."""
-        start = self._start(X, self._recognise(X, known))
+        start = self._start(X, self.seen.find(X, known) if self.seen else np.full(len(X), -1))
         return _calibrated(start.alone, self.errors, 0.5)[0]
 
     def try_out(self, X: Floats, Y: Floats, shown: list[Mask]) -> Floats:
@@ -147,32 +184,27 @@ class Part:
         return tried
 
     def _start(self, X: Floats, seen: Indices) -> _Start:
-        f, spread = self.process.prior(X, seen >= 0)
-        f[seen >= 0] = self.held_out[seen[seen >= 0]]
-        alone = self.process.alone(f, spread)
+        is_seen, is_new = seen >= 0, seen < 0
+        f, spread = self.process.prior(X, is_seen)
+        means = f.copy()
+        if self.seen:
+            f[is_seen], means[is_seen] = self.seen.f[seen[is_seen]], self.seen.means[seen[is_seen]]
         if self.blend:
-            alone = alone._replace(means=self.blend.alone(X, f, seen))
-        return _Start(X, seen, f, spread, alone)
+            means[is_new] = self.blend.predict(X[is_new], f[is_new])
+        if self.refinement:
+            means[is_new] = self.refinement.refine(means[is_new])
+        return _Start(X, seen, f, spread, self.process.alone(means, spread))
 
     def _given(self, start: _Start, rows: Indices, known: Floats, wanted: slice) -> Estimate:
-        given = self.process.given(
-            start.f[rows], start.spread[rows], known, start.seen[rows], wanted
-        )
-        if self.blend is None:
-            return given
-        X, alone = start.X[rows], start.alone.means[rows]
-        return given._replace(means=self.blend.given(X, alone, given.means, known, wanted))
-
-    def _recognise(self, X: Floats, known: Floats) -> Indices:
-        """The training row with the same features and labels, or −1.
-
-        The model has learned such a row's labels, so its errors on them would be too small.
-        """
-        distinct, first = np.unique(self.fingerprints, return_index=True)
-        places = np.minimum(
-            distinct.searchsorted(wanted := _fingerprints(X, known)), len(first) - 1
-        )
-        return np.where(distinct[places] == wanted, first[places], -1)
+        means, variances = self.process.given(start.f[rows], start.spread[rows], known, wanted)
+        if self.seen:
+            is_seen = start.seen[rows] >= 0
+            fitted = self.seen.fitted[start.seen[rows[is_seen]]]
+            means[is_seen] = self.process.with_noise(fitted, known[is_seen])[:, wanted]
+        if self.gap_blend:
+            X, alone = start.X[rows], start.alone.means[rows]
+            means = self.gap_blend.predict(X, alone, means, known, wanted)
+        return Estimate(means, variances)
 
 
 def _shown(table: Table, columns: Indices, rng: np.random.Generator) -> list[Mask]:
@@ -205,14 +237,13 @@ def _fingerprints(X: Floats, Y: Floats) -> Indices:
 
 MOST_TASKS_TOGETHER = 64
 MOST_ROWS = 100_000
-# A part holds its rows' features, and the inverse of each row's block of Ψ.
+# A set holds its rows' features, and the inverse of each row's block of Ψ.
 _MOST_FEATURE_CELLS = 20_000_000
 _MOST_BLOCK_CELLS = 50_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class JointModel:
-    """The parts, and the scalings that they work under.
+class JointModel(Part, frozen=True, tag="joint"):
+    """The sets of tasks, and the scalings that they work under.
 
     Attributes
     ----------
@@ -224,7 +255,7 @@ class JointModel:
     low: Floats
     high: Floats
     targets: Scaling
-    parts: list[Part]
+    sets: list[TaskSet] = msgspec.field(name="parts")
     notes: list[str]
 
     @classmethod
@@ -243,7 +274,7 @@ class JointModel:
                 n_sampled = max(n_sampled, len(rows))
             own = model._scaling_of(tasks).apply_to_labels(own.on_rows(rows))
             table = Table.of(features.apply(take_rows(X, rows)), own, rng)
-            model.parts.append(Part.fit(table, recipe._replace(tasks=tasks), rng, report))
+            model.sets.append(TaskSet.fit(table, recipe._replace(tasks=tasks), rng, report))
         if len(sets) > 1:
             model.notes.append(
                 f"To bound time and memory, the tasks are modelled in {len(sets)} sets of "
@@ -254,7 +285,7 @@ class JointModel:
                 f"To bound time and memory, it learns from a sample of {n_sampled:,} of the "
                 f"{len(labels.labelled_rows):,} labelled rows. Every row is still predicted."
             )
-        if len(model.parts[0].process.kernel.columns) < X.shape[1]:
+        if len(model.sets[0].process.kernel.columns) < X.shape[1]:
             model.notes.append(
                 f"To bound time and memory with {X.shape[1]:,} features, the process is linear "
                 "in most of them." + " Trees and ridge may see samples of the rows." * recipe.blends
@@ -264,50 +295,65 @@ class JointModel:
     def scaled(self, X: Floats) -> Floats:
         return self.features.apply(X.clip(self.low, self.high))
 
-    def predict(
+    @property
+    def n_tasks(self) -> int:
+        return len(self.targets.mean)
+
+    @property
+    def parts(self) -> list[TaskSet]:
+        return self.sets
+
+    def frozen(self) -> "JointModel":
+        return msgspec.structs.replace(self, sets=[each.frozen() for each in self.sets])
+
+    def predict(self, X: Floats, *given: Any, **more: Any) -> Any:
+        both = self.predict_given(X, *given, **more)
+        return both if given else both[0]
+
+    def predict_given(
         self,
         X: Floats,
         known: Floats | None = None,
         coverage: float = 0.9,
         progress: Progress = no_progress,
     ) -> tuple[Floats, Floats]:
-        """As `Part.predict`, for all tasks in their own units. One with no label gets a mean."""
+        """As `TaskSet.predict`, for all tasks in their own units. One with no label gets a mean."""
         values = np.tile(self.targets.mean, (len(X), 1))
         margins = np.full_like(values, np.inf)
         for rows, scaled in self._chunks(X, progress):
             given = np.full_like(values[rows], np.nan) if known is None else known[rows]
-            for part in self.parts:
-                scaling = self._scaling_of(part.tasks)
-                means, halves = part.predict(scaled, scaling.apply(given[:, part.tasks]), coverage)
-                values[rows, part.tasks] = scaling.invert(means)
-                margins[rows, part.tasks] = halves * scaling.scale
+            for each in self.sets:
+                scaling = self._scaling_of(each.tasks)
+                means, halves = each.predict(scaled, scaling.apply(given[:, each.tasks]), coverage)
+                values[rows, each.tasks] = scaling.invert(means)
+                margins[rows, each.tasks] = halves * scaling.scale
         return values, margins
 
     def as_new(self, X: Floats, Y: Floats, progress: Progress) -> Floats:
-        """As `Part.as_new`, from labels in their own units to predictions in z-scores."""
+        """As `TaskSet.as_new`, from labels in their own units to predictions in z-scores."""
         values = np.zeros_like(Y)
         for rows, scaled in self._chunks(X, progress):
             known = self.targets.apply(Y[rows])
-            for part in self.parts:
-                values[rows, part.tasks] = part.as_new(scaled, known[:, part.tasks])
+            for each in self.sets:
+                values[rows, each.tasks] = each.as_new(scaled, known[:, each.tasks])
         return values
 
     def try_out(self, X: Floats, Y: Floats, patterns: GapPatterns, progress: Progress) -> Floats:
-        """As `Part.try_out`, with labels hidden in these patterns."""
+        """As `TaskSet.try_out`, with labels hidden in these patterns."""
         tried, rng = np.zeros((3, *Y.shape)), np.random.default_rng(0)
         tried[1] = self.targets.mean
         for rows, scaled in self._chunks(X, progress):
             known = ~np.isnan(Y[rows])
-            for part in self.parts:
-                tasks, scaling = part.tasks, self._scaling_of(part.tasks)
+            for each in self.sets:
+                tasks, scaling = each.tasks, self._scaling_of(each.tasks)
                 shown = [patterns.shown(known, task, rng)[:, tasks] for task in tasks]
-                own = part.try_out(scaled, scaling.apply(Y[rows][:, tasks]), shown)
+                own = each.try_out(scaled, scaling.apply(Y[rows][:, tasks]), shown)
                 own[1] = scaling.invert(own[1])
                 tried[:, rows, tasks] = own
         return tried
 
     def _chunks(self, X: Floats, progress: Progress) -> Iterator[tuple[slice, Floats]]:
-        widest = max(len(part.tasks) for part in self.parts)
+        widest = max(len(each.tasks) for each in self.sets)
         for rows in row_chunks(len(X), max(widest**2, X.shape[1], MOST_CENTRES), 2**22):
             progress("Predicting", rows.start / len(X))
             yield rows, self.scaled(X[rows])
@@ -331,8 +377,8 @@ def _sets_of_tasks(
     return [np.sort(each) for each in np.array_split(ordered, n_sets)]
 
 
-def _most_rows(labels: Labels, n_features: int, n_parts: int) -> int:
+def _most_rows(labels: Labels, n_features: int, n_sets: int) -> int:
     block_cells = np.sum(np.bincount(labels.rows) ** 2) / len(labels.labelled_rows)
     return int(
-        min(MOST_ROWS / n_parts, _MOST_FEATURE_CELLS / n_features, _MOST_BLOCK_CELLS / block_cells)
+        min(MOST_ROWS / n_sets, _MOST_FEATURE_CELLS / n_features, _MOST_BLOCK_CELLS / block_cells)
     )

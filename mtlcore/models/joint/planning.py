@@ -289,18 +289,18 @@ def rank_blanks(
     tasks are one cell.
     """
     best, total = np.empty((4, 0)), 0.0
-    for number, part in enumerate(model.parts):
-        tasks, blank = part.tasks, np.flatnonzero(~known[:, part.tasks].all(axis=1))
-        is_together = columns[tasks, None] == columns[tasks]
+    for number, task_set in enumerate(model.sets):
+        tasks, blank = task_set.tasks, np.flatnonzero(~known[:, task_set.tasks].all(axis=1))
+        process, is_together = task_set.process, columns[tasks, None] == columns[tasks]
         shares = 1 / is_together.sum(axis=0)
-        for chunk in row_chunks(len(blank), max(len(tasks) ** 2, len(part.process.centres))):
+        for chunk in row_chunks(len(blank), max(len(tasks) ** 2, len(process.centres))):
             progress(
-                "Ranking the blank cells", (number + chunk.start / len(blank)) / len(model.parts)
+                "Ranking the blank cells", (number + chunk.start / len(blank)) / len(model.sets)
             )
             rows = blank[chunk]
             has = known[np.ix_(rows, tasks)]
-            spread = part.process.prior(model.scaled(X[rows]), np.zeros(len(rows), dtype=bool))[1]
-            C = part.process.covariances(spread)
+            spread = process.prior(model.scaled(X[rows]), np.zeros(len(rows), dtype=bool))[1]
+            C = process.covariances(spread)
             C -= C @ padded_precisions(C, has) @ C
             C *= np.sqrt(np.outer(shares, shares))
             total += np.einsum("itt->", C)

@@ -17,6 +17,7 @@ from mtlcore.base.arrays import (
     row_chunks,
     sample_rows,
 )
+from mtlcore.base.kernels import matern_and_slope, matern_kernel
 from mtlcore.base.labels import Labels, fair_rows
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.fetr.solvers import conjugate_gradients
@@ -45,7 +46,7 @@ class Kernel:
     linear: float
 
     def __call__(self, A: Floats, B: Floats) -> Floats:
-        K = _matern(_squared_distances(self.stretch(A), self.stretch(B)))[0]
+        K = matern_kernel(self.stretch(A), self.stretch(B))
         return K + self.linear / A.shape[1] * (A @ B.T) + 1
 
     def most_relevant(self, most: int) -> Indices:
@@ -125,7 +126,7 @@ class _Sample:
         if len(self.y) == 0:
             return 0.0, np.zeros_like(kernel.scales), np.zeros(3)
         U = kernel.stretch(self.X)
-        K, slopes = _matern(_squared_distances(U, U))
+        K, slopes = matern_and_slope(U, U)
         K += kernel.linear * self.products + 1
         factor = cholesky(amplitude * K + noise * np.eye(len(K)), lower=True, check_finite=False)
         inverse = inverse_from(factor)
@@ -136,21 +137,6 @@ class _Sample:
         by_linear = amplitude * kernel.linear * np.vdot(G, self.products)
         by_rest = np.array([by_linear, amplitude * np.vdot(G, K), noise * np.trace(G)])
         return self.y @ weights / 2 + np.log(np.diag(factor)).sum(), by_scale, by_rest
-
-
-def _squared_distances(A: Floats, B: Floats) -> Floats:
-    squares = A @ (-2 * B.T)
-    squares += np.einsum("ij,ij->i", A, A)[:, None]
-    squares += np.einsum("ij,ij->i", B, B)
-    return np.maximum(squares, 0, out=squares)
-
-
-def _matern(squares: Floats) -> tuple[Floats, Floats]:
-    """The kernel at these squared distances, and −2 times its slope in them."""
-    r = np.sqrt(5 * squares)
-    decay = np.exp(-r)
-    first = (1 + r) * decay
-    return first + 5 / 3 * squares * decay, 5 / 3 * first
 
 
 _ITERATIONS = 75
@@ -242,7 +228,6 @@ class Process:
     ----------
     axes, gains, spectrum : weight (k, t) along column t of `axes` has the posterior variance
         1 / (spectrum_k + 1 / gains_t).
-    fitted : (rows, tasks) the training rows' f.
     """
 
     kernel: Kernel
@@ -254,7 +239,6 @@ class Process:
     axes: Floats
     gains: Floats
     spectrum: Floats
-    fitted: Floats
 
     def prior(self, X: Floats, is_seen: Mask) -> tuple[Floats, Floats]:
         """Each row's f, and its variance along the axes. A seen row's is as if it were new."""
@@ -274,23 +258,20 @@ class Process:
     def alone(self, f: Floats, spread: Floats) -> Estimate:
         return Estimate(f, spread @ self.axes.T**2 + np.diag(self.psi))
 
-    def given(
-        self, f: Floats, spread: Floats, known: Floats, seen: Indices, wanted: slice
-    ) -> Estimate:
-        """The wanted tasks, given known cells. `seen` has a training row's position, or −1."""
+    def given(self, f: Floats, spread: Floats, known: Floats, wanted: slice) -> Estimate:
+        """The wanted tasks of new rows, given their known cells."""
         shifts, variances = condition(self.covariances(spread), known - f, wanted)
-        means, is_seen = f[:, wanted] + shifts, seen >= 0
-        # A training row's labels have moved f already, and what is left of them is noise.
-        fitted, own = self.fitted[seen[is_seen]], known[is_seen]
-        noise = KnownCells(~np.isnan(own)).solve(self.psi, own - fitted) @ self.psi
-        means[is_seen] = (fitted + noise)[:, wanted]
-        return Estimate(means, variances)
+        return Estimate(f[:, wanted] + shifts, variances)
+
+    def with_noise(self, fitted: Floats, known: Floats) -> Floats:
+        """Training rows' cells. Their labels have moved f already, and what is left is noise."""
+        return fitted + KnownCells(~np.isnan(known)).solve(self.psi, known - fitted) @ self.psi
 
 
 def fit_process(
     table: Table, shown: list[Mask], rng: np.random.Generator, progress: Progress
-) -> tuple[Process, Estimate, Estimate]:
-    """The process, and its held-out predictions: alone, and given the cells that are shown.
+) -> tuple[Process, Floats, Estimate, Estimate]:
+    """The process, its rows' f, and its held-out predictions: alone, and given the shown cells.
 
     Without `shown` the tasks are unrelated. The kernel, Ω and Ψ have enough entries to flatter
     the rows that chose them, so in a small table each share of the folds has a fit of its own.
@@ -300,7 +281,8 @@ def fit_process(
     shares = np.array_split(np.arange(len(folds)), n_shares) if n_shares else []
     step = partial(part_of, progress, "", n_parts=len(shares) + 2)
     final, system = _fit(table, everything, bool(shown), rng, step(0))
-    alone, given = (Estimate(final.fitted.copy(), np.ones_like(table.Y)) for _ in range(2))
+    fitted = system.Z @ final.weights
+    alone, given = (Estimate(fitted.copy(), np.ones_like(table.Y)) for _ in range(2))
     process = final
     for number, share in enumerate(shares or [np.arange(len(folds))], 1):
         if shares:
@@ -310,7 +292,7 @@ def fit_process(
             step(number)("", 1 if shares else position / len(share))
             alone.means[held_out] = (system.Z @ system.solve(train))[held_out]
             _try_out(process, table, held_out, shown, alone, given)
-    return final, alone, given
+    return final, fitted, alone, given
 
 
 def _fit(
@@ -349,10 +331,7 @@ def _fit(
     if weighs:
         weights = system.solve(np.arange(len(X)), is_final=True)
     axes = mixing / np.sqrt(gains)
-    fitted = Z @ weights
-    return Process(
-        kernel, omega, psi, centres, projection, weights, axes, gains, spectrum, fitted
-    ), system
+    return Process(kernel, omega, psi, centres, projection, weights, axes, gains, spectrum), system
 
 
 def _try_out(

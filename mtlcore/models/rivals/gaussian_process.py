@@ -15,13 +15,13 @@ from mtlcore.base.arrays import (
     Indices,
     inverse_from,
     rejecting_singular,
-    row_chunks,
     sample_rows,
 )
 from mtlcore.base.errors import DataError, check_count, check_number
 from mtlcore.base.estimator import MultiTaskRegressor
+from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Labels, Scaling, normalise
-from mtlcore.base.ridge import gaussian_kernel
+from mtlcore.base.parts import KernelExpansion, Part, Standardised, Sum
 from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor, ReportsSolver, StopReason
 from mtlcore.models.rivals.linear import Grid, varying_tasks
 
@@ -33,10 +33,7 @@ def informative(labels: Labels) -> Labels:
 
 
 class KernelRival(ReportsSolver, MultiTaskRegressor):
-    """Predicts Σ k(x / lengths, centres / lengths) · weights, over its (lengths, weights) terms."""
-
-    _centres: Floats
-    _terms: list[tuple[Floats, Floats]]
+    """Predicts by a sum of Gaussian kernel expansions on z-scores."""
 
     def _standardise(self, X: Floats, labels: Labels) -> tuple[Floats, Labels]:
         """Z-score the labelled rows and their labels."""
@@ -46,13 +43,15 @@ class KernelRival(ReportsSolver, MultiTaskRegressor):
         self._features = Scaling.of_columns(X)
         return self._features.apply(X), self._targets.apply_to_labels(labels)
 
-    def _predict(self, X: Floats) -> Floats:
-        scaled = np.zeros((len(X), self.n_tasks_))
-        for chunk in row_chunks(len(X), len(self._centres)):
-            rows = self._features.apply(X[chunk])
-            for lengths, weights in self._terms:
-                scaled[chunk] += gaussian_kernel(rows / lengths, self._centres / lengths) @ weights
-        return self._targets.invert(scaled * self._varying)
+    def _keep_terms(self, centres: Floats, terms: list[tuple[Floats, Floats]]) -> None:
+        """Each term has its length scales, and its weights (centres × tasks)."""
+        zeros = np.zeros(self.n_tasks_)
+        expansions: list[Part] = [
+            KernelExpansion("gaussian", lengths, centres, weights * self._varying, zeros)
+            for lengths, weights in terms
+        ]
+        total = Sum(expansions, np.ones(len(terms)))
+        self._part = Standardised(self._features, total, self._targets)
 
 
 LEAST_NOISE = 1e-4
@@ -268,7 +267,7 @@ class MultiTaskGP(KernelRival):
         K[np.diag_indices(len(K))] += self.covariance_.noise[labels.tasks]
         a = cho_solve(cho_factor(K.T, overwrite_a=True, check_finite=False), labels.values)
         weights = csr_array((a, (labels.rows, labels.tasks)), shape=labels.shape) @ tasks
-        self._centres, self._terms = X, [(lengths, weights)]
+        self._keep_terms(X, [(lengths, weights)])
         self.report_ = monitor.report(stop_reason)
         self.report_.warn_unless_converged("MultiTaskGP", "Raise max_iter.")
         return self

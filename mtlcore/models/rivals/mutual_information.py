@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from mtlcore.base.arrays import Evaluate, Floats, Indices, sample_rows
+from mtlcore.base.arrays import Evaluate, Floats, sample_rows
 from mtlcore.base.errors import DataError, check_count, check_number
 from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.base.labels import Labels, Scaling
+from mtlcore.base.parts import Logistic, Part
 from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor, ReportsSolver
 from mtlcore.models.rivals.linear import Grid, varying_tasks
 
@@ -103,12 +104,8 @@ class MutualInformation(ReportsSolver, LinearMultiTaskRegressor):
         self.report_ = monitor.report(SCIPY_STOP_REASONS[result.status])
         return result.x.reshape(start.shape)
 
-    def _predict(self, X: Floats) -> Floats:
-        return self._no + (self._yes - self._no) * expit(super()._predict(X))
-
-    def _predict_own(self, X: Floats, tasks: Indices) -> Floats:
-        no, yes = self._no[tasks], self._yes[tasks]
-        return no + (yes - no) * expit(super()._predict_own(X, tasks))
+    def as_part(self) -> Part:
+        return Logistic(super().as_part(), self._no, self._yes)
 
 
 def _codes(labels: Labels) -> Floats:

@@ -9,8 +9,9 @@ from sklearn.base import clone
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.base.estimator import LinearMultiTaskRegressor, MultiTaskRegressor
-from mtlcore.base.labels import Labels, RowRule, Scaling, original_units
-from mtlcore.base.ridge import PENALTIES, RidgePath, best_penalties, pooled_ridge
+from mtlcore.base.labels import Labels, Scaling, original_units
+from mtlcore.base.parts import ByTask, Chain, Linear, Part, Standardised
+from mtlcore.base.ridge import PENALTIES, fit_ridge, pooled_ridge
 from mtlcore.base.solving import Callback, Progress
 from mtlcore.models.learners import OnLearners
 
@@ -23,7 +24,6 @@ class Unshared(MultiTaskRegressor):
 
     def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
         features, labels = self._validate_training(X, Y)
-        self._mean = labels.values.mean()
         self.models_ = {
             task: clone(self.estimator).fit(
                 features[labels.rows[cells]], labels.values[cells], callback=callback
@@ -31,13 +31,13 @@ class Unshared(MultiTaskRegressor):
             for task, cells in enumerate(labels.task_slices())
             if labels.counts[task]
         }
-        return self
-
-    def _predict(self, X: Floats) -> Floats:
-        predictions = np.full((len(X), self.n_tasks_), self._mean)
+        parts: list[Part] = [
+            Linear.constant(labels.values.mean(), features.shape[1])
+        ] * self.n_tasks_
         for task, model in self.models_.items():
-            predictions[:, task] = model.predict(X)
-        return predictions
+            parts[task] = model.as_part()
+        self._part = ByTask.one_each(parts)
+        return self
 
 
 _INTERCEPT_PENALTIES = np.logspace(-1, 4, 11)
@@ -137,37 +137,33 @@ class Stacking(OnLearners):
     def _build(self, X: Floats, labels: Labels, progress: Progress) -> None:
         in_folds, stacked = self.learners_.out_of_fold(X)
         S = np.vstack(in_folds)
-        self._scaling = Scaling.of_columns(S if len(S) else np.zeros((1, labels.n_tasks)))
-        self._weights, self._intercepts = np.zeros((labels.n_tasks,) * 2), np.zeros(labels.n_tasks)
+        scaling = Scaling.of_columns(S if len(S) else np.zeros((1, labels.n_tasks)))
+        weights, intercepts = np.zeros((labels.n_tasks,) * 2), np.zeros(labels.n_tasks)
         corrected = S[stacked.rows, stacked.tasks]
         for task, cells in enumerate(stacked.task_slices()):
             progress("Stacking", task / labels.n_tasks)
-            Z = self._scaling.apply(S[stacked.rows[cells]])
+            Z = scaling.apply(S[stacked.rows[cells]])
             residuals = stacked.values[cells] - corrected[cells]
             if len(Z) >= _FEWEST_LABELS:
                 rule = stacked.rule_for(stacked.rows[cells])
-                self._weights[:, task], self._intercepts[task] = _ridge(Z, residuals, rule)
+                ridge = fit_ridge(Z, residuals[:, None], rule, _PENALTIES).part
+                weights[:, [task]], intercepts[[task]] = ridge.weights, ridge.intercepts
                 corrected[cells] += _cross_fitted(Z, residuals)
         fold_of_cell = np.searchsorted(
             np.cumsum(list(map(len, in_folds))), stacked.rows, side="right"
         )
         self.validation_predictions_ = [corrected[fold_of_cell == n] for n in range(len(in_folds))]
-
-    def _predict(self, X: Floats) -> Floats:
-        S = self.learners_._predict(X)
-        return S + self._scaling.apply(S) @ self._weights + self._intercepts
-
-
-def _ridge(Z: Floats, y: Floats, rule: RowRule | None = None) -> tuple[Floats, float]:
-    path = RidgePath(Z, y[:, None], rule=rule)
-    weights, intercepts = path.solve(best_penalties(path.loo_errors(_PENALTIES), _PENALTIES)[0])
-    return weights[:, 0], intercepts[0]
+        # On z-scores, the identity keeps each task's own prediction.
+        second = Linear(
+            np.eye(labels.n_tasks) + weights / scaling.scale, intercepts / scaling.scale
+        )
+        self._part = Chain(self.learners_.as_part(), Standardised(scaling, second, scaling))
 
 
 def _cross_fitted(Z: Floats, y: Floats) -> Floats:
     """Corrections that did not see their own label, so that the validation score is honest."""
     corrections, folds = np.empty(len(y)), np.arange(len(y)) % _INNER_FOLDS
     for fold in range(_INNER_FOLDS):
-        weights, intercept = _ridge(Z[folds != fold], y[folds != fold])
-        corrections[folds == fold] = Z[folds == fold] @ weights + intercept
+        ridge = fit_ridge(Z[folds != fold], y[folds != fold, None], penalties=_PENALTIES).part
+        corrections[folds == fold] = ridge.predict(Z[folds == fold])[:, 0]
     return corrections

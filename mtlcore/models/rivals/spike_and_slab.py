@@ -10,8 +10,8 @@ from scipy.special import expit, logit, rel_entr
 
 from mtlcore.base.arrays import Floats, inverse_from, sample_rows
 from mtlcore.base.errors import DataError, check_count, check_number
+from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Labels
-from mtlcore.base.ridge import gaussian_kernel
 from mtlcore.base.solving import Callback, Monitor, StopReason
 from mtlcore.models.rivals.gaussian_process import (
     LEAST_NOISE,
@@ -220,7 +220,8 @@ class SpikeAndSlab(ReusesWork, KernelRival):
             posterior.bases, posterior.functions, posterior.loadings, strict=True
         ):
             weights[basis] = np.outer(basis.projection @ u, mix) + weights.get(basis, 0)
-        self._terms = [(basis.lengths, total) for basis, total in weights.items()]
+        terms = [(basis.lengths, total) for basis, total in weights.items()]
+        self._keep_terms(self._centres, terms)
 
 
 def _varimax(loadings: Floats) -> Floats:

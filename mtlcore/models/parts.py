@@ -1,0 +1,8 @@
+"""Every part that a model file may hold as a whole fitted model."""
+
+from mtlcore.base.parts import InnerPart
+from mtlcore.fsic.new_rows import Refined
+from mtlcore.models.joint.model import JointModel
+from mtlcore.models.mixed import GroupModel
+
+StoredPart = InnerPart | Refined | JointModel | GroupModel
