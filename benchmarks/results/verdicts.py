@@ -11,9 +11,10 @@ from mtlcore import compare, load_dataset, make_tasks, run_study
 from mtlcore.base.stages import Work
 from mtlcore.models.fitting import Procedure
 from mtlcore.models.settings import Settings
-from mtlcore.study.trials import Protocol
+from mtlcore.study.protocol import Protocol
 from mtlcore.validation.experiment import prepare
 from mtlcore.validation.gains import Scoring
+from mtlcore.validation.splitters import SplitSettings
 
 SEEDS = range(20)
 STRUCTURES = {
@@ -68,7 +69,7 @@ def _one_seed(seed: int, structure: dict) -> tuple[dict[str, tuple[str, float]],
 
     comparison = compare(full, labels_per_task=N_LABELS // 2, learners="quick")
     verdict, work = comparison.verdict, Work()
-    splits = Protocol(3, N_LABELS // 2, seed=1000).plan(full).splits
+    splits = Protocol.of(SplitSettings(N_LABELS // 2, seed=1000), {"repeats": 3}).splits(full)
 
     def true_gain(*methods: str) -> float:
         procedures = [Procedure(name, Settings("quick"), True) for name in methods]

@@ -1,14 +1,17 @@
 """Labels as (row, task, value), with their z-scores and their losses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
+import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
 from mtlcore.base.errors import DataError, check_choice, count
+
+Splits = list[tuple[Indices, Indices]]
 
 
 class Block(NamedTuple):
@@ -20,27 +23,75 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class RowRule:
-    """How rows may be held out: those with equal keys together, and the latest if `forward`."""
+class Splitter:
+    """Which rows are held out together: those with equal `keys`, in the order of the keys.
+
+    It travels with the labels, so that verdicts, intervals and all tuning inside a fit ask the same
+    one. Each field has an entry for each row. `mtlcore.validation.splitters` has the table.
+
+    Attributes
+    ----------
+    forward : whether held-out rows come after the training rows.
+    description : what it does, as a clause after the name of the splits.
+    """
 
     keys: Floats
-    forward: bool = False
 
-    def take(self, rows: Indices | Mask) -> "RowRule":
-        return replace(self, keys=self.keys[rows])
+    forward: ClassVar[bool] = False
+    description: ClassVar[str] = ""
 
-    def splits(self, n_folds: int = 3) -> list[tuple[Indices, Indices]]:
+    @classmethod
+    def at_random(cls, n_rows: int, rng: np.random.Generator, units: Indices | None = None) -> Self:
+        """Shuffle rows, or `units` of them, each of which is numbered from 0."""
+        keys = rng.random(n_rows)
+        return cls(keys if units is None else keys[units])
+
+    def take(self, rows: Indices | Mask) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
+
+    def stack(self, below: Sequence[Self]) -> Self:
+        """For its rows, and then those of the others."""
+        columns = zip(*(vars(each).values() for each in (self, *below)), strict=True)
+        return type(self)(*map(np.concatenate, columns))
+
+    def folds(self, n_folds: int = 3) -> Splits:
         """Each fold's training and held-out rows; fewer folds, or none, if the keys are few."""
-        ordered = np.sort(self.keys)
-        first, last = ordered.searchsorted(self.keys), ordered.searchsorted(self.keys, "right")
-        # In time, the first fold needs a past to learn from.
-        n_past = 2 * self.forward
-        blocks: Indices = (first + last) * (n_past + n_folds) // max(2 * len(ordered), 1)
-        masks = (
-            (blocks < block if self.forward else blocks != block, blocks == block)
-            for block in range(n_past, n_past + n_folds)
-        )
+        masks = self._fold_masks(n_folds)
         return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if a.any() and b.any()]
+
+    splits = folds
+
+    def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
+        blocks = blocks_in_order(self.keys, n_folds)
+        return ((blocks != block, blocks == block) for block in range(n_folds))
+
+    def parts(
+        self, labelled_rows: Indices, ends: Sequence[float], shift: float, rng: np.random.Generator
+    ) -> Indices:
+        """Each row's part: 0 trains, 1 validates, 2 tests, and any other is left out.
+
+        `ends` are the shares of the labelled rows at which the three parts end. Each `shift` by
+        the test's share gives another fold.
+        """
+        units = pd.factorize(self.keys)[0]
+        places = places_in_order(rng.permutation(units.max() + 1)[units], labelled_rows)
+        return np.digitize((places + shift) % 1, ends)
+
+
+RowRule = Splitter
+
+
+def blocks_in_order(keys: Floats, n_blocks: int) -> Indices:
+    """Each row's block, among blocks of about one size that keep equal keys together."""
+    ordered = np.sort(keys)
+    first, last = ordered.searchsorted(keys), ordered.searchsorted(keys, "right")
+    return (first + last) * n_blocks // max(2 * len(ordered), 1)
+
+
+def places_in_order(keys: Floats, labelled_rows: Indices) -> Floats:
+    """Each row's share of labelled rows with a smaller key, so that equal keys stay together."""
+    labelled = np.sort(keys[labelled_rows])
+    return np.minimum(np.searchsorted(labelled, keys) / max(len(labelled), 1), 1 - 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +108,9 @@ class Labels:
         The labels.
     shape : tuple of int
         The table's (n_rows, n_tasks).
-    rule : object or None
-        It travels with the labels, so that all tuning inside a fit respects groups and time.
+    splitter : object or None
+        Which rows are held out together, so that all tuning inside a fit respects groups and
+        time. None if the rows are independent.
 
     Examples
     --------
@@ -72,7 +124,11 @@ class Labels:
     tasks: Indices
     values: Floats
     shape: tuple[int, int]
-    rule: RowRule | None = None
+    rule: Splitter | None = None
+
+    @property
+    def splitter(self) -> Splitter | None:
+        return self.rule
 
     @classmethod
     def from_dense(cls, Y: Floats) -> "Labels":
@@ -102,7 +158,7 @@ class Labels:
         )
         order = np.argsort(tasks, kind="stable")
         rules = [table.rule for table in tables if table.rule]
-        rule = replace(rules[0], keys=np.concatenate([r.keys for r in rules])) if rules else None
+        rule = rules[0].stack(rules[1:]) if rules else None
         shape = int(starts[-1]), tables[0].n_tasks
         return cls(rows[order], tasks[order], values[order], shape, rule)
 
@@ -150,8 +206,13 @@ class Labels:
         order, values = np.lexsort((rows, tasks)), np.append(self.values, other.values)
         return replace(self, rows=rows[order], tasks=tasks[order], values=values[order])
 
-    def rule_for(self, rows: Indices) -> RowRule | None:
+    def rule_for(self, rows: Indices) -> Splitter | None:
         return self.rule.take(rows) if self.rule else None
+
+    splitter_for = rule_for
+
+    def under(self, splitter: Splitter | None) -> "Labels":
+        return replace(self, rule=splitter)
 
     def of_tasks(self, tasks: Sequence[int]) -> "Labels":
         """The labels of the table made of these tasks, which must be in ascending order."""
@@ -203,9 +264,6 @@ class Labels:
         Y = np.full(self.shape, np.nan)
         Y[self.rows, self.tasks] = self.values
         return Y
-
-
-Splits = list[tuple[Indices, Indices]]
 
 
 def fair_rows(labels: Labels, most: int, rng: np.random.Generator) -> Indices:

@@ -127,17 +127,20 @@ class Checked:
 
     def __post_init__(self) -> None:
         for each in fields(self):  # type: ignore[arg-type]
-            if "control" in each.metadata:
+            if each.metadata.get("control"):
                 each.metadata["control"].check(each.name, getattr(self, each.name))
 
 
 def controls_of(settings: Any, prefix: str = "") -> dict[str, Control]:
-    """The controls of a settings object and of those within it, by key."""
+    """The controls of a settings object and of those within it, by key.
+
+    A field whose control is None is not looked into.
+    """
     found = {}
     for each in fields(settings):
         if control := each.metadata.get("control"):
             found[control.key] = replace(control, path=prefix + each.name)
-        elif is_dataclass(inner := getattr(settings, each.name)):
+        elif "control" not in each.metadata and is_dataclass(inner := getattr(settings, each.name)):
             found |= controls_of(inner, f"{prefix}{each.name}.")
     return found
 

@@ -11,19 +11,21 @@ import pandas as pd
 from mtlcore.base.errors import DataError
 from mtlcore.base.settings import controls_of
 from mtlcore.base.solving import Progress, no_progress
-from mtlcore.base.wording import NONE_TO_HOLD_OUT, Tone, significant
+from mtlcore.base.wording import NONE_TO_HOLD_OUT, Finding, significant
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.fitting import Procedure
 from mtlcore.models.interface import Kind
 from mtlcore.models.methods import METHODS, default_methods, with_companions
 from mtlcore.models.settings import Settings
-from mtlcore.study.trials import Protocol, Results, evaluate
+from mtlcore.study.protocol import Protocol
+from mtlcore.study.trials import Results, evaluate
 from mtlcore.study.verdicts import holds_against, judge, losing_tasks
 from mtlcore.validation.gains import METRIC_NAMES
+from mtlcore.validation.splitters import SplitSettings
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(Finding):
     """Whether sharing helps, judged on labels that no method's tuning saw.
 
     Attributes
@@ -51,16 +53,11 @@ class Verdict:
     (True, 'fetr', 'fetr_unshared')
     """
 
-    text: str
-    sharing_helps: bool
-    winner: str | None
+    sharing_helps: bool = False
+    winner: str | None = None
     challenger: str | None = None
     baseline: str | None = None
     losing_tasks: tuple[str, ...] = ()
-    tone: Tone = "neutral"
-
-    def __str__(self) -> str:
-        return self.text
 
     @property
     def winner_caveat(self) -> str:
@@ -170,7 +167,7 @@ class Comparison:
         ]
         if not sharing:
             text = "There is no verdict without results both with and without sharing."
-            return Verdict(text, False, self.winner)
+            return Verdict(text, winner=self.winner)
         results, best_unshared = self.results, of_kind("unshared")[0]
         gains = {name: results.gains(name, str(METHODS[name].unshared)) for name in sharing}
         helped = [name for name in sharing if gains[name].outcome == "better"]
@@ -190,7 +187,7 @@ class Comparison:
         )
         has_more = results.protocol.repeats < max(controls_of(Protocol())["repeats"].numbers)
         text = found.text + " More repeats would narrow the interval." * (is_open and has_more)
-        return Verdict(text, bool(worthwhile), self.winner, *about, found.tone)
+        return Verdict(text, found.tone, bool(worthwhile), self.winner, *about)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -229,7 +226,7 @@ class Comparison:
         results = self.results
         sizes = [np.median(results.counts(part)[0]) for part in ("train", "validation", "test")]
         notes = [
-            f"{results.protocol.plan(self._dataset).description} The median task has "
+            f"{results.protocol.explain(self._dataset)} The median task has "
             "{:,.0f} training, {:,.0f} validation and {:,.0f} test labels.".format(*sizes),
             f"Gains are in {results.scoring.unit}, between the mean test scores. Their ± is a 95% "
             "paired interval that allows for the overlap between splits.",
@@ -394,8 +391,9 @@ def compare(
     dataset : `Dataset`
         From `load_dataset` or `make_tasks`. With a time column, the splits are successive periods.
     methods : sequence of str, optional
-        Names from :doc:`/comparing`; by default a few that suit the data. Ridge, each method's form
-        without sharing and, on grouped data, pooled ridge with task intercepts are always added.
+        Names from :doc:`/comparing`; by default the method that `run_study` would use, and its
+        usual rivals. Ridge, each method's form without sharing and, on grouped data, pooled ridge
+        with task intercepts are always added.
     repeats : int, default=5
         The number of splits, or of folds.
     labels_per_task : int, "auto" or "all", default="auto"
@@ -447,7 +445,8 @@ def compare(
     """
     if not isinstance(dataset, Dataset):
         raise TypeError("compare needs a Dataset. Make one with mtlcore.load_dataset.")
-    protocol = Protocol(repeats, labels_per_task, rows, holdout, refit, learners, seed)
+    protocol = Protocol.of(SplitSettings(labels_per_task, rows, seed=seed), {})
+    protocol = replace(protocol, repeats=repeats, holdout=holdout, refit=refit, learners=learners)
     return run_comparison(dataset, (), methods, protocol, progress, n_jobs, scheduler)
 
 
@@ -471,9 +470,9 @@ def run_comparison(
     chosen = (methods,) if isinstance(methods, str) else tuple(methods or default_methods(dataset))
     settings = Settings(protocol.learners)
     procedures = [Procedure(name, settings, True) for name in with_companions(chosen, dataset)]
-    results = evaluate(whole, tasks, procedures, protocol.plan(whole), progress, n_jobs, scheduler)
+    results = evaluate(whole, tasks, procedures, protocol, progress, n_jobs, scheduler)
     if results is None:
         raise DataError(NONE_TO_HOLD_OUT)
     # Every split counts alike, as in the table of scores.
     scoring = replace(results.scoring, weights=np.ones_like(results.scoring.weights))
-    return Comparison(replace(results, scoring=scoring, protocol=protocol), dataset)
+    return Comparison(replace(results, scoring=scoring), dataset)

@@ -34,6 +34,7 @@ from mtlcore.study.predictions import (
     for_own_rows,
     intervals,
 )
+from mtlcore.study.protocol import Protocol
 from mtlcore.study.settings import (
     GENERATED,
     UPLOAD,
@@ -41,13 +42,11 @@ from mtlcore.study.settings import (
     GeneratorSettings,
     Study,
 )
-from mtlcore.study.trials import Plan, Results
+from mtlcore.study.trials import Results
 from mtlcore.study.verdicts import (
-    cross_validation,
     describe_test,
     does_harm,
     judge_procedure,
-    other_draws,
     try_out,
 )
 from mtlcore.validation.experiment import Experiment, Part, narrowed, prepare
@@ -159,10 +158,10 @@ class StudyRun:
 
     def check(self, method: str) -> Finding:
         """The verdict on what `fit` gives, over other draws of the labels."""
-        plan = other_draws(self.dataset, self.study.split)
-        results = self._try_out(Procedure(method, self._at_sliders(method), False), plan)
+        protocol = Protocol.other_draws(self.dataset, self.study.split)
+        results = self._try_out(Procedure(method, self._at_sliders(method), False), protocol)
         verdict, unshared = (
-            judge_procedure(results, method, self.dataset, plan),
+            judge_procedure(results, method, self.dataset),
             METHODS[method].unshared,
         )
         if unshared and results and does_harm(results.gains(method, unshared)):
@@ -209,27 +208,26 @@ class StudyRun:
         fitted = {name: getattr(settings, name) for name in (*reads, "chosen")}
         return replace(self.study, **fitted, tuned=self.procedure.tuned)
 
-    def plan(self, part: Part = "validation") -> Plan:
+    def plan(self, part: Part = "validation") -> Protocol:
         """How the procedure is scored: by cross-validation, or on the pages' test rows."""
         split = self.study.split
         if part == "validation":
-            return cross_validation(self.whole_dataset, self.procedure, split.seed)
+            return Protocol.cross_validation(self.whole_dataset, self.procedure, split.seed)
         validation = split.validation if self.dataset.layout == "predictions" else 0
         split = replace(split, labels_per_task="all", validation=validation)
-        return Plan((split,), "the test rows", in_blocks=True)
+        return Protocol.once(split)
 
     def results(self, part: Part = "validation") -> Results | None:
         if part not in self.scored:
-            plan = replace(self.plan(part), keeps_labels=True)
-            self.scored[part] = self._try_out(self.procedure, plan)
+            self.scored[part] = self._try_out(self.procedure, self.plan(part))
         return self.scored[part]
 
     def assessment(self, part: Part = "validation") -> Assessment | None:
         results = self.results(part)
         return Assessment(self.exported, results.held_out(self.study.method)) if results else None
 
-    def _try_out(self, procedure: Procedure, plan: Plan) -> Results | None:
-        return try_out(self.work, self.whole_dataset, self.study.tasks, procedure, plan)
+    def _try_out(self, procedure: Procedure, protocol: Protocol) -> Results | None:
+        return try_out(self.work, self.whole_dataset, self.study.tasks, procedure, protocol)
 
     def verdicts(self) -> list[Finding]:
         """Say whether sharing helps the predictions that `predict` gives.
@@ -263,7 +261,7 @@ class StudyRun:
         """
         method, dataset = self.study.method, self.dataset
         results, unshared = self.results(), METHODS[method].unshared
-        found = [judge_procedure(results, method, dataset, self.plan())]
+        found = [judge_procedure(results, method, dataset)]
         gaps = None
         if results and METHODS[method].fills_gaps and (assessment := self.assessment()):
             gaps = assessment.judge_gaps(results.scoring)

@@ -1,27 +1,26 @@
 """Repeating procedures over splits, here, in several processes, or on a Dask cluster."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from time import perf_counter
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from mtlcore.base.arrays import Floats, Indices, Mask
-from mtlcore.base.errors import BUG_NOTE, DataError, check_choice, check_count
-from mtlcore.base.labels import Labels, RowRule, fair_rows
-from mtlcore.base.settings import Checked, controls_of, setting
+from mtlcore.base.errors import BUG_NOTE, DataError, check_choice
+from mtlcore.base.labels import Labels, Splitter, fair_rows
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.base.stages import Work
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Fit, Procedure, variances_of
 from mtlcore.models.methods import METHODS
-from mtlcore.models.settings import LEARNERS
+from mtlcore.study.protocol import Protocol as Protocol
 from mtlcore.validation.experiment import Experiment, Part, prepare
 from mtlcore.validation.gains import (
     Gains,
@@ -31,7 +30,7 @@ from mtlcore.validation.gains import (
     overlap_of,
     task_scores,
 )
-from mtlcore.validation.splitters import SplitSettings, repeated_splits
+from mtlcore.validation.splitters import SplitSettings
 
 _MOST_LABELS = 50_000
 _FEWEST_ROWS = 500
@@ -97,28 +96,6 @@ class HeldOutLabels:
 _BLOCKS = 8
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The splits on which procedures are repeated, and how.
-
-    Attributes
-    ----------
-    n_rounds : how many times the splits test each label, where they test all.
-    in_blocks : whether the only split's test rows are scored in blocks, for an interval.
-    refit : None to score the test only. Otherwise the validation labels are scored too, and then
-        trained on or not, and a method that fails costs the others nothing.
-    keeps_labels : whether the last procedure's prediction of each test label is kept.
-    """
-
-    splits: tuple[SplitSettings, ...]
-    description: str
-    in_blocks: bool = False
-    most_rows: int | None = None
-    refit: bool | None = None
-    n_rounds: int = 1
-    keeps_labels: bool = False
-
-
 class Trial(NamedTuple):
     """One method on one split: scores (blocks × tasks), or why there are none."""
 
@@ -149,8 +126,8 @@ class Results:
     ----------
     task_names : list of str of length n_tasks
         The tasks, in the order of the scores' columns.
-    protocol : object or None
-        In a comparison, the arguments `repeats`, `labels_per_task`, `rows`, `holdout`, `refit`,
+    protocol : object
+        The arguments `repeats`, `labels_per_task`, `rows`, `holdout`, `refit`,
         `learners` and `seed` of `compare`, as attributes.
 
     Examples
@@ -165,7 +142,7 @@ class Results:
     task_names: list[str]
     repeats: list[Repeat]
     scoring: Scoring
-    protocol: Any = None
+    protocol: Protocol
 
     @property
     def failures(self) -> dict[str, str]:
@@ -221,7 +198,7 @@ class Results:
         return np.vstack([getattr(repeat.trials[method], part) for repeat in self.repeats])
 
     def held_out(self, method: str) -> HeldOutLabels:
-        """Its predictions of the test labels, if the plan kept them."""
+        """Its predictions of the test labels, unless this is a comparison."""
         kept = (repeat.trials[method].held_out for repeat in self.repeats)
         return HeldOutLabels.joined([each for each in kept if each is not None])
 
@@ -274,13 +251,17 @@ def evaluate(
     dataset: Dataset,
     tasks: tuple[int, ...],
     procedures: Sequence[Procedure],
-    plan: Plan,
+    protocol: Protocol,
     progress: Progress = no_progress,
     n_jobs: int | None = 1,
     scheduler: str | None = None,
 ) -> Results | None:
     """Each procedure on each split; None if no split has labels both to learn and to score."""
-    job, numbers = partial(_repeat, dataset, tasks, procedures, plan), range(len(plan.splits))
+    splits = protocol.splits(dataset)
+    job, numbers = (
+        partial(_repeat, dataset, tasks, procedures, protocol, splits),
+        range(len(splits)),
+    )
     if scheduler is None and n_jobs in (None, 1):
         done = [job(number, progress) for number in numbers]
     else:
@@ -295,31 +276,32 @@ def evaluate(
         return None
     dataset = dataset.only_tasks(tasks) if tasks else dataset
     counts = np.vstack([repeat.counts["test"] for repeat in repeats])
-    learned = ("train",) if plan.refit is None else ("train", "validation")
+    learned = ("train", "validation") if protocol.compares else ("train",)
     n_trained = np.mean([sum(each.counts[part].sum() for part in learned) for each in repeats])
     sizes = float(n_trained), float(counts.sum(axis=1).mean()), len(dataset.labels)
-    overlap = 0 if plan.in_blocks else overlap_of(*sizes)
+    overlap = 0 if protocol.in_blocks else overlap_of(*sizes)
     variances = np.fmax.reduce([repeat.variances for repeat in repeats])
     scoring = Scoring.of(dataset, counts, variances, overlap)
-    return Results(dataset.task_names, repeats, scoring)
+    return Results(dataset.task_names, repeats, scoring, protocol)
 
 
 def _repeat(
     dataset: Dataset,
     tasks: tuple[int, ...],
     procedures: Sequence[Procedure],
-    plan: Plan,
+    protocol: Protocol,
+    splits: Sequence[SplitSettings],
     number: int,
     progress: Progress = no_progress,
 ) -> Repeat | None:
     # The split's fits share a cache of their own, and push out nothing that a slider needs.
-    work, n_splits = Work(), len(plan.splits)
-    experiment = prepare(work, dataset, plan.splits[number], tasks)
-    cells = experiment.held_out("test", plan.most_rows)
+    work, n_splits = Work(), len(splits)
+    experiment = prepare(work, dataset, splits[number], tasks)
+    cells = experiment.held_out("test", protocol.most_rows)
     can_learn = len(experiment.train.labelled_rows) > 1 or dataset.layout == "predictions"
-    if not (can_learn and len(cells) and (plan.refit is None or len(experiment.validation))):
+    if not (can_learn and len(cells) and (len(experiment.validation) or not protocol.compares)):
         return None
-    blocks = _blocks(experiment, cells) if plan.in_blocks else [np.ones(len(cells), dtype=bool)]
+    blocks = _blocks(experiment, cells) if protocol.in_blocks else [np.ones(len(cells), dtype=bool)]
     trials: dict[str, Trial] = {}
     # More threads would oversubscribe the cores, and change sums from one setup to another.
     with threadpool_limits(1), quiet_solvers():
@@ -328,8 +310,9 @@ def _repeat(
             report = part_of(
                 progress, name, number * len(procedures) + position, n_splits * len(procedures)
             )
-            own = replace(plan, keeps_labels=plan.keeps_labels and procedure is procedures[-1])
-            trial = _trial(procedure, experiment, own, blocks, replace(work, progress=report))
+            keeps_labels = procedure is procedures[-1] and not protocol.compares
+            step = replace(work, progress=report)
+            trial = _trial(procedure, experiment, protocol, blocks, step, keeps_labels)
             if "learners" in METHODS[procedure.method].reads and "independent" in trials:
                 trial = trial._replace(seconds=trial.seconds + trials["independent"].seconds)
             trials[procedure.method] = trial
@@ -347,18 +330,21 @@ def _repeat(
 def _blocks(experiment: Experiment, cells: Labels) -> list[Mask]:
     """Whole rows, or whole groups or periods, since their errors are related."""
     originals = experiment.dataset.originals
-    keys = (
-        np.random.default_rng(0).random(cells.shape[0]) if cells.rule is None else cells.rule.keys
-    )
-    splits = RowRule(keys[cells.rows if originals is None else originals[cells.rows]]).splits(
-        _BLOCKS
-    )
+    splitter = cells.splitter or Splitter.at_random(cells.shape[0], np.random.default_rng(0))
+    splits = Splitter(
+        splitter.keys[cells.rows if originals is None else originals[cells.rows]]
+    ).folds(_BLOCKS)
     everything = np.arange(len(cells))
     return [np.isin(everything, block) for _, block in splits or [(everything, everything)]]
 
 
 def _trial(
-    procedure: Procedure, experiment: Experiment, plan: Plan, blocks: list[Mask], work: Work
+    procedure: Procedure,
+    experiment: Experiment,
+    protocol: Protocol,
+    blocks: list[Mask],
+    work: Work,
+    keeps_labels: bool,
 ) -> Trial:
     cancellations, started = [], perf_counter()
 
@@ -369,17 +355,18 @@ def _trial(
             cancellations.append(cancellation)
             raise
 
-    metrics, cells = experiment.metrics, experiment.held_out("test", plan.most_rows)
+    metrics, cells = experiment.metrics, experiment.held_out("test", protocol.most_rows)
     validation = unknown = np.full((1, cells.n_tasks), np.nan)
+    refits = protocol.compares and protocol.refit
     try:
         watched("", 0)
         fit_on = partial(procedure.fit, work=replace(work, progress=watched))
-        fitted = fit_on(experiment.refitted() if plan.refit else experiment)
-        predicted, seconds = fitted.held_out("test", plan.most_rows), perf_counter() - started
+        fitted = fit_on(experiment.refitted() if refits else experiment)
+        predicted, seconds = fitted.held_out("test", protocol.most_rows), perf_counter() - started
         if not np.isfinite(predicted).all():
             raise DataError("Its predictions were not finite.")
-        if plan.refit is not None:
-            validated = fit_on(experiment) if plan.refit else fitted
+        if protocol.compares:
+            validated = fit_on(experiment) if refits else fitted
             # It trains on these labels, so it keeps predictions that did not see them.
             if METHODS[procedure.method].learns_from_validation:
                 found = validated.model.validation_predictions_[0]
@@ -387,7 +374,7 @@ def _trial(
                 found = validated.held_out("validation", None)
             validation = task_scores(experiment.validation, found, metrics)[None]
     except Exception as error:
-        if cancellations or plan.refit is None:
+        if cancellations or not protocol.compares:
             raise
         bug = f"{type(error).__name__}: {error}. {BUG_NOTE}"
         return Trial(
@@ -400,7 +387,7 @@ def _trial(
         np.array([cells.select(each).task_means((truth - own)[each] ** 2) for each in blocks]),
         seconds,
         held_out=HeldOutLabels.of(fitted, cells, predicted, np.argmax(blocks, axis=0))
-        if plan.keeps_labels
+        if keeps_labels
         else None,
         explanation=found_out.text if (found_out := fitted.explanation) else None,
     )
@@ -425,66 +412,3 @@ def _backend(scheduler: str | None) -> Iterator[None]:
         ) from error
     with client, parallel_config("dask"):
         yield
-
-
-@dataclass(frozen=True)
-class Protocol(Checked):
-    """The same for every method. `compare` describes the fields."""
-
-    repeats: int = setting(
-        5, "repeats", "Repeats", "Seeded splits, or folds. More of them narrow the intervals.",
-        (3, 5, 10, 20),
-    )  # fmt: skip
-    labels_per_task: int | Literal["auto", "all"] = "auto"
-    rows: Literal["own", "same"] = "own"
-    holdout: Literal["rows", "cells", "folds"] = setting(
-        "rows", "holdout", "Test on",
-        "New rows are unlabelled for every task. 'cells' tests each task on the rest of its rows, "
-        "which other tasks may train on: right for filling a table, but kinder than new rows.",
-        {"rows": "New rows", "folds": "New rows, by cross-validation",
-         "cells": "Gaps in labelled rows"},
-    )  # fmt: skip
-    refit: bool = setting(
-        True, "refit", "Refit on validation labels",
-        "All methods refit after tuning, or none does. The papers' tables use none.",
-    )  # fmt: skip
-    learners: str = setting(
-        "auto", "compared_learners", "Learners", "The single-task models under FSIC and stacking.",
-        LEARNERS, flag="learners",
-    )  # fmt: skip
-    seed: int = 0
-
-    @classmethod
-    def of(cls, split: SplitSettings, values: Mapping[str, Any]) -> "Protocol":
-        """With a study's labels and seed, and these controls' values by key."""
-        own = {each.path: values[key] for key, each in controls_of(cls()).items() if key in values}
-        return cls(labels_per_task=split.labels_per_task, rows=split.rows, seed=split.seed, **own)
-
-    def plan(self, dataset: Dataset) -> Plan:
-        n, follows_time = self.repeats, dataset.roles.time is not None and self.holdout != "cells"
-        # With few labels, as many validate as train, as in the FSIC paper.
-        split = SplitSettings(self.labels_per_task, self.rows, 0.3, 0.2, self.seed, True)
-        if follows_time:
-            splits = repeated_splits(replace(split, validation=0.2), n, tested_time=0.4)
-            text = f"{n} successive test periods, each predicted from earlier rows only."
-        elif self.holdout == "folds":
-            check_count("repeats", n, least=3)
-            fold = replace(split, validation=1 / n, test=1 / n)
-            splits = tuple(replace(fold, rotation=number / n) for number in range(n))
-            text = f"{n}-fold cross-validation."
-        else:
-            splits, text = (
-                repeated_splits(replace(split, holdout=self.holdout), n),
-                f"{n} seeded splits.",
-            )
-        test_rows = (
-            "Each task is tested on the rest of its rows, which other tasks may train on, and "
-            "their features are in FSIC's sample. That suits filling gaps, but overstates the "
-            "gain on new rows."
-            if self.holdout == "cells"
-            else "Test rows are unlabelled for every task, and their features are "
-            "not in FSIC's sample."
-        )
-        refit = "then refits on them as well" if self.refit else "and none refits on them"
-        text += f" {test_rows} Every method tunes on validation labels, {refit}."
-        return Plan(splits, text, refit=bool(self.refit))

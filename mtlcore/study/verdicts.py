@@ -9,75 +9,22 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import MORE_ROWS, Finding, Tone
 from mtlcore.data.building import ONE_TASK
 from mtlcore.data.dataset import Dataset
-from mtlcore.models.fitting import MOST_READ_ROWS, Procedure
+from mtlcore.models.fitting import Procedure
 from mtlcore.models.methods import METHODS, in_sentence, simple_rival
-from mtlcore.study.trials import Plan, Results, evaluate
+from mtlcore.study.protocol import Protocol
+from mtlcore.study.trials import Results, evaluate
 from mtlcore.validation.experiment import Part
 from mtlcore.validation.gains import Gains
-from mtlcore.validation.splitters import SplitSettings, repeated_splits
 
-# Labelled rows from which less work gives as good an answer; for quick and for slow procedures.
-_ROWS_FOR_ONE_ROUND = (300, 0)
-_ROWS_FOR_FIVE_FOLDS = (2000, 0)
-_ROWS_FOR_ONE_PART = (20_000, 2500)
-_JOINT_ROWS_FOR_ONE_PART = 1500
-_MOST_SCORED_ROWS = 20_000
-_MANY_FEATURES = 1000
-_ROUNDS = 3
-_OTHER_DRAWS = 20
 _MOST_NAMED = 5
 _HEAVY_LOSS = 20
 
 
-def cross_validation(dataset: Dataset, procedure: Procedure, seed: int) -> Plan:
-    """Splits that leave a procedure nearly all the labels, as an export has."""
-    everything = SplitSettings("all", "own", 0, 0, seed)
-    if dataset.layout == "predictions":
-        return Plan((everything,), "all true values, which refinement never reads", in_blocks=True)
-    n_rows, is_joint = len(dataset.labels.labelled_rows), METHODS[procedure.method].fills_gaps
-    is_slow = procedure.is_slow or METHODS[procedure.method].tunes_itself
-    is_slow |= len(dataset.roles.features) > _MANY_FEATURES
-    if n_rows >= (_JOINT_ROWS_FOR_ONE_PART if is_joint else _ROWS_FOR_ONE_PART[is_slow]):
-        split = replace(everything, test=0.2)
-        return Plan((split,), "one held-out fifth of the rows", True, _MOST_SCORED_ROWS)
-    if dataset.roles.time is not None:
-        return _periods(everything)
-    n = 5 if n_rows >= _ROWS_FOR_FIVE_FOLDS[is_slow] else 10
-    n_rounds = _ROUNDS if n_rows < _ROWS_FOR_ONE_ROUND[is_slow] else 1
-    splits = tuple(
-        replace(split, rotation=fold / n)
-        for split in repeated_splits(replace(everything, test=1 / n), n_rounds)
-        for fold in range(n)
-    )
-    description = f"{n_rounds} rounds of " * (n_rounds > 1) + f"{n}-fold cross-validation"
-    return Plan(splits, description, n_rounds=n_rounds)
-
-
-def other_draws(dataset: Dataset, split: SplitSettings) -> Plan:
-    """Splits like a page's, each with its own draw of training labels."""
-    if dataset.layout == "predictions":
-        return Plan((replace(split, validation=0),), "all true values", in_blocks=True)
-    split = replace(split, test=split.test or 0.2, validation=min(split.validation, 0.5))
-    if dataset.roles.time is not None:
-        return _periods(split)
-    splits = repeated_splits(split, _OTHER_DRAWS)
-    return Plan(splits, f"{_OTHER_DRAWS} splits like this one", most_rows=MOST_READ_ROWS)
-
-
-def _periods(split: SplitSettings) -> Plan:
-    splits = repeated_splits(split, 5, tested_time=0.3)
-    return Plan(
-        splits,
-        "5 successive periods, each predicted from earlier rows",
-        most_rows=_MOST_SCORED_ROWS,
-    )
-
-
 @stage
 def try_out(
-    work: Work, dataset: Dataset, tasks: tuple[int, ...], procedure: Procedure, plan: Plan
+    work: Work, dataset: Dataset, tasks: tuple[int, ...], procedure: Procedure, protocol: Protocol
 ) -> Results | None:
-    """A procedure on a plan's splits, with its unshared form and its simple rival."""
+    """A procedure on a protocol's splits, with its unshared form and its simple rival."""
     kept, unshared = (
         dataset.only_tasks(tasks) if tasks else dataset,
         METHODS[procedure.method].unshared,
@@ -86,10 +33,10 @@ def try_out(
     METHODS[procedure.method].check(kept)
     others = dict.fromkeys([unshared, simple_rival(procedure.method, kept)] if unshared else [])
     procedures = [*(procedure.beside(name) for name in others if name), procedure]
-    return evaluate(dataset, tasks, procedures, plan, work.progress)
+    return evaluate(dataset, tasks, procedures, protocol, work.progress)
 
 
-def judge_procedure(results: Results | None, method: str, dataset: Dataset, plan: Plan) -> Finding:
+def judge_procedure(results: Results | None, method: str, dataset: Dataset) -> Finding:
     if METHODS[method].unshared is None:
         unscored = "" if results is None else name_unscored(results.gains(method, method), dataset)
         return Finding(f"{METHODS[method].title} shares nothing between the tasks.{unscored}")
@@ -105,7 +52,9 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset, plan
         )
     verdict = judge(results, method, simple_rival(method, dataset), dataset)
     labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
-    return replace(verdict, text=f"{verdict.text} Judged on {plan.description}{labels}.")
+    return replace(
+        verdict, text=f"{verdict.text} Judged on {results.protocol.describe(dataset)}{labels}."
+    )
 
 
 def judge(results: Results, method: str, rival: str | None, dataset: Dataset) -> Finding:

@@ -99,6 +99,11 @@ class Errors:
     probability: Probability | None
 
     @classmethod
+    def of_scores(cls, scores: Floats) -> "Errors":
+        """From absolute errors, each over its row's scale if rows have one."""
+        return cls(np.sort(scores), 0.0, 0.0, None, None)
+
+    @classmethod
     def of(cls, truth: Floats, estimate: Estimate, codes: Floats | None) -> "Errors":
         """`codes` are the values of no and yes, if the task has only those."""
         means, variances = estimate
@@ -113,7 +118,9 @@ class Errors:
         scores = np.abs(truth - means) / scales
         # The likelihood of Laplace errors, which a few large ones do not decide.
         best = np.argmin(np.log(scores.mean(axis=1) + 1e-30) + np.log(scales).mean(axis=1))
-        return cls(scores[best], float(floors[best]), float(variances.min()), codes, probability)
+        return cls(
+            np.sort(scores[best]), float(floors[best]), float(variances.min()), codes, probability
+        )
 
     def values(self, means: Floats) -> Floats:
         """The means, or for a yes/no task the calibrated place between its two codes."""
@@ -121,13 +128,13 @@ class Errors:
             return means
         return self.codes[0] + np.ptp(self.codes) * self.probability(_share(means, self.codes))
 
-    def margins(self, variances: Floats, coverage: float) -> Floats:
+    def margins(self, variances: Floats | float, coverage: float) -> Floats:
         return margin(self.scores, coverage) * self._scales(variances)
 
-    def levels(self, errors: Floats, variances: Floats) -> Floats:
+    def levels(self, errors: Floats, variances: Floats | float) -> Floats:
         return levels(self.scores, np.abs(errors) / self._scales(variances))
 
-    def _scales(self, variances: Floats) -> Floats:
+    def _scales(self, variances: Floats | float) -> Floats:
         # No interval is narrower than any that held-out labels have put to the test.
         return np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
 

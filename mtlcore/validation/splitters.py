@@ -1,9 +1,10 @@
 """Which labels are held out together, and choosing settings on them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from numbers import Integral
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,23 @@ from sklearn.model_selection import BaseCrossValidator, GroupKFold, check_cv
 
 from mtlcore.base.arrays import Floats, Indices, Mask, ranks_within
 from mtlcore.base.errors import MOST_TASKS, DataError, check_choice, check_count
-from mtlcore.base.labels import Labels, LossName, RowRule
+from mtlcore.base.labels import (
+    Labels,
+    LossName,
+    Splitter,
+    blocks_in_order,
+    places_in_order,
+)
 from mtlcore.base.metrics import as_columns, kendall_tau, mean_of_known
 from mtlcore.base.settings import SEEDS, Checked, setting
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.patterns import has_many_repeats
 
-_TRAIN, _VALIDATION, _TEST = range(3)
+_TRAIN, _VALIDATION, _TEST, _UNUSED = range(4)
+# In time, the first fold needs a past to learn from.
+_PAST_BLOCKS = 2
+# The share of a period's subjects that it holds out. All their earlier rows are lost to training.
+_NEW_SUBJECTS = 1 / 3
 
 LABEL_COUNTS = (5, 10, 15, 20, 30, 40, 60, 100, 150, 200, 500, 1000)
 
@@ -73,19 +84,86 @@ class SplitSettings(Checked):
             raise DataError("validation and test must be shares of 0 or more that sum below 1.")
 
 
-def repeated_splits(
-    split: SplitSettings, n_splits: int, tested_time: float | None = None
-) -> tuple[SplitSettings, ...]:
-    """The split at successive seeds.
+class Subjects(Splitter):
+    description = "with each group's rows kept together"
 
-    In time, another seed would hold out the same rows, so each tests an earlier period of the
-    last `tested_time` of them.
-    """
-    share = 0.0 if tested_time is None else tested_time / n_splits
-    return tuple(
-        replace(split, seed=split.seed + number, test=share or split.test, rotation=number * share)
-        for number in range(n_splits)
-    )
+    @classmethod
+    def of(cls, names: ArrayLike, seed: int | None) -> Self:
+        """From each row's subject."""
+        units, distinct = pd.factorize(np.asarray(names), use_na_sentinel=False)
+        return cls.at_random(len(distinct), np.random.default_rng(seed), units)
+
+
+class Time(Splitter):
+    """The keys are times, and the latest rows are held out."""
+
+    forward = True
+    description = "each predicted from earlier rows"
+
+    def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
+        blocks = blocks_in_order(self.keys, _PAST_BLOCKS + n_folds) - _PAST_BLOCKS
+        return ((blocks < block, blocks == block) for block in range(n_folds))
+
+    def parts(
+        self, labelled_rows: Indices, ends: Sequence[float], shift: float, rng: np.random.Generator
+    ) -> Indices:
+        # Time does not wrap around: rows beyond the test's belong to no part.
+        return np.digitize(places_in_order(self.keys, labelled_rows) + shift, ends)
+
+
+@dataclass(frozen=True, eq=False)
+class SubjectsInTime(Splitter):
+    """A held-out row is of a new subject, and later than every training row."""
+
+    times: Floats
+
+    forward = True
+    description = "each predicted from earlier rows of other groups"
+
+    def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
+        by_subject, by_time = super()._fold_masks(n_folds), Time(self.times)._fold_masks(n_folds)
+        for (others, own), (past, _) in zip(by_subject, by_time, strict=True):
+            yield others & past, own & ~past
+
+    def parts(
+        self, labelled_rows: Indices, ends: Sequence[float], shift: float, rng: np.random.Generator
+    ) -> Indices:
+        periods = Time(self.times).parts(labelled_rows, ends, shift, rng)
+        # The held-out subjects come from those that a period has, so that no period stays empty.
+        parts = np.full(len(periods), _TRAIN)
+        for part in (_TEST, _VALIDATION):
+            rows = labelled_rows[
+                (periods[labelled_rows] == part) & (parts[labelled_rows] == _TRAIN)
+            ]
+            subjects = rng.permutation(np.unique(self.keys[rows]))
+            parts[np.isin(self.keys, subjects[: ceil(len(subjects) * _NEW_SUBJECTS)])] = part
+        return np.where(parts == periods, parts, _UNUSED)
+
+
+def _subjects(dataset: Dataset, seed: int) -> Splitter | None:
+    return None if (groups := dataset.groups) is None else Subjects.of(groups, seed)
+
+
+def _time(dataset: Dataset, seed: int) -> Splitter | None:
+    return None if (times := dataset.times) is None else Time(np.nan_to_num(times, nan=-np.inf))
+
+
+def _subjects_in_time(dataset: Dataset, seed: int) -> Splitter | None:
+    subjects, time = _subjects(dataset, seed), _time(dataset, seed)
+    return SubjectsInTime(subjects.keys, time.keys) if subjects and time else None
+
+
+# Each gives its splitter if it applies to the data, and the last that does is used.
+SPLITTERS: dict[str, Callable[[Dataset, int], Splitter | None]] = {
+    "subjects": _subjects,
+    "time": _time,
+    "subjects in time": _subjects_in_time,
+}
+
+
+def splitter_of(dataset: Dataset, seed: int = 0) -> Splitter | None:
+    """How the data's rows are held out; None if they are independent."""
+    return next(filter(None, (find(dataset, seed) for find in reversed(SPLITTERS.values()))), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,62 +185,74 @@ class Split:
         return replace(self, train=train, training_rows=rows) if len(rows) > 2 else self
 
 
+def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
+    labels, originals = under_rule(dataset, settings.seed), dataset.originals
+    if dataset.layout != "predictions":
+        split = split_labels(labels, settings, dataset.labels_per_task, originals)
+        # One class of a label gives the others away, so they all go where the first does.
+        columns = dataset.task_columns
+        slices, firsts = labels.task_slices(), np.unique(columns, return_index=True)[1]
+        for task, column in enumerate(columns):
+            for part in (split.train, split.validation, split.test):
+                part[slices[task]] = part[slices[firsts[column]]]
+    else:
+        # Refinement reads no label, so it may see every row, and no label trains. Half of them
+        # validate, unless nothing is to be chosen.
+        in_halves = SplitSettings("all", "own", 0, 0.5, settings.seed)
+        halves = split_labels(labels, in_halves, None, originals)
+        validation = halves.train & (settings.validation > 0)
+        test = (halves.train | halves.test) & ~validation
+        split = Split(halves.validation, validation, test, np.arange(len(dataset.table)))
+    return split.resampled(labels, settings.resample) if settings.resample else split
+
+
+def under_rule(dataset: Dataset, seed: int) -> Labels:
+    return dataset.labels.under(splitter_of(dataset, seed))
+
+
 def split_labels(
     labels: Labels,
     settings: SplitSettings,
     default_limit: int | None = None,
-    *,
-    groups: Indices | None = None,
-    times: Floats | None = None,
     originals: Indices | None = None,
 ) -> Split:
-    """Split by where the labels are; their values are never read.
+    """Split by where the labels are, as their splitter says. Their values are never read.
 
-    With `groups`, each group's rows stay together. With `times`, test rows are the latest and
-    validation rows come before them. With `originals`, a repeated row goes where its original
-    does. Where repeats are many, or cells are split, they belong to no part.
+    With `originals`, a repeated row goes where its original does. Where repeats are many, or cells
+    are split, they belong to no part.
     """
-    if originals is not None and (
-        settings.holdout == "cells" or has_many_repeats(originals, labels)
-    ):
+    by_cells = settings.holdout == "cells"
+    if originals is not None and (by_cells or has_many_repeats(originals, labels)):
         is_first = originals == np.arange(len(originals))
         rows = np.flatnonzero(is_first)
-        groups = None if groups is None else groups[rows]
-        times = None if times is None else times[rows]
-        split = split_labels(
-            labels.on_rows(rows), settings, default_limit, groups=groups, times=times
-        )
-        parts = np.zeros((3, len(labels)), dtype=bool)
-        parts[:, is_first[labels.rows]] = split.train, split.validation, split.test
-        return Split(parts[0], parts[1], parts[2], rows[split.training_rows])
+        split = split_labels(labels.on_rows(rows), settings, default_limit)
+        masks = np.zeros((3, len(labels)), dtype=bool)
+        masks[:, is_first[labels.rows]] = split.train, split.validation, split.test
+        return Split(masks[0], masks[1], masks[2], rows[split.training_rows])
     rng = np.random.default_rng(settings.seed)
-    limits: dict[int | str, int | None] = {"auto": default_limit, "all": None}
-    limit = limits.get(settings.labels_per_task, settings.labels_per_task)
-    limit = limit if isinstance(limit, int) else None
-    if (groups is not None or times is not None) and settings.holdout == "cells":
+    wanted = settings.labels_per_task
+    limit = default_limit if wanted == "auto" else None if wanted == "all" else wanted
+    if by_cells and labels.splitter:
         raise DataError("A split by groups or time holds out whole rows. Test on new rows instead.")
-    if settings.holdout == "cells":
+    if by_cells:
         return _split_cells(labels, settings, limit, rng)
 
-    if groups is not None:
-        position = _positions_in_order(rng.permutation(groups.max() + 1)[groups], labels)
-    elif times is not None:
-        position = _positions_in_order(np.nan_to_num(times, nan=-np.inf), labels)
-    else:
-        position = _stratified_positions(labels, rng)
-    if originals is not None:
-        position = position[originals]
-    # The nudge keeps a position that falls on a boundary in one fold only.
-    position = np.where(position < 0, 0, position + settings.rotation + 1e-10)
     ends = [1 - settings.validation - settings.test, 1 - settings.test, 1]
-    # Time does not wrap around: rows beyond the test's belong to no part.
-    part = np.digitize(position if times is not None else position % 1, ends)
-    train, validation, test = ((part == each)[labels.rows] for each in (_TRAIN, _VALIDATION, _TEST))
+    # The nudge keeps a row that falls on a boundary in one fold only.
+    shift = settings.rotation + 1e-10
+    if labels.splitter:
+        parts = labels.splitter.parts(labels.labelled_rows, ends, shift, rng)
+    else:
+        places = _stratified_places(labels, rng)
+        parts = np.where(places < 0, _TRAIN, np.digitize((places + shift) % 1, ends))
+    if originals is not None:
+        parts = parts[originals]
+    train, validation, test = (parts[labels.rows] == each for each in (_TRAIN, _VALIDATION, _TEST))
     if limit is not None:
         priority = _priorities(labels, settings, rng)
         for cells in (train, validation) if settings.limit_validation else (train,):
             cells &= ranks_within(labels.tasks, np.where(cells, priority, np.inf)) < limit
-    return Split(train, validation, test, np.flatnonzero(part == _TRAIN))
+    return Split(train, validation, test, np.flatnonzero(parts == _TRAIN))
 
 
 def _priorities(labels: Labels, settings: SplitSettings, rng: np.random.Generator) -> Floats:
@@ -182,12 +272,6 @@ def _split_cells(
     return Split(train, ~train & ~test, test, np.arange(labels.shape[0]))
 
 
-def _positions_in_order(keys: Floats, labels: Labels) -> Floats:
-    """Each row's share of labelled rows with a smaller key, so that equal keys stay together."""
-    labelled = np.sort(keys[labels.labelled_rows])
-    return np.minimum(np.searchsorted(labelled, keys) / max(len(labelled), 1), 1 - 1e-9)
-
-
 def _row_strata(labels: Labels) -> Indices:
     """Each row's rarest task, which most needs to be in every part; n_tasks if it has none."""
     strata = np.full(labels.shape[0], labels.n_tasks)
@@ -197,7 +281,7 @@ def _row_strata(labels: Labels) -> Indices:
     return strata
 
 
-def _stratified_positions(labels: Labels, rng: np.random.Generator) -> Floats:
+def _stratified_places(labels: Labels, rng: np.random.Generator) -> Floats:
     """Spread each stratum's rows evenly over (0, 1) in random order; −1 always trains."""
     strata = _row_strata(labels)
     ranks, sizes = ranks_within(strata, rng.random(len(strata))), np.bincount(strata)[strata]
@@ -324,15 +408,12 @@ class Fold(NamedTuple):
 
 
 def with_groups(labels: Labels, groups: ArrayLike | None, random_state: int | None) -> Labels:
-    """The labels, under the rule that each group's rows stay together."""
+    """The labels, with each group's rows held out together."""
     if groups is None:
         return labels
     if np.shape(groups) != labels.shape[:1]:
         raise DataError(f"groups must have one value for each of the {labels.shape[0]:,} rows.")
-    codes, names = pd.factorize(np.asarray(groups), use_na_sentinel=False)
-    return replace(
-        labels, rule=RowRule(np.random.default_rng(random_state).random(len(names))[codes])
-    )
+    return labels.under(Subjects.of(groups, random_state))
 
 
 def make_folds(
@@ -361,12 +442,12 @@ def make_folds(
 def count_folds(
     labels: Labels, n_folds: int, random_state: int | None, originals: Indices | None = None
 ) -> list[Fold]:
-    """Folds by the labels' rule, or else at random with each row beside its original."""
+    """Folds by the labels' splitter, or else at random with each row beside its original."""
     check_count("cv", n_folds, least=2)
     rows = labels.labelled_rows
     if len(rows) < 2:
         return [Fold(labels, labels.select(np.zeros(len(labels), dtype=bool)))]
-    if labels.rule and (splits := labels.rule.take(rows).splits(n_folds)):
+    if labels.splitter and (splits := labels.splitter.take(rows).folds(n_folds)):
         return [_fold(labels, (rows[train], rows[held_out])) for train, held_out in splits]
     folds = []
     for _, held_out in TaskKFold(min(n_folds, len(rows)), random_state=random_state).split(
@@ -431,34 +512,3 @@ def best_point(merits: Iterable[Sequence[float]]) -> int:
     """The best point, given each fold's merit at every point; the first if none is scored."""
     means = [mean_of_known(column) for column in np.array(list(merits)).T]
     return int(np.nan_to_num(means, nan=-np.inf).argmax())
-
-
-def under_rule(dataset: Dataset, seed: int) -> Labels:
-    """The data's labels, with the rule by which their rows are held out."""
-    labels = with_groups(dataset.labels, dataset.groups, seed)
-    if (times := dataset.times) is not None:
-        labels = replace(labels, rule=RowRule(np.nan_to_num(times, nan=-np.inf), forward=True))
-    return labels
-
-
-def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
-    labels = dataset.labels
-    rule: dict[str, Any] = {
-        name: getattr(dataset, name) for name in ("groups", "times", "originals")
-    }
-    if dataset.layout != "predictions":
-        split = split_labels(labels, settings, dataset.labels_per_task, **rule)
-        # One class of a label gives the others away, so they all go where the first does.
-        columns = dataset.task_columns
-        slices, firsts = labels.task_slices(), np.unique(columns, return_index=True)[1]
-        for task, column in enumerate(columns):
-            for part in (split.train, split.validation, split.test):
-                part[slices[task]] = part[slices[firsts[column]]]
-    else:
-        # Refinement reads no label, so it may see every row, and no label trains. Half of them
-        # validate, unless nothing is to be chosen.
-        halves = split_labels(labels, SplitSettings("all", "own", 0, 0.5, settings.seed), **rule)
-        validation = halves.train & (settings.validation > 0)
-        test = (halves.train | halves.test) & ~validation
-        split = Split(halves.validation, validation, test, np.arange(len(dataset.table)))
-    return split.resampled(labels, settings.resample) if settings.resample else split

@@ -11,8 +11,9 @@ from mtlcore.models.fitting import Procedure
 from mtlcore.models.methods import METHODS, why_unsuited
 from mtlcore.models.settings import Settings
 from mtlcore.plots.gains import methods_figure, task_gains_figure
-from mtlcore.study.trials import Protocol
+from mtlcore.study.protocol import Protocol
 from mtlcore.validation.experiment import prepare
+from mtlcore.validation.splitters import SplitSettings
 from tests.tables import planted, plots_table, sites_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -22,8 +23,9 @@ def sites():
     return load_dataset(sites_table(90), targets="effect", task_column="site")
 
 
-def experiments(dataset, **protocol):
-    return [prepare(Work(), dataset, split) for split in Protocol(**protocol).plan(dataset).splits]
+def experiments(dataset, labels_per_task="auto", **values):
+    protocol = Protocol.of(SplitSettings(labels_per_task), values)
+    return [prepare(Work(), dataset, split) for split in protocol.splits(dataset)]
 
 
 def tuned(name, experiment, work, learners="ridge"):
