@@ -64,23 +64,27 @@ _ELEMENT = (
     "A[cglmrstu]|B[aeikr]?|C[adeflmorsu]?|Dy|E[rsu]|F[emr]?|G[ade]|H[efgo]?|I[nr]?|Kr?|L[airu]"
     "|M[dgno]|N[abdeiop]?|Os?|P[abdmortu]?|R[abehnu]|S[bceimnr]?|T[abcehilm]|U|V|W|Xe|Yb?|Z[nr]"
 )
-_FORMULA = re.compile(rf"(?:(?:{_ELEMENT})\d*){{1,8}}[-+]?")
+FORMULA = re.compile(rf"(?:(?:{_ELEMENT})\d*){{1,8}}[-+]?")
 # A genotype such as Aa or AaBb, or a unit such as mM.
-_CASE_MATTERS = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:([A-Za-z])(?i:\1))+|[a-z][A-Z]")
-_ANSWERS = {"y", "n", "no", "si", "ok"}
+CASE_MATTERS = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:([A-Za-z])(?i:\1))+|[a-z][A-Z]")
+ANSWERS = {"y", "n", "no", "si", "ok"}
+
+
+def plain_spelling(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).strip().removesuffix(".")
 
 
 def spelling_keys(words: Iterable[str]) -> dict[str, str]:
     """A key for each word. Words with one key are the same word, differently written."""
-    plain = {word: unicodedata.normalize("NFKC", word).strip().removesuffix(".") for word in words}
+    plain = {word: plain_spelling(word) for word in words}
     variants = defaultdict[str, set[str]](set)
     for spelling in plain.values():
         variants[spelling.casefold()].add(spelling)
     apart = {key for key, each in variants.items() if _are_symbols(each)}
     # No and NO are an answer, unless other formulas stand beside them.
-    others = (each for each in plain.values() if each.casefold() not in _ANSWERS)
-    if apart & _ANSWERS and not any(len(each) > 1 and _FORMULA.fullmatch(each) for each in others):
-        apart -= _ANSWERS
+    others = (each for each in plain.values() if each.casefold() not in ANSWERS)
+    if apart & ANSWERS and not any(len(each) > 1 and FORMULA.fullmatch(each) for each in others):
+        apart -= ANSWERS
     return {
         word: spelling if spelling.casefold() in apart else spelling.casefold()
         for word, spelling in plain.items()
@@ -99,8 +103,8 @@ def match_spellings(words: Iterable[str], known: Sequence[str]) -> dict[str, str
 def _are_symbols(variants: set[str]) -> bool:
     if len(variants) == 1:
         return False
-    n_formulas = sum(_FORMULA.fullmatch(each) is not None for each in variants)
-    return n_formulas > 1 or any(map(_CASE_MATTERS.fullmatch, variants))
+    n_formulas = sum(FORMULA.fullmatch(each) is not None for each in variants)
+    return n_formulas > 1 or any(map(CASE_MATTERS.fullmatch, variants))
 
 
 BLANK = "(blank)"
@@ -261,16 +265,6 @@ def uncovered(words: Sequence[str], order: Sequence[str]) -> list[str]:
     """The answers that have no place in an order."""
     placed = match_spellings(words, order)
     return [w for w in words if w not in placed and not _NO_ANSWER.fullmatch(_key(w))]
-
-
-def positions(column: pd.Series, order: Sequence[str]) -> Floats:
-    """Each row's place among these answers, from 0; NaN for a gap or another answer."""
-    text = as_text(column).str.strip().fillna(BLANK)
-    places = {word: place for place, word in enumerate(order)}
-    matched = match_spellings(text.unique(), order)
-    return text.map({word: places[same] for word, same in matched.items()}).to_numpy(
-        float, copy=True
-    )
 
 
 def _key(word: str) -> str:

@@ -1,58 +1,62 @@
 """Reasons to doubt a data set's held-out scores, in words."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+
+import pandas as pd
 
 from mtlcore.base.columns import BLANK, says_yes
 from mtlcore.base.errors import quote_names
+from mtlcore.base.labels import Labels
 from mtlcore.data.patterns import describe_sentinels, has_rare_answer, names_subjects
+from mtlcore.data.roles import Roles
+from mtlcore.data.tasks import Task
 
-if TYPE_CHECKING:
-    from mtlcore.data.dataset import Dataset
 
-
-def find_caveats(dataset: "Dataset") -> Iterator[str]:
-    roles = dataset.roles
-    for name in _split_subjects(dataset):
+def find_caveats(
+    table: pd.DataFrame,
+    roles: Roles,
+    tasks: Sequence[Task],
+    labels: Labels,
+    sentinels: Mapping[str, list[str]],
+    doubts: Mapping[str, str],
+) -> Iterator[str]:
+    for name in _split_subjects(table, roles):
         yield (
             f"Several rows share each {name!r}. If they belong to one person or thing, the "
             "scores and verdicts flatter: choose it under Keep together, or as group."
             + " If it is a group to compare, such as a site, make it the task column."
             * (roles.task_column is None)
         )
-    if rare := _tasks_with_a_rare_answer(dataset):
+    if rare := _tasks_with_a_rare_answer(tasks, labels):
         yield f"One answer is too rare for AUC to mean much in {quote_names(rare)}."
-    if lone := _tasks_with_a_lone_yes(dataset):
+    if lone := _tasks_with_a_lone_yes(tasks):
         yield (
             f"Every label of {quote_names(lone)} says yes, so its blanks count as no. If they "
             "are gaps, name both answers under 'order'."
         )
-    if dataset.sentinels:
-        yield describe_sentinels(dataset.sentinels)
-    doubts = dataset.reading.warnings if dataset.reading else {}
+    if sentinels:
+        yield describe_sentinels(sentinels)
     yield from (doubts[name] for name in (*roles.inputs, *roles.targets) if name in doubts)
 
 
-def _split_subjects(dataset: "Dataset") -> list[str]:
+def _split_subjects(table: pd.DataFrame, roles: Roles) -> list[str]:
     """The identifiers of things whose rows a random split would put on both sides."""
-    table, roles = dataset.table, dataset.roles
     if roles.group or roles.time or roles.predictions:
         return []
     tasks = table[roles.task_column] if roles.task_column else None
     return [name for name in roles.identifiers if names_subjects(table[name], tasks)]
 
 
-def _tasks_with_a_rare_answer(dataset: "Dataset") -> list[str]:
+def _tasks_with_a_rare_answer(tasks: Sequence[Task], labels: Labels) -> list[str]:
     return [
         task.name
-        for task, cells in zip(dataset.tasks, dataset.labels.task_slices(), strict=True)
-        if task.binary and has_rare_answer(dataset.labels.values[cells])
+        for task, cells in zip(tasks, labels.task_slices(), strict=True)
+        if task.binary and has_rare_answer(labels.values[cells])
     ]
 
 
-def _tasks_with_a_lone_yes(dataset: "Dataset") -> list[str]:
+def _tasks_with_a_lone_yes(tasks: Sequence[Task]) -> list[str]:
     """Where other targets write their no out, a yes among blanks may be no tick."""
-    tasks = dataset.tasks
     if all(BLANK in task.words for task in tasks if task.binary and not task.class_of):
         return []
     return [task.name for task in tasks if BLANK in task.words and says_yes(task.words[1])]

@@ -1,10 +1,10 @@
 """A table with roles: features, tasks and labels."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,9 @@ from mtlcore.base.columns import as_text, finite_numbers, is_number, is_text, nu
 from mtlcore.base.errors import MOST_TASKS, DataError, count
 from mtlcore.base.labels import Labels
 from mtlcore.data.caveats import find_caveats
-from mtlcore.data.kinds import FeatureEncoder
+from mtlcore.data.encoding import FeatureEncoder
+from mtlcore.data.kinds import ColumnKind, Number
+from mtlcore.data.new_rows import read_new_rows
 from mtlcore.data.patterns import (
     different_quantities,
     find_originals,
@@ -23,57 +25,11 @@ from mtlcore.data.patterns import (
     was_drawn_with,
 )
 from mtlcore.data.roles import Layout, Roles
+from mtlcore.data.schema import ColumnType, Schema
+from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.reading import read_frame
 from mtlcore.io.styles import NumberStyle, number_styles
 from mtlcore.io.table import Found, Reading, ReadOptions
-
-
-@dataclass(frozen=True)
-class Task:
-    """One thing to predict.
-
-    Attributes
-    ----------
-    name : str
-        The target's name, or with one target in groups, the group's.
-    kind : {"numeric", "rank"}
-        Whether its values count, or only their order.
-    log : bool
-        Whether a study models it on a log scale.
-    binary : bool
-        Whether it is a yes/no task, which is a ranking task too.
-    words : tuple of str
-        If the target holds text, its classes as the user wrote them. No comes before yes, and a
-        rating scale runs upwards, with the labels 1, 2 and so on.
-    class_of : str or None
-        A target with several classes has a yes/no task for each, which names it here.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> import mtlcore
-    >>> table = pd.DataFrame({"dose": [1, 4, 2, 8], "cured": ["No", "Yes", "No", "Yes"]})
-    >>> task = mtlcore.load_dataset(table).tasks[0]
-    >>> task.name, task.kind, task.binary, task.words
-    ('cured', 'rank', True, ('No', 'Yes'))
-    """
-
-    name: str
-    kind: Literal["numeric", "rank"] = "numeric"
-    log: bool = False
-    binary: bool = False
-    words: tuple[str, ...] = ()
-    class_of: str | None = None
-
-    @property
-    def column(self) -> str:
-        """The target that a task of a wide table comes from."""
-        return self.class_of or self.name
-
-    @property
-    def is_scale(self) -> bool:
-        """Whether its labels are the places of ordered answers, such as 'Agree'."""
-        return len(self.words) > 2 and self.class_of is None
 
 
 @dataclass(frozen=True)
@@ -104,6 +60,8 @@ class Dataset:
         What each task is.
     labels : `Labels`
         Every label, in its own units.
+    kinds : dict of str to object
+        How each feature and target is read. Each one's `kind` names it, such as "log" or "scale".
     notes : tuple of str
         What was changed or left out on the way from the table.
     labels_per_task : int or None
@@ -128,6 +86,7 @@ class Dataset:
     roles: Roles
     tasks: tuple[Task, ...]
     labels: Labels
+    kinds: Mapping[str, ColumnKind]
     notes: tuple[str, ...] = ()
     labels_per_task: int | None = None
     origin: Origin = field(default_factory=Origin)
@@ -155,7 +114,7 @@ class Dataset:
         >>> mtlcore.make_tasks()[0].summary
         '1,000 rows, 15 features, 12 tasks, 12,000 labels'
         """
-        in_groups = self.layout == "wide" and self.group_names
+        in_groups = self.task_set.are_targets and self.group_names
         groups = f" in {count(len(self.group_names), 'group')}" if in_groups else ""
         return (
             f"{count(len(self.table), 'row')}{groups}, "
@@ -206,8 +165,10 @@ class Dataset:
     @cached_property
     def group_names(self) -> list[str]:
         """The task column's values that have a label. With one target, these are the tasks."""
-        if self.layout == "grouped" or self.roles.task_column is None:
-            return self.task_names if self.roles.task_column else []
+        if self.roles.task_column is None:
+            return []
+        if self.task_set.are_groups:
+            return self.task_names
         column = self.table[self.roles.task_column].iloc[self.labels.labelled_rows]
         return number_groups(column)[1]
 
@@ -229,10 +190,6 @@ class Dataset:
     def largest_tasks(self) -> tuple[int, ...]:
         """The tasks with most labels, as many as a matrix of all pairs may have."""
         return tuple(np.sort(np.argsort(-self.labels.counts, kind="stable")[:MOST_TASKS]).tolist())
-
-    def quantities(self, labels: Labels) -> list[slice]:
-        """Each task's cells; or all at once, as the first task's, where they are one quantity."""
-        return [slice(None)] if self.is_one_quantity else labels.task_slices()
 
     @property
     def features(self) -> pd.DataFrame:
@@ -318,13 +275,48 @@ class Dataset:
         return find_originals(self.table, self.roles, self.labels)
 
     @cached_property
-    def is_one_quantity(self) -> bool:
-        """Whether the tasks are groups that measure the same thing, and so may be pooled."""
+    def task_set(self) -> TaskSet:
+        """What the tasks are, and how they lie in the table."""
         if self.layout != "grouped":
-            return False
-        if self.tasks[0].binary or self.has_too_many_pairs:
-            return True
-        return not different_quantities(self.labels, self.tasks[0].log)
+            return TaskSet(self.tasks, are_given=self.layout == "predictions")
+        first = self.tasks[0]
+        is_one = (
+            first.binary
+            or self.has_too_many_pairs
+            or not different_quantities(self.labels, first.log)
+        )
+        return TaskSet(self.tasks, self.roles.targets[0], is_one_quantity=is_one)
+
+    @property
+    def is_one_quantity(self) -> bool:
+        return self.task_set.is_one_quantity
+
+    @property
+    def task_kinds(self) -> list[ColumnKind]:
+        """The kind of each task's labels. A prediction with no true values is a plain number."""
+        targets = [task.column for task in self.task_set.outputs]
+        if self.task_set.are_given:
+            targets = list(self.roles.targets)
+        kinds = [self.kinds.get(name, Number(name)) for name in targets]
+        return kinds * len(self.tasks) if self.task_set.are_groups else kinds
+
+    @cached_property
+    def schema(self) -> Schema:
+        """What reading and writing new rows needs, with no row of the table."""
+        table, roles, origin = self.table, self.roles, self.origin
+        columns = tuple(
+            ColumnType.of(table[name], roles, self.kinds.get(name), self.group_names)
+            for name in roles.by_column()
+        )
+        targets = {name: self.kinds[name] for name in roles.targets if name}
+        return Schema(
+            self.name, self.summary, roles, self.task_set, origin.options, origin.found, columns,
+            targets, self.styles, len(self.group_names),
+        )  # fmt: skip
+
+    def schema_of(self, tasks: Sequence[int]) -> Schema:
+        """The schema of some tasks, or of all if none is given."""
+        return replace(self.only_tasks(tasks).schema, styles=self.styles) if tasks else self.schema
 
     def seed_for_splits(self, seed: int) -> int:
         """Another seed if a feature was simulated with this one: the folds would be its slices."""
@@ -345,7 +337,10 @@ class Dataset:
     @cached_property
     def caveats(self) -> tuple[str, ...]:
         """Reasons to doubt the held-out scores."""
-        return tuple(find_caveats(self))
+        doubts = self.reading.warnings if self.reading else {}
+        return tuple(
+            find_caveats(self.table, self.roles, self.tasks, self.labels, self.sentinels, doubts)
+        )
 
     @cached_property
     def sentinels(self) -> dict[str, list[str]]:
@@ -403,8 +398,7 @@ class Dataset:
 
     def codes(self, task: int) -> Floats:
         """The values of no and of yes in a yes/no task."""
-        cells = slice(None) if self.is_one_quantity else self.labels.task_slices()[task]
-        return np.array([self.labels.values[cells].min(), self.labels.values[cells].max()])
+        return np.array(self.tasks[task].codes)
 
     def only_tasks(self, positions: Sequence[int]) -> "Dataset":
         """Keep the same rows with some of the tasks.
@@ -470,9 +464,7 @@ class Dataset:
         >>> data.encode(pd.DataFrame({"soil": ["sand"]})).to_dict("records")
         [{'soil=clay': 0.0, 'soil=loam': 0.0, 'soil=sand': 1.0}]
         """
-        from mtlcore.data.new_rows import read_new_rows
-
-        encoded = self.encoder.encode(read_new_rows(self, table).table)
+        encoded = self.encoder.encode(read_new_rows(self.schema, table).table)
         return pd.DataFrame(encoded, table.index, self.encoder.names)
 
     @cached_property
@@ -514,7 +506,7 @@ class Dataset:
         >>> list(mtlcore.make_tasks(n_features=3)[0].encoder.names)
         ['x1', 'x2', 'x3']
         """
-        return FeatureEncoder.fit(self.table, self.roles)
+        return FeatureEncoder.fit(self.table, self.roles, self.kinds)
 
 
 def digest_of(table: pd.DataFrame) -> str:

@@ -9,21 +9,21 @@ from typing import Any
 
 import pandas as pd
 
-from mtlcore.base.columns import as_text, is_number, is_text, spelling_keys
+from mtlcore.base.columns import as_text
 from mtlcore.base.errors import DataError, quote_names
-from mtlcore.data.dataset import Dataset
+from mtlcore.data.schema import Schema
 from mtlcore.data.typing_by_role import typed_by_role
 from mtlcore.io.readers.cells import as_cells
 from mtlcore.io.readers.frames import read_dataframe
 from mtlcore.io.readers.inference import infer_types
 from mtlcore.io.reading import FileSource, read_bytes, read_source
-from mtlcore.io.table import Column, Found, Reading, ReadOptions, Source
+from mtlcore.io.table import Column, Reading, ReadOptions, Source
 
 _LISTS = ("missing", "as_text", "as_numbers")
 
 
 def read_new_rows(
-    dataset: Dataset,
+    schema: Any,
     source: str | PathLike[str] | bytes | pd.DataFrame,
     overrides: Mapping[str, Any] | None = None,
     name: str = "",
@@ -33,14 +33,15 @@ def read_new_rows(
     The training file's decimal mark and date order hold wherever the new rows do not show their
     own. Its sheet, separator and header row hold unless they lose the model's columns.
     """
-    trained, given = dataset.origin.options, ReadOptions(**(overrides or {}))
+    schema = getattr(schema, "schema", schema)  # Until no caller gives a data set.
+    trained, given = schema.options, ReadOptions(**(overrides or {}))
     if not isinstance(source, bytes | pd.DataFrame) and not Path(source).is_file():
         # It may be read twice, which a pipe does not allow.
         name, source = name or Path(source).name, read_bytes(source)
     lists: dict[str, Any] = {key: getattr(trained, key) + getattr(given, key) for key in _LISTS}
     lists["as_text"] = [each for each in lists["as_text"] if each not in given.as_numbers]
     lists["as_numbers"] = [each for each in lists["as_numbers"] if each not in given.as_text]
-    lists["missing"] += dataset.origin.found.missing
+    lists["missing"] += schema.found.missing
     plain = replace(given, below_limit=given.below_limit or trained.below_limit, **lists)
     layout = {
         key: getattr(trained, key)
@@ -49,16 +50,16 @@ def read_new_rows(
     }
     if (alike := replace(plain, **layout)) != plain:
         try:
-            return _read(dataset, source, name, alike)
+            return _read(schema, source, name, alike)
         except DataError:
             pass  # The file plainly differs.
-    return _read(dataset, source, name, plain)
+    return _read(schema, source, name, plain)
 
 
 def _read(
-    dataset: Dataset, source: FileSource | pd.DataFrame, name: str, options: ReadOptions
+    schema: Schema, source: FileSource | pd.DataFrame, name: str, options: ReadOptions
 ) -> Reading:
-    roles, trained, found = dataset.roles, dataset.origin.options, dataset.origin.found
+    roles, trained, found = schema.roles, schema.options, schema.found
     if isinstance(source, pd.DataFrame):
         untyped = read_dataframe(source)
     else:
@@ -68,8 +69,8 @@ def _read(
         decimal=trained.decimal or found.decimal,
         date_order=trained.date_order or found.date_order,
     )
-    training = dataset.table[list(roles.by_column())]
-    _label_codes(untyped.columns, found, training)
+    _label_codes(untyped.columns, schema)
+    training = {column.name: column.stand_in() for column in schema.columns}
     reading = infer_types(untyped, options, training, found)
     if lacking := [each for each in roles.inputs if each not in reading.table]:
         raise DataError(
@@ -77,7 +78,7 @@ def _read(
             f"Add it, blank if need be, or rename one of {quote_names(reading.table, most=20)}."
         )
     reading.require_types(roles.inputs)
-    return _respelled(typed_by_role(reading, roles, options), dataset)
+    return _respelled(typed_by_role(reading, roles, options), schema)
 
 
 def _in_training_encoding(
@@ -93,10 +94,10 @@ def _in_training_encoding(
     return read_source(source, replace(options, encoding=encoding), name)
 
 
-def _label_codes(columns: list[Column], found: Found, training: pd.DataFrame) -> None:
+def _label_codes(columns: list[Column], schema: Schema) -> None:
     """Codes of SPSS, Stata or SAS get their labels if, and only if, they did in training."""
-    by_name = {name.casefold(): dict(pairs) for name, pairs in found.labels}
-    numeric = {name.casefold() for name in training if is_number(training[name])}
+    by_name = {name.casefold(): dict(pairs) for name, pairs in schema.found.labels}
+    numeric = {each.name.casefold() for each in schema.columns if each.type == "number"}
     for column in columns:
         name = column.name.strip().casefold()
         if column.values is None:
@@ -114,28 +115,21 @@ def _label_codes(columns: list[Column], found: Found, training: pd.DataFrame) ->
             column.values = as_cells(given.str.removesuffix(".0").map(labels).fillna(given))
 
 
-def _respelled(reading: Reading, dataset: Dataset) -> Reading:
-    """Groups and categories in their training spelling: 'Clay' for 'clay', and '01' for '1'."""
-    roles, table, notes = dataset.roles, reading.table.copy(deep=False), list(reading.notes)
-    kinds = {roles.task_column, *roles.categorical}
+def _respelled(reading: Reading, schema: Schema) -> Reading:
+    """Groups and categories in their training spelling: 'Clay' for 'clay', and '01' for '1'.
+
+    Where the schema has only digests, the rows keep their own spelling, and match all the same.
+    """
+    table, notes = reading.table.copy(deep=False), list(reading.notes)
+    vocabularies = {each.name: each.vocabulary for each in schema.columns}
     for name in table:
-        if name in kinds or (name in roles.features and is_text(dataset.table[name])):
-            known = as_text(dataset.table[name].drop_duplicates().dropna())
-            given = as_text(table[name])
-            unseen = given[~given.isin(known)].drop_duplicates().dropna()
-            if unseen.empty:
-                continue
-            keys = spelling_keys([*known, *unseen])
-            by_key = pd.Series(known.array, _loose(known, keys))
-            matched = (
-                _loose(unseen, keys).map(by_key[~by_key.index.duplicated(keep=False)]).dropna()
-            )
-            if changes := dict(zip(unseen[matched.index], matched, strict=True)):
-                table[name], (new, old) = given.replace(changes), min(changes.items())
-                notes.append(f"Column {name!r}: values such as {new!r} were matched with {old!r}.")
+        if not (vocabulary := vocabularies.get(name)):
+            continue
+        given = as_text(table[name])
+        if places := vocabulary.respellings(given.dropna().unique()):
+            example, known = min(places), "another spelling in the training data"
+            if not vocabulary.salt:
+                changes = {word: vocabulary.words[place] for word, place in places.items()}
+                table[name], known = given.replace(changes), repr(changes[example])
+            notes.append(f"Column {name!r}: values such as {example!r} were matched with {known}.")
     return replace(reading, table=table, notes=tuple(notes))
-
-
-def _loose(text: pd.Series, keys: dict[str, str]) -> pd.Series:
-    # A spreadsheet drops the zeros of 01, and pandas adds one to make 1.0.
-    return text.map(keys).astype("str").str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)

@@ -1,22 +1,20 @@
 """A data set, split and encoded so that nothing is learned from held-out rows."""
 
+import operator
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
-from mtlcore.base.columns import finite_numbers
+from mtlcore.base.arrays import Floats, Indices, sample_rows
 from mtlcore.base.labels import Labels, LossName
 from mtlcore.base.metrics import Metric
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.kinds import FeatureEncoder, LogTransform
-from mtlcore.data.ranges import FeatureRanges, TargetRanges
-from mtlcore.data.roles import require_columns
+from mtlcore.data.encoding import Encoding, FeatureEncoder, TargetEncoder
+from mtlcore.data.kinds import ColumnKind, Log
 from mtlcore.validation.splitters import Fold, SplitSettings, count_folds, split_dataset, under_rule
 
 Part = Literal["validation", "test"]
@@ -34,7 +32,7 @@ class Experiment:
     Attributes
     ----------
     training_rows : the rows that are not held out, with or without a training label.
-    transforms : each task's log transform, if it has one.
+    kinds : each task's kind, with the scale that it fitted; one for all if they are one quantity.
     notes : what was done to the features.
     before_refit : if validation labels have joined the training ones, the experiment before that.
     """
@@ -43,13 +41,12 @@ class Experiment:
     dataset: Dataset
     seed: int
     encoder: FeatureEncoder
-    ranges: FeatureRanges
     X: Floats
     train: Labels
     validation: Labels
     test: Labels
     training_rows: Indices
-    transforms: tuple[LogTransform | None, ...]
+    kinds: tuple[ColumnKind, ...]
     notes: tuple[str, ...]
     before_refit: "Experiment | None" = None
 
@@ -98,7 +95,9 @@ class Experiment:
         rows = np.union1d(self.training_rows, self.validation.labelled_rows)
         labels = labels.select(np.isin(labels.rows, np.setdiff1d(rows, self.test.labelled_rows)))
         train = replace(
-            labels, values=self.cells_as_modelled(labels, labels.values), rule=self.train.rule
+            labels,
+            values=self.targets.cells_as_modelled(labels, labels.values),
+            rule=self.train.rule,
         )
         none = train.select(np.zeros(len(train), dtype=bool))
         return replace(self, key=(self.key, "hidden"), train=train, validation=none)
@@ -109,7 +108,7 @@ class Experiment:
 
     def sample_rows(self) -> Indices:
         rows = self.training_rows
-        if self.dataset.layout == "predictions":
+        if self.dataset.task_set.are_given:
             rows = rows[~np.isnan(self.X[rows]).any(axis=1)]
         most = int(np.clip(_SAMPLE_CELLS / len(self.dataset.tasks), *_SAMPLE_ROWS))
         return rows[sample_rows(len(rows), most, self.seed)]
@@ -122,72 +121,27 @@ class Experiment:
             np.isin(labels.rows, rows[sample_rows(len(rows), most_rows or len(rows))])
         )
 
-    def inputs(self, table: pd.DataFrame) -> tuple[Floats, list[str]]:
-        """New rows in the form of `X`, and a note on each kind of value that was replaced."""
-        X = _inputs(self.dataset, self.encoder, table)
-        if self.dataset.layout == "predictions":
-            return X, []
-        return X, self.encoder.fallbacks(table) + self.ranges.hold(X)
-
-    def plausible(self, predictions: Floats, X: Floats, rows: Indices, tasks: Indices) -> Floats:
-        """Hold the predictions for these rows and tasks, which broadcast, to what is plausible."""
-        if self.dataset.layout != "predictions":
-            forecasts = self.ranges.forecasts(X, rows.ravel()).reshape(rows.shape)
-            return self._target_ranges.hold(predictions, tasks, forecasts)
-        least, most = (ends[tasks] for ends in self._given_ends)
-        signed = np.where(predictions < 0, np.minimum(X[rows, tasks], least), predictions)
-        return np.select([least < 0, most <= 1], [predictions, predictions.clip(0, 1)], signed)
-
-    def is_implausible(self, known: Floats, X: Floats) -> Mask:
-        """Which of these rows' targets, in their own units, no prediction would be allowed."""
-        values, tasks = self.table_as_modelled(known), np.arange(known.shape[1])
-        held = self.plausible(values, X, np.arange(len(X))[:, None], tasks)
-        is_log = np.array([each is not None for each in self.transforms])
-        return np.asarray((np.abs(held - values) > 0) | (is_log & (known < 0)))
-
     @cached_property
-    def _target_ranges(self) -> TargetRanges:
-        return TargetRanges.fit(self.dataset, self.train)
+    def targets(self) -> TargetEncoder:
+        """The way between the targets' own units and the scale that models fit."""
+        task_set, ranges = self.dataset.task_set, self.encoder.ranges
+        return TargetEncoder.fit(task_set, self.kinds, self.train, self.X, ranges)
 
-    @cached_property
-    def _given_ends(self) -> tuple[Floats, Floats]:
-        return np.nanmin(self.X, axis=0), np.nanmax(self.X, axis=0)
+    @property
+    def encoding(self) -> Encoding:
+        """All that a model needs to take new rows and to answer in their units."""
+        return Encoding(self.dataset.schema, self.encoder, self.targets)
 
-    def in_own_units(self, task: int, predictions: Floats) -> Floats:
-        """Undo a task's log transform, and keep yes/no scores between the two codes."""
-        if (transform := self.transforms[task]) is not None:
-            predictions = transform.invert(predictions)
-        if self.dataset.tasks[task].binary and self.dataset.layout != "predictions":
-            predictions = np.clip(predictions, *self.dataset.codes(task))
-        return predictions
-
-    def as_modelled(self, task: int, values: Floats) -> Floats:
-        """From a task's own units to the scale that models fit."""
-        transform = self.transforms[task]
-        return values if transform is None else transform.apply(values)
-
-    def table_as_modelled(self, Y: Floats) -> Floats:
-        return np.column_stack([self.as_modelled(task, each) for task, each in enumerate(Y.T)])
-
-    def cells_as_modelled(self, cells: Labels, values: Floats) -> Floats:
-        slices = enumerate(self.dataset.quantities(cells))
-        return np.concatenate([self.as_modelled(task, values[each]) for task, each in slices])
-
-    def cells_in_own_units(self, cells: Labels, values: Floats) -> Floats:
-        slices = enumerate(self.dataset.quantities(cells))
-        return np.concatenate([self.in_own_units(task, values[each]) for task, each in slices])
-
-    def interval(self, task: int, values: Floats, margins: Floats) -> tuple[Floats, Floats]:
-        """The ends around predictions in own units, from margins on the scale that models fit."""
-        margins, centres = (
-            np.where(np.isinf(margins), np.nan, margins),
-            self.as_modelled(task, values),
-        )
-        lower, upper = (self.in_own_units(task, centres + side * margins) for side in (-1, 1))
-        if self.dataset.layout != "predictions" and self._target_ranges.low[1, task] == 0:
-            lower = np.maximum(lower, 0)
-        # Undoing a log may cost the last digit.
-        return np.minimum(lower, values), np.maximum(upper, values)
+    # Until every caller asks `targets` and `encoder`.
+    def __getattr__(self, name: str):  # type: ignore[no-untyped-def]
+        if name == "inputs":
+            return self.encoder.inputs
+        if name == "transforms":
+            kinds = map(self.targets.kind, range(len(self.dataset.tasks)))
+            return tuple(kind if isinstance(kind, Log) else None for kind in kinds)
+        if name.endswith(("plausible", "as_modelled", "in_own_units", "interval")):
+            return getattr(self.targets, name)
+        raise AttributeError(name)
 
 
 @stage
@@ -207,25 +161,21 @@ def prepare(
         narrowed(work, whole, tasks) if tasks else whole,
         split_dataset(whole, settings),
     )
-    encoder = FeatureEncoder.fit(dataset.table, dataset.roles, split.training_rows)
-    X = _inputs(dataset, encoder, dataset.table)
-    ranges = FeatureRanges.fit(dataset, encoder, X, whole.labels.select(split.train).labelled_rows)
+    encoder = FeatureEncoder.fit(dataset.table, dataset.roles, dataset.kinds, split.training_rows)
+    X = encoder.raw_inputs(dataset.table)
+    encoder = encoder.with_ranges(X, whole.labels.select(split.train).labelled_rows, dataset.trends)
 
     kept = np.isin(whole.labels.tasks, tasks) if tasks else slice(None)
     labels = under_rule(dataset, settings.seed)
-    transforms = _fit_transforms(dataset, labels.select(split.train[kept]))
-    values = labels.values.copy() if any(transforms) else labels.values
-    for cells, transform in zip(dataset.quantities(labels), transforms, strict=False):
-        if transform is not None:
-            values[cells] = transform.apply(values[cells])
+    kinds = _fit_scales(dataset, labels.select(split.train[kept]))
+    labels = _as_modelled(dataset, kinds, labels)
     train, validation, test = (
-        labels.with_values(values).select(cells[kept])
-        for cells in (split.train, split.validation, split.test)
+        labels.select(cells[kept]) for cells in (split.train, split.validation, split.test)
     )
-    notes = tuple(ranges.hold(X))
+    notes = tuple(encoder.ranges.hold(X))
     return Experiment(
-        key, dataset, settings.seed, encoder, ranges, X, train, validation, test,
-        split.training_rows, transforms, notes,
+        key, dataset, settings.seed, encoder, X, train, validation, test,
+        split.training_rows, kinds, notes,
     )  # fmt: skip
 
 
@@ -236,18 +186,15 @@ def metrics_of(dataset: Dataset) -> tuple[Metric, ...]:
     )
 
 
-def _inputs(dataset: Dataset, encoder: FeatureEncoder, table: pd.DataFrame) -> Floats:
-    if dataset.layout != "predictions":
-        return encoder.encode(table)
-    require_columns(table, dataset.roles.predictions)
-    return np.column_stack([finite_numbers(table[name]) for name in dataset.roles.predictions])
+def _fit_scales(dataset: Dataset, train: Labels) -> tuple[ColumnKind, ...]:
+    quantities = zip(dataset.task_kinds, dataset.task_set.quantities(train), strict=False)
+    return tuple(kind.fit_scale(train.values[cells]) for kind, cells in quantities)
 
 
-def _fit_transforms(dataset: Dataset, train: Labels) -> tuple[LogTransform | None, ...]:
-    if dataset.is_one_quantity:
-        shared = LogTransform.fit(train.values) if dataset.tasks[0].log else None
-        return (shared,) * len(dataset.tasks)
-    return tuple(
-        LogTransform.fit(train.values[cells]) if task.log else None
-        for task, cells in zip(dataset.tasks, train.task_slices(), strict=True)
-    )
+def _as_modelled(dataset: Dataset, kinds: tuple[ColumnKind, ...], labels: Labels) -> Labels:
+    own = [labels.values[cells] for cells in dataset.task_set.quantities(labels)]
+    modelled = [kind.as_modelled(values) for kind, values in zip(kinds, own, strict=True)]
+    # There may be tens of millions of labels, which most kinds leave as they are.
+    if all(map(operator.is_, modelled, own)):
+        return labels
+    return labels.with_values(np.concatenate(modelled))

@@ -1,0 +1,41 @@
+"""The table of column kinds. A new kind is one file beside these, and one line in `KINDS`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from mtlcore.base.errors import DataError
+from mtlcore.data.kinds.answers import Category, Scale, Tick, YesNo
+from mtlcore.data.kinds.interface import ColumnKind
+from mtlcore.data.kinds.numbers import Date, Log, LogTransform, Number, Rank  # noqa: F401
+from mtlcore.data.roles import Roles
+
+# A column has the first kind that recognises it. `Category` takes any text, and `Number` the rest.
+KINDS: tuple[type[ColumnKind], ...] = (
+    Tick,
+    YesNo,
+    Scale,
+    Category,
+    Date,
+    Log,
+    Rank,
+    Number,
+)
+
+
+def kind_of(column: pd.Series, roles: Roles) -> ColumnKind:
+    return next(found for kind in KINDS if (found := kind.recognise(column, roles)))
+
+
+def restore_kind(stored: Any, dec_hook: Callable[[Any, Any], Any]) -> ColumnKind:
+    """A kind from its fields, as msgspec stored them. Only those in the table are ever built."""
+    name = stored.get("kind") if isinstance(stored, dict) else None
+    for kind in KINDS:
+        if kind.kind == name:
+            return msgspec.convert(stored, kind, dec_hook=dec_hook)
+    raise DataError(
+        f"The model has a column of the kind {name!r}, which this version does not know. "
+        "Upgrade mtlcore."
+    )
