@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 from mtlcore.cli import main
-from mtlcore.models import training as models
 from tests.tables import plots_table, predictions_table, sites_table
 
 
@@ -88,7 +87,7 @@ def test_errors_are_one_line_with_a_failing_status(command, message):
 
 
 def test_a_bug_looks_like_one_and_a_bad_folder_is_found_before_the_fit(monkeypatch):
-    monkeypatch.setattr(models, "train", lambda *_: int("one"))
+    monkeypatch.setattr("mtlcore.models.interface.Method.check", lambda *_: int("one"))
     with pytest.raises(ValueError, match="bug"):
         mtlcore("fit plots.csv")
     assert "Cannot write" in mtlcore("fit plots.csv --out plots.csv/inside").stderr

@@ -14,8 +14,8 @@ from mtlcore.io.folder import OutputFolder
 from mtlcore.models.methods import METHODS
 from mtlcore.results.comparison import COMPARISON_FILES, comparison_files
 from mtlcore.study.comparison import run_comparison
+from mtlcore.study.protocol import Protocol
 from mtlcore.study.settings import CONTROLS
-from mtlcore.study.trials import Protocol
 
 
 @click.command()

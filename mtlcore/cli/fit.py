@@ -42,14 +42,16 @@ def fit(
     """
     if values["method"] and not values["source"]:
         # The clusters follow the method, whatever a study file had chosen for another.
-        values["source"] = "fetr" if "fetr" in METHODS[values["method"]].reads else "fsic_after"
+        source, section = CONTROLS["source"], METHODS[values["method"]].section
+        values["source"] = section if section in source.options else source.default
     controls = [control for key, control in CONTROLS.items() if key in given(values)]
     with console() as terminal:
         run = open_file(file, study_path, values, terminal).run
         if not run.asked.method and any(each.section in FSIC_FIELDS for each in controls):
             run = run.with_settings(method="fsic")
         run = run.at(given(values))
-        overruled = [each.symbol for each in controls if each.section in ("fsic", "fetr")]
+        sections = {method.section for method in METHODS.values()}
+        overruled = [each.symbol for each in controls if each.section in sections]
         if run.study.tuned and overruled:
             warnings.warn(
                 f"Tuning overrules what was given for {', '.join(overruled)}. "

@@ -26,13 +26,14 @@ def inspect(file: str, all_columns: bool, **values: Any) -> None:
         choices = role_choices(values, table)
         try:
             dataset = opened.with_choices(choices)
-            table, roles, notes = dataset.table, dataset.roles, dataset.notes
+            table, roles, kinds, notes = dataset.table, dataset.roles, dataset.kinds, dataset.notes
             layout = f"{dataset.layout}: {dataset.summary}"
         except DataError as problem:
             # A file may read well and still need its roles set.
             if any(choices.values()):
                 raise
-            roles, notes, layout = opened.roles, reading.notes, f"not ready to fit. {problem}"
+            roles, kinds, notes = opened.roles, {}, reading.notes
+            layout = f"not ready to fit. {problem}"
 
     facts = {
         "size": f"{count(len(table), 'row')}, {count(table.shape[1], 'column')}",
@@ -43,7 +44,7 @@ def inspect(file: str, all_columns: bool, **values: Any) -> None:
     for name, fact in (facts | {"layout": layout}).items():
         click.echo(printable(f"{name}: {fact}"))
     most = None if all_columns else _MOST_COLUMNS
-    columns = describe_columns(table, roles).map(printable)
+    columns = describe_columns(table, roles, kinds).map(printable)
     click.echo(f"\n{columns.to_string(index=False, max_rows=most, min_rows=most)}\n")
     for note in notes:
         click.echo(printable(f"- {note}"))

@@ -7,7 +7,6 @@ from mtlcore.base.settings import named
 from mtlcore.base.wording import Finding
 from mtlcore.results.result import Result
 from mtlcore.study.assessment import check_gaps, check_skew
-from mtlcore.study.dependence import Covariances
 from mtlcore.study.findings import check_fit
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
@@ -48,7 +47,8 @@ class Warnings(Result):
 
 def check_export(run: StudyRun) -> Iterator[Finding]:
     """`check_fit` for the exported fit, whose page has none of the controls that it names."""
-    where = f"That is on the {'Covariance' if Covariances.of(run.exported) else 'Dependence'} page"
+    page = "Dependence" if run.exported.refiners else "Covariance"
+    where = f"That is on the {page} page"
     if run.study.tuned:
         where += f", and holds once you turn off {named(CONTROLS['tuned'])}"
     for finding in check_fit(run.exported, matrices=False):

@@ -72,7 +72,7 @@ class Privacy:
             "rows": True,
             "features": bool(self.individuals),
             "groups": are_groups_private,
-            "tasks": are_groups_private and dataset.layout == "grouped",
+            "tasks": are_groups_private and dataset.task_set.are_groups,
         }
         self.hidden = frozenset(names for names in is_hidden if is_hidden[names])
         options = (*(each.name for each in fields(ReadOptions)), *RoleChoices.__annotations__)

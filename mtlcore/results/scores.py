@@ -82,7 +82,7 @@ def _for_gaps_and_intervals(
     names = assessment.fit.method, "rmse", "r2"
     score, rmse, r2 = (np.where(assessment.has_gaps, for_new_rows[each], np.nan) for each in names)
     gain = np.where(assessment.has_gaps, 0, np.nan)
-    if assessment.fit.joint:
+    if assessment.fit.uses_known:
         gains, (rmse, r2) = assessment.gap_gains(results.scoring), assessment.gap_errors()
         score, gain = gains.after, gains.per_task
     helpers = ["; ".join(each) for each in assessment.helpers]

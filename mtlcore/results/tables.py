@@ -1,6 +1,6 @@
 """Tables as CSV that a spreadsheet opens safely, and a table of a table's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,7 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_text, is_date, is_number
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.kinds import ColumnKind
 from mtlcore.data.roles import Roles
 
 # A spreadsheet runs text that starts like this as a formula, unless it is just a number.
@@ -23,20 +24,23 @@ def labelled(
     )
 
 
-def describe_columns(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """A row for each column: its type, its role, its gaps and a glimpse of its values."""
+def describe_columns(
+    table: pd.DataFrame, roles: Roles, kinds: Mapping[str, ColumnKind]
+) -> pd.DataFrame:
+    """A row for each column: its role, its kind, its type, its gaps and a glimpse of its values."""
     words = roles.by_column()
     rows = [
         (name, *_type_and_values(column), int(column.isna().sum()), words.get(name, "left out"))
         for name, column in table.items()
     ]
     described = pd.DataFrame(rows, columns=["column", "type", "values", "missing", "role"])
-    return described[["column", "role", "type", "missing", "values"]]
+    described["kind"] = [kinds[name].kind if name in kinds else "" for name in table]
+    return described[["column", "role", "kind", "type", "missing", "values"]]
 
 
 @stage
 def columns_of(work: Work, dataset: Dataset) -> pd.DataFrame:
-    return describe_columns(dataset.table, dataset.roles)
+    return describe_columns(dataset.table, dataset.roles, dataset.kinds)
 
 
 def _type_and_values(column: pd.Series) -> tuple[str, str]:

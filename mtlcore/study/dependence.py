@@ -16,7 +16,7 @@ from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fetr.objective import Precision
 from mtlcore.fetr.problem import Problem, RidgeStart
 from mtlcore.fsic.criterion import MEASURE_NAMES, GridTooLargeError, Measure, dependence
-from mtlcore.models import training as models
+from mtlcore.models.fetr import problem
 from mtlcore.models.fitting import MOST_READ_ROWS, Fit
 from mtlcore.models.joint.planning import FEWEST_ROWS
 from mtlcore.structure.graph import (
@@ -80,7 +80,7 @@ class Covariances:
     def problem(self) -> Problem:
         experiment = self.fit.experiment
         pooled = getattr(self.model, "shared_mean", experiment.dataset.is_one_quantity)
-        return models.problem(self.fit.work, experiment, pooled)
+        return problem(self.fit.work, experiment, pooled)
 
     def names(self, side: Side) -> list[str]:
         if side == "task":
@@ -144,7 +144,7 @@ _SEEN, _MISSED_SHARE = 0.2, 1 / 3
 
 def why_no_labels(dataset: Dataset) -> str | None:
     """The reason, if the tasks' labels cannot be set against each other."""
-    if dataset.layout == "grouped":
+    if dataset.task_set.are_groups:
         return "Each row has the label of one task only, so no two tasks' labels can be compared."
     return None if len(dataset.labels) else "This data has no true values."
 
@@ -158,7 +158,7 @@ def label_table(experiment: Experiment) -> Floats:
     if len(experiment.validation):
         rows = np.setdiff1d(rows, experiment.test.labelled_rows)
     Y = labels.on_rows(rows[sample_rows(len(rows), _MOST_ROWS)]).to_dense()
-    return experiment.table_as_modelled(Y)
+    return experiment.targets.table_as_modelled(Y)
 
 
 def measured(fit: Fit, subject: Subject, measure: Measure | None = None) -> Floats:
@@ -280,7 +280,7 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
     dataset, is_cosine = fit.experiment.dataset, False
     if reason := why_no_similarity(settings, dataset):
         raise DataError(reason)
-    is_known = (dataset.labels.counts >= FEWEST_ROWS) | (dataset.layout == "predictions")
+    is_known = (dataset.labels.counts >= FEWEST_ROWS) | (dataset.task_set.are_given)
     columns = np.where(is_known, dataset.task_columns, -1)
     if settings.source == "labels":
         similarity = unshared = np.nan_to_num(measured(fit, "labels", "correlation"))

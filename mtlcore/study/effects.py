@@ -41,13 +41,11 @@ class Effects:
 
     @property
     def name(self) -> str:
-        dataset = self.fit.experiment.dataset
-        is_only = dataset.layout == "grouped"
-        return dataset.roles.targets[0] if is_only else dataset.tasks[self.target].name
+        return self.fit.experiment.dataset.task_set.outputs[self.target].name
 
     @property
     def is_log(self) -> bool:
-        return self.fit.experiment.transforms[self.target] is not None
+        return self.fit.experiment.dataset.tasks[self.target].log
 
     @property
     def slopes(self) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
@@ -11,7 +10,7 @@ from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import count
 from mtlcore.base.labels import normalise
 from mtlcore.base.settings import either, higher, lower, named, set_to
-from mtlcore.base.wording import MORE_ROWS, Finding, fixed, significant
+from mtlcore.base.wording import Finding, fixed, significant
 from mtlcore.data.dataset import Dataset
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
@@ -19,29 +18,34 @@ from mtlcore.fetr.solvers import why_unable
 from mtlcore.fsic.criterion import MEASURE_NAMES
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.models.fitting import Fit
-from mtlcore.models.methods import METHODS, in_sentence, simple_rival
-from mtlcore.models.settings import FETRSettings, FSICSettings, Settings
+from mtlcore.models.methods import METHODS
+from mtlcore.models.settings import FETRSettings, FSICSettings
 from mtlcore.study.dependence import SIDES, Covariances, Disagreement, Relations, task_agreement
+from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
-from mtlcore.study.trials import Results
-from mtlcore.study.verdicts import name_unscored
+from mtlcore.study.verdicts import name_unscored, no_gain
+from mtlcore.study.verdicts import remedy_for_few_labels as remedy_for_few_labels
 from mtlcore.validation.experiment import Experiment, Part
 
 _MOST_LISTED = 70
 # On the samples, ADMM reached the same minimum from every ρ up to this λ1.
 _LAMBDA1_WITH_ONE_MINIMUM = 0.7
+# Φ above this between all but a few pairs means that the tasks have become one.
+_COLLAPSED = 0.8
+_LEAST_AGREEMENT = 1 / 3
 
 
 def describe_split(fit: Fit, part: Part) -> Finding:
     """This split's gain. One draw of the labels allows a reading, and no verdict."""
     dataset, gains = fit.experiment.dataset, fit.gains(part)
     if np.isnan(gains.overall.mean):
-        return _no_gain(part, dataset)
-    figures = f"{gains} over {in_sentence(str(METHODS[fit.method].unshared), dataset)}"
-    if rival := simple_rival(fit.method, dataset):
-        figures += f", and {fit.gains(part, rival)} over {in_sentence(rival, dataset)}"
+        return no_gain(part, dataset)
+    method = METHODS[fit.method]
+    figures = f"{gains} over {METHODS[str(method.unshared)].in_sentence(dataset)}"
+    if rival := method.simple_rival(dataset):
+        figures += f", and {fit.gains(part, rival)} over {METHODS[rival].in_sentence(dataset)}"
     source, fetr = "", fit.settings.fetr
-    if fit.method == "fetr" and fetr.rho == 0:
+    if method.section == "fetr" and fetr.rho == 0:
         source = f" {describe_zero_rho(dataset, is_network=fetr.model == 'network')}"
     return Finding(
         f"{part.capitalize()} gain on this split: {figures}. That is one draw of the labels, and "
@@ -62,26 +66,6 @@ def describe_zero_rho(dataset: Dataset, *, is_network: bool = False) -> str:
     return f"{start}, and nothing is shared. A gain or loss then comes from the penalty η alone."
 
 
-def describe_test(results: Results | None, method: str, dataset: Dataset) -> Finding:
-    unshared = str(METHODS[method].unshared)
-    if results is None or np.isnan((gains := results.gains(method, unshared)).overall.mean):
-        return _no_gain("test", dataset)
-    return Finding(
-        f"Test gain, when fitted on all but the test rows: {gains} over "
-        f"{in_sentence(unshared, dataset)}. That is one split, and no verdict."
-    )
-
-
-def _no_gain(part: Part, dataset: Dataset) -> Finding:
-    text = f"There are too few {part} labels to read a gain from."
-    return Finding(f"{text} {remedy_for_few_labels(dataset)}", "warning")
-
-
-def remedy_for_few_labels(dataset: Dataset) -> str:
-    """No control holds out more rows, so it takes other data."""
-    return MORE_ROWS if len(dataset.labels) else "Add columns of true values on the Data page."
-
-
 def describe_learners(fit: Fit) -> str:
     words = [learner.replace("_", " ").capitalize() for learner in fit.learners]
     return tasks_by(fit.experiment.dataset.task_names, words)
@@ -98,7 +82,7 @@ def tasks_by(names: Sequence[str], words: Sequence[str]) -> str:
 
 
 def describe_labels(experiment: Experiment) -> str:
-    if experiment.dataset.layout == "predictions":
+    if experiment.dataset.task_set.are_given:
         return (
             f"Refinement reads no true values: {len(experiment.validation):,} of them serve for "
             f"validation and {len(experiment.test):,} for test."
@@ -176,14 +160,6 @@ def describe_solver(model: FETR | FETRNetwork) -> str:
     return f"FETR {model.report_.describe()}. The weights {pooled}act on z-scores."
 
 
-if TYPE_CHECKING:
-    from mtlcore.study.run import StudyRun
-
-# Φ above this between all but a few pairs means that the tasks have become one.
-_COLLAPSED = 0.8
-_LEAST_AGREEMENT = 1 / 3
-
-
 def check_fit(fit: Fit, *, matrices: bool = True) -> list[Finding]:
     """Whatever needs care in the fit's solver or its matrices."""
     findings = check_settings(fit, matrices=matrices)
@@ -208,10 +184,10 @@ def bounds_objection(settings: FETRSettings) -> str | None:
     return f"The bound l = {significant(least)} is above u = {significant(most)}. {remedy}"
 
 
-def solver_objection(run: "StudyRun", *, on_all_labels: bool = False) -> str | None:
+def solver_objection(run: StudyRun, *, on_all_labels: bool = False) -> str | None:
     """Why the study's FETR solver cannot run on this split, and what to set. Nothing is fitted."""
     settings = run.study.fetr
-    if settings.model != "linear" or run.dataset.layout == "predictions":
+    if settings.model != "linear" or run.dataset.task_set.are_given:
         return None
 
     def reason_on(experiment: Experiment) -> str | None:
@@ -225,20 +201,10 @@ def solver_objection(run: "StudyRun", *, on_all_labels: bool = False) -> str | N
         return None
     remedies = [set_to((CONTROLS["solver"], "auto"))]
     # The same rows do not help where the table itself has gaps.
-    could_align = settings.solver == "sylvester" and run.dataset.layout == "wide"
+    could_align = settings.solver == "sylvester" and run.dataset.task_set.are_targets
     if could_align and not on_all_labels and not reason_on(run.at({"rows": "same"}).experiment()):
         remedies.append(set_to((CONTROLS["rows"], "same")))
     return f"{reason} {either(remedies)}"
-
-
-def remedy_for_harm(method: str, settings: Settings) -> str:
-    """How to share less on a method's page."""
-    if method == "fetr":
-        return either([lower(CONTROLS["fetr_rho"], settings.fetr.rho)])
-    # λ2 alone moves the predictions too, by pushing them apart.
-    pull, push = settings.fsic.lambda1, settings.fsic.lambda2
-    key, value = ("lambda1", pull) if 2 * pull > push else ("lambda2", push)
-    return either([lower(CONTROLS[key], value)])
 
 
 def _warning(*sentences: str) -> Finding:
@@ -288,7 +254,7 @@ def _check_fsic_data(refiner: FSICRefiner) -> list[Finding]:
 def _check_covariances(covariances: Covariances, matrices: bool) -> list[Finding]:
     model, fit, findings = covariances.model, covariances.fit, []
     # Other methods have covariances too, but no control reaches them.
-    settings = fit.settings.fetr if fit.method == "fetr" else None
+    settings = fit.settings.fetr if METHODS[fit.method].section == "fetr" else None
     if matrices and (blank := [r for r in map(covariances.relations, SIDES) if r.is_blank]):
         findings.append(_blank(blank, model, settings))
     if isinstance(model, FETR) and not model.converged_:

@@ -1,6 +1,6 @@
 """How the measurements relate, what could go unmeasured, and what to measure next."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.errors import DataError, count, quote_names
-from mtlcore.base.labels import Labels, RowRule, fair_rows
+from mtlcore.base.labels import Labels, Splitter, fair_rows
 from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, fixed, percent
@@ -23,6 +23,7 @@ from mtlcore.models.joint.planning import (
     decompose,
     rank_blanks,
 )
+from mtlcore.models.joint.rows import Table
 from mtlcore.models.mixed import group_levels
 from mtlcore.study.predictions import identifiers_of
 from mtlcore.validation.experiment import Experiment
@@ -44,9 +45,9 @@ _MOST_PAIR_CELLS = 4_000_000
 
 def why_no_pairs(dataset: Dataset) -> str | None:
     """The reason, if a row's measurements cannot be set against each other."""
-    if dataset.layout == "grouped":
+    if dataset.task_set.are_groups:
         return "Each row has the label of one group only, so no two groups' labels can be compared."
-    if dataset.layout == "predictions":
+    if dataset.task_set.are_given:
         return "This data holds predictions, and no features that could explain its true values."
     return None if dataset.task_columns.any() else "There is only one target."
 
@@ -82,16 +83,15 @@ def _inputs(work: Work, experiment: Experiment) -> Floats:
 def _joint(work: Work, experiment: Experiment) -> _Joint:
     dataset, rng = experiment.dataset, np.random.default_rng([experiment.seed, 1])
     X, labels = _inputs(work, experiment), experiment.train
-    if labels.rule is None:
-        rows = np.arange(labels.shape[0]) if dataset.originals is None else dataset.originals
-        labels = replace(labels, rule=RowRule(rng.random(len(rows))[rows]))
+    if labels.splitter is None:
+        labels = labels.under(Splitter.at_random(labels.shape[0], rng, dataset.originals))
     rows = fair_rows(labels, min(_MOST_ROWS, _MOST_FEATURE_CELLS // X.shape[1]), rng)
     X, labels = X[rows], labels.on_rows(rows)
     tasks = np.flatnonzero(labels.counts)
     recipe = Recipe(False, True, experiment.losses, dataset.task_columns, tasks)
     model = JointModel.fit(X, labels, recipe, rng, work.progress)
-    if labels.rule and labels.rule.forward:  # The earliest third is never held out.
-        rows = np.flatnonzero(labels.rule.keys >= np.sort(labels.rule.keys)[len(X) // 3])
+    if labels.splitter and labels.splitter.forward:  # The earliest rows are never held out.
+        rows = np.unique(np.concatenate([held for _, held in Table.of(X, labels, rng).folds]))
         X, labels = X[rows], labels.on_rows(rows)
     F = model.as_new(X, labels.to_dense(), work.progress)
     return _Joint(model, model.targets.apply_to_labels(labels), F)
@@ -188,10 +188,10 @@ def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftov
     residuals = (labels.to_dense() - F[rows]) / np.sqrt(
         np.where(variances > 1e-10, variances, np.nan)
     )
-    assert labels.rule is not None
-    splits, found = RowRule(labels.rule.keys).splits(5), []
-    for number, tasks in enumerate(part.tasks for part in model.parts):
-        step = part_of(work.progress, "Predicting tasks from each other", number, len(model.parts))
+    assert labels.splitter is not None
+    splits, found = Splitter(labels.splitter.keys).folds(5), []
+    for number, tasks in enumerate(part.tasks for part in model.sets):
+        step = part_of(work.progress, "Predicting tasks from each other", number, len(model.sets))
         columns = experiment.dataset.task_columns[tasks]
         found.append((tasks, Leftovers.of(residuals[:, tasks], columns, splits, step)))
     return found

@@ -38,24 +38,32 @@ def folder(run, tmp_path_factory):
         ({"format": "mtlcore-study", "version": 1}, "fsic"),
         ({"fsic": {"lambda1": 0.3}}, "fsic"),
         ({"learners": "quick"}, "fsic"),
-        ({"tuned": True}, "fsic"),
+        ({"tuned": True}, "auto"),
         ({"method": "auto", "fsic": {"lambda1": 0.5}}, "auto"),
     ],
 )
-def test_the_default_is_auto_unless_a_released_program_meant_fsic(study, method):
+def test_the_default_is_auto_unless_the_study_has_fsics_settings(study, method):
     assert run_study(study, plots_table()).study.method == method
 
 
 def test_other_layouts_and_changed_settings_default_to_fsic():
     assert run_study({}, predictions_table()).study.method == "fsic"
-    assert run_study({}, plots_table()).with_settings(tuned=True).study.method == "fsic"
+    assert run_study({}, plots_table()).with_settings(learners="ridge").study.method == "fsic"
 
 
-@pytest.mark.parametrize("flags", [["--lambda1", "0.3"], ["--no-tune"], ["--learners", "ridge"]])
+@pytest.mark.parametrize(
+    "flags", [["--lambda1", "0.3"], ["--tune", "--lambda2", "0.1"], ["--learners", "ridge"]]
+)
 def test_any_flag_of_fsic_means_fsic(flags, tmp_path):
     plots_table(40).to_csv(tmp_path / "plots.csv", index=False)
     arguments = ["fit", str(tmp_path / "plots.csv"), "--out", str(tmp_path / "out"), *flags]
     assert "FSIC, fitted on" in CliRunner().invoke(main, arguments).output
+
+
+def test_tuning_alone_chooses_no_method(tmp_path):
+    sites_table().to_csv(path := tmp_path / "sites.csv", index=False)
+    arguments = ["fit", str(path), "--task-column=site", "--tune", f"--out={tmp_path / 'out'}"]
+    assert "Mixed model, fitted on" in CliRunner().invoke(main, arguments).output
 
 
 def test_the_default_keeps_precise_targets_precise():

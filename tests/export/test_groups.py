@@ -29,9 +29,9 @@ def exported(run, folder):
 
 @pytest.mark.parametrize(
     ("study", "method"),
-    [({}, "mixed"), ({"fsic": {}}, "fsic"), ({"tuned": False}, "fsic"), ({"version": 1}, "fsic")],
+    [({}, "mixed"), ({"fsic": {}}, "fsic"), ({"tuned": True}, "mixed"), ({"version": 1}, "fsic")],
 )
-def test_mixed_is_the_default_unless_a_released_program_meant_fsic(study, method):
+def test_mixed_is_the_default_unless_the_study_has_fsics_settings(study, method):
     assert run_study(study, load_dataset(sites_table(), task_column="site")).study.method == method
 
 
