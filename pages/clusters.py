@@ -9,27 +9,28 @@ import streamlit as st
 from mtlcore.base.errors import count
 from mtlcore.base.settings import either, set_to
 from mtlcore.base.wording import Finding
-from mtlcore.plots import eigenvalue_figure
+from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
 from mtlcore.study.clusters import Stability
 from mtlcore.study.findings import check_fit, describe_cluster_recovery
 from mtlcore.study.relations import why_no_pairs
-from mtlcore.ui import fit_jobs, text, waiting
+from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.details import choose_task, cluster_members, planted_members, task_details
-from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_similarity
-from mtlcore.ui.live import live_views
-from mtlcore.ui.page import current_views, end_page, related_run, revision, sidebar
-from mtlcore.ui.widgets import (
-    absolute_values,
-    choose_position,
-    control,
+from mtlcore.ui.exploring import (
+    await_network,
+    gain_notices,
+    live_views,
     more_controls,
-    page_heading,
-    position,
+    score_last,
     sliders,
 )
+from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_similarity
+from mtlcore.ui.jobs import SHORT, Kind
+from mtlcore.ui.page import sidebar
+from mtlcore.ui.runs import related_run
+from mtlcore.ui.widgets import choose_position, control, page_heading, position
 
 with sidebar():
     source = control("source")
@@ -51,14 +52,12 @@ run = with_suitable_similarity(related_run())
 with st.container():
     if method == "fetr":
         run = with_suitable_fetr(run)
-        if run.study.fetr.model == "network" and not fit_jobs.network_is_ready(run):
-            end_page()
-views, source = current_views(run, method, hurried=method == "fsic"), run.study.clusters.source
-names, zoom = run.dataset.task_names, revision(views)
-live = live_views(views, "n_clusters")
+        await_network(run)
+live = live_views(run, method, "n_clusters", hurried=method == "fsic")
+views, names, source = live.subject, run.dataset.task_names, run.study.clusters.source
 if method == "fetr":
     with below_sliders:
-        live.caption(absolute_values, "absolute")
+        live.caption(Views.absolute_values, "absolute")
 
 
 def describe_with_hint(stability: Stability) -> Finding:
@@ -81,7 +80,9 @@ text.caption(
     f"Gains are shown for {n_shown} of {len(names)} tasks, with some from each cluster."
     * (n_shown < len(names))
 )
-stability = waiting.result_of(checking := fit_jobs.check_clusters(views))
+kind, key = Kind("Checking the clusters", SHORT), (views.fit.key, run.study.clusters)
+checking = waiting.unasked(kind, key, run, lambda own: own.stability(method))
+stability = waiting.result_of(checking)
 left, right = st.columns([2, 1])
 with left:
     chosen = position("task", len(names))
@@ -89,13 +90,12 @@ with left:
         partial(Views.embedding, n_components=dimensions, reliable=None, chosen=chosen),
         "embedding",
         "The tasks' Laplacian embedding",
-        zoom,
         choose_task,
         now=stability
         and views.embedding(dimensions, reliable=stability.reliable_tasks, chosen=chosen),
     )
 with right:
-    live.chart(Views.gain_bars, "gains", "Each task's gain", zoom)
+    live.chart(Views.gain_bars, "gains", "Each task's gain")
 left, right = st.columns([3, 1], vertical_alignment="center")
 with left:
     if stability is None:
@@ -123,20 +123,20 @@ def eigenvalues(views: Views) -> go.Figure:
     return eigenvalue_figure(views.graph().eigenvalues, views.graph().n_clusters)
 
 
-fit_jobs.gain_notices(live, check)
+gain_notices(live, check)
 
 left, right = st.columns([2, 1])
 with left:
     cluster_members(views, stability)
     if truth is not None:
         planted_members(truth.clusters, names)
-    note = f"The gains are those of {'FETR' if source == 'fetr' else 'FSIC refinement'}. "
+    note = f"The gains are those of {'FETR' if method == 'fetr' else 'FSIC refinement'}. "
     note += views.skill_note() if source.startswith("fsic") else ""
     if source == "fsic_after":
         note += "Refinement sharpens clusters by design, so compare them with those of Φ before. "
     text.caption(note)
 with right:
-    live.chart(eigenvalues, "eigenvalues", "The Laplacian's eigenvalues", zoom)
+    live.chart(eigenvalues, "eigenvalues", "The Laplacian's eigenvalues")
 live.follow()
 
 with st.container():
@@ -148,9 +148,7 @@ with st.container():
             "One that holds most of the tasks counts only if the same few are left out each time."
         )
 
-with st.expander("How to read this page"):
-    st.markdown(
-        r"""
+text.how_to_read(r"""
 The similarities are the edges $A$ of a graph with degrees $D$. Its normalised Laplacian is
 $L = I - D^{-1/2} A D^{-1/2}$. For the clusters they are cubed, to favour the strong ones.
 
@@ -163,7 +161,6 @@ $L = I - D^{-1/2} A D^{-1/2}$. For the clusters they are cubed, to favour the st
   each raised by their mean, or a task that relates to nothing would take an axis for itself.
 - **Clusters come from k-means on $k$ eigenvectors,** so two of them can overlap in a picture
   that shows only two.
-"""
-    )
+""")
 
-fit_jobs.score_last(views)
+score_last(views)

@@ -15,27 +15,23 @@ from mtlcore.study.run import StudyRun
 from mtlcore.study.trials import Protocol
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
-from mtlcore.ui.controls import ABOUT_DATA, PROTOCOL
+from mtlcore.ui.controls import ABOUT_DATA, PROTOCOL, SPLITTING
+from mtlcore.ui.differences import what_differs
+from mtlcore.ui.downloads import download_button
 from mtlcore.ui.fallbacks import suitable_methods
-from mtlcore.ui.jobs import (
-    COMPARISONS,
-    MOST_OF_A_KIND,
-    MOST_RESULT_BYTES,
-    Job,
-    Kind,
-    in_own_process,
-)
-from mtlcore.ui.page import end_page, related_run, sidebar
+from mtlcore.ui.jobs import COMPARISONS, MOST_OF_A_KIND, MOST_RESULT_BYTES, Job, Kind
+from mtlcore.ui.page import end_page, sidebar
+from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
-from mtlcore.ui.waiting import what_differs
 from mtlcore.ui.widgets import control, controls
+from mtlcore.ui.worker import in_own_process
 
 COMPARING = Kind("Comparison", COMPARISONS, (*ABOUT_DATA, "methods", *PROTOCOL), is_listed=True)
 
 with sidebar():
     controls("repeats", "holdout", "refit")
     with st.expander("More settings"):
-        controls("compared_learners", "labels", "rows", "seed")
+        controls("compared_learners", *SPLITTING)
 
 text.heading(
     "Compare",
@@ -162,4 +158,4 @@ with waiting.dated(shown, key, "comparison") as is_current:
 with st.container(horizontal=True):
     for name, content in comparison_files(shown.result).items():
         write = partial(lambda content, _: content(), content)
-        waiting.download_button(name, shown.key, run, write, f"From {shown.title}.")
+        download_button(name, shown.key, run, write, f"From {shown.title}.")

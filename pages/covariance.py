@@ -4,26 +4,32 @@ from functools import partial
 
 import streamlit as st
 
-from mtlcore.plots import convergence_figure
+from mtlcore.plots.replays import fetr_replay_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import findings
 from mtlcore.study.dependence import SIDES
-from mtlcore.study.findings import check_fit
-from mtlcore.ui import fit_jobs, text
+from mtlcore.ui import replays, text
 from mtlcore.ui.components import chart
+from mtlcore.ui.exploring import (
+    await_network,
+    gain_notices,
+    live_views,
+    more_controls,
+    sliders,
+)
 from mtlcore.ui.fallbacks import with_suitable_fetr
-from mtlcore.ui.live import live_views
-from mtlcore.ui.page import current_views, end_page, related_run, revision, sidebar
-from mtlcore.ui.replays import watch
+from mtlcore.ui.page import end_page, sidebar
+from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
-from mtlcore.ui.widgets import absolute_values, control, more_controls, page_heading, sliders
+from mtlcore.ui.tuning import tune_button, tuning_map
+from mtlcore.ui.widgets import control, page_heading
 
 is_linear = visitor().values["model"] == "linear"
 with sidebar():
     sliders("fetr")
     below_sliders = st.container(key="absolute_values")
     if is_linear:
-        fit_jobs.tune_button("fetr")
+        tune_button("fetr")
     view = control("matrix")
     more_controls("fetr")
     control("test")
@@ -39,55 +45,59 @@ run = with_suitable_fetr(related_run())
 if not is_linear and mode != "explore":
     st.info("These views follow the linear model. Under More settings, set Model to Linear.")
     end_page()
-if not is_linear and not fit_jobs.network_is_ready(run):
-    end_page()
-live = live_views(views := current_views(run, "fetr"))
+await_network(run)
+live = live_views(run, "fetr")
+views = live.subject
 with below_sliders:
-    live.caption(absolute_values, "absolute")
+    live.caption(Views.absolute_values, "absolute")
+# At ρ = 0 the page has said so already.
+about_zero_rho = findings.describe_zero_rho(run.dataset) if run.study.fetr.rho else ""
+if mode == "replay":
+    letters = (
+        "X holds the features, Y the labels and W the weights. Σ₁ and Σ₂ are the inverses of the "
+        "feature and the task covariance, with their eigenvalues between l and u. In the fast "
+        "solver, P₁ or P₂ stands in for the two together."
+    )
+    replays.replay(views, fetr_replay_figure, "fetr_step", letters)
+elif mode == "sweep":
+    replays.sweep(views, "fetr_sweep")
+elif mode == "race":
+    replays.race(run)
 if mode != "explore":
-    watch(views, mode)
-    fit_jobs.gain_map(run, "fetr")
+    tuning_map(run, "fetr", about_zero_rho)
     end_page()
 
-zoom = revision(views)
 text.caption(views.fetr_rows_note())
 for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
     with column:
         draw = partial(Views.relations, side=side, view=view)
-        live.chart(draw, f"{side}_matrix", f"The {side} matrix", zoom)
-fit_jobs.gain_notices(live, lambda each: [*check_fit(each.fit)])
+        live.chart(draw, f"{side}_matrix", f"The {side} matrix")
+gain_notices(live, lambda each: findings.check_fit(each.fit))
 text.caption(findings.describe_labels(views.fit.experiment))
 with st.container():
     truths = {side: true for side in SIDES if (true := views.true_correlation(side)) is not None}
     for side, column in zip(truths, st.columns([3, 2]) if truths else (), strict=True):
         with column:
             figure = views.true_relations(side, truths[side])
-            chart(figure, f"true_{side}", f"The true {side} correlation", zoom)
+            chart(figure, f"true_{side}", f"The true {side} correlation", live.revision)
     learned = {
         f"{side}s": (views.covariances.relations(side).matrix("correlation"), truths[side])
         for side in truths
     }
     text.notices(findings.describe_matrix_recovery(learned))
 if is_linear:
-    fit_jobs.gain_map(run, "fetr")
+    tuning_map(run, "fetr", about_zero_rho)
 
-live.chart(Views.weights, "weights", "The weights of each feature in each task", zoom)
+live.chart(Views.weights, "weights", "The weights of each feature in each task")
 left, right = st.columns([2, 3])
 with left:
-    live.chart(Views.bounds, "bounds", "The precisions' eigenvalues between their bounds", zoom)
+    live.chart(Views.bounds, "bounds", "The precisions' eigenvalues between their bounds")
 with right:
-    live.chart(
-        lambda each: convergence_figure(each.covariances.model.history_),
-        "fetr_history",
-        "FETR's history",
-        zoom,
-    )
+    live.chart(Views.fetr_history, "fetr_history", "FETR's history")
 live.caption(lambda each: findings.describe_solver(each.covariances.model), "solver")
 live.follow()
 
-with st.expander("How to read this page"):
-    st.markdown(
-        r"""
+text.how_to_read(r"""
 FETR minimises, with every eigenvalue of the precisions $\Sigma_1$ (features) and $\Sigma_2$
 (tasks) between $l$ and $u$,
 
@@ -106,5 +116,4 @@ $$
   η, with ρ = 0 and, for groups, no pooled model. A poor η makes that baseline easy to beat.
 - **Compare settings by the second gain,** whose baseline no slider changes. **Tune** and **Sweep**
   draw that one.
-"""
-    )
+""")

@@ -9,9 +9,10 @@ from mtlcore.results.tables import columns_of
 from mtlcore.study.findings import describe_labels
 from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
-from mtlcore.ui.controls import GENERATOR
+from mtlcore.ui.controls import GENERATOR, SPLITTING
 from mtlcore.ui.export import saved_model_form
-from mtlcore.ui.page import current_run, sidebar
+from mtlcore.ui.page import sidebar
+from mtlcore.ui.runs import current_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.upload import study_form, upload_form
 from mtlcore.ui.widgets import control, controls
@@ -32,7 +33,7 @@ def use_button(name: str) -> None:
 
 
 with sidebar():
-    controls("labels", "rows", "seed")
+    controls(*SPLITTING)
 
 text.heading(
     "Data",
@@ -82,7 +83,7 @@ text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}"
 # Doubts come first.
 text.notices(
     *(Finding(note, "warning") for note in dataset.caveats),
-    *(Finding(note) for note in dataset.notes if note not in dataset.caveats),
+    *(note for note in dataset.notes if note not in dataset.caveats),
 )
 # A target's classes are several tasks, and one column.
 n_labels = dict(zip(dataset.task_columns, dataset.labels.counts, strict=True))

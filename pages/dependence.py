@@ -6,22 +6,29 @@ import streamlit as st
 
 from mtlcore.base.wording import Finding
 from mtlcore.fsic.refiner import FSICRefiner
-from mtlcore.plots import convergence_figure
+from mtlcore.plots.lines import convergence_figure
+from mtlcore.plots.replays import admm_replay_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import findings
 from mtlcore.study.dependence import disagreements, measured, why_no_labels
-from mtlcore.study.findings import check_fit
-from mtlcore.ui import fit_jobs, text
+from mtlcore.ui import replays, text
 from mtlcore.ui.details import choose_pair, measured_pairs, pair_details
-from mtlcore.ui.live import live_views
-from mtlcore.ui.page import current_views, end_page, related_run, revision, sidebar
-from mtlcore.ui.replays import watch
+from mtlcore.ui.exploring import (
+    gain_notices,
+    live_views,
+    more_controls,
+    score_last,
+    sliders,
+)
+from mtlcore.ui.page import end_page, sidebar
+from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
-from mtlcore.ui.widgets import controls, more_controls, page_heading, sliders
+from mtlcore.ui.tuning import tune_button, tuning_map
+from mtlcore.ui.widgets import controls, page_heading
 
 with sidebar():
     sliders("fsic")
-    fit_jobs.tune_button("fsic")
+    tune_button("fsic")
     with st.expander("What to show"):
         # A replay shows the solver's own matrices, and a sweep has room for one.
         shown = {"explore": ("measure", "of", "no_sparsity"), "sweep": ("measure",), "replay": ()}
@@ -36,18 +43,27 @@ mode = page_heading(
 )
 
 run = related_run()
-views = current_views(run, "fsic", hurried=mode == "explore")
+live = live_views(run, "fsic", hurried=mode == "explore")
+views = live.subject
+if mode == "replay":
+    letters = (
+        "S holds each task's own predictions, and F the refined ones. H is a copy of Φ that λ2 "
+        "makes sparse, and Y is the price that pulls the two together. Y reaches λ2 wherever H is "
+        "above 0, so it is often all one colour."
+    )
+    replays.replay(views, admm_replay_figure, "step", f"{letters} {replays.UNCHECKED}")
+elif mode == "sweep":
+    replays.sweep(views, "sweep")
 if mode != "explore":
-    watch(views, mode)
-    fit_jobs.gain_map(run, "fsic")
+    tuning_map(run, "fsic")
     end_page()
 
 
 def check(views: Views) -> list[Finding | None]:
     if (true := views.true_fsic()) is None:
-        return [*check_fit(views.fit)]
+        return [*findings.check_fit(views.fit)]
     pairs = {f"Φ {when}": (measured(views.fit, when), true) for when in ("before", "after")}
-    return [*check_fit(views.fit), findings.describe_matrix_recovery(pairs)]
+    return [*findings.check_fit(views.fit), findings.describe_matrix_recovery(pairs)]
 
 
 def refiner(views: Views) -> FSICRefiner:
@@ -62,34 +78,29 @@ def describe_admm(views: Views) -> str:
     )
 
 
-fit, zoom, on_click = views.fit, revision(views), partial(choose_pair, views.fsic_rows())
-no_labels = visitor().values["of"] == "labels" and why_no_labels(run.dataset)
+fit, on_click = views.fit, partial(choose_pair, views.fsic_rows())
+no_labels = views.prefers_labels and why_no_labels(run.dataset)
 text.caption(views.fsic_rows_note() + (f"{no_labels} These are predictions." if no_labels else ""))
-live = live_views(views)
-live.chart(
-    Views.dependence, "fsic", "Dependence between tasks, and each task's gain", zoom, on_click
-)
-fit_jobs.gain_notices(live, check)
+live.chart(Views.dependence, "fsic", "Dependence between tasks, and each task's gain", on_click)
+gain_notices(live, check)
 pair_details(views)
 text.caption(
     f"Click a cell to see that pair. {views.skill_note()}"
     + findings.describe_labels(fit.experiment)
 )
-fit_jobs.gain_map(run, "fsic")
+tuning_map(run, "fsic")
 st.subheader("How the measurements relate", anchor=False)
 with st.container():
-    measured_pairs(views)
+    measured_pairs(views, live.revision)
 found = disagreements(fit.unrefined(), "labels" if views.of_labels else "before")
 text.caption(findings.describe_disagreements(found, run.dataset.task_names))
 
-live.chart(lambda each: convergence_figure(refiner(each).history_), "admm", "ADMM's history", zoom)
+live.chart(lambda each: convergence_figure(refiner(each).history_), "admm", "ADMM's history")
 live.caption(describe_admm, "admm")
 live.follow()
 text.caption(findings.describe_learners(fit))
 
-with st.expander("How to read this page"):
-    st.markdown(
-        r"""
+text.how_to_read(r"""
 Each task first gets a model of its own. Their predictions $S$ are then moved to the $F$ that
 minimises
 
@@ -107,7 +118,6 @@ $$
 - **Predictions can depend on each other when the labels do not,** since all are made from the
   same features. And labels can when predictions do not: that is the part **left within a row**,
   which lets one measurement fill a gap in another.
-"""
-    )
+""")
 
-fit_jobs.score_last(views)
+score_last(views)

@@ -7,9 +7,10 @@ from mtlcore.results.tables import to_csv
 from mtlcore.study.effects import INTERCEPT, Effects
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
+from mtlcore.ui.downloads import download_button
 from mtlcore.ui.export import fit_on_all_labels, is_scored
-from mtlcore.ui.page import current_run, needs_other_data, sidebar
-from mtlcore.ui.waiting import download_button
+from mtlcore.ui.page import needs_other_data, sidebar
+from mtlcore.ui.runs import current_run
 from mtlcore.ui.widgets import choose_position, control
 
 text.heading(
@@ -61,9 +62,7 @@ download_button(
     "Every group's effects, in every target and term.",
 )
 
-with st.expander("How to read this page"):
-    st.markdown(
-        r"""
+text.how_to_read(r"""
 The mixed model predicts a row $i$ of group $g$ as $f(x_i) + z_i^\top b_g$. The part $f$ is shared.
 The effects $b_g$ are an intercept, and slopes where held-out labels support them.
 
@@ -72,5 +71,4 @@ The effects $b_g$ are an intercept, and slopes where held-out labels support the
 - **Neighbours in the order rarely differ.** Where two intervals overlap widely, the data cannot
   rank those groups.
 - **An effect is no cause.** It also holds whatever sets the group apart that no feature records.
-"""
-    )
+""")

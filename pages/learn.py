@@ -8,12 +8,12 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from mtlcore.base.stages import Work
-from mtlcore.base.wording import Finding
 from mtlcore.lessons import LESSONS
 from mtlcore.lessons.lesson import Scene
 from mtlcore.ui import text
 from mtlcore.ui.live import Live
-from mtlcore.ui.page import current_work, sidebar
+from mtlcore.ui.page import sidebar
+from mtlcore.ui.runs import current_work
 from mtlcore.ui.widgets import control
 
 with sidebar():
@@ -43,7 +43,7 @@ live = Live(scene_at({}, work), scene_at, sliders, work)
 for number, column in enumerate(st.columns([width for _, width in live.subject.figures])):
     with column:
         live.chart(partial(figure, number), f"{lesson.slug}_{number}", lesson.title)
-live.notices(lambda scene: [Finding(scene.reading)], "reading")
+live.notices(lambda scene: [scene.reading], "reading")
 live.follow()
 with st.container(key="to_notice"):
     st.markdown(f"**What to notice.** {lesson.notice}")

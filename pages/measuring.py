@@ -9,8 +9,10 @@ from mtlcore.results.tables import to_csv
 from mtlcore.study import relations
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
+from mtlcore.ui.downloads import download_button
 from mtlcore.ui.jobs import FITS, Kind
-from mtlcore.ui.page import current_run, end_page, needs_other_data, sidebar
+from mtlcore.ui.page import end_page, needs_other_data, sidebar
+from mtlcore.ui.runs import current_run
 from mtlcore.ui.widgets import control
 
 _HEADINGS = {
@@ -39,14 +41,15 @@ if reason := relations.why_no_pairs(run.dataset):
         f"{reason} This page needs features, and several targets on the same rows.", "foods"
     )
 
-job = waiting.unasked(
+key = run.on_all_labels().key, run.study.level
+found = waiting.result(
     Kind("Fitting the joint model", FITS),
-    (run.on_all_labels().key, run.study.level),
+    key,
     run,
     lambda own: (own.redundancy(), own.priorities()),
+    "Fitting the joint model. It goes on if you leave this page.",
 )
-if (found := waiting.result_of(job)) is None:
-    waiting.pending(job, "Fitting the joint model. It goes on if you leave this page.")
+if found is None:
     end_page()
 redundancy, priorities = found
 
@@ -87,4 +90,4 @@ if len(priorities.table):
 with st.container(horizontal=True):
     for name, table in tables.items():
         write = partial(lambda table, _: to_csv(table), table)
-        waiting.download_button(name, job.key, run, write, "The whole table.")
+        download_button(name, key, run, write, "The whole table.")

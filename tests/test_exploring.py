@@ -91,7 +91,7 @@ def test_replays_end_at_the_fitted_result():
 
 
 def test_a_sweeps_points_are_what_the_slider_gives():
-    point = paths.sweep(run_study(generated()), "lambda2", (0.0, 0.5), None, "correlation")[1]
+    point = paths.sweep(run_study(generated()), "lambda2", (0.0, 0.5), None, "correlation")[0][1]
     there = run_study({**generated(), "fsic": {"lambda2": 0.5}})
     assert_array_equal(point.matrix, there.fit("fsic").refiner.fsic_)
     assert point.gain == there.fit("fsic").gains("validation").overall.mean

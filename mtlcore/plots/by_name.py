@@ -1,4 +1,4 @@
-"""A run's replays, sweeps and race as figures, and every figure of a run by name."""
+"""Every figure of a run, by its name."""
 
 import warnings
 from collections.abc import Callable
@@ -8,54 +8,13 @@ import plotly.graph_objects as go
 
 from mtlcore.base.errors import DataError, check_choice
 from mtlcore.base.wording import NONE_TO_HOLD_OUT
-from mtlcore.models.methods import fixed_baseline, in_sentence
-from mtlcore.plots import animations as replays
-from mtlcore.plots import rankings as acting
+from mtlcore.plots.rankings import effects_figure, priorities_figure, redundancy_figure
+from mtlcore.plots.replays import admm_replay_figure, fetr_replay_figure, race_figure, sweep_figure
 from mtlcore.plots.scatter import observed_figure, panels
 from mtlcore.plots.views import Views
-from mtlcore.study import sweeps as paths
 from mtlcore.study.effects import Effects
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import CONTROLS
-
-
-def admm_replay(views: Views) -> go.Figure:
-    run, rows = views.run, views.fsic_rows()
-    clusters = Views.of(run.at({"source": "fsic_before"}), "fsic").graph().clusters
-    snapshots = paths.admm_replay(run, rows)
-    return replays.admm_replay_figure(
-        snapshots, run.dataset.task_names, rows, clusters, run.study.fsic.lambda2
-    )
-
-
-def fetr_replay(views: Views) -> go.Figure:
-    run, features, tasks = views.run, views.fetr_rows("feature"), views.fetr_rows("task")
-    feature_names = views.covariances.names("feature")
-    return replays.fetr_replay_figure(
-        paths.fetr_replay(run, features, tasks, views.matrix),
-        [feature_names[row] for row in features],
-        [run.dataset.task_names[row] for row in tasks],
-        fast=run.study.fetr.solver == "auto",
-        view=views.matrix,
-    )
-
-
-def sweep(key: str, views: Views, values: tuple[float, ...] = ()) -> go.Figure:
-    """Over these values, or else the slider's own steps."""
-    run, slider = views.run, CONTROLS[key]
-    # From its default, so that moving the swept slider itself computes nothing again.
-    start, values = run.at({key: slider.default}), values or tuple(slider.options)
-    return replays.sweep_figure(
-        paths.sweep(start, key, values, views.measure, views.matrix),
-        run.dataset.task_names,
-        views.task_rows(),
-        setting=slider.symbol,
-        current=slider.read(run.study),
-        gain=(views.gains_title, views.gains.unit if views.gains else ""),
-        baseline=in_sentence(fixed_baseline(views.fit.method, run.dataset), run.dataset),
-        title=None if views.fit.method == "fetr" else f"{views.symbol} after",
-        view=views.matrix,
-    )
+from mtlcore.study.sweeps import clustered_method, race, sliders_for
 
 
 def _checked_embedding(views: Views) -> go.Figure:
@@ -64,7 +23,7 @@ def _checked_embedding(views: Views) -> go.Figure:
 
 def _effects(run: StudyRun) -> go.Figure:
     mixed = run.with_settings(method="mixed").exported
-    return acting.effects_figure(Effects.of(mixed, run.study.coverage)[0])
+    return effects_figure(Effects.of(mixed, run.study.coverage)[0])
 
 
 def _observed(run: StudyRun) -> go.Figure:
@@ -76,8 +35,8 @@ def _observed(run: StudyRun) -> go.Figure:
 _OF_ALL_LABELS: dict[str, Callable[[StudyRun], go.Figure]] = {
     "effects": _effects,
     "observed": _observed,
-    "stop_measuring": lambda run: acting.redundancy_figure(run.redundancy()),
-    "measure_next": lambda run: acting.priorities_figure(run.priorities()),
+    "stop_measuring": lambda run: redundancy_figure(run.redundancy()),
+    "measure_next": lambda run: priorities_figure(run.priorities()),
 }
 # Each figure's method, or None for that of the clusters, and whether it moves.
 _FIGURES: dict[str, tuple[str | None, bool, Callable[[Views], go.Figure]]] = {
@@ -88,13 +47,13 @@ _FIGURES: dict[str, tuple[str | None, bool, Callable[[Views], go.Figure]]] = {
     "feature_matrix": ("fetr", False, lambda views: views.relations("feature")),
     "weights": ("fetr", False, Views.weights),
     "bounds": ("fetr", False, Views.bounds),
-    "race": ("fetr", False, lambda views: replays.race_figure(paths.race(views.run).histories)),
-    "admm_replay": ("fsic", True, admm_replay),
-    "fetr_replay": ("fetr", True, fetr_replay),
+    "race": ("fetr", False, lambda views: race_figure(race(views.run).histories)),
+    "admm_replay": ("fsic", True, admm_replay_figure),
+    "fetr_replay": ("fetr", True, fetr_replay_figure),
     **{
-        f"{slider.key}_sweep": (method, True, partial(sweep, slider.key))
+        f"{slider.key}_sweep": (method, True, partial(sweep_figure, slider))
         for method in ("fsic", "fetr")
-        for slider in paths.sliders_for(method)
+        for slider in sliders_for(method)
     },
 }
 
@@ -148,4 +107,4 @@ def study_figure(run: StudyRun, name: str) -> go.Figure:
     method, moves, draw = _FIGURES[name]
     if name in ("race", "fetr_replay"):
         run = run.at({"model": "linear"})
-    return draw(Views.of(run, method or paths.clustered_method(run), narrow=moves))
+    return draw(Views.of(run, method or clustered_method(run), narrow=moves))

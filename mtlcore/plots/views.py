@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.labels import normalise
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import Finding, significant
 from mtlcore.fsic.criterion import Locations, Measure, fsic_matrix
 from mtlcore.models.fitting import Fit
 from mtlcore.plots.embedding import embedding_figure
@@ -23,7 +24,7 @@ from mtlcore.plots.heatmaps import (
     pairs_figure,
     weights_figure,
 )
-from mtlcore.plots.lines import bounds_figure
+from mtlcore.plots.lines import bounds_figure, convergence_figure
 from mtlcore.plots.style import most_legible
 from mtlcore.study.clusters import Stability
 from mtlcore.study.dependence import (
@@ -35,8 +36,10 @@ from mtlcore.study.dependence import (
     measured,
     task_graph,
     task_order,
+    why_no_labels,
     without_skill,
 )
+from mtlcore.study.findings import describe_split
 from mtlcore.study.relations import Pairs, pairs_with_hidden
 from mtlcore.study.run import StudyRun
 from mtlcore.validation.gains import Gains
@@ -61,6 +64,7 @@ class Views:
     Attributes
     ----------
     measure : another measure than the one that refinement uses.
+    prefers_labels : whether dependence is measured on the labels, where the data allows it.
     narrow : whether the figures stand three or more abreast.
     matrix : how FETR's matrices are shown where they play.
     is_scored : False leaves room for gains that are not yet known.
@@ -72,7 +76,7 @@ class Views:
     gains_title: str
     all_rows: bool = False
     measure: Measure | None = None
-    of_labels: bool = False
+    prefers_labels: bool = False
     without_sparsity: bool = False
     height: int = 460
     narrow: bool = False
@@ -81,17 +85,12 @@ class Views:
     known_pairs: Pairs | None = None
 
     @classmethod
-    def of(cls, run: StudyRun, method: str, **options: Any) -> "Views":
-        """A method's page: its fit at the sliders, beside this split's gains."""
-        fit, part = run.fit(method), run.parts[-1]
-        is_due = len(run.dataset.labels) and options.get("is_scored", True)
-        gains = fit.gains(part) if is_due else None
-        return cls(run, fit, gains, f"{part.capitalize()} gain", **options)
+    def of(cls, run: StudyRun, method: str, *, hurried: bool = False, **options: Any) -> "Views":
+        """A method's page: its fit at the sliders, beside this split's gains.
 
-    @classmethod
-    def hurried(cls, run: StudyRun, method: str, **options: Any) -> "Views":
-        """Without the gains, unless they are known, or quick to find for a few tasks."""
-        unscored = cls.of(run, method, is_scored=False, **options)
+        If `hurried`, without the gains, unless they are known, or quick to find for a few tasks.
+        """
+        fit, part = run.fit(method), run.parts[-1]
         deadline = monotonic() + _QUICK_SECONDS * (len(run.dataset.tasks) <= _FEW_TASKS)
 
         def hurry(stage: str, done: float) -> None:
@@ -99,16 +98,25 @@ class Views:
                 raise _TooSlow
 
         try:
-            return replace(
-                unscored, gains=cls.of(run.reporting_to(hurry), method).gains, is_scored=True
-            )
+            scored = run.reporting_to(hurry).fit(method) if hurried else fit
+            gains = scored.gains(part) if len(run.dataset.labels) else None
         except _TooSlow:
-            return unscored
+            gains, options["is_scored"] = None, False
+        return cls(run, fit, gains, f"{part.capitalize()} gain", **options)
 
     def at(self, values: Mapping[str, Any], work: Work, hurried: bool = False) -> "Views":
         """The same views with other settings, named by their controls' keys."""
-        new = (Views.hurried if hurried else Views.of)(self.run.at(values, work), self.fit.method)
+        new = Views.of(self.run.at(values, work), self.fit.method, hurried=hurried)
         return replace(self, run=new.run, fit=new.fit, gains=new.gains, is_scored=new.is_scored)
+
+    def describe_gain(self) -> Finding:
+        if not self.is_scored:
+            return Finding(f"Scoring these predictions on {self.run.parts[-1]} labels…")
+        return describe_split(self.fit, self.run.parts[-1])
+
+    @property
+    def of_labels(self) -> bool:
+        return self.prefers_labels and why_no_labels(self.run.dataset) is None
 
     @property
     def covariances(self) -> Covariances:
@@ -147,6 +155,10 @@ class Views:
         order = self.covariances.order(side)
         similarity = self.covariances.ridge_similarity(side, order)
         return order[self._legible(similarity, self.covariances.names(side), np.arange(len(order)))]
+
+    def fetr_names(self, side: Side) -> list[str]:
+        names = self.covariances.names(side)
+        return [names[row] for row in self.fetr_rows(side)]
 
     def task_rows(self) -> Indices:
         return self.fetr_rows("task") if Covariances.of(self.fit) else self.fsic_rows()
@@ -195,6 +207,9 @@ class Views:
             f"{NO_SKILL} marks a task whose model predicts no better than the mean, so that its "
             "dependence means little. "
         )
+
+    def rows_note(self) -> str:
+        return self.fetr_rows_note() if Covariances.of(self.fit) else self.fsic_rows_note()
 
     def fsic_rows_note(self) -> str:
         return _rows_note(len(self.fsic_rows()), len(self.run.dataset.tasks), "task")
@@ -302,6 +317,13 @@ class Views:
             height=self.height,
         )
 
+    def absolute_values(self) -> str:
+        """FETR's η and ρ, which its sliders give as multiples."""
+        model, problem = self.covariances.model, self.covariances.problem
+        values = {"η": model.eta_, "ρ": model.rho_, "α": problem.alpha, "σ²": problem.noise}
+        words = (f"{name}\xa0=\xa0{significant(value)}" for name, value in values.items())
+        return f"In use: {', '.join(words)}"
+
     def true_correlation(self, side: Side) -> Floats | None:
         if (truth := self.run.truth()) is None or self.covariances.is_network:
             return None
@@ -314,16 +336,17 @@ class Views:
         )
 
     def weights(self) -> go.Figure:
-        found = self.covariances
-        features, tasks = self.fetr_rows("feature"), self.fetr_rows("task")
-        feature_names, task_names = found.names("feature"), found.names("task")
+        found, features = self.covariances, self.fetr_rows("feature")
         return weights_figure(
-            found.model.weights_[np.ix_(features, tasks)],
-            [feature_names[row] for row in features],
-            [task_names[row] for row in tasks],
+            found.model.weights_[np.ix_(features, self.fetr_rows("task"))],
+            self.fetr_names("feature"),
+            self.fetr_names("task"),
             height=400 if len(features) <= 32 else 560,
             limit=None if found.is_network else float(np.abs(found.problem.ridge_weights).max()),
         )
+
+    def fetr_history(self) -> go.Figure:
+        return convergence_figure(self.covariances.model.history_)
 
     def bounds(self) -> go.Figure:
         found, model = self.covariances, self.covariances.model

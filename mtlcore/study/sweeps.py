@@ -121,8 +121,8 @@ class SweepPoint(NamedTuple):
 @stage
 def sweep(
     run: StudyRun, key: str, values: Sequence[float], measure: Measure | None, view: View
-) -> list[SweepPoint]:
-    """Φ, or FETR's task matrix, with the graph and the gain over one baseline, at each value."""
+) -> tuple[list[SweepPoint], str]:
+    """Φ, or FETR's task matrix, the graph and the gain at each value, and the baseline in words."""
     points, method = [], CONTROLS[key].section
     baseline = fixed_baseline(method, run.dataset)
     for number, value in enumerate(values):
@@ -137,7 +137,7 @@ def sweep(
             shown, matrix = view, measured(fit, "after", measure)
         gain = fit.gains(run.parts[-1], baseline).overall.mean
         points.append(SweepPoint(value, matrix, shown, graph, gain))
-    return points
+    return points, in_sentence(baseline, run.dataset)
 
 
 @dataclass(frozen=True, eq=False)

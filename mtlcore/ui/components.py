@@ -1,12 +1,12 @@
 """The browser's side of a page. Each component is a script in `assets/`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.ui.server import asset, assets_path
+from mtlcore.ui.scripts import asset, assets_path
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -24,17 +24,22 @@ class Player(NamedTuple):
 
     Attributes
     ----------
-    key, values : the control's key, and its value at each frame, as a link has it.
-    kept : the frame of the control's present value.
-    on_stop : takes the frame at which the visitor has stopped.
+    key, values, value : the control's key, its value at each frame, and its present one.
+    on_stop : takes the key, and the value at which the visitor has stopped.
     is_sweep : whether the control is a setting, with a slider in the sidebar.
     """
 
     key: str
-    values: list[str]
-    kept: int
-    on_stop: Callable[[int], None]
-    is_sweep: bool = False
+    values: Sequence[float]
+    value: float
+    on_stop: Callable[[str, float], None]
+    is_sweep: bool
+
+    def for_browser(self) -> dict[str, object]:
+        # A step from a longer replay lies beyond this one's end.
+        kept = self.values.index(self.value if self.value in self.values else self.values[-1])
+        words = [f"{each:.12g}" for each in self.values]
+        return {"key": self.key, "values": words, "kept": kept, "isSweep": self.is_sweep}
 
 
 def chart(
@@ -60,7 +65,8 @@ def chart(
         control, position = st.session_state[f"chart_{key}"].get("move") or (None, 0)
         # The chart may have gone on to another setting's sweep.
         if player and control == player.key:
-            player.on_stop(min(max(int(position), 0), len(player.values) - 1))
+            frame = min(max(int(position), 0), len(player.values) - 1)
+            player.on_stop(control, player.values[frame])
 
     data = {
         "name": key,
@@ -69,13 +75,7 @@ def chart(
         "revision": f"{key} {revision}",
         "pending": pending,
         "clickable": on_click is not None,
-        "player": player
-        and {
-            "key": player.key,
-            "values": player.values,
-            "kept": player.kept,
-            "isSweep": player.is_sweep,
-        },
+        "player": player and player.for_browser(),
     }
     mount("chart", f"chart_{key}", data, on_click_change=clicked, on_move_change=moved)
 

@@ -91,16 +91,9 @@ LEARNING = (
     *(knob for lesson in LESSONS.values() for knob in lesson.knobs),
 )  # fmt: skip
 GENERATOR = tuple(each for each in settings.CONTROLS.values() if ".generator." in each.path)
+SPLITTING = ("labels", "rows", "seed")
 # What every page's result depends on.
-ABOUT_DATA = (
-    "data",
-    *(each.key for each in GENERATOR),
-    "relate",
-    "tasks",
-    "labels",
-    "rows",
-    "seed",
-)
+ABOUT_DATA = ("data", *(each.key for each in GENERATOR), "relate", "tasks", *SPLITTING)
 PROTOCOL = controls_of(Protocol())
 
 # The export has its own value of each setting that the other pages explore, under these keys.

@@ -8,7 +8,7 @@ import numpy as np
 import streamlit as st
 
 from mtlcore.base.arrays import Indices
-from mtlcore.base.wording import Finding, fixed, significant
+from mtlcore.base.wording import fixed, significant
 from mtlcore.fsic.criterion import MEASURE_NAMES, dependence
 from mtlcore.plots.embedding import cluster_colour
 from mtlcore.plots.scatter import pair_figure
@@ -20,7 +20,6 @@ from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import Click, chart, reveal
 from mtlcore.ui.jobs import SHORT, Kind
-from mtlcore.ui.page import revision
 from mtlcore.ui.state import visitor
 from mtlcore.validation.gains import METRIC_NAMES
 
@@ -30,12 +29,9 @@ _NEIGHBOURS = 3
 
 
 def choose_pair(rows: Indices, click: Click) -> None:
-    if (
-        click.column is not None
-        and click.row != click.column
-        and max(click.row, click.column) < len(rows)
-    ):
-        visitor().values["pair"] = int(rows[click.column]), int(rows[click.row])
+    row, column = click
+    if column is not None and row != column and max(row, column) < len(rows):
+        visitor().values["pair"] = int(rows[column]), int(rows[row])
         reveal("pair_details")
 
 
@@ -50,18 +46,13 @@ def _chosen(key: str, length: int, n_tasks: int) -> list[int]:
 
 
 def _close_button(key: str) -> None:
-    st.button(
-        "Close",
-        key=f"close_{key}",
-        help="Hide this.",
-        on_click=partial(visitor().values.update, {key: ()}),
-    )
+    st.button("Close", f"close_{key}", "Hide this.", partial(visitor().set, key, ()))
 
 
 def pair_details(views: Views) -> None:
-    run, names = views.run, views.run.dataset.task_names
+    tasks = views.run.dataset.tasks
     with st.container(key="pair_details"):
-        if not (pair := _chosen("pair", 2, len(names))):
+        if not (pair := _chosen("pair", 2, len(tasks))):
             return
         if views.of_labels:
             before, after = label_table(views.fit.experiment)[:, pair], None
@@ -70,12 +61,9 @@ def pair_details(views: Views) -> None:
             before, after = (fit.sample()[:, pair] for fit in (views.fit.unrefined(), views.fit))
         left, right = st.columns([2, 1], vertical_alignment="center")
         with left:
-            titles = [
-                f"log {names[task]}" if run.dataset.tasks[task].log else names[task]
-                for task in pair
-            ]
+            x, y = ("log " * tasks[task].log + tasks[task].name for task in pair)
             title = "Labels" if after is None else "Predictions, before and after"
-            figure = pair_figure(before, (titles[0], titles[1]), after, title=title)
+            figure = pair_figure(before, (x, y), after, title=title)
             chart(figure, "pair", "The chosen pair of tasks", str(pair))
         with right:
             for measure, name in MEASURE_NAMES.items() if len(before) > 2 else ():
@@ -86,27 +74,27 @@ def pair_details(views: Views) -> None:
             _close_button("pair")
 
 
-def measured_pairs(views: Views) -> None:
+def measured_pairs(views: Views, revision: str) -> None:
     """Beside Φ: how the measurements relate, and the chosen pair or the strongest in words."""
     dataset = views.run.dataset
     if reason := why_no_pairs(dataset):
         text.caption(f"{ABOUT_PHI} {reason}")
         return
     # The joint model takes some seconds, and no slider changes it.
-    job = waiting.unasked(
+    pairs = waiting.result(
         Kind("Relating the measurements", SHORT),
         views.fit.experiment.key,
         views.run,
         lambda run: pairs_with_hidden(run.work, run.experiment()),
+        f"{ABOUT_PHI} Working out how those relate…",
     )
-    if (pairs := waiting.result_of(job)) is None:
-        waiting.pending(job, f"{ABOUT_PHI} Working out how those relate…")
+    if pairs is None:
         return
     views, pair = replace(views, known_pairs=pairs), _chosen("pair", 2, len(dataset.tasks))
     words = views.pairs.describe(*pair) if pair else views.pairs.describe_strongest()
-    text.notices(Finding(f"{ABOUT_PHI} {words}"))
+    text.notices(f"{ABOUT_PHI} {words}")
     on_click = partial(choose_pair, views.pair_rows())
-    chart(views.pair_matrices(), "pairs", "How the measurements relate", revision(views), on_click)
+    chart(views.pair_matrices(), "pairs", "How the measurements relate", revision, on_click)
     text.caption(views.pairs_note())
 
 
@@ -120,9 +108,8 @@ def task_details(views: Views, stability: Stability | None) -> None:
         neighbours = ", ".join(
             f"{names[other]} ({fixed(ties[other])})" for other in nearest[:_NEIGHBOURS]
         )
-        learner = (
-            "your own model" if fit.model is None else (fit.learners or ["FETR"] * len(names))[task]
-        )
+        learners = fit.learners or [fit.method.upper()] * len(names)
+        learner = "your own model" if fit.model is None else learners[task]
         score = "It has no held-out score." * views.is_scored
         if gains and not np.isnan(gains.before[task]):
             score = (
@@ -130,11 +117,10 @@ def task_details(views: Views, stability: Stability | None) -> None:
                 f"{significant(gains.before[task])} unshared and "
                 f"{significant(gains.after[task])} shared."
             )
-        summary = (
+        text.notices(
             f"{names[task]} is in {_title(graph.clusters[task], stability).lower()}. "
             f"Nearest: {neighbours or 'none'}. Learner: {learner.replace('_', ' ')}. {score}"
         )
-        text.notices(Finding(summary))
         _close_button("task")
 
 
@@ -153,13 +139,9 @@ def cluster_members(views: Views, stability: Stability | None) -> None:
             colour = cluster_colour(cluster) if holds else None
             _members_line(_title(cluster, stability), colour, [names[task] for task in members])
             if len(members) < len(names) and len(numbers) <= _MOST_BUTTONS:
-                st.button(
-                    "Only these",
-                    key=f"only_{cluster}",
-                    help="Explore this cluster's tasks alone. The export keeps all of them.",
-                    on_click=partial(visitor().focus_on, tuple(kept[task] for task in members)),
-                    size="small",
-                )
+                help = "Explore this cluster's tasks alone. The export keeps all of them."
+                focus = partial(visitor().focus_on, tuple(kept[task] for task in members))
+                st.button("Only these", f"only_{cluster}", help, focus, size="small")
     if alone := np.flatnonzero(sizes == 1).tolist():
         lines = [f"{names[np.argmax(clusters == each)]} (cluster {each + 1})" for each in alone]
         _members_line("Each in a cluster of its own", None, lines)

@@ -5,7 +5,6 @@ The control keeps its value, which holds again on data that it suits.
 
 from collections.abc import Sequence
 
-from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.methods import TITLES, why_unsuited
 from mtlcore.study.dependence import why_no_similarity
@@ -16,15 +15,11 @@ from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
 
 
-def _say(*sentences: str | None) -> None:
-    text.notices(*(Finding(each, "warning") for each in sentences if each))
-
-
 def with_suitable_method(run: StudyRun) -> StudyRun:
     """The method that was chosen or else the data's default, which no other setting displaces."""
     asked, usual = run.asked.method, Study().method_for(run.dataset)
     reason = asked and why_unsuited(asked, run.dataset)
-    _say(reason and f"{TITLES[usual]} stands in for {TITLES[asked]}. {reason}")
+    text.warnings(reason and f"{TITLES[usual]} stands in for {TITLES[asked]}. {reason}")
     if reason:
         return run.with_settings(method=usual, tuned=False, chosen=None)
     return (
@@ -34,7 +29,7 @@ def with_suitable_method(run: StudyRun) -> StudyRun:
 
 def suitable_methods(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
     reasons = {name: why_unsuited(name, dataset) for name in names}
-    _say(*(why and f"{TITLES[name]} is left out. {why}" for name, why in reasons.items()))
+    text.warnings(*(why and f"{TITLES[name]} is left out. {why}" for name, why in reasons.items()))
     return tuple(name for name in names if not reasons[name])
 
 
@@ -48,11 +43,11 @@ def with_suitable_fetr(run: StudyRun, *, exporting: bool = False) -> StudyRun:
     if is_used and (reason := bounds_objection(run.study.fetr)):
         sentences.append(f"{reason}{where} Until then, the automatic bounds stand in.")
         run = run.at({"lower": "auto", "upper": "auto"})
-    _say(*sentences)
+    text.warnings(*sentences)
     return run
 
 
 def with_suitable_similarity(run: StudyRun) -> StudyRun:
     reason = why_no_similarity(run.study.clusters, run.dataset)
-    _say(reason and f"{reason} Until then, that stands in.")
+    text.warnings(reason and f"{reason} Until then, that stands in.")
     return run.at({"source": CONTROLS["source"].default}) if reason else run

@@ -1,119 +1,22 @@
 """Long work that outlives the page that started it: the server's queues, and a visitor's jobs."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from math import inf
-from multiprocessing import Pipe
-from threading import Condition, Lock, get_ident, local
-from time import monotonic
+from threading import Lock
 from traceback import clear_frames
 from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import uuid4
 
 from joblib import cpu_count
-from joblib.externals import loky
 
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import WAITING, size_in_bytes
-
-# Work that gives way still gets a fifth of the time, however busy the server is.
-_LONGEST_PAUSE, _TURN = 1.0, 0.25
-
-
-class RightOfWay:
-    """Threads claim it for at most `seconds`, and others pause where they report progress."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._claims: dict[int, float] = {}
-        self._changed = Condition()
-        self._thread = local()
-
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        with self._changed:
-            self._claims[get_ident()] = monotonic() + self._seconds
-        try:
-            yield
-        finally:
-            self.release()
-
-    def release(self) -> None:
-        """Also for a thread that starts to wait for a result, which a paused one may hold."""
-        with self._changed:
-            self._claims.pop(get_ident(), None)
-            self._changed.notify_all()
-
-    @property
-    def is_claimed(self) -> bool:
-        with self._changed:
-            return max(self._claims.values(), default=0) >= monotonic()
-
-    def give_way(self) -> None:
-        if monotonic() < getattr(self._thread, "turn_ends", 0):
-            return
-        with self._changed:
-            if not self._changed.wait_for(lambda: not self.is_claimed, _LONGEST_PAUSE):
-                self._thread.turn_ends = monotonic() + _TURN
-
-
-# Claimed by a page's run and by the step under a held slider. One that takes longer is no
-# longer felt as immediate, and must not hold up everybody's jobs.
-PAGES = RightOfWay(2)
-# Claimed by jobs that somebody asked for. Only computing ahead gives way to them.
-ASKED = RightOfWay(inf)
-
+from mtlcore.ui.priority import ASKED, PAGES
 
 T = TypeVar("T")
-# As in `base.solving`, which a new process should import only once it has lowered its priority.
-_Progress = Callable[[str, float], None]
-
-_SECONDS_BETWEEN_REPORTS = 0.2
-_sender: Any = None
-
-
-def in_own_process(compute: Callable[[_Progress], T], progress: _Progress) -> T:
-    """What `compute` returns. If `progress` raises, the process is ended at once.
-
-    The standard library's pool would run the page's script again in the new process, since
-    Streamlit makes that `__main__`, and it cannot end a call.
-    """
-    reports, sender = Pipe(duplex=False)
-    executor = loky.ProcessPoolExecutor(1, initializer=_start, initargs=(sender,))
-    try:
-        future, latest = executor.submit(_run, compute), ("Starting", 0.0)
-        while not wait([future], _SECONDS_BETWEEN_REPORTS).done:
-            while reports.poll():
-                latest = reports.recv()
-            progress(*latest)
-        return future.result()
-    finally:
-        executor.shutdown(kill_workers=True)
-        reports.close()
-        sender.close()
-
-
-def _start(sender: Any) -> None:
-    global _sender
-    _sender = sender
-    if hasattr(os, "nice"):
-        os.nice(15)
-
-
-def _run(compute: Callable[[_Progress], T]) -> T:
-    next_report = 0.0
-
-    def report(stage: str, done: float) -> None:
-        nonlocal next_report
-        if monotonic() >= next_report:
-            next_report = monotonic() + _SECONDS_BETWEEN_REPORTS
-            _sender.send((stage, done))
-
-    return compute(report)
 
 
 MOST_OF_A_KIND = 3

@@ -4,8 +4,7 @@ import gc
 import runpy
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mtlcore.base.paths import APP_ROOT
 
@@ -17,8 +16,7 @@ _LOCAL_NAMES = ("127.0.0.1", "localhost")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     """What every visitor sees first. `content` is the file's, if the data came from one."""
 
     study: "Study"

@@ -1,7 +1,7 @@
 """Charts and readings that follow a held slider.
 
-A page draws them through `Live`, which keeps how each is made. `frames.py` then makes the same
-for the sliders' other steps, outside the page's run, so no such function may call Streamlit.
+A page draws them through `Live`, which keeps how each is made. `routes.py` then asks for the
+same at the sliders' other steps, outside the page's run, so no such function may call Streamlit.
 """
 
 import json
@@ -15,15 +15,14 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from mtlcore.base.errors import DataError
+from mtlcore.base.settings import Control
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import WAITING, Work
 from mtlcore.base.wording import Finding
-from mtlcore.plots.views import Views
-from mtlcore.study.sweeps import sliders_for
 from mtlcore.ui import text
 from mtlcore.ui.components import Click, chart, mount
 from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.jobs import PAGES, RightOfWay
+from mtlcore.ui.priority import PAGES, RightOfWay
 from mtlcore.ui.routes import FRAMES_PATH, SOURCES, Frame
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import steps_of
@@ -41,6 +40,7 @@ class Live(Generic[T]):
     subject_at : the subject with some sliders moved, by key.
     about : what decides the subject, apart from the visitor's controls.
     early_at : like `subject_at`, but it may leave out what is slow, such as the gains.
+    revision : the charts keep their zoom until it changes.
     """
 
     subject: T
@@ -49,6 +49,7 @@ class Live(Generic[T]):
     work: Work
     about: Hashable = None
     early_at: SubjectAt[T] | None = None
+    revision: str = ""
     hand: RightOfWay = field(default_factory=lambda: RightOfWay(1))
     _charts: dict[str, Callable[[T], go.Figure]] = field(default_factory=dict)
     _readings: dict[str, Callable[[T], str]] = field(default_factory=dict)
@@ -60,7 +61,6 @@ class Live(Generic[T]):
         draw: Callable[[T], go.Figure],
         key: str,
         description: str,
-        revision: str = "",
         on_click: Callable[[Click], None] | None = None,
         *,
         now: go.Figure | None = None,
@@ -68,9 +68,9 @@ class Live(Generic[T]):
         """`now` stands in at the present values, where more may be known."""
         self._charts[key] = draw
         figure = draw(self.subject) if now is None else now
-        chart(figure, key, description, revision, on_click)
+        chart(figure, key, description, self.revision, on_click)
 
-    def notices(self, read: Callable[[T], Sequence[Finding | None]], key: str) -> None:
+    def notices(self, read: Callable[[T], Sequence[Finding | str | None]], key: str) -> None:
         self._readings[key] = lambda subject: text.boxes(*read(subject))
         text.reading(key, self._readings[key](self.subject))
 
@@ -125,10 +125,10 @@ class Live(Generic[T]):
         return json.dumps({"charts": charts, "readings": readings})
 
 
-def fade_while_moved(method: str, chart: str, played: str = "") -> None:
+def fade_while_moved(sliders: Sequence[Control], chart: str, played: str = "") -> None:
     """For a view with no frames for its sliders. Its own player follows the `played` one."""
     tracks = {}
-    for slider in sliders_for(method):
+    for slider in sliders:
         value = visitor().values[slider.key]
         step, is_played = steps_of(slider, value).index(value), slider.key == played
         tracks[slider.key] = {"name": slider.key, "step": step, "count": 0, "isPlayed": is_played}
@@ -138,12 +138,3 @@ def fade_while_moved(method: str, chart: str, played: str = "") -> None:
 def _mount(tracks: Mapping[str, object], charts: Iterable[str], **more: object) -> None:
     with st.container(key="unseen_live"):
         mount("live", "live", {"tracks": tracks, "charts": list(charts), **more})
-
-
-def live_views(views: Views, *more: str) -> Live[Views]:
-    """For a method's sliders and `more`. The network trains on request, so it follows none."""
-    run, is_network = views.run, views.fit.settings.fetr.model == "network"
-    keys = [] if is_network else [*(each.key for each in sliders_for(views.fit.method)), *more]
-    at_defaults = run.at({key: CONTROLS[key].default for key in keys})
-    early_at = partial(views.at, hurried=True) if views.fit.method == "fsic" else None
-    return Live(views, views.at, keys, run.work, at_defaults.key, early_at)

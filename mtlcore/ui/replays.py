@@ -1,84 +1,60 @@
 """The views that play: a solver's replay, a slider's sweep, and the race."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import plotly.graph_objects as go
 import streamlit as st
 
-from mtlcore.base.settings import to_text
-from mtlcore.plots import animations as replays
-from mtlcore.plots import by_name as watching
+from mtlcore.plots.replays import race_figure, sweep_figure
 from mtlcore.plots.views import Views
-from mtlcore.study import sweeps as paths
+from mtlcore.study import sweeps
 from mtlcore.study.findings import check_fit
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import Player, chart
 from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.fit_jobs import describe_gain
 from mtlcore.ui.jobs import FITS, SHORT, Job, Kind
 from mtlcore.ui.live import fade_while_moved
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, steps_of
 
-_UNCHECKED = "The embedding is hollow as its clusters are not checked. The Clusters page does that."
-_ADMM_LETTERS = (
-    "S holds each task's own predictions, and F the refined ones. H is a copy of Φ that λ2 makes "
-    "sparse, and Y is the price that pulls the two together. Y reaches λ2 wherever H is above 0, "
-    "so it is often all one colour."
-)
-_FETR_LETTERS = (
-    "X holds the features, Y the labels and W the weights. Σ₁ and Σ₂ are the inverses of the "
-    "feature and the task covariance, with their eigenvalues between l and u. In the fast "
-    "solver, P₁ or P₂ stands in for the two together."
-)
+UNCHECKED = "The embedding is hollow as its clusters are not checked. The Clusters page does that."
 
 
-def watch(views: Views, mode: str) -> None:
-    views, method = replace(views, all_rows=False, narrow=True), views.fit.method
-    is_fsic = method == "fsic"
-    if mode == "race":
-        _race(views.run)
-        fade_while_moved(method, mode)
-        return
+def replay(views: Views, draw: Callable[[Views], go.Figure], step_key: str, note: str) -> None:
+    """The control `step_key` holds the number of the frame, and `note` explains the letters."""
+    views, fit = replace(views, all_rows=False, narrow=True), views.fit
     with st.container(horizontal=True, vertical_alignment="center"):
-        swept = mode == "sweep" and control("sweep" if is_fsic else "fetr_sweep", labelled=False)
-        text.caption(views.fsic_rows_note() if is_fsic else views.fetr_rows_note())
-    gain = describe_gain(views)
-    if swept:
-        _sweep(views, swept)
-        note = f"▼ marks a loss beyond the bottom of the scale. {_UNCHECKED}"
-    else:
-        _replay(views, "step" if is_fsic else "fetr_step")
-        gain = replace(gain, text=f"At the last step: {gain.text}")
-        note = f"{_ADMM_LETTERS} {_UNCHECKED}" if is_fsic else _FETR_LETTERS
-    text.notices(gain, *check_fit(views.fit))
-    text.caption(note)
-    fade_while_moved(method, mode, swept or "")
-
-
-def _replay(views: Views, step_key: str) -> None:
-    draw = watching.admm_replay if views.fit.method == "fsic" else watching.fetr_replay
-    kind = Kind(f"Replaying {views.fit.method.upper()}", SHORT)
-    key = views.fit.key, views.matrix
+        text.caption(views.rows_note())
+    kind, key = Kind(f"Replaying {fit.method.upper()}", SHORT), (fit.key, views.matrix)
     job = waiting.unasked(kind, key, views.run, lambda run: draw(views.at({}, run.work)))
     _play(job, "replay", "The solver's iterations", step_key)
+    gain = views.describe_gain()
+    text.notices(replace(gain, text=f"At the last step: {gain}"), *check_fit(fit))
+    text.caption(note)
+    fade_while_moved(sweeps.sliders_for(fit.method), "replay")
 
 
-def _sweep(views: Views, slider: str) -> None:
-    """The player and the sidebar's slider are one control: each moves the other."""
-    spec, value = CONTROLS[slider], visitor().values[slider]
-    steps = tuple(steps_of(spec, value))
-    start = views.run.at({slider: spec.default})
+def sweep(views: Views, choice_key: str) -> None:
+    """Play the slider that the control `choice_key` names. Each moves the other."""
+    views, fit = replace(views, all_rows=False, narrow=True), views.fit
+    with st.container(horizontal=True, vertical_alignment="center"):
+        slider = CONTROLS[control(choice_key, labelled=False)]
+        text.caption(views.rows_note())
+    steps = tuple(steps_of(slider, visitor().values[slider.key]))
+    start = views.run.at({slider.key: slider.default})
     shown = views.matrix, views.measure, start.parts, start.study.clusters.n_clusters
-    key = start.key_of(views.fit.method), steps, shown
-
-    def draw(run: StudyRun) -> go.Figure:
-        return watching.sweep(slider, views.at({}, run.work), steps)
-
-    job = waiting.unasked(Kind(f"Sweeping {spec.symbol}", FITS), key, views.run, draw)
-    _play(job, "sweep", "A whole path of one setting", slider, steps)
+    job = waiting.unasked(
+        Kind(f"Sweeping {slider.symbol}", FITS),
+        (start.key_of(fit.method), steps, shown),
+        views.run,
+        lambda run: sweep_figure(slider, views.at({}, run.work), steps),
+    )
+    _play(job, "sweep", "A whole path of one setting", slider.key, steps)
+    text.notices(views.describe_gain(), *check_fit(fit))
+    text.caption(f"▼ marks a loss beyond the bottom of the scale. {UNCHECKED}")
+    fade_while_moved(sweeps.sliders_for(fit.method), "sweep", slider.key)
 
 
 def _play(
@@ -93,25 +69,17 @@ def _play(
         if figure is None and (earlier is None or job.is_cancelled):
             waiting.pending(job, "Computing every step…")
         elif earlier is not None:
-            player = _player(key, swept or range(len(earlier.result.frames)), bool(swept))
+            values, guest = swept or range(len(earlier.result.frames)), visitor()
+            player = Player(key, values, guest.values[key], guest.set, bool(swept))
             chart(earlier.result, name, description, player=player, pending=earlier is not job)
 
 
-def _player(key: str, values: Sequence[float], is_sweep: bool) -> Player:
-    value = visitor().values[key]
-    # A step from a longer replay lies beyond this one's end.
-    kept = values.index(value) if value in values else len(values) - 1
-    words = [to_text(each) for each in values]
-    return Player(key, words, kept, lambda frame: visitor().set(key, values[frame]), is_sweep)
-
-
-def _race(run: StudyRun) -> None:
-    job = waiting.unasked(Kind("Racing the solvers", SHORT), run.key_of("fetr"), run, paths.race)
-    if (race := waiting.result_of(job)) is None:
-        waiting.pending(job, "Timing the four solvers…")
-        return
-    chart(replays.race_figure(race.histories), "race", "Each solver's objective against time")
-    text.caption(
-        f"{' '.join(race.notes)} Times are measured on this server, without the Gram matrices, "
-        "which all four share. A curve that levels off above the rest is at another minimum."
-    )
+def race(run: StudyRun) -> None:
+    kind, key = Kind("Racing the solvers", SHORT), run.key_of("fetr")
+    if found := waiting.result(kind, key, run, sweeps.race, "Timing the four solvers…"):
+        chart(race_figure(found.histories), "race", "Each solver's objective against time")
+        text.caption(
+            f"{' '.join(found.notes)} Times are measured on this server, without the Gram matrices,"
+            " which all four share. A curve that levels off above the rest is at another minimum."
+        )
+    fade_while_moved(sweeps.sliders_for("fetr"), "race")

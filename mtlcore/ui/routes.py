@@ -11,17 +11,13 @@ from weakref import WeakValueDictionary
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
-from mtlcore.ui.jobs import ASKED, PAGES, RightOfWay
-
-# The browser chooses the order, so computing ahead ends by itself when a visitor leaves.
-
+from mtlcore.ui.priority import ASKED, PAGES, RightOfWay
 
 Frame = dict[str, Any]
 Change = tuple[list[str | int], Any]
 
-FRAMES_PATH = "mtlcore-frames"
+FRAMES_PATH, FILES_PATH = "mtlcore-frames", "mtlcore-files"
 _AHEAD = ThreadPoolExecutor(1, "mtlcore-ahead")
 _HELD = ThreadPoolExecutor(2, "mtlcore-held")
 
@@ -59,11 +55,12 @@ def _are_records(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(each, dict) for each in value)
 
 
-async def _send(request: Request) -> Response:
+async def send_frame(request: Request) -> Response:
     """A step's frame, as its changes from that of the step `like`, which the browser has.
 
     A `held` step goes before those that are fetched ahead. The `first` request for it need not
-    wait for the gains.
+    wait for the gains. The browser chooses the order, so computing ahead ends by itself when a
+    visitor leaves.
     """
     asked, query = request.path_params, request.query_params
     source, slider, step = SOURCES.get(asked["source"]), asked["slider"], asked["step"]
@@ -99,17 +96,6 @@ async def _send(request: Request) -> Response:
         answer.cancel()
 
 
-def frames_route() -> Route:
-    return Route(f"/{{prefix:path}}{FRAMES_PATH}/{{source}}/{{slider}}/{{step:int}}", _send)
-
-
-# Streamlit's own download waits three minutes at most, and deletes its file once any two page runs
-# have ended, which in a class can be before the browser has asked for it.
-
-
-FILES_PATH = "mtlcore-files"
-
-
 class File(NamedTuple):
     name: str
     content: bytes
@@ -126,14 +112,13 @@ class Written(Protocol):
 WRITTEN: WeakValueDictionary[str, Written] = WeakValueDictionary()
 
 
-def _send_file(request: Request) -> Response:
+def send_file(request: Request) -> Response:
+    """Streamlit's own download waits three minutes at most, and deletes its file once any two
+    page runs have ended, which in a class can be before the browser has asked for it.
+    """
     if (job := WRITTEN.get(request.path_params["name"])) is None:
         return Response("This file is no longer kept. Press its button again.", 404)
     job.is_seen = True
     saved_as = f"attachment; filename*=utf-8''{quote(job.result.name)}"
     headers = {"Content-Disposition": saved_as, "Cache-Control": "no-store"}
     return Response(job.result.content, headers=headers, media_type="application/octet-stream")
-
-
-def files_route() -> Route:
-    return Route(f"/{{prefix:path}}{FILES_PATH}/{{name}}", _send_file)

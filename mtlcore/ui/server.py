@@ -6,15 +6,12 @@ browser is still fetching the page.
 
 import asyncio
 import gc
-import hashlib
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
-from importlib.resources import files
 from threading import Lock, Thread
+from typing import Any
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware import Middleware
@@ -24,39 +21,12 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mtlcore.ui import launcher
-from mtlcore.ui.routes import files_route, frames_route
+from mtlcore.ui.routes import FILES_PATH, FRAMES_PATH, send_file, send_frame
+from mtlcore.ui.scripts import PLOTLY, assets_path, send_script
 from mtlcore.ui.visits import COOKIE, new_cookie
-
-_ASSETS = {each.name: each for each in (files("mtlcore.ui") / "assets").iterdir()}
-_PLOTLY = files("plotly") / "package_data" / "plotly.min.js"
 
 # Two threads that import one package at once can each be handed half of it.
 IMPORTING = Lock()
-
-
-@cache
-def asset(name: str) -> str:
-    return _ASSETS[name].read_text(encoding="utf-8")
-
-
-@cache
-def assets_path() -> str:
-    """It changes with the scripts, so that a browser may keep them for good."""
-    content = version("plotly") + "".join(map(asset, sorted(_ASSETS)))
-    return f"mtlcore-assets/{hashlib.sha256(content.encode()).hexdigest()[:12]}"
-
-
-@cache
-def _script(name: str) -> bytes:
-    return (_PLOTLY if name == _PLOTLY.name else _ASSETS[name]).read_bytes()
-
-
-async def _send_script(request: Request) -> Response:
-    """In one piece and as it is, like Streamlit's own. Compressing Plotly delays a first chart."""
-    if (name := request.path_params["name"]) not in (*_ASSETS, _PLOTLY.name):
-        return Response(status_code=404)
-    headers = {"Cache-Control": "max-age=31536000, immutable", "Content-Encoding": "identity"}
-    return Response(_script(name), headers=headers, media_type="text/javascript")
 
 
 @dataclass
@@ -70,7 +40,7 @@ class _PageHeaders:
             # Not on a redirect, which may come from another folder than the page's.
             if message["type"] == "http.response.start" and message["status"] in (200, 304):
                 request, headers = Request(scope), MutableHeaders(scope=message)
-                headers.append("link", f"<{assets_path()}/{_PLOTLY.name}>; rel=preload; as=script")
+                headers.append("link", f"<{assets_path()}/{PLOTLY.name}>; rel=preload; as=script")
                 if COOKIE not in request.cookies:
                     # Uvicorn heeds this header only from 127.0.0.1, so not in a container.
                     scheme = request.headers.get("x-forwarded-proto", scope["scheme"])
@@ -81,14 +51,14 @@ class _PageHeaders:
         await self.app(scope, receive, with_headers if is_page else send)
 
 
-# Under any path prefix. Plotly's script is the package's own, so that no CDN is needed.
-ROUTES = [
-    Route("/{prefix:path}mtlcore-assets/{version}/{name}", _send_script),
-    frames_route(),
-    files_route(),
+_ENDPOINTS: dict[str, Callable[[Request], Any]] = {
+    "mtlcore-assets/{version}/{name}": send_script,
+    FRAMES_PATH + "/{source}/{slider}/{step:int}": send_frame,
+    FILES_PATH + "/{name}": send_file,
     # Streamlit's own health check would need the prefix.
-    Route("/{prefix:path}mtlcore-health", lambda request: Response(status_code=204)),
-]
+    "mtlcore-health": lambda request: Response(status_code=204),
+}
+ROUTES = [Route("/{prefix:path}" + path, endpoint) for path, endpoint in _ENDPOINTS.items()]
 MIDDLEWARE = [Middleware(_PageHeaders)]
 
 
@@ -114,7 +84,7 @@ def _load() -> None:
         from threadpoolctl import threadpool_limits
 
         from mtlcore.plots import gain_figure
-        from mtlcore.ui.page import compute_first_page
+        from mtlcore.ui.exploring import compute_first_page
 
         # Plotly imports much of itself only when it is first used.
         gain_figure(np.zeros(1), [""]).to_json()

@@ -1,34 +1,31 @@
-"""One visitor: their settings, from the URL through the widgets to a `Study`, and their data.
+"""One visitor: their settings, their data and their jobs.
 
 Streamlit forgets a widget's value when a page does not draw it, and its own URL binding holds
 only the current page's widgets. So the values live here, and the widgets mirror them.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
-from mtlcore.base.settings import to_text
 from mtlcore.base.stages import StageCache, Work
 from mtlcore.data.dataset import Dataset
 from mtlcore.io.table import ReadOptions
-from mtlcore.study import settings
 from mtlcore.study.model_file import SavedModel
+from mtlcore.study.run import StudyRun
+from mtlcore.study.settings import CONTROLS as STUDY_CONTROLS
 from mtlcore.study.settings import GENERATED, UPLOAD, Study
-from mtlcore.ui import launcher
-from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR, LEARNING
+from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR
 from mtlcore.ui.drafts import Choices, Draft, History
-from mtlcore.ui.jobs import SHORT, Jobs
+from mtlcore.ui.jobs import SHORT, About, Job, Jobs, Kind
 from mtlcore.ui.uploader import Upload
-from mtlcore.ui.visits import COOKIE, Visits
+from mtlcore.ui.visits import Visits
 
-_VISIT_KEY = "visit"
-_DATA = CONTROLS["data"]
+T = TypeVar("T")
 
 
 class NewRows(NamedTuple):
@@ -85,7 +82,7 @@ class Visitor:
     values: dict[str, Any]
     defaults: dict[str, Any] = field(default_factory=dict)
     belongings: dict[str, Belongings] = field(default_factory=lambda: defaultdict(Belongings))
-    followed: str = _DATA.default
+    followed: str = CONTROLS["data"].default
     upload: Dataset | None = None
     draft: Draft | None = None
     loaded: Draft | None = None
@@ -96,6 +93,22 @@ class Visitor:
     browser: str | None = None
     is_connected: bool = True
     came_too_late: bool = False
+
+    @classmethod
+    def new(cls, browser: str | None, token: str) -> "Visitor":
+        values = {key: control.default for key, control in CONTROLS.items()}
+        return cls(values, history=History.after_reload(token), browser=browser)
+
+    def start_with(self, study: Study, dataset: Dataset, content: bytes | None) -> None:
+        """Open what the server was started on. A file counts as the visitor's own upload."""
+        self.adopt(study)
+        if content is None:
+            return
+        file, origin = Upload(dataset.name, content), dataset.origin
+        self.upload = dataset
+        self.draft = self.loaded = Draft(file, self.history, origin.options)
+        if not self.history.choices:
+            self.history.add(Choices(dataset.name, origin.sha256, origin.options, dataset.roles))
 
     @property
     def own(self) -> Belongings:
@@ -159,7 +172,7 @@ class Visitor:
     def adopt(self, study: Study, file: Upload | None = None) -> None:
         """Open a study: its data comes into use, and its settings hold for that data."""
         study = replace(study, method=study.named_method)
-        values = {key: control.read(study) for key, control in settings.CONTROLS.items()}
+        values = {key: control.read(study) for key, control in STUDY_CONTROLS.items()}
         values |= {own: values[key] for key, own in EXPORT_KEYS.items()}
         # These say which data it is, and so do not end with the study.
         self.set("data", values.pop("data"))
@@ -182,24 +195,25 @@ class Visitor:
         del self.belongings[UPLOAD]
         self.upload = self.loaded = None
 
-    def query(self, page: str, *, complete: bool) -> str:
-        """The settings as a URL query: those that differ from their defaults, or all."""
-        unused = LEARNING + (() if self.values["data"] == GENERATED else GENERATOR)
-        given = {
-            key: self.values[key]
-            for key, control in CONTROLS.items()
-            if key not in EXPORT_KEYS.values()
-            if self.values[key] != self.defaults[key]
-            or (complete and control not in unused and self.values[key] != "")
-        }
-        implied = self.defaults | _implied_for_export(given, page)
-        for key in EXPORT_KEYS.values():
-            if self.values[key] != implied[key]:
-                given[key] = self.values[key]
+    @property
+    def upload_key(self) -> Hashable:
+        """That of the visitor's own data, if it is in use."""
+        return self.upload.key if self.upload and self.values["data"] == UPLOAD else None
+
+    def is_on_this_data(self, job: Job[Any]) -> bool:
+        return (job.values["data"], job.upload) == (self.values["data"], self.upload_key)
+
+    def start_job(
+        self, kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T]
+    ) -> Job[T]:
+        data = About(run.dataset.name, run.dataset.sha256)
+        job = Job[T](kind, key, self.upload_key, dict(self.values), data)
+        return self.jobs.start(job, lambda progress: compute(run.reporting_to(progress)))
+
+    @property
+    def has_something_to_lose(self) -> bool:
         has_work = any(job.kind.queue is not SHORT for job in self.jobs)
-        if not complete and (self.history.choices or self._files() or has_work):
-            given[_VISIT_KEY] = self.history.token
-        return urlencode({key: to_text(value) for key, value in given.items()})
+        return bool(self.history.choices or self._files() or has_work)
 
     def _files(self) -> list[Upload]:
         models, belongings = [self.model] if self.model else [], list(self.belongings.values())
@@ -255,57 +269,3 @@ def note_connection(_guest: Visitor) -> Visitor:
 
 def visitor() -> Visitor:
     return st.session_state["visitor"]
-
-
-def welcome(page: str) -> Visitor:
-    """The visitor at the start of a page's run. A new one takes the settings in the address."""
-    if "visitor" not in st.session_state:
-        browser = st.context.cookies.get(COOKIE)
-        st.session_state["visitor"] = _new_visitor(st.query_params, page, browser)
-    visitor().follow_data()
-    return visitor()
-
-
-def _implied_for_export(link: Mapping[str, Any], page: str) -> dict[str, Any]:
-    """A link to Export, or one that names a method, gives its settings to the export too."""
-    if page != "Export" and not link.get("method"):
-        return {}
-    return {own: link[key] for key, own in EXPORT_KEYS.items() if key in link}
-
-
-def _new_visitor(query: Mapping[str, str], page: str, browser: str | None) -> Visitor:
-    guest = Visitor({key: control.default for key, control in CONTROLS.items()}, browser=browser)
-    guest.history = History.after_reload(query.get(_VISIT_KEY, ""))
-    if (start := launcher.start) is not None:
-        guest.adopt(start.study)
-        if start.content is not None:
-            guest.upload, dataset = start.dataset, start.dataset
-            guest.draft = guest.loaded = Draft(
-                Upload(dataset.name, start.content), guest.history, dataset.origin.options
-            )
-            if not guest.history.choices:
-                guest.history.add(
-                    Choices(
-                        dataset.name, dataset.origin.sha256, dataset.origin.options, dataset.roles
-                    )
-                )
-    guest.defaults = dict(guest.values)
-    if earlier := VISITS.find(browser, query.get(_VISIT_KEY, "")):
-        guest.resume(earlier)
-    guest.came_too_late = _VISIT_KEY in query and earlier is None
-    link = _parse(query)
-    values = guest.defaults | _implied_for_export(link, page) | link
-    guest.set("data", values["data"])
-    guest.values = values
-    return guest
-
-
-def _parse(query: Mapping[str, str]) -> dict[str, Any]:
-    link = {}
-    for key in CONTROLS.keys() & query.keys():
-        if (value := CONTROLS[key].parse(query[key])) is not None:
-            link[key] = value
-        # Links have also said in words that the export has the pages' learners.
-        elif (key, query[key]) != ("export_learners", "same"):
-            st.toast(f"The link's value for `{key}` is not allowed, so the default is used.")
-    return link

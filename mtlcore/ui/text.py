@@ -47,12 +47,13 @@ def explained(html: str, seen: set[str]) -> str:
     return _WORDS.sub(mark, html)
 
 
-def boxes(*findings: Finding | None) -> str:
+def boxes(*findings: Finding | str | None) -> str:
+    """A sentence counts as a neutral finding. Empty ones are left out."""
+    shown = [Finding(each) if isinstance(each, str) else each for each in findings if each]
     return "".join(
         f'<div class="mtlcore-notice mtlcore-{finding.tone}" '
         f'role="{"alert" if finding.tone == "error" else "status"}">{escape(finding.text)}</div>'
-        for finding in findings
-        if finding is not None
+        for finding in shown
     )
 
 
@@ -60,7 +61,7 @@ def lines(*texts: str) -> str:
     return "".join(f'<div class="mtlcore-caption">{escape(line)}</div>' for line in texts if line)
 
 
-def notices(*findings: Finding | None) -> None:
+def notices(*findings: Finding | str | None) -> None:
     """Show findings in one element, so that what follows keeps its place when they change."""
     _show(boxes(*findings))
 
@@ -79,8 +80,17 @@ def heading(title: str, sentence: str = "") -> None:
     st.html(f'<div class="mtlcore-opening"><h1>{escape(title)}</h1><p>{opening}</p></div>')
 
 
-def error(problem: BaseException) -> None:
+def warnings(*sentences: str | None) -> None:
+    notices(*(Finding(each, "warning") for each in sentences if each))
+
+
+def error(problem: BaseException | str) -> None:
     notices(Finding(str(problem), "error"))
+
+
+def how_to_read(markdown: str) -> None:
+    """A page's own explanation, folded away. It is Markdown, so it may hold no user's name."""
+    st.expander("How to read this page").markdown(markdown)
 
 
 def plain(name: str) -> str:

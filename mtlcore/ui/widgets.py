@@ -7,9 +7,6 @@ from typing import Any
 import streamlit as st
 
 from mtlcore.base.settings import Control
-from mtlcore.base.wording import significant
-from mtlcore.plots.views import Views
-from mtlcore.study.sweeps import controls_for
 from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.state import visitor
@@ -106,22 +103,3 @@ def page_heading(title: str, sentence: str, switch: str) -> Any:
     with st.container(horizontal=True, vertical_alignment="center", key="heading"):
         text.heading(title, sentence)
         return control(switch, labelled=False)
-
-
-def sliders(method: str) -> None:
-    controls(*(each.key for each in controls_for(method) if not each.folded))
-
-
-def more_controls(method: str) -> None:
-    with st.expander("More settings"):
-        controls(*(each.key for each in controls_for(method) if each.folded))
-        controls(*["learners"] * (method == "fsic"), "labels", "rows", "seed", "all_rows")
-
-
-def absolute_values(views: Views) -> str:
-    """FETR's η and ρ, which its sliders give as multiples."""
-    model, problem = views.covariances.model, views.covariances.problem
-    values = {"η": model.eta_, "ρ": model.rho_, "α": problem.alpha, "σ²": problem.noise}
-    return "In use: " + ", ".join(
-        f"{name}\xa0=\xa0{significant(value)}" for name, value in values.items()
-    )

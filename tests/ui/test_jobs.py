@@ -11,9 +11,9 @@ import pytest
 
 from mtlcore.base.errors import DataError
 from mtlcore.base.stages import StageCache, Work, size_in_bytes
-from mtlcore.ui import jobs, visits
-from mtlcore.ui import jobs as priority
-from mtlcore.ui.jobs import Job, Jobs, Kind, Queue, in_own_process
+from mtlcore.ui import jobs, priority, visits
+from mtlcore.ui.jobs import Job, Jobs, Kind, Queue
+from mtlcore.ui.worker import in_own_process
 
 
 @pytest.fixture

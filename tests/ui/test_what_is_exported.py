@@ -93,8 +93,8 @@ def test_a_link_keeps_the_chosen_settings_apart_from_the_explored(open_page, exp
     assert reopened.session_state["visitor"].study.fsic.lambda1 == 2
 
 
-def test_an_earlier_link_still_names_the_exports_learners(open_page, exported):
-    app = open_page("data", **SMALL, method="fsic", learners="ridge", export_learners="same")
+def test_a_link_that_names_a_method_gives_the_export_its_learners(open_page, exported):
+    app = open_page("data", **SMALL, method="fsic", learners="ridge")
     assert exported(app).learners == "ridge"
 
 

@@ -1,0 +1,59 @@
+"""The Tune button, and its map of gains over two sliders."""
+
+from functools import partial
+
+import streamlit as st
+
+from mtlcore.plots.gains import gain_map_figure
+from mtlcore.study.run import StudyRun
+from mtlcore.study.sweeps import GainMap, gain_map, tuned_sliders
+from mtlcore.ui import text, waiting
+from mtlcore.ui.components import Click, chart
+from mtlcore.ui.exploring import job_kind
+from mtlcore.ui.state import visitor
+
+
+def tune_button(method: str) -> None:
+    first, second = (slider.symbol for slider in tuned_sliders(method))
+    waiting.button(
+        "Tune",
+        f"tune_{method}",
+        f"Tries a grid of {first} and {second} on validation labels, draws it, and sets the "
+        "sliders to the cell that predicts best. It passes over settings that cause a warning.",
+        width="stretch",
+    )
+
+
+def tuning_map(run: StudyRun, method: str, note: str = "") -> None:
+    """Tune if its button was pressed, and show the last map."""
+    sliders, values = tuned_sliders(method), visitor().values
+    defaults = {slider.key: slider.default for slider in sliders}
+    kind, key = job_kind("Tuning", method, tuple(defaults)), run.at(defaults).key_of(method)
+    with st.container(gap="xxsmall"):
+        waiting.on_request(kind, key, run, partial(gain_map, method=method), f"tune_{method}")
+        if (job := waiting.latest(kind, key)) is None:
+            return
+        found: GainMap = job.result
+        best = found.values_at(found.best)
+        # A slider that was moved since Tune was pressed is the later choice.
+        is_untouched = all(values[name] == job.values[name] for name in best)
+        if job.key == key and not job.is_seen and is_untouched and best.items() - values.items():
+            values.update(best)
+            st.rerun()
+
+        def use_cell(click: Click) -> None:
+            visitor().values.update(found.values_at((click.column or 0, click.row)))
+
+        with waiting.dated(job, key, "tuning"):
+            figure = gain_map_figure(found, [values[slider.key] for slider in sliders])
+            chart(figure, "tuning", "Validation gain over two sliders", on_click=use_cell)
+            text.caption(_describe_map(found), note)
+
+
+def _describe_map(found: GainMap) -> str:
+    grey = "Grey cells are passed over, because their settings bring a warning of their own. "
+    return (
+        f"Every cell is measured against the same baseline, {found.baseline}. Blue is a gain and "
+        f"red a loss. {grey * bool(found.passed_over.any())}The star marks the best coloured cell. "
+        "These labels chose it, so its gain is a little too optimistic. Click a cell to use it."
+    )
