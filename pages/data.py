@@ -14,7 +14,8 @@ from mtlcore.ui.export import saved_model_form
 from mtlcore.ui.page import sidebar
 from mtlcore.ui.runs import current_run
 from mtlcore.ui.state import visitor
-from mtlcore.ui.upload import study_form, upload_form
+from mtlcore.ui.study_upload import study_form
+from mtlcore.ui.table_upload import upload_form
 from mtlcore.ui.widgets import control, controls
 from mtlcore.validation.gains import METRIC_NAMES
 

@@ -35,12 +35,12 @@ def scene_at(moved: Mapping[str, Any], work: Work) -> Scene:
 
 
 def figure(number: int, scene: Scene) -> go.Figure:
-    return scene.figures[number][0]
+    return scene.figures[number]
 
 
 work, sliders = current_work(shared=True), [k.key for k in lesson.knobs if k.kind == "slider"]
 live = Live(scene_at({}, work), scene_at, sliders, work)
-for number, column in enumerate(st.columns([width for _, width in live.subject.figures])):
+for number, column in enumerate(st.columns(live.subject.widths or len(live.subject.figures))):
     with column:
         live.chart(partial(figure, number), f"{lesson.slug}_{number}", lesson.title)
 live.notices(lambda scene: [scene.reading], "reading")

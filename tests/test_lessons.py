@@ -225,7 +225,7 @@ def test_a_row_adds_nothing_without_common_noise_or_other_measurements():
 
 def test_the_pictures_of_gaps_hold_still_and_show_every_point():
     for position in (0, 1):
-        figures = [each.figures[position][0] for each in scenes("gaps")]
+        figures = [each.figures[position] for each in scenes("gaps")]
         (ranges,) = {(each.layout.xaxis.range, each.layout.yaxis.range) for each in figures}
         for trace in (trace for each in figures for trace in each.data):
             for values, (low, high) in zip((trace.x, trace.y), ranges, strict=True):

@@ -33,23 +33,13 @@ def _beyond_correlation(work: Work, shape: str, noise: float) -> Scene:
     x, scatter = np.random.default_rng(0).standard_normal((2, 1000))
     pair = np.column_stack([x, _SHAPES[shape][1](x) + noise * scatter])
     values = {measure: dependence(pair, measure)[0, 1] for measure in MEASURE_NAMES}
-    bars = gain_figure(
-        np.array(list(values.values())),
-        list(MEASURE_NAMES.values()),
-        title="Dependence",
-        height=HEIGHT,
-    )
+    names = list(MEASURE_NAMES.values())
+    bars = gain_figure(np.array([*values.values()]), names, title="Dependence", height=HEIGHT)
     bars.update_xaxes(range=[0, 1.05], tickvals=[0, 0.5, 1], ticktext=["0", "0.5", "1"])
     bars.update_traces(hovertemplate="%{x:.2f}<extra></extra>")
-    reading = ", ".join(
-        f"{MEASURE_NAMES[measure]} {value:.2f}" for measure, value in values.items()
-    )
-    scatter_plot = pair_figure(pair, ("x", "y"), title=_SHAPES[shape][0], height=HEIGHT)
-    return Scene(
-        [(scatter_plot, 1), (bars, 1)],
-        f"The measures read: {reading}.",
-        {str(measure): value for measure, value in values.items()},
-    )
+    reading = ", ".join(f"{MEASURE_NAMES[each]} {value:.2f}" for each, value in values.items())
+    points = pair_figure(pair, ("x", "y"), title=_SHAPES[shape][0], height=HEIGHT)
+    return Scene([points, bars], f"The measures read: {reading}.", values)
 
 
 BEYOND_CORRELATION = Lesson(
@@ -90,9 +80,7 @@ def _pull(work: Work, lambda1: float) -> Scene:
     typical = np.median(fsic[np.triu_indices(len(fsic), 1)])
     gain = views.fit.gains("validation").overall.mean
     reading = f"The median Φ is {typical:.2f}. Held-out labels show {gain_in_words(gain, 1)}."
-    return Scene(
-        [(views.dependence(), 1)], reading, {"fsic": typical, "gain": gain, "fit": views.fit}
-    )
+    return Scene([views.dependence()], reading, {"fsic": typical, "gain": gain, "fit": views.fit})
 
 
 PULL = Lesson(
@@ -129,11 +117,8 @@ def _shield(work: Work, lambda2: float) -> Scene:
     reading = (
         f"The related tasks average {gain_in_words(related)}, and t6 has {gain_in_words(outsider)}."
     )
-    return Scene(
-        [(views.dependence(), 1)],
-        reading,
-        {"related": related, "outsider": outsider, "fit": views.fit},
-    )
+    facts = {"related": related, "outsider": outsider, "fit": views.fit}
+    return Scene([views.dependence()], reading, facts)
 
 
 SHIELD = Lesson(
@@ -193,7 +178,7 @@ def _admm_rho(work: Work, rho: float) -> Scene:
         f"Held at {rho:g}, ADMM is {fixed[-1]:.1f}% away after {len(fixed) - 1} iterations. "
         f"Adapted, it is {adapted[-1]:.1f}% away after {len(adapted) - 1}."
     )
-    return Scene([(figure, 1)], reading, {"fixed": fixed, "adapted": adapted, "apart": apart})
+    return Scene([figure], reading, {"fixed": fixed, "adapted": adapted, "apart": apart})
 
 
 ADMM_RHO = Lesson(

@@ -59,7 +59,7 @@ def _filling(work: Work, in_common: float, n_known: int) -> Scene:
         f"On {len(truth)} held-out gaps, the error is {alone:.2f} from the features alone, and "
         f"{helped:.2f} with {n_known} of the row's other measurements: {gain_in_words(gain)}."
     )
-    figures = [(_against_truth(truth, fills[n_known]), 1.0), (curves, 1.0)]
+    figures = [_against_truth(truth, fills[n_known]), curves]
     return Scene(figures, reading, {"gain": gain, "error": helped})
 
 

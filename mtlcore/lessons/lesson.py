@@ -23,11 +23,12 @@ def knob(key: str, label: str, help: str, options: Any, default: Any) -> Control
 
 
 class Scene(NamedTuple):
-    """Figures with their relative widths, what they read now, and the numbers behind that."""
+    """Figures, what they read now, and the numbers behind that. `widths` are relative."""
 
-    figures: list[tuple[go.Figure, float]]
+    figures: list[go.Figure]
     reading: str
-    facts: dict[str, Any]
+    facts: dict[Any, Any]
+    widths: tuple[float, ...] = ()
 
 
 def gain_between(before: float, after: float) -> float:

@@ -48,7 +48,7 @@ def _why_share(work: Work, labels: int, relatedness: float) -> Scene:
         f"With {labels} labels a task, the error is {unshared:.2f} unshared and "
         f"{shared:.2f} shared: {gain_in_words(gain)}."
     )
-    return Scene([(figure, 1)], reading, {"gain": gain, "errors": (unshared, shared)})
+    return Scene([figure], reading, {"gain": gain, "errors": (unshared, shared)})
 
 
 WHY_SHARE = Lesson(
@@ -80,16 +80,13 @@ def _misleading(work: Work, lambda1: float) -> Scene:
     data = generated(n_tasks=8, n_clusters=1, n_outliers=7, n_features=8, labels_per_task=15)
     run = run_on(work, data, learners="ridge", fsic=FSICSettings(lambda1, 0.0))
     views, pairs = Views.of(run, "fsic", height=HEIGHT), np.triu_indices(8, 1)
-    before, after = (
-        measured(views.fit, "before")[pairs].mean(),
-        measured(views.fit, "after")[pairs].mean(),
-    )
+    before, after = (measured(views.fit, when)[pairs].mean() for when in ("before", "after"))
     gain = views.fit.gains("validation").overall.mean
     reading = (
         f"Mean Φ went from {before:.2f} to {after:.2f}. Held-out labels show {gain_in_words(gain)}."
     )
     facts = {"before": before, "after": after, "gain": gain, "true": views.true_fsic()}
-    return Scene([(views.dependence(), 1)], reading, facts)
+    return Scene([views.dependence()], reading, facts)
 
 
 MISLEADING = Lesson(

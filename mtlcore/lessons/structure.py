@@ -20,24 +20,16 @@ def _laplacian(work: Work, n_clusters: int, relatedness: float) -> Scene:
     graph, names = views.graph(), run.dataset.task_names
     gap = float(np.diff(graph.eigenvalues)[n_clusters - 1])
     figures = [
-        (
-            dependence_figure(
-                {"Φ": graph.similarity}, names, rows=np.arange(len(names)), height=HEIGHT
-            ),
-            1.0,
-        ),
-        (eigenvalue_figure(graph.eigenvalues, graph.n_clusters, height=HEIGHT), 0.8),
-        (views.embedding(), 1.0),
+        dependence_figure({"Φ": graph.similarity}, names, rows=np.arange(12), height=HEIGHT),
+        eigenvalue_figure(graph.eigenvalues, graph.n_clusters, height=HEIGHT),
+        views.embedding(),
     ]
     reading = (
         f"Planted: {n_clusters}. Found: {graph.n_clusters}. "
         f"The gap after eigenvalue {n_clusters} is {fixed(gap)}."
     )
-    return Scene(
-        figures,
-        reading,
-        {"found": graph.n_clusters, "gap": gap, "graph": graph, "truth": run.truth()},
-    )
+    facts = {"found": graph.n_clusters, "gap": gap, "graph": graph, "truth": run.truth()}
+    return Scene(figures, reading, facts, widths=(1, 0.8, 1))
 
 
 LAPLACIAN = Lesson(
@@ -76,10 +68,8 @@ def _covariances(work: Work, turned: str, level: int) -> Scene:
     found = views.covariances
     model, gain = found.model, views.fit.gains("validation", "ridge").overall.mean
     n_free = int((found.relations("feature").precision.eigenvalues < 0.999 * model.upper_).sum())
-    size, blank = (
-        float(np.linalg.norm(model.weights_)),
-        [side for side in SIDES if found.relations(side).is_blank],
-    )
+    size = float(np.linalg.norm(model.weights_))
+    blank = [side for side in SIDES if found.relations(side).is_blank]
     eta, rho, lower, upper = map(significant, (model.eta_, model.rho_, model.lower_, model.upper_))
     reading = (
         f"η = {eta}, ρ = {rho}, l = {lower}, u = {upper}. Feature directions in use: {n_free}. The "
@@ -88,10 +78,7 @@ def _covariances(work: Work, turned: str, level: int) -> Scene:
     )
     if blank:
         reading += " Both matrices are blank." if blank[1:] else f" The {blank[0]} matrix is blank."
-    figures = [
-        *((views.relations(side, keep_blank=True), 1.0) for side in SIDES),
-        (views.bounds(), 1.0),
-    ]
+    figures = [*(views.relations(side, keep_blank=True) for side in SIDES), views.bounds()]
     facts = {"free": n_free, "size": size, "blank": blank, "gain": gain, "fit": views.fit}
     return Scene(figures, reading, facts | {"truth": run.truth()})
 

@@ -1,6 +1,6 @@
 """The widgets that give an uploaded table's columns their roles."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +21,22 @@ _LAYOUTS = {
     "predictions": "Predictions only",
 }
 
+# Each box's label and help.
+_BOXES = {
+    "targets": ("Targets", "The columns to predict."),
+    "predictions": ("Predictions", "A column for each model, on the same rows."),
+    "task": ("Task column", "Names each row's group, such as its site."),
+    "identifiers": ("Identifiers", "Copied into exported predictions, and never modelled."),
+    "left_out": ("Leave out", "Every column without another role is a feature."),
+    "rank": ("Ranked targets", "Only their order counts, and Kendall's τ scores them."),
+    "log": ("Log scale", "For skewed columns of numbers from 0 up."),
+    "codes": ("Categories", "Columns whose values are only codes, with no order."),
+    "group": (
+        "Keep together",
+        "Rows that share this value, such as a patient, stay in one part of the split.",
+    ),
+    "time": ("Split by time", "Train on the earliest rows, and test on the latest."),
+}
 # A column stands in one of these boxes only. It may hold the true values of several predictions.
 _EXCLUSIVE = ("targets", "predictions", "truth", "task", "identifiers", "left_out", "group")
 # An identifier, such as a patient's number, may also keep its rows together.
@@ -56,37 +72,25 @@ class _Fields:
                 session[key] = [name for name in session[key] if name not in taken]
 
     def several(
-        self,
-        label: str,
-        role: str,
-        current: Sequence[str | None],
-        help: str,
-        among: Container[str] | None = None,
-        most: int | None = None,
+        self, role: str, current: Sequence[str | None], among: Set[str] | None = None, **look: Any
     ) -> tuple[str, ...]:
-        columns = [name for name in self.columns if among is None or name in among]
-        allowed = set(columns)
-        chosen = st.multiselect(
-            label,
-            columns,
-            [name for name in dict.fromkeys(current) if name in allowed],
-            max_selections=most,
-            placeholder="None",
-            wrap=True,
-            **self.common(role, help),
-        )
+        label, help = _BOXES[role]
+        allowed = dict.fromkeys(name for name in self.columns if among is None or name in among)
+        default = [name for name in dict.fromkeys(current) if name in allowed]
+        look |= self.common(role, help)
+        chosen = st.multiselect(label, allowed, default, placeholder="None", wrap=True, **look)
         return tuple(name for name in chosen if name in allowed)
 
-    def one(self, label: str, role: str, current: str | None, help: str) -> str | None:
+    def one(self, role: str, current: str | None) -> str | None:
         # A multiselect, since a selectbox that starts with a value cannot be cleared.
-        return next(iter(self.several(label, role, [current], help, most=1)), None)
+        return next(iter(self.several(role, [current], max_selections=1)), None)
 
 
 def edit_roles(draft: Draft) -> bool:
     """Draw the editor. If the visitor changed anything, update the draft and return True."""
     assert draft.table is not None and draft.roles is not None
-    table, roles = draft.table.reading.table, draft.roles
-    fields = _Fields(list(table.columns), draft.revision)
+    table, roles = draft.table, draft.roles
+    fields = _Fields(list(table.reading.table), draft.revision)
     layout = st.segmented_control(
         "Layout",
         list(_LAYOUTS),
@@ -95,48 +99,38 @@ def edit_roles(draft: Draft) -> bool:
         format_func=_LAYOUTS.__getitem__,
         **fields.common("layout", "How the table holds its tasks. Gaps in targets are fine."),
     )
+    has_features = layout != "predictions"
     left, right = st.columns(2)
     with left:
-        edited = _main_roles(fields, roles, layout)
+        if has_features:
+            targets = fields.several("targets", roles.targets)
+            task_column = fields.one("task", roles.task_column) if layout == "grouped" else None
+            edited = Roles(targets, task_column=task_column)
+        else:
+            edited = _predictions(fields, roles)
     with right:
-        identifiers = fields.several(
-            "Identifiers",
-            "identifiers",
-            roles.identifiers,
-            "Copied into exported predictions, and never modelled.",
-        )
+        identifiers = fields.several("identifiers", roles.identifiers)
         used = {*roles.inputs, *roles.targets, *roles.identifiers, roles.task_column, roles.group}
-        unused = [] if roles.predictions else [name for name in table if name not in used]
-        left_out = (
-            ()
-            if layout == "predictions"
-            else fields.several(
-                "Leave out", "left_out", unused, "Every column without another role is a feature."
-            )
-        )
-    with st.expander(
-        "Transforms and splits", expanded=bool(roles.log or roles.group or roles.time)
-    ):
-        modelled = set(table) - {*identifiers, *left_out, edited.task_column}
-        edited = _finer_roles(fields, roles, edited, layout, modelled)
-
+        unused = [] if roles.predictions else [name for name in fields.columns if name not in used]
+        left_out = fields.several("left_out", unused) if has_features else ()
+    modelled = set(fields.columns) - {*identifiers, *left_out, edited.task_column}
+    edited = _transforms_and_splits(fields, roles, edited, modelled if has_features else None)
     edited = _answers(fields, draft, replace(edited, order=roles.order))
 
     taken = {*edited.targets, *edited.predictions, edited.task_column}
     # A formula of a new target would give its answers away.
-    derived = draft.table.reading.derived_from(set(edited.targets) - {"", *roles.targets})
-    not_features = {*taken, *identifiers, *left_out, edited.group, *derived}
+    derived = table.reading.derived_from(set(edited.targets) - {"", *roles.targets})
+    features = modelled - {*taken, edited.group, *derived} if has_features else set()
     edited = replace(
         edited,
         identifiers=tuple(name for name in identifiers if name not in taken),
-        features=()
-        if layout == "predictions"
-        else tuple(n for n in table if n not in not_features),
+        features=tuple(name for name in fields.columns if name in features),
     )
-    if (problem := _incomplete(edited, layout)) is not None:
-        text.caption(problem)
+    if _layout_of(edited) != layout:
+        wanted = "the task column" if has_features else "the columns of predictions"
+        text.caption(f"Choose {wanted}. Until then the data in use is unchanged.")
         return False
-    if layout != "predictions" and (skewed := _offer_log(draft, edited)):
+    if has_features and (skewed := _offer_log(table.skewed, edited)):
         draft.roles, draft.revision = replace(edited, log=(*edited.log, *skewed)), uuid4().hex
         return True
     if not st.session_state.pop("roles_edited", False):
@@ -148,76 +142,39 @@ def edit_roles(draft: Draft) -> bool:
     return True
 
 
-def _main_roles(fields: _Fields, roles: Roles, layout: str) -> Roles:
-    if layout == "predictions":
-        predictions = fields.several(
-            "Predictions",
-            "predictions",
-            roles.predictions,
-            "A column for each model, on the same rows.",
+def _layout_of(roles: Roles) -> str:
+    """The choice among `_LAYOUTS` whose boxes hold these roles."""
+    return "grouped" if roles.task_column else "predictions" if roles.predictions else "wide"
+
+
+def _predictions(fields: _Fields, roles: Roles) -> Roles:
+    predictions, truths = fields.several("predictions", roles.predictions), []
+    paired = dict(zip(roles.predictions, roles.targets, strict=False))
+    choices = ["", *(name for name in fields.columns if name not in predictions)]
+    for name in predictions:
+        truth = paired[name] if name in paired else likely_true_column(name, fields.columns)
+        label, index = (
+            f"True values of {text.plain(name)}",
+            choices.index(truth) if truth in choices else 0,
         )
-        paired = dict(zip(roles.predictions, roles.targets, strict=False))
-        others = [name for name in fields.columns if name not in predictions]
-        truths = []
-        for name in predictions:
-            truth = paired[name] if name in paired else likely_true_column(name, fields.columns)
-            choices = ["", *others]
-            truths.append(
-                st.selectbox(
-                    f"True values of {text.plain(name)}",
-                    choices,
-                    choices.index(truth) if truth in choices else 0,
-                    lambda choice: choice or "(none)",
-                    **fields.common("truth", "Optional, for scoring and for its gaps.", name),
-                )
-            )
-        return Roles(tuple(truths), predictions=predictions)
-    targets = fields.several("Targets", "targets", roles.targets, "The columns to predict.")
-    if layout == "wide":
-        return Roles(targets)
-    task_column = fields.one(
-        "Task column", "task", roles.task_column, "Names each row's group, such as its site."
-    )
-    return Roles(targets, task_column=task_column)
+        common = fields.common("truth", "Optional, for scoring and for its gaps.", name)
+        truths.append(st.selectbox(label, choices, index, lambda each: each or "(none)", **common))
+    return Roles(tuple(truths), predictions=predictions)
 
 
-def _finer_roles(
-    fields: _Fields, roles: Roles, edited: Roles, layout: str, modelled: set[str]
+def _transforms_and_splits(
+    fields: _Fields, roles: Roles, edited: Roles, modelled: set[str] | None
 ) -> Roles:
-    left, right = st.columns(2)
+    is_open = bool(roles.log or roles.group or roles.time)
+    left, right = st.expander("Transforms and splits", expanded=is_open).columns(2)
     with left:
-        rank = fields.several(
-            "Ranked targets",
-            "rank",
-            roles.rank,
-            "Only their order counts, and Kendall's τ scores them.",
-            {*edited.targets, *edited.predictions},
-        )
-        if layout != "predictions":
-            log = fields.several(
-                "Log scale", "log", roles.log, "For skewed columns of numbers from 0 up.", modelled
-            )
-            codes = fields.several(
-                "Categories",
-                "codes",
-                roles.categorical,
-                "Columns whose values are only codes, with no order.",
-                modelled,
-            )
+        rank = fields.several("rank", roles.rank, {*edited.targets, *edited.predictions})
+        if modelled is not None:
+            log = fields.several("log", roles.log, modelled)
+            codes = fields.several("codes", roles.categorical, modelled)
             edited = replace(edited, log=log, categorical=codes)
     with right:
-        group = fields.one(
-            "Keep together",
-            "group",
-            roles.group,
-            "Rows that share this value, such as a patient, stay in one part of the split.",
-        )
-        time = fields.one(
-            "Split by time",
-            "time",
-            roles.time,
-            "Train on the earliest rows, and test on the latest.",
-        )
+        group, time = fields.one("group", roles.group), fields.one("time", roles.time)
     return replace(edited, rank=rank, group=group, time=time)
 
 
@@ -244,12 +201,9 @@ def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
         else:
             order = () if name in roles.categorical else order
             help = "Pick the answers in their order. With none, they are unordered categories."
-            chosen = tuple(
-                right.multiselect(
-                    "Order, lowest first", list(dict.fromkeys((*order, *words))), order,
-                    placeholder="Unordered", wrap=True, **fields.common("order", help, name),
-                )
-            )  # fmt: skip
+            label, answers = "Order, lowest first", dict.fromkeys((*order, *words))
+            look = {"placeholder": "Unordered", "wrap": True, **fields.common("order", help, name)}
+            chosen = tuple(right.multiselect(label, answers, order, **look))
         if chosen and (lacking := uncovered(words, chosen)):
             text.caption(f"Add {quote_names(lacking)}. Until then the order is unchanged.")
         elif chosen != order:
@@ -265,28 +219,12 @@ def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
     return roles
 
 
-def _layout_of(roles: Roles) -> str:
-    return "grouped" if roles.task_column else roles.layout
-
-
-def _incomplete(roles: Roles, layout: str) -> str | None:
-    if _layout_of(roles) == layout:
-        return None
-    wanted = "the task column" if layout == "grouped" else "the columns of predictions"
-    return f"Choose {wanted}. Until then the data in use is unchanged."
-
-
-def _offer_log(draft: Draft, roles: Roles) -> list[str]:
+def _offer_log(skewed: Iterable[str], roles: Roles) -> list[str]:
     """The skewed columns, if the visitor has just asked to transform them."""
-    assert draft.table is not None
-    candidates = [
-        n for n in (*roles.features, *roles.targets) if n not in (*roles.log, *roles.categorical)
-    ]
-    if not (skewed := [name for name in draft.table.skewed if name in candidates]):
+    candidates = {*roles.features, *roles.targets} - {*roles.log, *roles.categorical}
+    if not (skewed := [name for name in skewed if name in candidates]):
         return []
     with st.container(horizontal=True, vertical_alignment="center"):
         text.caption(f"Skewed, and often better modelled on a log scale: {quote_names(skewed)}.")
-        accepted = st.button(
-            "Use a log scale", key="use_log", help="Predictions stay in their own units."
-        )
+        accepted = st.button("Use a log scale", "use_log", "Predictions stay in their own units.")
     return skewed if accepted else []

@@ -19,8 +19,9 @@ from mtlcore.study.model_file import SavedModel
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS as STUDY_CONTROLS
 from mtlcore.study.settings import GENERATED, UPLOAD, Study
+from mtlcore.ui.choices import Choices, History
 from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR
-from mtlcore.ui.drafts import Choices, Draft, History
+from mtlcore.ui.drafts import Draft
 from mtlcore.ui.jobs import SHORT, About, Job, Jobs, Kind
 from mtlcore.ui.uploader import Upload
 from mtlcore.ui.visits import Visits
@@ -35,6 +36,14 @@ class NewRows(NamedTuple):
     @property
     def key(self) -> Hashable:
         return self.file.id, self.options
+
+
+class Unopened(NamedTuple):
+    """A study file that cannot be opened or, if it has its `study`, waits for an answer."""
+
+    file: Upload
+    reason: str
+    study: Study | None = None
 
 
 @dataclass
@@ -90,6 +99,7 @@ class Visitor:
     work: Work = field(default_factory=lambda: Work(StageCache(1024)))
     jobs: Jobs = field(default_factory=Jobs)
     model: OpenModel | None = None
+    unopened: Unopened | None = None
     browser: str | None = None
     is_connected: bool = True
     came_too_late: bool = False

@@ -69,16 +69,8 @@ def choose_position(
 
     if len(names) > 1:
         st.session_state[key] = value if optional else value or 0
-        st.selectbox(
-            spec.label,
-            range(len(names)),
-            None if optional else 0,
-            names.__getitem__,
-            key,
-            spec.help,
-            keep,
-            **extras,
-        )
+        options, index = range(len(names)), None if optional else 0
+        st.selectbox(spec.label, options, index, names.__getitem__, key, spec.help, keep, **extras)
     return value
 
 

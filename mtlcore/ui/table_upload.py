@@ -1,22 +1,21 @@
-"""Uploading a table, and a study that goes with it."""
+"""Uploading a table: reading it, giving it roles, and bringing it into use."""
 
 import gc
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.errors import quote_names
 from mtlcore.base.wording import Finding
 from mtlcore.data.patterns import describe_sentinels
 from mtlcore.io.reading import FORMATS
-from mtlcore.study.opening import check_data_name
-from mtlcore.study.settings import UPLOAD, Study, study_from_json
+from mtlcore.study.settings import UPLOAD
 from mtlcore.ui import text
+from mtlcore.ui.choices import Choices
 from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.drafts import Choices, Draft, History
+from mtlcore.ui.drafts import Draft
 from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
 from mtlcore.ui.state import Belongings, Visitor, visitor
@@ -27,19 +26,10 @@ _FORMATS_HELP = f"{FORMATS[0].upper()}{FORMATS[1:]}."
 _MOST_QUESTIONS = 10
 
 
-class _Unopened(NamedTuple):
-    """A study file that cannot be opened or, if it has its `study`, waits for an answer."""
-
-    file: Upload
-    reason: Finding
-    study: Study | None = None
-
-
 def upload_form() -> None:
-    guest = visitor()
-    kept = guest.draft.file if guest.draft else None
-    uploader("Your table", "file", kept, _take_file, help=_FORMATS_HELP)
-    if (draft := guest.draft) is None:
+    guest, draft = visitor(), visitor().draft
+    uploader("Your table", "file", draft.file if draft else None, _take_file, help=_FORMATS_HELP)
+    if draft is None:
         st.caption(
             f"{_FORMATS_HELP} No other visitor sees it, and it is let go "
             f"{KEPT_MINUTES} minutes after you close this tab."
@@ -58,9 +48,8 @@ def upload_form() -> None:
     if options != draft.options:
         draft.options = options
         _read_again(guest, draft)
-    if draft.table is None and guest.loaded not in (None, draft):
+    if draft.table is None and guest.loaded and guest.loaded is not draft:
         draft = guest.loaded
-        assert draft is not None
         text.caption(f"The roles in {draft.name}, which is still loaded:")
     if draft.table is not None and edit_roles(draft):
         draft.remember()
@@ -150,18 +139,9 @@ def _read_again(guest: Visitor, draft: Draft) -> None:
     _use_if_wanted(guest, draft)
 
 
-def _choices_of(study: Study) -> Choices | None:
-    data = study.data
-    if data.name != UPLOAD or data.roles is None:
-        return None
-    return Choices(
-        data.origin.file or "the study", data.origin.sha256, data.origin.options, data.roles
-    )
-
-
 def _lacking_for_study(guest: Visitor, draft: Draft) -> list[str]:
     """The columns that this file lacks, if a study is waiting for its own."""
-    wanted = _choices_of(guest.belongings[UPLOAD].study) if guest.upload is None else None
+    wanted = Choices.of_study(guest.belongings[UPLOAD].study) if guest.upload is None else None
     return wanted.lacking(draft.table) if wanted and draft.table else []
 
 
@@ -205,78 +185,8 @@ def _describe_ending(own: Belongings) -> Iterator[str]:
 
 def _free_results(guest: Visitor) -> None:
     # Whether a study fits was asked about the table as it was.
-    _leave_unopened(None)
+    guest.unopened = None
     guest.work.cache.clear()
     guest.work.oversized.clear()
     # Streamlit's own collection after each run is turned off, and tables sit in cycles.
     gc.collect()
-
-
-def study_form() -> None:
-    guest = visitor()
-    unopened: _Unopened | None = st.session_state.get("unopened_study")
-    uploader(
-        "A study file",
-        "study_file",
-        unopened.file if unopened else guest.own.study_file,
-        _take_study,
-        type=["json"],
-        help="The study.json from the Export page or from `mtlcore fit`.",
-        max_upload_size=10,
-    )
-    if unopened is None:
-        restored = "The study's settings are restored. They hold for its data until you remove it."
-        text.notices(Finding(restored, "good") if guest.own.study_file else None)
-        return
-    text.notices(unopened.reason)
-    if unopened.study is not None:
-        row, study = st.container(horizontal=True), (unopened.study, unopened.file, None)
-        row.button("Open the study", on_click=_open_study, args=study, type="primary")
-        row.button("Keep my data", on_click=_leave_unopened, args=(None,))
-
-
-def _take_study(file: Upload | None) -> None:
-    guest = visitor()
-    if file is None:
-        if st.session_state.get("unopened_study") is None:
-            guest.close_study(guest.followed)
-        return _leave_unopened(None)
-    try:
-        study = study_from_json(file.content)
-        check_data_name(study.data.name)
-    except DataError as problem:
-        return _leave_unopened(_Unopened(file, Finding(f"{problem} Nothing was changed.", "error")))
-    at_hand, wanted = guest.loaded or guest.draft, _choices_of(study)
-    if study.data.name != UPLOAD or at_hand is None:
-        return _open_study(study, file, None)
-    # The file at hand may be the study's.
-    draft = Draft(at_hand.file, History((wanted,) if wanted else ()))
-    draft.read_like_earlier()
-    if draft.dataset and draft.table and (wanted is None or wanted.fits(draft.table)):
-        return _open_study(study, file, draft)
-    if guest.upload is None:
-        return _open_study(study, file, None)
-    question = (
-        f"The study is about {study.data.origin.file}, and does not fit {at_hand.name}. Opening it "
-        f"takes {at_hand.name} out of use. That file and its roles stay in the Upload tab."
-    )
-    return _leave_unopened(_Unopened(file, Finding(question, "warning"), study))
-
-
-def _open_study(study: Study, file: Upload, draft: Draft | None) -> None:
-    """Without a draft that fits it, a study of an upload waits for its file."""
-    guest = visitor()
-    if study.data.name == UPLOAD and draft is None:
-        guest.end_upload()
-    guest.adopt(study, file)
-    _leave_unopened(None)
-    if wanted := _choices_of(study):
-        guest.history.add(wanted)
-    if draft is not None:
-        draft.history, guest.draft = guest.history, draft
-        guest.upload, guest.loaded = draft.dataset, draft
-        draft.remember()
-
-
-def _leave_unopened(unopened: _Unopened | None) -> None:
-    st.session_state["unopened_study"] = unopened
