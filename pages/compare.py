@@ -8,11 +8,10 @@ import streamlit as st
 from mtlcore.base.wording import Finding
 from mtlcore.models.methods import METHODS, TITLES, default_methods
 from mtlcore.plots.gains import methods_figure, task_gains_figure
-from mtlcore.results.export import comparison_files
-from mtlcore.results.tables import readable_summary
+from mtlcore.results.comparison import comparison_files, readable_summary
 from mtlcore.study.comparison import Comparison, run_comparison
+from mtlcore.study.protocol import Protocol
 from mtlcore.study.run import StudyRun
-from mtlcore.study.trials import Protocol
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import ABOUT_DATA, PROTOCOL, SPLITTING
@@ -140,7 +139,7 @@ def show(shown: Job[Comparison], is_current: bool) -> None:
 
 job = waiting.on_request(COMPARING, key, run, compare, "compare")
 if job is None:
-    now = f"Press Compare to run {protocol.plan(run.dataset).description} This reports test scores."
+    now = f"Press Compare to run {protocol.explain(run.dataset)} This reports test scores."
 else:
     now = (
         f"{job.title} is under way. It goes on if you leave this page or reload it." * job.is_active

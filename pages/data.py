@@ -89,7 +89,7 @@ text.notices(
 # A target's classes are several tasks, and one column.
 n_labels = dict(zip(dataset.task_columns, dataset.labels.counts, strict=True))
 n_gaps = sum(len(dataset.table) - each for each in n_labels.values())
-if dataset.layout == "wide" and n_gaps:
+if dataset.task_set.are_targets and n_gaps:
     st.caption(f"Blank cells in the targets: {n_gaps:,}. The Export page fills them.")
 
 left, right = st.columns([3, 2])

@@ -6,6 +6,7 @@ import streamlit as st
 
 from mtlcore.base.wording import Finding
 from mtlcore.fsic.refiner import FSICRefiner
+from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.replays import admm_replay_figure
 from mtlcore.plots.views import Views
@@ -98,7 +99,7 @@ text.caption(findings.describe_disagreements(found, run.dataset.task_names))
 live.chart(lambda each: convergence_figure(refiner(each).history_), "admm", "ADMM's history")
 live.caption(describe_admm, "admm")
 live.follow()
-text.caption(findings.describe_learners(fit))
+text.caption(" ".join(METHODS["fsic"].describe(fit.model, fit.settings, run.dataset.task_names)))
 
 text.how_to_read(r"""
 Each task first gets a model of its own. Their predictions $S$ are then moved to the $F$ that

@@ -18,7 +18,8 @@ from mtlcore.ui.export import (
     show_result,
 )
 from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_method
-from mtlcore.ui.page import exported_run, sidebar
+from mtlcore.ui.page import sidebar
+from mtlcore.ui.runs import exported_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, controls
 

@@ -189,15 +189,15 @@ class Views:
         return pairs_figure(self.pairs, self.pair_rows())
 
     def pairs_note(self) -> str:
-        n_tasks, experiment = len(self.run.dataset.tasks), self.fit.experiment
-        n = self.pairs.n[np.triu_indices(n_tasks, 1)]
+        tasks, experiment = self.run.dataset.tasks, self.fit.experiment
+        n = self.pairs.n[np.triu_indices(len(tasks), 1)]
         counts = f"{n.min():,}" + f" to {n.max():,}" * bool(n.max() > n.min())
         return (
             "The two parts add up to about the first. A cross marks what cannot be told from zero, "
             f"and a grey blank what too few rows show. Rows behind a pair: {counts}. "
             + "Hidden labels count here, and test rows do not. " * bool(len(experiment.test))
-            + "Tasks on a log scale are compared on it. " * any(experiment.transforms)
-            + _rows_note(len(self.pair_rows()), n_tasks, "task")
+            + "Tasks on a log scale are compared on it. " * any(task.log for task in tasks)
+            + _rows_note(len(self.pair_rows()), len(tasks), "task")
         )
 
     def skill_note(self) -> str:
@@ -371,5 +371,5 @@ def _rows_note(n_shown: int, n_all: int, noun: str) -> str:
         return ""
     return (
         f"Showing the {n_shown} most strongly related of {n_all:,} {noun}s, with some from each "
-        "cluster. Export has them all. "
+        "cluster. An export of FSIC or FETR has them all. "
     )

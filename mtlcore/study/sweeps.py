@@ -16,13 +16,14 @@ from mtlcore.base.solving import Callback, Iteration
 from mtlcore.base.stages import stage
 from mtlcore.fsic.criterion import Measure, among_all_tasks
 from mtlcore.models.fitting import Fit
-from mtlcore.models.methods import fixed_baseline, in_sentence
+from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import SOLVERS
 from mtlcore.structure.graph import align_embedding, drawn_embedding
 from mtlcore.study.dependence import Covariances, TaskGraph, View, measured, task_graph
-from mtlcore.study.findings import check_settings, remedy_for_few_labels
+from mtlcore.study.findings import check_settings
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
+from mtlcore.study.verdicts import remedy_for_few_labels
 
 RACE_SECONDS = 2
 
@@ -124,7 +125,7 @@ def sweep(
 ) -> tuple[list[SweepPoint], str]:
     """Φ, or FETR's task matrix, the graph and the gain at each value, and the baseline in words."""
     points, method = [], CONTROLS[key].section
-    baseline = fixed_baseline(method, run.dataset)
+    baseline = METHODS[method].fixed_baseline(run.dataset)
     for number, value in enumerate(values):
         work = run.work.part("Computing the whole path", number, len(values))
         fit = run.at({key: value}, work).fit(method)
@@ -137,7 +138,7 @@ def sweep(
             shown, matrix = view, measured(fit, "after", measure)
         gain = fit.gains(run.parts[-1], baseline).overall.mean
         points.append(SweepPoint(value, matrix, shown, graph, gain))
-    return points, in_sentence(baseline, run.dataset)
+    return points, METHODS[baseline].in_sentence(run.dataset)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +157,11 @@ class _OutOfTime(Exception):
 def race(run: StudyRun) -> Race:
     """FETR's four solvers on the same Gram matrices, each for at most `RACE_SECONDS`."""
     result = Race({}, [])
-    if run.experiment().n_hidden and run.dataset.layout == "wide" and run.study.split.rows == "own":
+    if (
+        run.experiment().n_hidden
+        and run.dataset.task_set.are_targets
+        and run.study.split.rows == "own"
+    ):
         run = run.at({"rows": "same"})
         result.notes.append("For the race all tasks train on the same rows, as Sylvester needs.")
     history: list[dict[str, float]] = []
@@ -171,7 +176,7 @@ def race(run: StudyRun) -> Race:
         racer = run.at({"solver": solver}, run.work.part("Racing", number, len(SOLVERS)))
         try:
             model = watch(racer, "fetr", keep).model
-            result.notes.append(f"{name} {model.report_.describe()}.")  # type: ignore[union-attr]
+            result.notes.append(f"{name} {model.report_.describe()}.")
         except _OutOfTime:
             result.notes.append(f"{name} was stopped after {RACE_SECONDS} seconds.")
         except DataError as reason:
@@ -213,7 +218,7 @@ def gain_map(run: StudyRun, method: str) -> GainMap:
             f"There are too few validation labels to tune on. {remedy_for_few_labels(run.dataset)}"
         )
     points = list(itertools.product(*(each.grid for each in sliders)))
-    baseline = fixed_baseline(method, run.dataset)
+    baseline = METHODS[method].fixed_baseline(run.dataset)
     gains, n_warnings = np.empty((2, len(points)))
     for number, point in enumerate(points):
         values = {each.key: value for each, value in zip(sliders, point, strict=True)}
@@ -223,5 +228,5 @@ def gain_map(run: StudyRun, method: str) -> GainMap:
     passed_over = n_warnings > n_warnings.min()
     shape = [len(each.grid) for each in sliders]
     best = divmod(int(np.where(passed_over, -np.inf, gains).argmax()), shape[1])
-    unit, words = start.gains("validation").unit, in_sentence(baseline, run.dataset)
+    unit, words = start.gains("validation").unit, METHODS[baseline].in_sentence(run.dataset)
     return GainMap(sliders, gains.reshape(shape), unit, words, best, passed_over.reshape(shape))

@@ -1,13 +1,15 @@
 """Every control by its key in the URL: the settings' own, and those of what the pages show."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from mtlcore.base.settings import Control, controls_of
 from mtlcore.lessons import LESSONS
-from mtlcore.models.methods import TITLES
+from mtlcore.models.methods import GROUPS, METHODS, TITLES
 from mtlcore.study import settings
+from mtlcore.study.protocol import Protocol
 from mtlcore.study.sweeps import sliders_for
-from mtlcore.study.trials import Protocol
 
 _VIEWS = {"explore": "Explore", "replay": "Replay", "sweep": "Sweep"}
 
@@ -106,3 +108,19 @@ EXPORT_KEYS = {
 
 CONTROLS = settings.CONTROLS | PROTOCOL | {each.key: each for each in (*_SHOWING, *LEARNING)}
 CONTROLS |= {own: replace(CONTROLS[key], key=own) for key, own in EXPORT_KEYS.items()}
+
+
+def choices_of(control: Control, chosen: Collection[Any]) -> dict[Any, str]:
+    """The options that a widget offers, with their labels.
+
+    Methods stand group by group. One without a group is offered only while it is `chosen`.
+    """
+    if control.options is not TITLES:
+        return {option: control.words(option) for option in control.options}
+    labels = {}
+    for group in dict.fromkeys((*GROUPS, *(method.group for method in METHODS.values()))):
+        # Streamlit's lists have no headings, so each method after the main ones names its group.
+        suffix = "" if group == GROUPS[0] else f" · {group}"
+        members = [name for name in METHODS if group and METHODS[name].group == group]
+        labels |= {name: TITLES[name] + suffix for name in members}
+    return labels | {name: TITLES[name] for name in chosen if name not in labels}

@@ -108,8 +108,7 @@ def task_details(views: Views, stability: Stability | None) -> None:
         neighbours = ", ".join(
             f"{names[other]} ({fixed(ties[other])})" for other in nearest[:_NEIGHBOURS]
         )
-        learners = fit.learners or [fit.method.upper()] * len(names)
-        learner = "your own model" if fit.model is None else learners[task]
+        learner = fit.learners[task] if fit.learners else fit.method.upper()
         score = "It has no held-out score." * views.is_scored
         if gains and not np.isnan(gains.before[task]):
             score = (

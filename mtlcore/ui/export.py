@@ -22,12 +22,12 @@ from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS
+from mtlcore.ui.downloads import download_button
 from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.page import end_page
 from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.state import Belongings, NewRows, OpenModel, visitor
 from mtlcore.ui.uploader import Upload, uploader
-from mtlcore.ui.waiting import download_button
 
 _MARKED = "background-color: rgba(255, 193, 7, 0.3)"
 _MOST_ROWS_IN_FULL = 16

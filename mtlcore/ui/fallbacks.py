@@ -6,7 +6,7 @@ The control keeps its value, which holds again on data that it suits.
 from collections.abc import Sequence
 
 from mtlcore.data.dataset import Dataset
-from mtlcore.models.methods import TITLES, why_unsuited
+from mtlcore.models.methods import METHODS, TITLES, why_unsuited
 from mtlcore.study.dependence import why_no_similarity
 from mtlcore.study.findings import bounds_objection, solver_objection
 from mtlcore.study.run import StudyRun
@@ -22,9 +22,9 @@ def with_suitable_method(run: StudyRun) -> StudyRun:
     text.warnings(reason and f"{TITLES[usual]} stands in for {TITLES[asked]}. {reason}")
     if reason:
         return run.with_settings(method=usual, tuned=False, chosen=None)
-    return (
-        run if asked else run.with_settings(method=usual, tuned=run.asked.tuned and usual == "fsic")
-    )
+    if asked:
+        return run
+    return run.with_settings(method=usual, tuned=run.asked.tuned and bool(METHODS[usual].section))
 
 
 def suitable_methods(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
@@ -35,7 +35,9 @@ def suitable_methods(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
 
 def with_suitable_fetr(run: StudyRun, *, exporting: bool = False) -> StudyRun:
     """FETR's solver and bounds. Export uses them too, but has no controls for them."""
-    is_used = not exporting or (run.study.method == "fetr" and not run.procedure.tuned)
+    is_used = not exporting or (
+        "fetr" in METHODS[run.study.method].reads and not run.procedure.tuned
+    )
     where, sentences = " That is on the Covariance page." * exporting, []
     if is_used and (reason := solver_objection(run, on_all_labels=exporting)):
         sentences.append(f"{reason}{where} Until then, the Fast solver stands in.")

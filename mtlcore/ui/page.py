@@ -18,7 +18,6 @@ from mtlcore.ui.components import link_button, scroll_to_revealed
 from mtlcore.ui.downloads import deliver_files
 from mtlcore.ui.links import query_of, visitor_from
 from mtlcore.ui.priority import PAGES
-from mtlcore.ui.runs import exported_run as exported_run
 from mtlcore.ui.state import Visitor, note_connection, visitor
 from mtlcore.ui.waiting import announce_ended, drop_presses, show_jobs
 from mtlcore.ui.widgets import control

@@ -56,7 +56,7 @@ def related_run(*, of_pairs: bool = True) -> StudyRun:
 
 def _relatable(dataset: Dataset) -> list[str]:
     """The targets whose groups can stand in for the tasks."""
-    in_groups = dataset.layout == "wide" and dataset.roles.task_column
+    in_groups = dataset.task_set.are_targets and dataset.roles.task_column
     return [task.name for task in dataset.tasks if not task.class_of] if in_groups else []
 
 

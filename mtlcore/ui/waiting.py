@@ -13,7 +13,6 @@ from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.components import reveal
 from mtlcore.ui.differences import describe_changes, what_differs
-from mtlcore.ui.downloads import download_button as download_button
 from mtlcore.ui.downloads import drop_waiting_files
 from mtlcore.ui.jobs import FILES, MOST_OF_A_KIND, Job, Kind
 from mtlcore.ui.state import visitor

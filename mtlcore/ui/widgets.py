@@ -8,7 +8,7 @@ import streamlit as st
 
 from mtlcore.base.settings import Control
 from mtlcore.ui import text
-from mtlcore.ui.controls import CONTROLS
+from mtlcore.ui.controls import CONTROLS, choices_of
 from mtlcore.ui.state import visitor
 
 
@@ -30,20 +30,21 @@ def control(key: str, *, labelled: bool = True, shown: Any = None, **extras: Any
         "on_change": lambda: visitor().set(key, _frozen(st.session_state[key])),
         **extras,
     }
-    options = list(spec.options)
+    labels = choices_of(spec, value if spec.kind == "several" else [value])
+    options, words = list(labels), labels.__getitem__
     match spec.kind:
         case "slider":
             st.select_slider(spec.label, steps_of(spec, value), value, spec.words, **common)
         case "select":
-            st.selectbox(spec.label, options, options.index(value), spec.words, **common)
+            st.selectbox(spec.label, options, options.index(value), words, **common)
         case "segments":
             st.segmented_control(
-                spec.label, options, default=value, required=True, format_func=spec.words, **common
+                spec.label, options, default=value, required=True, format_func=words, **common
             )
         case "radio":
-            st.radio(spec.label, options, options.index(value), spec.words, **common)
+            st.radio(spec.label, options, options.index(value), words, **common)
         case "several":
-            st.multiselect(spec.label, options, value, spec.words, **common)
+            st.multiselect(spec.label, options, value, words, **common)
         case "toggle":
             st.toggle(spec.label, value, **common)
         case "number":

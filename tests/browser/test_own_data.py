@@ -61,7 +61,7 @@ def test_odd_names_stay_text_in_charts_messages_and_the_report(page, tmp_path):
         expect(page.get_by_test_id("stMain").locator("img, .katex, i")).to_have_count(0)
         go_to(page, "Export")
         page.goto(download(page, "report.html", tmp_path).as_uri())
-    ticks = page.locator(".js-plotly-plot").first.locator(".ytick text")
+    ticks = page.locator(".js-plotly-plot", has_text="Held-out gain").first.locator(".ytick text")
     expect(ticks).to_have_count(len(ODD_NAMES))
     assert set(ticks.all_text_contents()) == on_one_line
 

@@ -158,4 +158,4 @@ def test_the_report_has_the_pages_warnings(open_page):
     assert "differs" in " ".join(shown) and "-999" in " ".join(shown)
     redact = Privacy(run.dataset).redact
     for each in shown:
-        assert f'<p class="warning">{html.escape(redact(html.unescape(each)))}</p>' in written
+        assert f'<p class="warning">{redact(html.unescape(each))}</p>' in html.unescape(written)
