@@ -41,15 +41,17 @@ def test_the_three_fats_form_a_cluster(foods):
 def test_two_tasks_isolated_tasks_and_pieces(similarity, expected):
     assert_array_equal(cluster_tasks(similarity), expected)
     assert_array_equal(cluster_tasks(similarity, 1), 0)
-    embedding = embed_tasks(similarity, 3)
-    assert embedding.shape == (len(expected), 3)
+    embedding = embed_tasks(similarity, 3, regularisation=0)
+    assert embedding.shape == embed_tasks(similarity, 3).shape == (len(expected), 3)
+    assert np.isfinite(embed_tasks(similarity, 3)).all()
     apart = np.not_equal.outer(expected, expected)
     assert (squareform(pdist(embedding))[apart] > 0.5).all()
 
 
 def test_the_embedding_solves_the_generalised_eigenproblem():
     similarity = np.abs(np.corrcoef(np.random.default_rng(0).standard_normal((7, 6))))
-    A = similarity**3
+    roots = np.sqrt(similarity) * (1 - np.eye(7))
+    A = roots + roots.mean()
     vectors = eigh(np.diag(A.sum(1)) - A, np.diag(A.sum(1)))[1][:, 1:3]
     assert_allclose(
         np.abs(embed_tasks(similarity)), np.abs(vectors) / np.sqrt(np.mean(vectors**2, 0))
@@ -82,7 +84,7 @@ def test_regularising_stops_a_loose_task_from_taking_an_axis():
     places = np.linspace(0, 1, 30)
     similarity = np.pad(np.exp(-np.abs(places[:, None] - places)), (0, 2), constant_values=0.02)
     np.fill_diagonal(similarity, 1)
-    plain, regularised = embed_tasks(similarity), embed_tasks(similarity, regularisation=1)
+    plain, regularised = embed_tasks(similarity, regularisation=0), embed_tasks(similarity)
     assert np.ptp(plain[:30], axis=0).max() < 0.01 * np.ptp(plain)
     assert np.ptp(regularised[:30, 0]) == np.ptp(regularised[:, 0])
     assert abs(np.corrcoef(regularised[:30, 0], places)[0, 1]) > 0.95

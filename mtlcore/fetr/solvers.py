@@ -19,9 +19,6 @@ from mtlcore.fetr.objective import (
     joint_precisions,
 )
 
-# SciPy's works on flat vectors, and its wrapping costs more than these small products do.
-
-
 Operator = Callable[[Floats], Floats]
 
 
@@ -37,6 +34,7 @@ def conjugate_gradients(
     """Approach apply(W) = target until the residual has shrunk by `reduction`.
 
     Every step lowers the underlying quadratic, so stopping early never raises an objective.
+    SciPy's works on flat vectors, and its wrapping costs more than these small products do.
     """
     W, residual = start.copy(), target - apply(start)
     direction = precondition(residual)

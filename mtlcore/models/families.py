@@ -8,22 +8,19 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky
 from scipy.optimize import minimize
 from scipy.sparse import coo_array
-from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from mtlcore.base.arrays import (
     Floats,
     Indices,
-    inverse_from,
     rejecting_singular,
     row_chunks,
     sample_rows,
 )
-from mtlcore.base.kernels import gaussian_kernel, matern_kernel
+from mtlcore.base.kernels import gaussian_kernel, matern_evidence, matern_kernel
 from mtlcore.base.labels import LossName, RowRule, calibration, ranked_pairs
 from mtlcore.base.parts import KernelExpansion, Linear, Part
 from mtlcore.base.ridge import fit_kernel_ridges, fit_ridge, gram_spectrum, kernel_basis
@@ -32,7 +29,7 @@ from mtlcore.models import sklearn_parts
 # Fits one task's z-scores, and holds rows out by the rule if it tunes itself.
 Learner = Callable[[Floats, Floats, RowRule | None], Part]
 
-MOST_FEATURES_WITH_OWN_SCALE = 30
+_MOST_FEATURES_WITH_OWN_SCALE = 30
 _MOST_ROWS_FOR_KERNEL = 300
 _MOST_EXACT_ROWS = 1500
 _INDUCING_ROWS = 800
@@ -41,12 +38,10 @@ _INDUCING_ROWS = 800
 def fit_gaussian_process(X: Floats, y: Floats, rule: RowRule | None = None) -> KernelExpansion:
     """A Matérn 5/2 process on z-scored data, with a length scale a feature if features are few.
 
-    scikit-learn's regressor builds an n × n × d gradient at every step of the kernel's fit, which
-    is too slow to do for each task and fold. The kernel is fitted on a sample of rows, and beyond
-    1,500 rows the posterior uses inducing points.
+    The kernel is fitted on a sample of rows, and beyond 1,500 the posterior uses inducing points.
     """
     rows, n_features = sample_rows(len(X), _MOST_ROWS_FOR_KERNEL), X.shape[1]
-    n_scales = n_features if n_features <= MOST_FEATURES_WITH_OWN_SCALE else 1
+    n_scales = n_features if n_features <= _MOST_FEATURES_WITH_OWN_SCALE else 1
     start = np.log([*[1.5 * np.sqrt(n_features)] * n_scales, 1, 0.1])
     logs = minimize(
         rejecting_singular(negative_log_posterior),
@@ -82,26 +77,10 @@ def negative_log_posterior(
 
     A broad normal prior keeps many length scales from overfitting few labels.
     """
-    scaled, (signal, noise) = X / np.exp(logs[:-2]), np.exp(logs[-2:])
-    if len(logs) == 3:
-        norms = np.einsum("ij,ij->i", scaled, scaled)
-        r = np.sqrt(5 * np.maximum(norms[:, None] + norms - 2 * scaled @ scaled.T, 0))
-    else:
-        r = np.sqrt(5) * cdist(scaled, scaled)
-    decay = signal * np.exp(-np.minimum(r, 100))
-    K = (1 + r + r * r / 3) * decay
-    factor = cholesky(K + noise * np.eye(len(y)), lower=True, check_finite=False)
-    alpha = cho_solve((factor, True), y, check_finite=False)
-    # Twice the derivative of the value by the covariance matrix.
-    slope = inverse_from(factor) - np.outer(alpha, alpha)
-
-    M = slope * (1 + r) * decay * (5 / 3)
-    by_scale = M.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", scaled, M @ scaled)
-    by_scale = by_scale.sum(keepdims=True) if len(logs) == 3 else by_scale
-    gradient = np.append(by_scale, [np.vdot(slope, K) / 2, noise * np.trace(slope) / 2])
+    value, by_scale, by_rest = matern_evidence(X / np.exp(logs[:-2]), y, *np.exp(logs[-2:]))
+    gradient = np.append(by_scale.sum() if len(logs) == 3 else by_scale, by_rest[1:])
     offsets = (logs - prior_centre) / prior_spread
-    value = y @ alpha / 2 + np.log(np.diag(factor)).sum() + offsets @ offsets / 2
-    return float(value), gradient + offsets / prior_spread
+    return value + offsets @ offsets / 2, gradient + offsets / prior_spread
 
 
 _MOST_NEWTON_STEPS = 30

@@ -58,11 +58,11 @@ class Spectrum:
 
 
 def embed_tasks(
-    similarity: ArrayLike, n_components: int = 2, *, regularisation: float = 0.0
+    similarity: ArrayLike, n_components: int = 2, *, regularisation: float = 1.0
 ) -> Floats:
     """Place tasks so that similar ones are close, by the Laplacian eigenmap.
 
-    The graph's edges are the cubes of the absolute similarities, and the map is that of [1]_.
+    The map is that of [1]_. With the defaults, it is the one that the dashboard draws.
 
     Parameters
     ----------
@@ -70,10 +70,10 @@ def embed_tasks(
         Such as `FSICRefiner.fsic_` or `FETR.task_similarity_`. Signs are ignored.
     n_components : int, default=2
         The number of axes.
-    regularisation : float, default=0.0
-        Above 0, the edges are the similarities' roots and not their cubes, each raised by this
-        multiple of their mean. A task with hardly any edge then cannot take an axis for itself. The
-        dashboard uses 1.
+    regularisation : float, default=1.0
+        The graph's edges are the roots of the absolute similarities, each raised by this multiple
+        of their mean, so that a task with hardly any edge cannot take an axis for itself. With 0
+        the graph is that of `cluster_tasks`.
 
     Returns
     -------
@@ -111,8 +111,7 @@ def embed_tasks(
     return np.pad(axes, [(0, 0), (0, n_components - axes.shape[1])])
 
 
-def drawn_embedding(similarity: Floats, n_components: int = 2) -> Floats:
-    return embed_tasks(similarity, n_components, regularisation=1)
+drawn_embedding = embed_tasks
 
 
 # An eigenvalue below this belongs to a piece of the graph that is all but cut off.

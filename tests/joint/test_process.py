@@ -5,7 +5,7 @@ from scipy.optimize import check_grad
 
 from mtlcore import JointGP
 from mtlcore.models.joint.conditioning import condition, residual_covariance
-from mtlcore.models.joint.process import Kernel, _Sample
+from mtlcore.models.joint.kernel import Kernel, _Sample
 
 
 def related(n_rows, missing, seed=0):

@@ -15,15 +15,16 @@ from mtlcore.fsic.new_rows import Refined
 from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers, refined
 from mtlcore.models.joint.conditioning import condition, residual_covariance
 from mtlcore.models.joint.forest import grow
-from mtlcore.models.joint.process import Kernel
-from mtlcore.models.joint.rows import Table
+from mtlcore.models.joint.rows import TrainingTable
 from mtlcore.models.refinement import HeldOut, Refinement
 
 # Multiplications for all tasks. Past this, each ridge sees a sample of its rows.
 _MOST_WORK = 1e11
 
 
-def _fit_ridges(table: Table, n_all_tasks: int, progress: Progress) -> tuple[Linear, Floats]:
+def _fit_ridges(
+    table: TrainingTable, n_all_tasks: int, progress: Progress
+) -> tuple[Linear, Floats]:
     """A ridge for each task, and their held-out predictions (rows × tasks)."""
     X, n_tasks, n_features = table.X, table.Y.shape[1], table.X.shape[1]
     ridges = Linear(np.zeros((n_features, n_tasks)), np.zeros(n_tasks))
@@ -64,7 +65,6 @@ def _refit(Z: Floats, Y: Floats, penalties: Floats, new: Floats) -> Floats:
 FROM_FEATURES = {"process": 0.45, "ridge": 0.1, "trees": 0.3, "corrected": 0.15}
 FROM_THE_ROW = {"process": 0.4, "errors": 0.25, "trees": 0.35}
 _PRIOR_ROWS = 50
-_RELEVANT_FEATURES = 20
 # A member with less weight is not worth its time and its space in a model file.
 _LEAST_WEIGHT = 0.03
 _REFINEMENTS = (Refinement(0.1, 0.02, "paired"), Refinement(0.3, 0.1, "paired"))
@@ -93,16 +93,16 @@ class Blend:
     @classmethod
     def fit(
         cls,
-        kernel: Kernel,
+        columns: Indices,
         f: Floats,
-        table: Table,
+        table: TrainingTable,
         shared: bool,
         n_all_tasks: int,
         rng: np.random.Generator,
         progress: Progress,
     ) -> tuple["Blend", Floats]:
         """From the process's held-out f: the blend, and its own held-out predictions."""
-        Y, n_tasks, columns = table.Y, table.Y.shape[1], kernel.most_relevant(_RELEVANT_FEATURES)
+        Y, n_tasks = table.Y, table.Y.shape[1]
         ridges, from_ridges = _fit_ridges(table, n_all_tasks, part_of(progress, "", 0, 4))
         kinds = [(table.X, table), (np.hstack([table.X[:, columns], f]), replace(table, Y=Y - f))]
         kinds = kinds[: 1 + shared]
@@ -139,7 +139,7 @@ class Blend:
 
 
 def choose_refinement(
-    held_out: Floats, table: Table, losses: tuple[LossName, ...], progress: Progress
+    held_out: Floats, table: TrainingTable, losses: tuple[LossName, ...], progress: Progress
 ) -> Refined | None:
     """FSIC for the tasks whose held-out labels gain from it beyond chance."""
     rows = np.flatnonzero(table.tried.any(axis=1))
@@ -184,7 +184,7 @@ class GapBlend:
         columns: Indices,
         alone: Floats,
         from_process: Floats,
-        table: Table,
+        table: TrainingTable,
         shown: list[Mask],
         n_all_tasks: int,
         rng: np.random.Generator,

@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from mtlcore.base.arrays import Floats, Mask
 from mtlcore.base.parts import Trees, at_precision
-from mtlcore.models.joint.rows import Table
+from mtlcore.models.joint.rows import TrainingTable
 from mtlcore.models.sklearn_parts import from_trees
 
 _TREES = (24, 48)
@@ -57,7 +57,9 @@ class Grown(NamedTuple):
     excess: float
 
 
-def grow(X: Floats, table: Table, task: int, n_tasks: int, rng: np.random.Generator) -> Grown:
+def grow(
+    X: Floats, table: TrainingTable, task: int, n_tasks: int, rng: np.random.Generator
+) -> Grown:
     """A forest for one of `n_tasks` that divide a budget. X has the task's labelled rows."""
     has_label = ~np.isnan(table.Y[:, task])
     X32, y, rule = at_precision(X, np.float32), table.Y[has_label, task], table.rule

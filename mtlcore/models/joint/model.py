@@ -16,10 +16,11 @@ from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.fsic.new_rows import Refined
 from mtlcore.models.joint.blend import Blend, GapBlend, choose_refinement
 from mtlcore.models.joint.process import MOST_CENTRES, Process, fit_process
-from mtlcore.models.joint.rows import GapPatterns, Table
+from mtlcore.models.joint.rows import GapPatterns, TrainingTable
 from mtlcore.validation.intervals import Errors, Estimate
 
 _FEWEST_HELPED = 20
+_RELEVANT_FEATURES = 20
 
 
 class Recipe(NamedTuple):
@@ -88,7 +89,7 @@ class TaskSet:
 
     @classmethod
     def fit(
-        cls, table: Table, recipe: Recipe, rng: np.random.Generator, progress: Progress
+        cls, table: TrainingTable, recipe: Recipe, rng: np.random.Generator, progress: Progress
     ) -> "TaskSet":
         def step(name: str, start: float, end: float) -> Progress:
             return lambda _, done: progress(name, start + (end - start) * min(done, 1))
@@ -101,7 +102,8 @@ class TaskSet:
         f, blend, refinement, gap_blend = alone.means.copy(), None, None, None
         if recipe.blends:
             second = step("Growing trees", 0.4, 0.65)
-            blend, alone.means[:] = Blend.fit(process.kernel, f, table, shared, n_all, rng, second)
+            relevant = process.kernel.most_relevant(_RELEVANT_FEATURES)
+            blend, alone.means[:] = Blend.fit(relevant, f, table, shared, n_all, rng, second)
         if blend and shared:
             losses = tuple(recipe.losses[task] for task in recipe.tasks)
             third = step("Trying FSIC", 0.65, 0.7)
@@ -207,7 +209,7 @@ class TaskSet:
         return Estimate(means, variances)
 
 
-def _shown(table: Table, columns: Indices, rng: np.random.Generator) -> list[Mask]:
+def _shown(table: TrainingTable, columns: Indices, rng: np.random.Generator) -> list[Mask]:
     """For each task, the cells that are seen while it is tried."""
     known, shown = ~np.isnan(table.Y), []
     patterns = GapPatterns(known, columns)
@@ -273,7 +275,7 @@ class JointModel(Part, frozen=True, tag="joint"):
             if len(rows) < len(own.labelled_rows):
                 n_sampled = max(n_sampled, len(rows))
             own = model._scaling_of(tasks).apply_to_labels(own.on_rows(rows))
-            table = Table.of(features.apply(take_rows(X, rows)), own, rng)
+            table = TrainingTable.of(features.apply(take_rows(X, rows)), own, rng)
             model.sets.append(TaskSet.fit(table, recipe._replace(tasks=tasks), rng, report))
         if len(sets) > 1:
             model.notes.append(

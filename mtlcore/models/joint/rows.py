@@ -13,7 +13,7 @@ _TRIED_ROWS = (1000, 10_000)
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TrainingTable:
     """The z-scored rows of one fit, with NaN in the gaps of Y.
 
     Attributes
@@ -30,7 +30,7 @@ class Table:
     tried: Mask
 
     @classmethod
-    def of(cls, X: Floats, labels: Labels, rng: np.random.Generator) -> "Table":
+    def of(cls, X: Floats, labels: Labels, rng: np.random.Generator) -> "TrainingTable":
         n_folds, Y = 10 if len(X) <= _MOST_SMALL_ROWS else 4, labels.to_dense()
         rule = labels.rule if labels.rule and labels.rule.splits(n_folds) else None
         folds = (rule or RowRule(rng.random(len(X)))).splits(n_folds)

@@ -1,7 +1,7 @@
 """Pentina, Sharmanska and Lampert's curriculum: tasks learned one by one, in a chosen order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +21,7 @@ _MOST_PAIRS = 2000
 _MOST_NAMED = 20
 
 
+@dataclass(eq=False, repr=False)
 class Curriculum(LinearRival):
     """Each task in turn minimises L_t(w) + λ ‖w − v‖², where v is the solution before, or 0.
 
@@ -36,20 +37,10 @@ class Curriculum(LinearRival):
 
     GRID: ClassVar[Grid] = {"strength": (100.0, 40.0, 15.0, 6.0, 2.5, 1.0, 0.4, 0.1)}
 
-    def __init__(
-        self,
-        strength: float = 1.0,
-        *,
-        loss: Loss = "squared",
-        max_iter: int = 3000,
-        tol: float = 0.02,
-        warm_start: bool = False,
-    ) -> None:
-        self.strength = strength
-        self.loss = loss
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    strength: float = 1.0
+    _: KW_ONLY
+    loss: Loss = "squared"
+    tol: float = 0.02
 
     def _solve(
         self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]

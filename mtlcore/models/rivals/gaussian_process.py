@@ -1,25 +1,24 @@
 """The multi-task Gaussian process of Bonilla, Chai and Williams."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_factor, cho_solve, cholesky
+from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from mtlcore.base.arrays import (
     Floats,
     Indices,
-    inverse_from,
     rejecting_singular,
     sample_rows,
 )
 from mtlcore.base.errors import DataError, check_count, check_number
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.kernels import gaussian_kernel
+from mtlcore.base.kernels import evidence, gaussian_kernel, slopes_in_lengths
 from mtlcore.base.labels import Labels, Scaling, normalise
 from mtlcore.base.parts import KernelExpansion, Part, Standardised, Sum
 from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor, ReportsSolver, StopReason
@@ -90,24 +89,20 @@ def block_evidence(
 ) -> tuple[float, Floats]:
     """−log p(y) without its constant, and its gradient in the order of `from_vector`.
 
-    With a = K⁻¹y, the derivative by K is (K⁻¹ − aaᵀ) / 2. X has a row for each label.
+    X has a row for each label.
     """
     Z, n, n_tasks = X / covariance.lengths, len(y), len(covariance.own)
     over_rows, over_tasks = gaussian_kernel(Z, Z), covariance.tasks[tasks][:, tasks]
     K = over_rows * over_tasks
     K[np.diag_indices(n)] += covariance.noise[tasks]
-    factor = cholesky(K, lower=True, check_finite=False)
-    a = cho_solve((factor, True), y, check_finite=False)
-    value = y @ a / 2 + np.log(np.diag(factor)).sum()
-
-    slope = inverse_from(factor) - np.outer(a, a)
-    by_noise = np.bincount(tasks, np.diag(slope), n_tasks) / 2
+    value, slope = evidence(K, y)
+    by_noise = np.bincount(tasks, np.diag(slope), n_tasks)
     slope *= over_rows
     members = csr_array((np.ones(n), (tasks, np.arange(n))), shape=(n_tasks, n))
-    by_tasks = members @ (members @ slope).T / 2
+    by_tasks = members @ (members @ slope).T
     slope *= over_tasks
     gradient = (
-        slope.sum(axis=1) @ Z**2 - np.einsum("ij,ij->j", Z, slope @ Z),
+        slopes_in_lengths(Z, slope),
         np.diag(by_tasks) * covariance.own,
         by_noise * (covariance.noise - LEAST_NOISE),
         2 * (by_tasks @ covariance.loadings).ravel(),
@@ -219,6 +214,7 @@ def why_too_many(n_labels: int) -> str | None:
     )
 
 
+@dataclass(eq=False, repr=False)
 class MultiTaskGP(KernelRival):
     """One Gaussian kernel over rows, times a learnt covariance of tasks: LLᵀ plus a diagonal.
 
@@ -232,13 +228,11 @@ class MultiTaskGP(KernelRival):
 
     GRID: ClassVar[Grid] = {"rank": (1, 2, 4)}
 
-    def __init__(
-        self, rank: int = 2, *, block_size: int = 256, max_iter: int = 100, tol: float = 1e-3
-    ) -> None:
-        self.rank = rank
-        self.block_size = block_size
-        self.max_iter = max_iter
-        self.tol = tol
+    rank: int = 2
+    _: KW_ONLY
+    block_size: int = 256
+    max_iter: int = 100
+    tol: float = 1e-3
 
     def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
         for name in ("rank", "block_size", "max_iter"):

@@ -1,6 +1,7 @@
 """What the linear rivals have in common: each task's loss as a function of W, and the fit."""
 
 import hashlib
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from mtlcore.base.errors import check_count, check_number
 from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.base.labels import (
     Labels,
-    Loss,
     LossName,
     calibration,
     loss_of_each_task,
@@ -224,8 +224,11 @@ class ReusesWork:
 Grid = dict[str, tuple[Any, ...]]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRival(ReportsSolver, ReusesWork, LinearMultiTaskRegressor):
     """A subclass implements `_solve`, and names its hyper-parameters in `GRID`.
+
+    A dataclass's fields are the estimator's parameters. With no `loss` among them, it is squared.
 
     Attributes
     ----------
@@ -234,17 +237,16 @@ class LinearRival(ReportsSolver, ReusesWork, LinearMultiTaskRegressor):
     """
 
     GRID: ClassVar[Grid]
-    loss: Loss = "squared"
-    max_iter: int
-    tol: float
-    penalties_: dict[str, float]
+    max_iter: int = 3000
+    tol: float = 0.05
+    warm_start: bool = False
 
     def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
         for name in (*self.GRID, "tol"):
             check_number(name, getattr(self, name))
         check_count("max_iter", self.max_iter)
         X, labels = self._validate_training(X, Y)
-        names = loss_of_each_task(self.loss, labels.n_tasks)
+        names = loss_of_each_task(getattr(self, "loss", "squared"), labels.n_tasks)
         store = self._store_for(X, labels, names)
         if "losses" not in store:
             store["losses"] = TaskLosses(X, labels, names)

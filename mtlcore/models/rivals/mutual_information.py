@@ -1,5 +1,6 @@
 """Quadrianto et al.'s classifiers, which are rewarded for telling about each other."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from mtlcore.models.rivals.linear import Grid, varying_tasks
 _MOST_SAMPLE_ROWS = 2000
 
 
+@dataclass(eq=False, repr=False)
 class MutualInformation(ReportsSolver, LinearMultiTaskRegressor):
     """Σ_t logistic loss + ridge ‖W‖² / 2 − η Σ_{s<t} I(s, t), for yes/no tasks.
 
@@ -38,13 +40,11 @@ class MutualInformation(ReportsSolver, LinearMultiTaskRegressor):
         "ridge": (500.0, 100.0, 20.0, 4.0, 1.0, 0.2),
     }
 
-    def __init__(
-        self, ridge: float = 1.0, agreement: float = 1.0, *, max_iter: int = 500, tol: float = 1e-7
-    ) -> None:
-        self.ridge = ridge
-        self.agreement = agreement
-        self.max_iter = max_iter
-        self.tol = tol
+    ridge: float = 1.0
+    agreement: float = 1.0
+    _: KW_ONLY
+    max_iter: int = 500
+    tol: float = 1e-7
 
     def fit(
         self,

@@ -79,7 +79,11 @@ def proximal_descent(
 
 
 # Axes along which a group's norm is taken.
-EACH_TASK, EACH_FEATURE = 0, 1
+EACH_TASK, EACH_FEATURE, EACH_WEIGHT = (0,), (1,), ()
+
+
+def group_norms(W: Floats, axis: tuple[int, ...]) -> Floats:
+    return np.sqrt(np.sum(W**2, axis=axis, keepdims=True))
 
 
 def distance_from_mean(ridge: float, coupling: float) -> Shrink:
@@ -134,11 +138,11 @@ def squared_trace_norm(weight: float, ridge: float = 0.0) -> Shrink:
     return shrink
 
 
-def group_norm(weight: float, axis: int) -> Shrink:
-    """weight × the sum of the norms of each task's, or each feature's, weights."""
+def group_norm(weight: float, axis: tuple[int, ...]) -> Shrink:
+    """weight × the sum of the norms of each task's weights, each feature's, or each single one."""
 
     def shrink(V: Floats, step: float) -> tuple[Floats, float]:
-        norms = np.linalg.norm(V, axis=axis, keepdims=True)
+        norms = group_norms(V, axis)
         kept = np.maximum(norms - step * weight, 0)
         return V * (kept / np.where(norms > 0, norms, 1)), weight * float(kept.sum())
 

@@ -1,6 +1,6 @@
 """Linear rivals with a penalty on W. `docs/rivals.md` has their sources."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,10 +13,12 @@ from mtlcore.models.rivals.linear import ConvexRival, Grid, LinearRival, TaskLos
 from mtlcore.models.rivals.proximal import (
     EACH_FEATURE,
     EACH_TASK,
+    EACH_WEIGHT,
     Shrink,
     Smooth,
     distance_from_mean,
     group_norm,
+    group_norms,
     on_parts,
     proximal_descent,
     quadratic_form,
@@ -27,32 +29,15 @@ from mtlcore.models.rivals.proximal import (
 # A hyper-parameter of 1 penalises about as much as leave-one-out ridge does on the same data.
 
 
-# Strongest first: those fits are the quickest, and each starts the next.
-_STRENGTHS = (12.0, 5.0, 2.5, 1.2, 0.6, 0.25)
-_OUTLIER_GRID: Grid = {"outlier_cost": (1.5, 1.0), "strength": (6.0, 2.5, 1.0, 0.4)}
-
-
+@dataclass(eq=False, repr=False)
 class RegMTL(ConvexRival):
     """Σ_t L_t + λ1 ‖W‖² + λ2 Σ_t ‖w_t − w̄‖²: every task is drawn to the mean task."""
 
     GRID: ClassVar[Grid] = {"coupling": (40.0, 6.0, 1.0, 0.0), "ridge": (3.0, 0.5, 0.1)}
 
-    def __init__(
-        self,
-        ridge: float = 0.2,
-        coupling: float = 1.0,
-        *,
-        loss: Loss = "squared",
-        max_iter: int = 3000,
-        tol: float = 0.05,
-        warm_start: bool = False,
-    ) -> None:
-        self.ridge = ridge
-        self.coupling = coupling
-        self.loss = loss
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    ridge: float = 0.2
+    coupling: float = 1.0
+    loss: Loss = "squared"
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
         ridge, coupling = self.ridge * losses.problem.alpha, self.coupling * losses.problem.alpha
@@ -60,25 +45,15 @@ class RegMTL(ConvexRival):
         return (distance_from_mean(ridge, coupling),)
 
 
+@dataclass(eq=False, repr=False)
 class _WithOneWeight(ConvexRival):
     """The settings of a model with a single penalty."""
 
-    GRID: ClassVar[Grid] = {"strength": _STRENGTHS}
+    # Strongest first: those fits are the quickest, and each starts the next.
+    GRID: ClassVar[Grid] = {"strength": (12.0, 5.0, 2.5, 1.2, 0.6, 0.25)}
 
-    def __init__(
-        self,
-        strength: float = 1.0,
-        *,
-        loss: Loss = "squared",
-        max_iter: int = 3000,
-        tol: float = 0.05,
-        warm_start: bool = False,
-    ) -> None:
-        self.strength = strength
-        self.loss = loss
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    strength: float = 1.0
+    loss: Loss = "squared"
 
 
 class MTFL(_WithOneWeight):
@@ -102,27 +77,15 @@ class TraceNorm(_WithOneWeight):
         return (trace_norm(weight),)
 
 
+@dataclass(eq=False, repr=False)
 class _WithOutlierTasks(ConvexRival):
     """The settings of a model whose W is a shared part plus a part for outlier tasks."""
 
-    GRID: ClassVar[Grid] = _OUTLIER_GRID
+    GRID: ClassVar[Grid] = {"outlier_cost": (1.5, 1.0), "strength": (6.0, 2.5, 1.0, 0.4)}
 
-    def __init__(
-        self,
-        strength: float = 1.0,
-        outlier_cost: float = 1.0,
-        *,
-        loss: Loss = "squared",
-        max_iter: int = 3000,
-        tol: float = 0.05,
-        warm_start: bool = False,
-    ) -> None:
-        self.strength = strength
-        self.outlier_cost = outlier_cost
-        self.loss = loss
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    strength: float = 1.0
+    outlier_cost: float = 1.0
+    loss: Loss = "squared"
 
 
 class LRMTL(_WithOutlierTasks):
@@ -159,11 +122,12 @@ def trace_norm_unit(losses: TaskLosses) -> float:
     return losses.norm_equivalent(float(np.linalg.norm(losses.problem.ridge_weights, "nuc")))
 
 
-def _group_norm_unit(losses: TaskLosses, axis: int) -> float:
-    norms = np.linalg.norm(losses.problem.ridge_weights, axis=axis)
+def _group_norm_unit(losses: TaskLosses, axis: tuple[int, ...]) -> float:
+    norms = group_norms(losses.problem.ridge_weights, axis)
     return losses.norm_equivalent(float(norms.sum()))
 
 
+@dataclass(eq=False, repr=False)
 class SparseLowRank(ConvexRival):
     """Σ_t L_t + λ1 ‖P‖₁ + λ2 ‖Q‖_* with W = P + Q: low rank, but for a few single weights.
 
@@ -172,45 +136,22 @@ class SparseLowRank(ConvexRival):
 
     GRID: ClassVar[Grid] = {"sparse_cost": (2.0, 1.0), "strength": (6.0, 2.5, 1.0, 0.4)}
 
-    def __init__(
-        self,
-        strength: float = 1.0,
-        sparse_cost: float = 1.0,
-        *,
-        loss: Loss = "squared",
-        max_iter: int = 3000,
-        tol: float = 0.05,
-        warm_start: bool = False,
-    ) -> None:
-        self.strength = strength
-        self.sparse_cost = sparse_cost
-        self.loss = loss
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    strength: float = 1.0
+    sparse_cost: float = 1.0
+    loss: Loss = "squared"
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
-        unit = losses.norm_equivalent(float(np.abs(losses.problem.ridge_weights).sum()))
-        sparse = self.strength * self.sparse_cost * unit
+        sparse = self.strength * self.sparse_cost * _group_norm_unit(losses, EACH_WEIGHT)
         shared = self.strength * trace_norm_unit(losses)
         self.penalties_ = {"sparse": sparse, "shared": shared}
-        return _entrywise_norm(sparse), trace_norm(shared)
-
-
-def _entrywise_norm(weight: float) -> Shrink:
-    """weight Σ |W_kt|."""
-
-    def shrink(V: Floats, step: float) -> tuple[Floats, float]:
-        kept = np.maximum(np.abs(V) - step * weight, 0)
-        return np.sign(V) * kept, weight * float(kept.sum())
-
-    return shrink
+        return group_norm(sparse, EACH_WEIGHT), trace_norm(shared)
 
 
 # Each step's target moves with the other's result, so neither is worth solving exactly.
 _STEPS_A_ROUND = 10
 
 
+@dataclass(eq=False, repr=False)
 class AMTL(LinearRival):
     """Σ_t (1 + μ Σ_s B_ts n̄ / n_t) L_t + λ ‖W − WB‖² + λ `ridge_share` ‖W‖².
 
@@ -228,24 +169,13 @@ class AMTL(LinearRival):
 
     GRID: ClassVar[Grid] = {"selectivity": (0.6, 0.25), "strength": (20.0, 6.0, 1.5)}
 
-    def __init__(
-        self,
-        strength: float = 1.0,
-        selectivity: float = 0.25,
-        *,
-        loss: Loss = "squared",
-        ridge_share: float = 0.05,
-        max_iter: int = 200,
-        tol: float = 5e-3,
-        warm_start: bool = False,
-    ) -> None:
-        self.strength = strength
-        self.selectivity = selectivity
-        self.loss = loss
-        self.ridge_share = ridge_share
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    strength: float = 1.0
+    selectivity: float = 0.25
+    _: KW_ONLY
+    loss: Loss = "squared"
+    ridge_share: float = 0.05
+    max_iter: int = 200
+    tol: float = 5e-3
 
     def _solve(
         self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]

@@ -1,5 +1,6 @@
 """The FETR poster's rivals, which learn a covariance of tasks, or of features and tasks."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,6 +24,7 @@ class MTFRLNetwork(FETRNetwork):
         return features, flip_flop_precision(W.T, features)
 
 
+@dataclass(eq=False, repr=False)
 class MTRL(ConvexRival):
     """‖Y − XW‖² + λ1 ‖W‖² + λ2 tr(W Ω⁻¹ Wᵀ), over W and a task covariance Ω of trace 1.
 
@@ -31,20 +33,8 @@ class MTRL(ConvexRival):
 
     GRID: ClassVar[Grid] = {"ridge": (1.0, 0.05), "strength": (9.0, 3.0, 1.0, 0.3)}
 
-    def __init__(
-        self,
-        ridge: float = 0.2,
-        strength: float = 1.0,
-        *,
-        max_iter: int = 3000,
-        tol: float = 0.05,
-        warm_start: bool = False,
-    ) -> None:
-        self.ridge = ridge
-        self.strength = strength
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    ridge: float = 0.2
+    strength: float = 1.0
 
     @property
     def task_covariance_(self) -> Floats:
@@ -61,6 +51,7 @@ class MTRL(ConvexRival):
         return (squared_trace_norm(shared, ridge),)
 
 
+@dataclass(eq=False, repr=False)
 class MTFRL(LinearRival):
     """FETR's objective without its bounds, with flip-flop steps for Σ1 and Σ2.
 
@@ -74,22 +65,12 @@ class MTFRL(LinearRival):
 
     GRID: ClassVar[Grid] = {"ridge": (1.0, 0.1), "strength": (10.0, 2.0, 0.4, 0.04)}
 
-    def __init__(
-        self,
-        ridge: float = 1.0,
-        strength: float = 0.4,
-        *,
-        epsilon: float = 1e-3,
-        max_iter: int = 300,
-        tol: float = 1e-3,
-        warm_start: bool = False,
-    ) -> None:
-        self.ridge = ridge
-        self.strength = strength
-        self.epsilon = epsilon
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    ridge: float = 1.0
+    strength: float = 0.4
+    _: KW_ONLY
+    epsilon: float = 1e-3
+    max_iter: int = 300
+    tol: float = 1e-3
 
     def _solve(
         self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]

@@ -1,6 +1,6 @@
 """The spike-and-slab multi-task model of Titsias and Lázaro-Gredilla."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -135,6 +135,7 @@ def why_too_large(labels: Labels, n_basis: int = _N_BASIS) -> str | None:
     )
 
 
+@dataclass(eq=False, repr=False)
 class SpikeAndSlab(ReusesWork, KernelRival):
     """Each task is a sparse mix of `n_latent` shared Gaussian processes.
 
@@ -150,20 +151,12 @@ class SpikeAndSlab(ReusesWork, KernelRival):
 
     GRID: ClassVar[Grid] = {"n_latent": (2, 5, 10)}
 
-    def __init__(
-        self,
-        n_latent: int = 5,
-        *,
-        n_basis: int = _N_BASIS,
-        max_iter: int = 200,
-        tol: float = 1e-3,
-        warm_start: bool = False,
-    ) -> None:
-        self.n_latent = n_latent
-        self.n_basis = n_basis
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
+    n_latent: int = 5
+    _: KW_ONLY
+    n_basis: int = _N_BASIS
+    max_iter: int = 200
+    tol: float = 1e-3
+    warm_start: bool = False
 
     def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
         for name in ("n_latent", "n_basis", "max_iter"):
