@@ -1,5 +1,6 @@
 """What holds for every estimator on any table, and for its stored form."""
 
+from contextlib import suppress
 from functools import cache
 
 import msgspec
@@ -197,6 +198,39 @@ def test_a_stored_refinement_gives_each_task_its_own_refiners_result(has_inner):
     expected = np.column_stack([strong.refine(S)[:, 0], S[:, 1], weak.refine(S)[:, 2]])
     assert np.abs(expected - S).max() > 1e-3
     assert_allclose(part.predict(X if has_inner else S), expected, atol=1e-6)
+
+
+def places_in(node):
+    """Each container and key in a decoded file. An array, which is a list, counts as one value."""
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(value, dict | list) and not is_array(value):
+            yield from places_in(value)
+
+
+def is_array(value):
+    return isinstance(value, list) and len(value) == 3 and isinstance(value[2], bytes)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["auto", "mixed", "stacking", "network", "spike and slab"])
+@examples(60)
+@given(seeds)
+def test_a_damaged_model_predicts_or_raises_one_of_three_errors(name, seed):
+    rng, content = np.random.default_rng(seed), msgspec.msgpack.decode(encode(stored(fitted(name))))
+    places = list(places_in(content))
+    node, key = places[rng.integers(len(places))]
+    choices = [None, [], 0, -1, 10**15]
+    if is_array(node[key]):
+        array = np.frombuffer(node[key][2], node[key][0]).reshape(node[key][1])
+        damaged = array[:0], array[1:], array[..., None], array.T, array > 0, array * -1e9
+        choices = [[each.dtype.str, each.shape, each.tobytes()] for each in damaged]
+    node[key] = choices[rng.integers(len(choices))]
+    with suppress(msgspec.ValidationError, IndexError, ValueError, TypeError):
+        part = decode(msgspec.msgpack.encode(content))
+        assert len(part.predict_for(new_rows(), np.arange(12) % 4 - 1)) == 12
+        if name == "auto":
+            part.predict_given(*table(name, n_rows=5))
 
 
 def test_trees_of_an_impossible_depth_are_refused_and_not_followed():

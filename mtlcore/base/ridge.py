@@ -7,7 +7,7 @@ import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, centred_products, sample_rows
 from mtlcore.base.kernels import gaussian_kernel
-from mtlcore.base.labels import Labels, RowRule
+from mtlcore.base.labels import Labels, Splitter
 from mtlcore.base.parts import KernelExpansion, Linear
 
 # Penalties for features of unit variance, four to a decade.
@@ -23,12 +23,12 @@ class RidgePath:
 
     With XᵀX = V diag(λ) Vᵀ and Z = XV, the weights are V diag(1 / (λ + α)) ZᵀY. Leaving out
     row i divides its residual by 1 − h_i, where h_i = Σ_k Z_ik² / (λ_k + α), plus 1/n for an
-    intercept. Under a `rule`, whole folds are left out instead, since a row's neighbours in its
+    intercept. Under a `splitter`, whole folds are left out instead, since a row's neighbours in its
     group or in time would give its label away.
     """
 
     def __init__(
-        self, X: Floats, Y: Floats, *, fit_intercept: bool = True, rule: RowRule | None = None
+        self, X: Floats, Y: Floats, *, fit_intercept: bool = True, splitter: Splitter | None = None
     ) -> None:
         self.n_rows = len(X)
         self._mean_leverage = fit_intercept / len(X)
@@ -45,7 +45,7 @@ class RidgePath:
         n_scored = int(np.clip(_SCORED_CELLS // Y.shape[1], *_SCORED_ROWS))
         self._Z, self._Y = self._centre(X, Y, sample_rows(len(X), n_scored))
         self._folds = []
-        for train, held_out in rule.splits() if rule else ():
+        for train, held_out in splitter.folds() if splitter else ():
             path = RidgePath(X[train], Y[train], fit_intercept=fit_intercept)
             scored = held_out[sample_rows(len(held_out), n_scored)]
             self._folds.append((path.eigenvalues, path.projected, *path._centre(X, Y, scored)))
@@ -108,16 +108,6 @@ def common_penalty(paths: Iterable[RidgePath], penalties: Floats) -> tuple[float
     return float(penalty[0]), float(error[0])
 
 
-def pooled_ridge(
-    X: Floats, labels: Labels, penalties: Floats = PENALTIES, fit_intercept: bool = True
-) -> tuple[Floats, float]:
-    """One ridge model of all labels, whatever their task: its weights and its intercept."""
-    rule = labels.rule_for(labels.rows)
-    path = RidgePath(X[labels.rows], labels.values[:, None], fit_intercept=fit_intercept, rule=rule)
-    weights, intercepts = path.solve(common_penalty([path], penalties)[0])
-    return weights[:, 0], float(intercepts[0])
-
-
 class Tuned(NamedTuple):
     """A model of tasks on the same rows, each at its best penalty, and their held-out errors."""
 
@@ -126,11 +116,24 @@ class Tuned(NamedTuple):
 
 
 def fit_ridge(
-    X: Floats, Y: Floats, rule: RowRule | None = None, penalties: Floats = PENALTIES
+    X: Floats,
+    Y: Floats,
+    splitter: Splitter | None = None,
+    penalties: Floats = PENALTIES,
+    fit_intercept: bool = True,
 ) -> Tuned:
-    path = RidgePath(X, Y, rule=rule)
+    path = RidgePath(X, Y, fit_intercept=fit_intercept, splitter=splitter)
     best, errors = best_penalties(path.loo_errors(penalties), penalties)
     return Tuned(Linear(*path.solve(best)), errors)
+
+
+def pooled_ridge(
+    X: Floats, labels: Labels, penalties: Floats = PENALTIES, fit_intercept: bool = True
+) -> tuple[Floats, float]:
+    """One ridge model of all labels, whatever their task: its weights and its intercept."""
+    y, splitter = labels.values[:, None], labels.splitter_for(labels.rows)
+    ridge = fit_ridge(X[labels.rows], y, splitter, penalties, fit_intercept).part
+    return ridge.weights[:, 0], float(ridge.intercepts[0])
 
 
 # Length scales as γ × the number of features, which are z-scored.
@@ -142,14 +145,14 @@ _MOST_LANDMARKS = 300
 _MOST_ROWS = 4000
 
 
-def fit_kernel_ridges(X: Floats, Y: Floats, rule: RowRule | None = None) -> list[Tuned]:
+def fit_kernel_ridges(X: Floats, Y: Floats, splitter: Splitter | None = None) -> list[Tuned]:
     """Kernel ridge at each length scale."""
     rows, fits = sample_rows(len(X), _MOST_ROWS), []
-    X, Y, rule = X[rows], Y[rows], rule and rule.take(rows)
+    X, Y, splitter = X[rows], Y[rows], splitter and splitter.take(rows)
     for gamma in np.divide(_GAMMAS, X.shape[1]):
         landmarks, whitening = kernel_basis(X, gamma)
         features = gaussian_kernel(X, landmarks, gamma) @ whitening
-        ridge, errors = fit_ridge(features, Y, rule, _PENALTIES)
+        ridge, errors = fit_ridge(features, Y, splitter, _PENALTIES)
         weights = whitening @ ridge.weights
         part = KernelExpansion.gaussian(gamma, landmarks, weights, ridge.intercepts)
         fits.append(Tuned(part, errors))

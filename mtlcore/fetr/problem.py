@@ -78,8 +78,10 @@ class RidgeStart:
         def paths() -> Iterator[RidgePath]:
             for rows, tasks, values in labels.blocks():
                 progress("Preparing FETR", tasks[0] / labels.n_tasks)
-                rule = labels.rule_for(rows)
-                path = RidgePath(take_rows(X, rows), values, fit_intercept=centred, rule=rule)
+                splitter = labels.splitter_for(rows)
+                path = RidgePath(
+                    take_rows(X, rows), values, fit_intercept=centred, splitter=splitter
+                )
                 centres[:, tasks] = path.x_mean[:, None]
                 for at_penalty, penalty in zip(weights, penalties, strict=False):
                     at_penalty[:, tasks] = path.solve(penalty)[0]

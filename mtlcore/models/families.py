@@ -21,13 +21,13 @@ from mtlcore.base.arrays import (
     sample_rows,
 )
 from mtlcore.base.kernels import gaussian_kernel, matern_evidence, matern_kernel
-from mtlcore.base.labels import LossName, RowRule, calibration, ranked_pairs
+from mtlcore.base.labels import LossName, Splitter, calibration, ranked_pairs
 from mtlcore.base.parts import KernelExpansion, Linear, Part
 from mtlcore.base.ridge import fit_kernel_ridges, fit_ridge, gram_spectrum, kernel_basis
 from mtlcore.models import sklearn_parts
 
-# Fits one task's z-scores, and holds rows out by the rule if it tunes itself.
-Learner = Callable[[Floats, Floats, RowRule | None], Part]
+# Fits one task's z-scores, and holds rows out by the splitter if it tunes itself.
+Learner = Callable[[Floats, Floats, Splitter | None], Part]
 
 _MOST_FEATURES_WITH_OWN_SCALE = 30
 _MOST_ROWS_FOR_KERNEL = 300
@@ -35,7 +35,7 @@ _MOST_EXACT_ROWS = 1500
 _INDUCING_ROWS = 800
 
 
-def fit_gaussian_process(X: Floats, y: Floats, rule: RowRule | None = None) -> KernelExpansion:
+def fit_gaussian_process(X: Floats, y: Floats, splitter: Splitter | None = None) -> KernelExpansion:
     """A Matérn 5/2 process on z-scored data, with a length scale a feature if features are few.
 
     The kernel is fitted on a sample of rows, and beyond 1,500 the posterior uses inducing points.
@@ -87,7 +87,12 @@ _MOST_NEWTON_STEPS = 30
 
 
 def fit_rank_svm(
-    X: Floats, y: Floats, rule: RowRule | None = None, *, penalty: float, gamma: float | None = None
+    X: Floats,
+    y: Floats,
+    splitter: Splitter | None = None,
+    *,
+    penalty: float,
+    gamma: float | None = None,
 ) -> Linear | KernelExpansion:
     """Minimises mean over pairs y_i > y_j of max(0, 1 − f(x_i) + f(x_j))² + penalty ‖f‖² / n.
 
@@ -159,12 +164,12 @@ class TaskShape:
     seed: int
 
 
-def _ridge(X: Floats, y: Floats, rule: RowRule | None) -> Part:
-    return fit_ridge(X, y[:, None], rule).part
+def _ridge(X: Floats, y: Floats, splitter: Splitter | None) -> Part:
+    return fit_ridge(X, y[:, None], splitter).part
 
 
-def _kernel_ridge(X: Floats, y: Floats, rule: RowRule | None) -> Part:
-    return min(fit_kernel_ridges(X, y[:, None], rule), key=lambda fit: fit.errors[0]).part
+def _kernel_ridge(X: Floats, y: Floats, splitter: Splitter | None) -> Part:
+    return min(fit_kernel_ridges(X, y[:, None], splitter), key=lambda fit: fit.errors[0]).part
 
 
 @dataclass(frozen=True)
@@ -174,7 +179,7 @@ class _FromSklearn:
     regressor: Any
     convert: Callable[[Any], Part]
 
-    def __call__(self, X: Floats, y: Floats, rule: RowRule | None) -> Part:
+    def __call__(self, X: Floats, y: Floats, splitter: Splitter | None) -> Part:
         with warnings.catch_warnings():
             # The networks are stopped early on purpose, and validation judges the result.
             warnings.simplefilter("ignore", ConvergenceWarning)

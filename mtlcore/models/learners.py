@@ -15,7 +15,7 @@ from sklearn.base import clone
 from mtlcore.base.arrays import Floats, take_rows
 from mtlcore.base.errors import DataError, check_choice
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.labels import Labels, Loss, LossName, RowRule, Scaling, loss_of_each_task
+from mtlcore.base.labels import Labels, Loss, LossName, Scaling, Splitter, loss_of_each_task
 from mtlcore.base.metrics import mean_of_known
 from mtlcore.base.parts import ByTask, Linear, Part, Standardised, Sum
 from mtlcore.base.ridge import Tuned, fit_kernel_ridges, fit_ridge
@@ -54,7 +54,7 @@ class QuickLearners(MultiTaskRegressor):
         for rows, tasks, values in targets.apply_to_labels(labels).blocks():
             progress("Fitting a model for each task", tasks[0] / labels.n_tasks)
             Z = scaling.apply(take_rows(features, rows))
-            fits = self._fit_candidates(Z, values, labels.rule_for(rows))
+            fits = self._fit_candidates(Z, values, labels.splitter_for(rows))
             best = np.argmin([fit.errors for fit in fits], axis=0)
             columns[tasks] = np.arange(len(tasks))
             for index in np.unique(best):
@@ -65,9 +65,9 @@ class QuickLearners(MultiTaskRegressor):
         self._part = Standardised(scaling, ByTask(parts, owners, columns), targets)
         return self
 
-    def _fit_candidates(self, X: Floats, Y: Floats, rule: RowRule | None) -> list[Tuned]:
-        linear = [fit_ridge(X, Y, rule)] if self.learners != "kernel_ridge" else []
-        return linear + (fit_kernel_ridges(X, Y, rule) if self.learners != "ridge" else [])
+    def _fit_candidates(self, X: Floats, Y: Floats, splitter: Splitter | None) -> list[Tuned]:
+        linear = [fit_ridge(X, Y, splitter)] if self.learners != "kernel_ridge" else []
+        return linear + (fit_kernel_ridges(X, Y, splitter) if self.learners != "ridge" else [])
 
 
 _FEWEST_LABELS = 3
@@ -228,21 +228,21 @@ class TaskLearners(_ChoosesLearners):
             return Linear.constant(self._overall_mean, X.shape[1])
         learner = candidate.learner if len(labels) >= _FEWEST_LABELS else _fit_mean
         with _interruptible():
-            return learner(X[labels.rows], labels.values, labels.rule_for(labels.rows))
+            return learner(X[labels.rows], labels.values, labels.splitter_for(labels.rows))
 
 
-def _fit_mean(X: Floats, y: Floats, rule: RowRule | None) -> Part:
+def _fit_mean(X: Floats, y: Floats, splitter: Splitter | None) -> Part:
     return Linear.constant(y.mean(), X.shape[1])
 
 
-def _fit_given(regressor: Any, names: Any, X: Floats, y: Floats, rule: RowRule | None) -> Part:
+def _fit_given(regressor: Any, names: Any, X: Floats, y: Floats, splitter: Splitter | None) -> Part:
     rows = X if names is None else pd.DataFrame(X, columns=names)
     return SklearnPart(clone(regressor).fit(rows, y), feature_names=names)
 
 
-def _on_z_scores(learner: Learner, X: Floats, y: Floats, rule: RowRule | None) -> Part:
+def _on_z_scores(learner: Learner, X: Floats, y: Floats, splitter: Splitter | None) -> Part:
     features, target = Scaling.of_columns(X), Scaling.of_columns(y[:, None])
-    return Standardised(features, learner(features.apply(X), target.apply(y), rule), target)
+    return Standardised(features, learner(features.apply(X), target.apply(y), splitter), target)
 
 
 class OnLearners(_ChoosesLearners):

@@ -11,13 +11,13 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from mtlcore.base.arrays import Floats, Indices, row_chunks, sample_rows, take_rows
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.labels import Labels, RowRule, Scaling, Splits
+from mtlcore.base.labels import Labels, Scaling, Splits, Splitter
 from mtlcore.base.parts import InnerPart, Part, Sum
 from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.models.random_effects import Posterior, Predictor, Sums
 from mtlcore.models.sklearn_parts import SklearnPart, from_histogram_boosting
-from mtlcore.validation.intervals import levels, margin
+from mtlcore.validation.intervals import Errors
 
 _INTERCEPT = np.zeros(1, dtype=np.intp)
 _MOST_SLOPES = 30
@@ -69,20 +69,19 @@ class GroupFit:
     Attributes
     ----------
     trees : the nonlinear shared part, if there is one.
-    scores : held-out errors over their predicted standard deviations, in ascending order. They
-        size the intervals.
+    errors : on held-out labels, over their predicted standard deviations. They size intervals.
     """
 
     linear: Predictor
     trees: InnerPart | None
-    scores: Floats
+    errors: Errors
 
     def curve(self, X: Floats) -> Floats:
         """(rows, 1): the nonlinear shared part."""
         return self.trees.predict(X) if self.trees else np.zeros((len(X), 1))
 
     def frozen(self) -> "GroupFit":
-        return GroupFit(self.linear, self.trees and self.trees.frozen(), self.scores)
+        return GroupFit(self.linear, self.trees and self.trees.frozen(), self.errors)
 
 
 class GroupModel(Part, frozen=True, tag="groups"):
@@ -137,14 +136,14 @@ class GroupModel(Part, frozen=True, tag="groups"):
 
     def margins(self, spreads: Floats, coverage: float) -> Floats:
         """The intervals' half-widths around `predict_in`'s; infinite if labels are too few."""
-        return spreads * [margin(fit.scores, coverage) if fit else np.inf for fit in self.fits]
+        return spreads * [fit.errors.margins(1.0, coverage) if fit else np.inf for fit in self.fits]
 
     def levels(self, scores: Floats, targets: Indices) -> Floats:
         """For errors over their spreads, the coverage above which the intervals hold them."""
         found = np.zeros(len(scores))
         for target, fit in enumerate(self.fits):
             if fit is not None:
-                found[targets == target] = levels(fit.scores, scores[targets == target])
+                found[targets == target] = fit.errors.levels(scores[targets == target], 1.0)
         return found
 
     def frozen(self) -> "GroupModel":
@@ -184,9 +183,9 @@ class MixedFit(GroupFit):
             whole, trial = _choose_slopes(design, folds, step)
         if len(trial.terms) > 1:
             whole = _with_slopes(design, trial.terms, step)
-        scores = np.sort(np.abs(trial.misses) / trial.spreads)
+        errors = Errors.of_scores(np.abs(trial.misses) / trial.spreads)
         shares = raw.share_between(), whole.share_between()
-        return cls(Predictor.of(whole), trees, scores, *whole.departures(), shares)
+        return cls(Predictor.of(whole), trees, errors, *whole.departures(), shares)
 
 
 def _choose_slopes(design: Design, folds: Splits, progress: Progress) -> tuple[Posterior, Trial]:
@@ -363,7 +362,7 @@ class GroupRegressor(MultiTaskRegressor):
             keys = own.rows if originals is None else originals[own.rows]
             design = self._design(rows, own.with_values(y))
             self.fits_.append(
-                self._fit(design, own.rule_for(own.rows), keys, report) if len(y) else None
+                self._fit(design, own.splitter_for(own.rows), keys, report) if len(y) else None
             )
         self._part = GroupModel(self._features, self.scalings_, self.fits_, groups is None)
         return self
@@ -387,7 +386,7 @@ class GroupRegressor(MultiTaskRegressor):
         return self._part.predict_in(X, groups)
 
     def _fit(
-        self, design: Design, rule: RowRule | None, keys: Indices, progress: Progress
+        self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
     ) -> GroupFit:
         raise NotImplementedError
 
@@ -403,21 +402,21 @@ class MixedModel(GroupRegressor):
     fits_: list[MixedFit | None]
 
     def _fit(
-        self, design: Design, rule: RowRule | None, keys: Indices, progress: Progress
+        self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
     ) -> MixedFit:
         return MixedFit.fit(
-            design, self._folds(design.groups, rule, keys), self.random_state, progress
+            design, self._folds(design.groups, splitter, keys), self.random_state, progress
         )
 
-    def _folds(self, groups: Indices, rule: RowRule | None, keys: Indices) -> Splits:
+    def _folds(self, groups: Indices, splitter: Splitter | None, keys: Indices) -> Splits:
         size = int(np.searchsorted(_LABELS_FOR_FEWER_FOLDS, len(keys)))
         # Not the seed's own first draws, which may have made a simulated feature.
-        draws = np.random.default_rng([self.random_state, 1]).random(keys.max() + 1)
+        rng = np.random.default_rng([self.random_state, 1])
         n_folds = (5, 3, 4)[size]
-        folds = rule.splits(n_folds) if rule else []
-        # A rule that holds out whole groups could never show what their own slopes gain.
+        folds = splitter.folds(n_folds) if splitter else []
+        # A splitter that holds out whole groups could never show what their own slopes gain.
         if not any(np.isin(groups[held_out], groups[train]).any() for train, held_out in folds):
-            folds = RowRule(draws[keys]).splits(n_folds)
+            folds = Splitter.at_random(keys.max() + 1, rng, keys).folds(n_folds)
         return folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
 
     def margins(self, spreads: Floats, coverage: float) -> Floats:
@@ -455,7 +454,7 @@ class GroupRidges(GroupRegressor):
     """Ridge in each group on its own rows, with the one penalty that suits the groups best."""
 
     def _fit(
-        self, design: Design, rule: RowRule | None, keys: Indices, progress: Progress
+        self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
     ) -> GroupFit:
         """Nothing is shared, and a group with no label has the labels' mean."""
         counts = np.bincount(design.groups, minlength=design.n_groups)
@@ -464,7 +463,9 @@ class GroupRidges(GroupRegressor):
         def path(group: int) -> RidgePath:
             progress("Fitting a ridge in each group", group / design.n_groups)
             rows = np.arange(starts[group], starts[group] + counts[group])
-            return RidgePath(design.X[rows], design.D[rows, -1:], rule=rule and rule.take(rows))
+            return RidgePath(
+                design.X[rows], design.D[rows, -1:], splitter=splitter and splitter.take(rows)
+            )
 
         sample = tuning[sample_rows(len(tuning), _MOST_TUNING_GROUPS)].tolist()
         penalty = common_penalty(map(path, sample), PENALTIES)[0]
@@ -483,4 +484,5 @@ class GroupRidges(GroupRegressor):
                 intercepts = means[:, :, -1:] - means[:, :, :-1] @ slopes
                 weights[groups] = np.concatenate([intercepts, slopes], axis=1)[:, :, 0]
         slopes, shared = np.arange(design.X.shape[1]), np.zeros(weights.shape[1])
-        return GroupFit(Predictor(slopes, shared, weights, None, 1.0), None, np.empty(0))
+        linear = Predictor(slopes, shared, weights, None, 1.0)
+        return GroupFit(linear, None, Errors.of_scores(np.empty(0)))

@@ -34,7 +34,7 @@ def _fit_ridges(
         share = _MOST_WORK * len(tasks) / n_all_tasks / n_features
         kept = sample_rows(len(rows), int(max(share / n_features, np.sqrt(share))))
         rows, Y, own = rows[kept], Y[kept], X[rows[kept]]
-        path = RidgePath(own, Y, rule=table.rule and table.rule.take(rows))
+        path = RidgePath(own, Y, splitter=table.splitter and table.splitter.take(rows))
         penalties = best_penalties(path.loo_errors(PENALTIES), PENALTIES)[0]
         weights, intercepts = path.solve(penalties)
         ridges.weights[:, tasks], ridges.intercepts[tasks] = weights, intercepts

@@ -62,15 +62,15 @@ def grow(
 ) -> Grown:
     """A forest for one of `n_tasks` that divide a budget. X has the task's labelled rows."""
     has_label = ~np.isnan(table.Y[:, task])
-    X32, y, rule = at_precision(X, np.float32), table.Y[has_label, task], table.rule
+    X32, y, splitter = at_precision(X, np.float32), table.Y[has_label, task], table.splitter
     size, units = Size.of(len(y), X.shape[1], n_tasks), np.arange(len(y))
-    if rule is not None and not rule.forward and np.ptp(rule.keys[has_label]) > 0:
-        units = np.unique(rule.keys[has_label], return_inverse=True)[1]
+    if splitter is not None and not splitter.forward and np.ptp(splitter.keys[has_label]) > 0:
+        units = np.unique(splitter.keys[has_label], return_inverse=True)[1]
     n_rounds = size.n_trees // size.n_folds
     folds = (rng.permutation(units.max() + 1)[units] % size.n_folds for _ in range(n_rounds))
     bags = [each != fold for each in folds for fold in range(size.n_folds)]
     trees, held_out, noise = _bagged(X32, y, [bag for bag in bags if bag.any()], size, rng)
-    if rule is not None and rule.forward:
+    if splitter is not None and splitter.forward:
         for train, later in table.folds:
             past, future = (np.isin(np.flatnonzero(has_label), rows) for rows in (train, later))
             if past.any():

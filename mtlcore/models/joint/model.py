@@ -130,14 +130,6 @@ class TaskSet:
         seen = SeenRows(_fingerprints(table.X, table.Y), fitted, f, alone.means)
         return cls(recipe.tasks, process, blend, refinement, gap_blend, as_new, as_gaps, seen)
 
-    def frozen(self) -> "TaskSet":
-        """Without the training rows, and with errors whose order tells no row."""
-        errors, gap_errors = (
-            [replace(each, scores=np.sort(each.scores)) for each in kind]
-            for kind in (self.errors, self.gap_errors)
-        )
-        return replace(self, errors=errors, gap_errors=gap_errors, seen=None)
-
     def predict(self, X: Floats, known: Floats, coverage: float) -> tuple[Floats, Floats]:
         """Each cell's prediction, and the half-width of its interval.
 
@@ -306,7 +298,7 @@ class JointModel(Part, frozen=True, tag="joint"):
         return self.sets
 
     def frozen(self) -> "JointModel":
-        return msgspec.structs.replace(self, sets=[each.frozen() for each in self.sets])
+        return msgspec.structs.replace(self, sets=[replace(each, seen=None) for each in self.sets])
 
     def predict(self, X: Floats, *given: Any, **more: Any) -> Any:
         both = self.predict_given(X, *given, **more)

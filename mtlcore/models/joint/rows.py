@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, Mask
-from mtlcore.base.labels import Labels, RowRule, Splits, fair_rows
+from mtlcore.base.labels import Labels, Splits, Splitter, fair_rows
 
 _MOST_SMALL_ROWS = 2000
 _MOST_TRIED_LABELS = 60_000
@@ -18,28 +18,28 @@ class TrainingTable:
 
     Attributes
     ----------
-    rule : the labels' own, if they have one.
+    splitter : the labels' own, if they have one.
     folds : each fold's training and held-out rows.
     tried : which labels are predicted as if they were gaps. Their rows are held out by a fold.
     """
 
     X: Floats
     Y: Floats
-    rule: RowRule | None
+    splitter: Splitter | None
     folds: Splits
     tried: Mask
 
     @classmethod
     def of(cls, X: Floats, labels: Labels, rng: np.random.Generator) -> "TrainingTable":
         n_folds, Y = 10 if len(X) <= _MOST_SMALL_ROWS else 4, labels.to_dense()
-        rule = labels.rule if labels.rule and labels.rule.splits(n_folds) else None
-        folds = (rule or RowRule(rng.random(len(X)))).splits(n_folds)
+        splitter = labels.splitter if labels.splitter and labels.splitter.folds(n_folds) else None
+        folds = (splitter or Splitter.at_random(len(X), rng)).folds(n_folds)
         is_held_out = np.zeros(len(X), dtype=bool)
         for _, rows in folds:
             is_held_out[rows] = True
         most = int(np.clip(_MOST_TRIED_LABELS * len(X) / len(labels), *_TRIED_ROWS))
         rows = fair_rows(labels.select(is_held_out[labels.rows]), most, rng)
-        return cls(X, Y, rule, folds, ~np.isnan(Y) & np.isin(np.arange(len(X)), rows)[:, None])
+        return cls(X, Y, splitter, folds, ~np.isnan(Y) & np.isin(np.arange(len(X)), rows)[:, None])
 
     @property
     def is_small(self) -> bool:

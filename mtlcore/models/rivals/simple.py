@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.base.estimator import LinearMultiTaskRegressor, MultiTaskRegressor
-from mtlcore.base.labels import Labels, Scaling, original_units
+from mtlcore.base.labels import Labels, Scaling, Splitter, original_units
 from mtlcore.base.parts import ByTask, Chain, Linear, Part, Standardised
 from mtlcore.base.ridge import PENALTIES, fit_ridge, pooled_ridge
 from mtlcore.base.solving import Callback, Progress
@@ -73,12 +73,12 @@ class PooledRidge(LinearMultiTaskRegressor):
 
 def _ridge_with_task_intercepts(X: Floats, labels: Labels) -> tuple[Floats, Floats]:
     """The weights and intercepts at the α and β of least held-out error. X has a row a label."""
-    rule = labels.rule_for(labels.rows)
+    splitter = labels.splitter_for(labels.rows)
     solutions = list(_solutions(X, labels))
     errors = np.array([each.loo_errors for each in solutions])
-    if rule and (splits := rule.splits()):
+    if splitter and (folds := splitter.folds()):
         errors[:] = 0
-        for train, held_out in splits:
+        for train, held_out in folds:
             known = labels.select(np.isin(np.arange(len(X)), train))
             rows = held_out[sample_rows(len(held_out), _MOST_SCORED_ROWS)]
             for total, (weights, intercepts, _) in zip(
@@ -145,10 +145,10 @@ class Stacking(OnLearners):
             Z = scaling.apply(S[stacked.rows[cells]])
             residuals = stacked.values[cells] - corrected[cells]
             if len(Z) >= _FEWEST_LABELS:
-                rule = stacked.rule_for(stacked.rows[cells])
-                ridge = fit_ridge(Z, residuals[:, None], rule, _PENALTIES).part
+                splitter = stacked.splitter_for(stacked.rows[cells])
+                ridge = fit_ridge(Z, residuals[:, None], splitter, _PENALTIES).part
                 weights[:, [task]], intercepts[[task]] = ridge.weights, ridge.intercepts
-                corrected[cells] += _cross_fitted(Z, residuals)
+                corrected[cells] += _cross_fitted(Z, residuals, splitter)
         fold_of_cell = np.searchsorted(
             np.cumsum(list(map(len, in_folds))), stacked.rows, side="right"
         )
@@ -160,10 +160,10 @@ class Stacking(OnLearners):
         self._part = Chain(self.learners_.as_part(), Standardised(scaling, second, scaling))
 
 
-def _cross_fitted(Z: Floats, y: Floats) -> Floats:
+def _cross_fitted(Z: Floats, y: Floats, splitter: Splitter | None) -> Floats:
     """Corrections that did not see their own label, so that the validation score is honest."""
-    corrections, folds = np.empty(len(y)), np.arange(len(y)) % _INNER_FOLDS
-    for fold in range(_INNER_FOLDS):
-        ridge = fit_ridge(Z[folds != fold], y[folds != fold, None], penalties=_PENALTIES).part
-        corrections[folds == fold] = ridge.predict(Z[folds == fold])[:, 0]
+    corrections, in_turn = np.zeros(len(y)), Splitter(np.arange(len(y)) % _INNER_FOLDS)
+    for train, held_out in (splitter or in_turn).folds(_INNER_FOLDS):
+        ridge = fit_ridge(Z[train], y[train, None], penalties=_PENALTIES).part
+        corrections[held_out] = ridge.predict(Z[held_out])[:, 0]
     return corrections
