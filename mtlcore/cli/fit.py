@@ -13,7 +13,7 @@ from mtlcore.cli.console import console, printable
 from mtlcore.cli.opening import open_file
 from mtlcore.cli.options import data_flags, folder_flags, given, setting_flags, study_flag
 from mtlcore.models.methods import METHODS
-from mtlcore.results.export import write_export
+from mtlcore.results.export import files_of, start_export
 from mtlcore.results.registry import results_of
 from mtlcore.results.result import Result, Table
 from mtlcore.study.settings import CONTROLS, FSIC_FIELDS
@@ -58,7 +58,9 @@ def fit(
                 "Add --no-tune to use it.",
                 stacklevel=1,
             )
-        export, paths = write_export(run, out, predict, None, overwrite)
+        export, output = start_export(run, out, predict, None, overwrite)
+        run.warned(export.predictions, of_intervals=True)
+        paths = output.write(files_of(export))
         lines = [printable(f"{run.dataset.name}: {run.dataset.summary}.")]
         for result in results_of(export).values():
             if own := list(_lines(result, terminal.warned)):

@@ -94,16 +94,19 @@ def export_results(
     >>> {"completed.csv", "model.mtl", "report.html"} <= {path.name for path in paths}
     True
     """
-    return write_export(run, Path(folder), new_rows, new_rows_options, overwrite)[1]
+    export, output = start_export(run, Path(folder), new_rows, new_rows_options, overwrite)
+    run.warned(export.predictions, of_intervals=True)
+    return output.write(files_of(export))
 
 
-def write_export(
+def start_export(
     run: StudyRun,
     folder: Path,
     new_rows: DataSource | None,
     options: Mapping[str, Any] | None,
     overwrite: bool,
-) -> tuple[Export, list[Path]]:
+) -> tuple[Export, OutputFolder]:
+    """Check the folder, and only then fit and predict."""
     inputs, name = {run.dataset.origin.sha256}, None
     if new_rows is not None:
         path = Path("new rows" if isinstance(new_rows, pd.DataFrame) else new_rows)
@@ -111,6 +114,4 @@ def write_export(
         inputs.add(sha256_of(path))
     output = OutputFolder(folder, "fit", inputs, overwrite)
     output.check(PREDICTION_FILES + _USUAL_FILES)
-    predictions = run.warned(run.predictions(new_rows, options=options), of_intervals=True)
-    export = Export(run, predictions, name, options)
-    return export, output.write(files_of(export))
+    return Export(run, run.predictions(new_rows, options=options), name, options), output
