@@ -15,10 +15,10 @@ from mtlcore.ui.export import (
     is_scored,
     new_rows_form,
     offer_explored,
-    show_result,
 )
 from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_method
 from mtlcore.ui.page import sidebar
+from mtlcore.ui.results import show_result
 from mtlcore.ui.runs import exported_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, controls

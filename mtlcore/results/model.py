@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.models.methods import METHODS
 from mtlcore.results.result import Block, File, Result, Table
 from mtlcore.results.tables import labelled
@@ -55,7 +54,7 @@ class Weights(Result):
     names = "nobody"
 
     def applies(self) -> bool:
-        return isinstance(self.fit.model, LinearMultiTaskRegressor)
+        return hasattr(self.fit.model, "coef_")
 
     def files(self) -> dict[str, File]:
         return {"weights.csv": File.csv(self._table, "The weights behind the predictions.")}

@@ -48,7 +48,7 @@ class Dependence(_OfAllPairs):
     def blocks(self) -> Iterator[Block]:
         views = self._scored_views
         yield from self._unstated_warnings()
-        caption = f"{ABOUT_PHI} {self.run.pairs_note or ''} {views.fsic_rows_note()}"
+        caption = f"{ABOUT_PHI} {self.run.pairs_note or ''} {views.rows_note()}"
         yield Figure(views.dependence(), caption)
         if views.fit.refiner is not None:
             yield Figure(convergence_figure(views.fit.refiner.history_))
@@ -76,7 +76,7 @@ class LearnedCovariances(_OfAllPairs):
     def blocks(self) -> Iterator[Block]:
         views = self._scored_views
         yield from self._unstated_warnings()
-        yield Figure(views.relations("task"), views.fetr_rows_note())
+        yield Figure(views.relations("task"), views.rows_note())
         yield Figure(views.relations("feature"), names="features")
         yield Figure(views.weights(), names="features")
         yield Figure(convergence_figure(views.covariances.model.history_))

@@ -80,6 +80,6 @@ def __getattr__(name: str) -> Any:
     """Until their last users import them from their own modules."""
     from importlib import import_module
 
-    if module := {"scores": "scores", "readable_summary": "comparison"}.get(name):
+    if module := {"scores": "scores"}.get(name):
         return getattr(import_module(f"mtlcore.results.{module}"), name)
     raise AttributeError(name)

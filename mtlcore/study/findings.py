@@ -24,10 +24,8 @@ from mtlcore.study.dependence import SIDES, Covariances, Disagreement, Relations
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 from mtlcore.study.verdicts import name_unscored, no_gain
-from mtlcore.study.verdicts import remedy_for_few_labels as remedy_for_few_labels
 from mtlcore.validation.experiment import Experiment, Part
 
-_MOST_LISTED = 70
 # On the samples, ADMM reached the same minimum from every ρ up to this λ1.
 _LAMBDA1_WITH_ONE_MINIMUM = 0.7
 # Φ above this between all but a few pairs means that the tasks have become one.
@@ -64,21 +62,6 @@ def describe_zero_rho(dataset: Dataset, *, is_network: bool = False) -> str:
             "far η lets each depart from it."
         )
     return f"{start}, and nothing is shared. A gain or loss then comes from the penalty η alone."
-
-
-def describe_learners(fit: Fit) -> str:
-    words = [learner.replace("_", " ").capitalize() for learner in fit.learners]
-    return tasks_by(fit.experiment.dataset.task_names, words)
-
-
-def tasks_by(names: Sequence[str], words: Sequence[str]) -> str:
-    tasks: dict[str, list[str]] = {}
-    for name, word in zip(names, words, strict=False):
-        tasks.setdefault(word, []).append(name)
-    return " ".join(
-        f"{word}: {', '.join(own) if len(own) <= _MOST_LISTED else f'{len(own)} tasks'}."
-        for word, own in tasks.items()
-    )
 
 
 def describe_labels(experiment: Experiment) -> str:

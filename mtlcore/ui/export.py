@@ -1,10 +1,9 @@
-"""The fit on all labels: its job, new rows to predict, its results and its files."""
+"""The fit on all labels: its job, new rows to predict, and files to take away."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
-from typing import Any, cast
+from typing import Any
 
 import streamlit as st
 
@@ -12,25 +11,24 @@ from mtlcore.base.errors import DataError, count
 from mtlcore.base.stages import Work
 from mtlcore.base.wording import Finding
 from mtlcore.models.fitting import Fit
-from mtlcore.models.methods import METHODS, why_unsuited
+from mtlcore.models.methods import METHODS
 from mtlcore.results.export import zipped
 from mtlcore.results.predictions import prediction_files, preview
-from mtlcore.results.result import Block, Figure, File, Gallery, Result, Table
+from mtlcore.results.result import File
 from mtlcore.study.model_file import model_from_bytes
 from mtlcore.study.predictions import Predictions, for_new_rows
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
-from mtlcore.ui.components import chart
 from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS
 from mtlcore.ui.downloads import download_button
 from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.page import end_page
 from mtlcore.ui.read_options import read_options_form
+from mtlcore.ui.results import show_table
 from mtlcore.ui.state import Belongings, NewRows, OpenModel, visitor
 from mtlcore.ui.uploader import Upload, uploader
 
-_MARKED = "background-color: rgba(255, 193, 7, 0.3)"
-_MOST_ROWS_IN_FULL = 16
+_FITTING, _SCORING = Kind("Fitting on all labels", FITS), Kind("Cross-validating", FITS)
 
 
 def new_rows_form(
@@ -62,11 +60,8 @@ def new_rows_form(
         about = rows.key, coverage, fit.key, run.dataset.origin
         return visitor().work.cache.get(about, predict), rows
     except DataError as problem:
-        text.notices(Finding(f"The rows of {file.name} are not predicted. {problem}", "error"))
+        text.error(f"The rows of {file.name} are not predicted. {problem}")
         return None
-
-
-_FITTING, _SCORING = Kind("Fitting on all labels", FITS), Kind("Cross-validating", FITS)
 
 
 def offer_explored(run: StudyRun) -> None:
@@ -79,11 +74,12 @@ def offer_explored(run: StudyRun) -> None:
             differing.remove(key)
     others = [key for key in differing if key != "tasks"]
     with st.container(key="explored", gap="xsmall"):
-        for name in ("fsic", "fetr"):
+        # A method that has a page is called as the section of the settings with its sliders.
+        for name in (name for name, method in METHODS.items() if name == method.section):
             method = METHODS[name]
             keys = [key for key in differing if CONTROLS[key].section in method.reads]
             others = [key for key in others if key not in keys]
-            if keys and not why_unsuited(name, run.dataset):
+            if keys and not method.obstacle(run.dataset, run.dataset.labels):
                 label = f"Export {method.title} with these settings"
                 _offer(label, _describe(keys), keys, method=name, tuned=False)
         # While groups are related, the kept tasks are groups, and the export's are targets.
@@ -117,27 +113,25 @@ def _fit_and_predict(run: StudyRun) -> Fit:
 
 def fit_on_all_labels(run: StudyRun) -> None:
     """Give the run its exported fit, or end the page until a job has made it."""
-    job = waiting.unasked(_FITTING, _key(run), run, _fit_and_predict)
-    if (fit := waiting.result_of(job)) is None:
+    words = "Fitting on all labels. It goes on if you leave this page."
+    if (fit := waiting.result(_FITTING, _key(run), run, _fit_and_predict, words)) is None:
         waiting.end_earlier(_SCORING)
-        waiting.pending(job, "Fitting on all labels. It goes on if you leave this page.")
         end_page()
     run.exported = replace(fit, work=run.work)
 
 
 def is_scored(run: StudyRun, words: str) -> bool:
     """Give the run its held-out scores, or show `words` until a job has them."""
-    job = waiting.unasked(
+    scored = waiting.result(
         _SCORING,
         (_key(run), tuple(map(run.plan, run.parts))),
         run,
         lambda own: {part: own.results(part) for part in own.parts},
+        words,
+        "Cancelled before these predictions were scored.",
     )
-    if (scored := waiting.result_of(job)) is None:
-        waiting.pending(job, words, "Cancelled before these predictions were scored.")
-        return False
-    run.scored.update(scored)
-    return True
+    run.scored.update(scored or {})
+    return scored is not None
 
 
 def download_buttons(
@@ -154,67 +148,6 @@ def download_buttons(
         )
         for name, file in files(run).items():
             button(name, write=partial(lambda name, own: files(own)[name](), name), help=file.about)
-
-
-def show_result(name: str, result: Result, rows_key: Hashable) -> None:
-    """One that waits for a request is folded, and a job computes it once it is unfolded."""
-    run, export = result.run, result.export
-    key = run.key, run.dataset.origin, rows_key
-    if result.needs != "request":
-        blocks = list(result.blocks())
-        if blocks and result.title:
-            st.subheader(result.title, anchor=False)
-        _show_blocks(blocks, name, result.title, key)
-        return
-
-    def compute(own: StudyRun) -> list[Block]:
-        return list(type(result)(replace(export, run=own)).drawn())
-
-    kind = Kind(f"Computing “{result.title}”", FITS)
-    with (fold := st.expander(result.title, key=f"result_{name}", on_change="rerun")):
-        if not fold.open:
-            waiting.end_earlier(kind)
-        elif (found := waiting.result_of(job := waiting.unasked(kind, key, run, compute))) is None:
-            waiting.pending(job, "Computing. It goes on if you leave this page.")
-        else:
-            _show_blocks(found, name, result.title, key)
-
-
-def _show_blocks(blocks: list[Block], name: str, title: str, key: Hashable) -> None:
-    places = (f"{name}_{number}" if number else name for number in range(len(blocks)))
-    for is_finding, run_of_blocks in groupby(blocks, lambda block: isinstance(block, Finding)):
-        if is_finding:
-            text.notices(*cast(Iterable[Finding], run_of_blocks))
-            continue
-        for block in run_of_blocks:
-            if isinstance(block, Table):
-                _show_table(block)
-            elif isinstance(block, Figure | Gallery):
-                _show_figure(block, next(places), title, key)
-            else:
-                text.caption(str(block))
-
-
-def _show_table(table: Table) -> None:
-    text.caption(table.caption)
-    cells = table.frame
-    if table.marked is not None:
-        colours = table.marked.map(lambda is_marked: _MARKED if is_marked else "")
-        cells = cells.style.apply(lambda _: colours, axis=None)
-    is_long = len(table.frame) > _MOST_ROWS_IN_FULL
-    st.dataframe(cells, hide_index=True, placeholder="", height=250 if is_long else "content")
-
-
-def _show_figure(block: Figure | Gallery, place: str, title: str, key: Hashable) -> None:
-    if isinstance(block, Figure):
-        chosen, figure = "", block.figure
-    else:
-        chosen, *others = block.drawers
-        if others:
-            chosen = st.selectbox(block.label, list(block.drawers), width=300)
-        figure = block.drawers[chosen]()
-    chart(figure, place, title, f"{hash(key)} {chosen}")
-    text.caption(block.caption)
 
 
 def saved_model_form() -> None:
@@ -245,7 +178,7 @@ def _predict_with(opened: OpenModel) -> None:
     if (found := new_rows_form(model, "Rows to predict", "model_rows", opened)) is None:
         return
     predictions, rows = found
-    notes = [*predictions.notes, *model.without_intervals(predictions)]
-    text.notices(Finding(model.describe(predictions)), *(Finding(n, "warning") for n in notes))
+    text.notices(model.describe(predictions))
+    text.warnings(*predictions.notes, *model.without_intervals(predictions))
     download_buttons(model, rows.key, lambda own: prediction_files(own, predictions))
-    _show_table(preview(model, predictions, "the new file"))
+    show_table(preview(model, predictions, "the new file"))
