@@ -37,7 +37,10 @@ _ONCE_DETECTED = (
 def with_detected_encoding(
     options: ReadOptions, roles: Roles, content: Callable[[], bytes]
 ) -> ReadOptions:
-    """A study that records no encoding may rely on one that its release told by itself."""
+    """The code page in which the file spells a name from the study.
+
+    The first release guessed among these code pages, and its studies do not record which it took.
+    """
     name = max(roles.by_column(), key=lambda each: len(each.encode()) - len(each), default="")
     if options.encoding or name.isascii():
         return options
