@@ -15,7 +15,7 @@ import pandas as pd
 from mtlcore.base.arrays import Indices
 from mtlcore.base.columns import is_number
 from mtlcore.io.readers.cells import is_value
-from mtlcore.io.table import Fill, Reading, Written, outdated_formulas
+from mtlcore.io.table import Fill, Reading, Written
 
 # A sign before digits, or before more signs as in ++, runs nothing.
 _FORMULA = re.compile(r"\s*(?:[=@].|[+-].*(?:[^\W\d]|\d\s*[-+*/^]\s*\d))", re.S)
@@ -95,7 +95,7 @@ class Completed:
 
     def workbook(self) -> bytes:
         # Imported here, so that `import mtlcore` does not wait for openpyxl.
-        from mtlcore.io.workbook import completed_workbook
+        from mtlcore.io.completed_workbook import completed_workbook
 
         return completed_workbook(self.reading, self._fills)
 
@@ -113,7 +113,8 @@ class Completed:
             for line, text in zip(self._lines[fill.rows].tolist(), fill.texts, strict=True):
                 changes[line].append((fill.place, text))
         # The saved result of such a formula would contradict the cells beside it.
-        for (sheet, place), lines in outdated_formulas(written, self._fills).items():
+        outdated = written.formulas_reading({fill.place: fill.rows for fill in self._fills})
+        for (sheet, place), lines in outdated.items():
             for line in lines.tolist() if written.sheet and sheet == written.sheet.name else ():
                 changes[line].append((place, ""))
         for line, record in enumerate(

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mtlcore.base.arrays import Indices, Mask
-from mtlcore.io.readers.sheet_xml import Formula, column_number
+from mtlcore.io.readers.workbook_xml import Formula, column_number
 
 CellsByColumn = Mapping[tuple[str, int], Indices]
 """For a sheet and a column, some of its rows in ascending order."""
@@ -43,7 +43,9 @@ class Formulas:
 
     def __init__(self, formulas: Sequence[Formula], names: Mapping[str, str]) -> None:
         self._names = names
-        self._formulas = [(each, list(self._areas(each.text, each))) for each in formulas]
+        self._formulas = [
+            (each, np.array(each.rows), set(self._areas(each.text, each))) for each in formulas
+        ]
 
     def reading(self, cells: CellsByColumn, reach: Reach = "any") -> CellsByColumn:
         """The formulas that read these cells, directly or through other formulas.
@@ -54,8 +56,7 @@ class Formulas:
         found = defaultdict[tuple[str, int], Indices](lambda: np.arange(0))
         for step in count():
             reached = defaultdict[tuple[str, int], list[Indices]](list)
-            for formula, areas in self._formulas:
-                rows = np.array(formula.rows)
+            for formula, rows, areas in self._formulas:
                 hits = np.zeros(len(rows), dtype=bool)
                 for area in areas:
                     is_one_row = area.top == area.bottom
@@ -118,11 +119,12 @@ def _area(sheet: str | None, parts: tuple[str, ...]) -> _Area:
 
 def _reads(formula: Formula, rows: Indices, area: _Area, cells: CellsByColumn) -> Mask:
     """Whether the formula's copy in each of these rows has any of the cells in this area."""
-    down, across = rows - formula.origin[0], formula.column - formula.origin[1]
+    across = formula.column - formula.origin[1]
     left, right = sorted(edge.place + across * edge.moves for edge in (area.left, area.right))
-    top, bottom = (edge.place + down * edge.moves for edge in (area.top, area.bottom))
     hits = np.zeros(len(rows), dtype=bool)
     for (sheet, column), changed in cells.items():
         if left <= column <= right and (area.sheet or sheet).casefold() == sheet.casefold():
+            down = rows - formula.origin[0]
+            top, bottom = (edge.place + down * edge.moves for edge in (area.top, area.bottom))
             hits |= changed.searchsorted(bottom, "right") > changed.searchsorted(top)
     return hits

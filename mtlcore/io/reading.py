@@ -140,9 +140,8 @@ def _check_text(file: IO[bytes], options: ReadOptions) -> None:
     if first[:1000].count("\0") > 2:
         raise _not_text(options)
     blocks = chain([first], rest)
-    for shape in (
-        count_arff(blocks) if is_arff(first.encode()) else count_delimited(blocks, options)
-    ):
+    shapes = count_arff(blocks) if is_arff(first.encode()) else count_delimited(blocks, options)
+    for shape in shapes:
         check_size(*shape, so_far=file.tell() % _BLOCK == 0)
 
 

@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 
 from mtlcore.base.columns import is_number
 from mtlcore.io.readers.dates import DURATION
-from mtlcore.io.readers.sheet_job import EXACT, write_cell
+from mtlcore.io.readers.stored_values import write_clock
 from mtlcore.io.table import Reading
 
 _NUMBER = re.compile(
@@ -43,7 +42,7 @@ class NumberStyle:
     def write(self, value: float) -> str:
         value = self.rounded(value)
         if self.is_duration:
-            return write_cell(timedelta(seconds=value)).removeprefix(EXACT)
+            return write_clock(round(1000 * value), 3)
         size = abs(value) * (100 if "%" in self.after else 1)
         digits = f"{size:,.{self.decimals}{self.exponent if self.is_scientific else 'f'}}"
         digits = digits.translate({ord(","): self.thousands, ord("."): self.mark})

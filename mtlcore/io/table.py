@@ -165,21 +165,25 @@ class Written:
         shown = self.rows if anchors is None else anchors[self.rows]
         return np.isin(shown, self.sheet.fixed.get(place, []))
 
+    def formulas_reading(self, rows: Mapping[int, Indices], reach: Reach = "any") -> CellsByColumn:
+        """The formulas, on any sheet, that read these of the table's rows, by column's place."""
+        if self.sheet is None:
+            return {}
+        cells = {(self.sheet.name, p): self.rows[own] for p, own in rows.items() if len(own)}
+        return self.sheet.formulas.reading(cells, reach)
+
     def computed_from(
         self, rows: Mapping[str, Indices], reach: Reach = "any"
     ) -> dict[str, Indices]:
         """By column, the table's rows whose formulas read the cells in these rows, by column."""
-        if self.sheet is None:
-            return {}
-        sheet, places = self.sheet.name, self.places
-        cells = {(sheet, places[name]): self.rows[own] for name, own in rows.items() if len(own)}
-        found = self.sheet.formulas.reading(cells, reach)
-        is_computed = {
-            name: np.isin(self.rows, found[sheet, place])
-            for name, place in places.items()
-            if (sheet, place) in found
+        by_place = {place: rows[name] for name, place in self.places.items() if name in rows}
+        found = self.formulas_reading(by_place, reach)
+        computed = {
+            name: np.flatnonzero(np.isin(self.rows, found[self.sheet.name, place]))
+            for name, place in self.places.items()
+            if self.sheet and (self.sheet.name, place) in found
         }
-        return {name: np.flatnonzero(mask) for name, mask in is_computed.items() if mask.any()}
+        return {name: own for name, own in computed.items() if len(own)}
 
 
 def _records(columns: list[Any]) -> Iterator[list[str]]:
@@ -307,10 +311,3 @@ class Fill(NamedTuple):
     rows: Indices
     texts: list[str]
     numbers: list[float] | None
-
-
-def outdated_formulas(written: Written, fills: list[Fill]) -> CellsByColumn:
-    """The formulas, on any sheet, that read a filled cell."""
-    if (sheet := written.sheet) is None:
-        return {}
-    return sheet.formulas.reading({(sheet.name, f.place): written.rows[f.rows] for f in fills})

@@ -14,7 +14,7 @@ import pyreadstat
 import pytest
 
 from mtlcore import DataError, load_dataset, read_table, run_study
-from mtlcore.io.readers.statistics_job import write_table
+from mtlcore.io.readers.spss_stata_sas_job import write_table
 from tests.inputs import INPUTS
 from tests.readers.writers import columns, read, written
 

@@ -16,7 +16,7 @@ import pytest
 
 from mtlcore import DataError, load_dataset, load_model, read_table, run_study
 from mtlcore.data.new_rows import read_new_rows
-from mtlcore.io.readers.stored_times import as_times
+from mtlcore.io.readers.spss_stata_sas_job import as_times
 from mtlcore.io.reading import read_frame
 from mtlcore.io.table import ReadOptions
 from mtlcore.results.export import prediction_files

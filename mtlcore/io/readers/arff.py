@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Indices
 from mtlcore.base.errors import DataError, check_size
 from mtlcore.io.readers import numbers
-from mtlcore.io.readers.cells import Cells, as_mask, cite, show, tidy, to_cells
+from mtlcore.io.readers.cells import Cells, as_mask, cite, is_one_of, show, tidy, to_cells
 from mtlcore.io.readers.dates import parse_dates
 from mtlcore.io.table import Column, RoleHints, Source
 
@@ -133,7 +132,7 @@ def _read_column(attribute: Attribute, cells: Cells, rows: Indices) -> Column:
         values = numbers.read_plain(cells, ".")
         return Column(name, tidy(cells) if values is None else values, values is None, cells)
     if kind == "nominal":
-        fits = as_mask(pc.is_in(cells, to_cells(declared)))
+        fits = is_one_of(cells, declared)
     else:
         form = re.sub(
             r"'([^']*)'|([A-Za-z])\2*",

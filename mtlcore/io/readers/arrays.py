@@ -19,8 +19,8 @@ from mtlcore.base.errors import (
     quote_names,
 )
 from mtlcore.io.readers.cells import show, to_cells
+from mtlcore.io.readers.child_process import run_isolated
 from mtlcore.io.readers.frames import series_column
-from mtlcore.io.readers.isolation import run_isolated
 from mtlcore.io.table import Column, ReadOptions, RoleHints, Source
 
 Variables = dict[str, Any]

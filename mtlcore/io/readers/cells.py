@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Indices, Mask
 from mtlcore.base.columns import MOST_LEVELS, natural_order, spelling_keys
-from mtlcore.io.readers.sheet_job import EXACT as EXACT
+from mtlcore.io.readers.stored_values import EXACT as EXACT
+from mtlcore.io.readers.stored_values import write_clock
 
 Cells: TypeAlias = Any
 """An Arrow array of text, null where a cell is empty."""
@@ -87,17 +88,11 @@ def _write_series(series: pd.Series) -> Any:
 
 
 def _write_durations(series: pd.Series) -> Any:
-    """As in 156:30:00, with the hours counted past a day."""
-    durations = series.astype(f"timedelta64[{series.dt.unit}]").to_numpy()
-    is_gap = np.isnat(durations)
-    hours, rest = divmod(np.abs(np.where(is_gap, 0, durations)), np.timedelta64(1, "h"))
-    clocks = pd.Series(np.datetime_as_string(np.datetime64(0, "s") + rest), dtype="str")
-    minutes_on = clocks.str[len("1970-01-01T00") :].str.replace(
-        r"\.0*$|(\.\d*[1-9])0*$", r"\1", regex=True
-    )
-    signs = np.where(durations < np.timedelta64(0, "s"), "-", "")
-    text = signs + pd.Series(hours).astype("str").str.zfill(2) + minutes_on
-    return pa.array(text.mask(is_gap), from_pandas=True)
+    codes, durations = pd.factorize(series.astype(f"timedelta64[{series.dt.unit}]"))
+    decimals = {"s": 0, "ms": 3, "us": 6, "ns": 9}[series.dt.unit]
+    clocks = (write_clock(ticks, decimals, hour_digits=2) for ticks in durations.asi8.tolist())
+    texts = [clock.rstrip("0") if "." in clock else clock for clock in clocks]
+    return to_cells(texts).take(pa.array(codes, mask=codes < 0))
 
 
 def _write_object(item: Any) -> str:
@@ -140,6 +135,11 @@ def blank(cells: Cells, where: Any) -> Cells:
     return pc.if_else(where, None, cells) if pc.any(where).as_py() else cells
 
 
+def only(cells: Cells, where: Mask) -> Cells:
+    """These cells in their places, and null for the others."""
+    return blank(cells, pa.array(~where))
+
+
 def as_mask(flags: Any) -> Mask:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
@@ -148,10 +148,13 @@ def matches(cells: Cells, pattern: str) -> Mask:
     return as_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
 
 
+def is_one_of(cells: Cells, texts: Sequence[str]) -> Mask:
+    return as_mask(pc.is_in(cells, to_cells(texts)))
+
+
 def spelled_as(cells: Cells, words: frozenset[str]) -> list[str]:
     """The distinct cells that are one of these words, in any letter case."""
-    is_one = pc.is_in(pc.ascii_lower(cells), to_cells(list(words)))
-    return cells.filter(is_one).unique().to_pylist()
+    return cells.filter(is_one_of(pc.ascii_lower(cells), list(words))).unique().to_pylist()
 
 
 def gaps_among_words(name: str, cells: Cells, trained: Cells) -> list[str]:
@@ -161,7 +164,7 @@ def gaps_among_words(name: str, cells: Cells, trained: Cells) -> list[str]:
         return []
     known = spelled_as(trained, MISSING_IN_TEXT)
     words = pa.concat_arrays([cells.unique(), trained]).unique().drop_null()
-    words = words.filter(pc.invert(pc.is_in(words, to_cells(found + known))))
+    words = words.filter(~is_one_of(words, found + known))
     # Beside Yes and No, Na is no sodium.
     if len(words) <= MOST_LEVELS and natural_order(list({w.lower() for w in words.to_pylist()})):
         return [word for word in found if word not in known]

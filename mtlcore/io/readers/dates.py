@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError
-from mtlcore.io.readers.cells import EXACT, Cells, blank, cite, matches, show
+from mtlcore.io.readers.cells import EXACT, Cells, cite, matches, only, show
 
 _TIME = r"(?:(?:T|,? )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)?"
 _ZONE = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"
@@ -22,7 +22,7 @@ DURATION = rf"{EXACT}?-?\d+:\d\d:\d\d(?:\.\d+)?"
 
 
 def read_seconds(cells: Cells) -> Floats:
-    clocks = pc.utf8_ltrim(blank(cells, pa.array(~matches(cells, DURATION))), EXACT)
+    clocks = pc.utf8_ltrim(only(cells, matches(cells, DURATION)), EXACT)
     return pd.to_timedelta(clocks.to_pandas()).dt.total_seconds().to_numpy(copy=True)
 
 
@@ -30,7 +30,7 @@ def read_dates(cells: Cells, order: str | None, notes: list[str]) -> Any:
     """Read the cells that are dates, and leave NaT for the others."""
     if matches(cells, rf".*:\d\d(?:\.\d+)?{_ZONE}").any():
         notes.append("times with a time zone were changed to UTC")
-    encoded = blank(cells, pa.array(~matches(cells, DATE))).dictionary_encode()
+    encoded = only(cells, matches(cells, DATE)).dictionary_encode()
     # With the year in front, a date that is impossible in this order cannot be read in the other.
     text = encoded.dictionary
     for pattern, replacement in (
@@ -53,7 +53,7 @@ def parse_dates(texts: pd.Series, form: str) -> np.ndarray[Any, Any]:
 
 def find_order(name: str, cells: Cells, rows: Indices, otherwise: str | None) -> str:
     """Whether the day or the month comes first in the cells that end in their year."""
-    cells = blank(cells, pa.array(~matches(cells, YEAR_LAST)))
+    cells = only(cells, matches(cells, YEAR_LAST))
     parts = pc.extract_regex(cells, r"^(?P<first>\d+)\D(?P<second>\d+)").flatten()
     first, second = (pc.cast(part, pa.int8()).fill_null(0).to_numpy() for part in parts)
     day_first, month_first = first > 12, second > 12

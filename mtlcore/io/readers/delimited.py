@@ -13,9 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from mtlcore.base.errors import MOST_COLUMNS, DataError, check_size, count
-from mtlcore.io.readers.cells import Cells, is_value, to_cells
+from mtlcore.io.readers.cells import EXACT, Cells, is_value, to_cells
 from mtlcore.io.readers.grid import read_grid
-from mtlcore.io.readers.sheet_job import EXACT
 from mtlcore.io.table import SEPARATOR_NAMES, ReadOptions, Source, Written
 
 _HEAD = 2**20

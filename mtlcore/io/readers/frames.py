@@ -1,19 +1,22 @@
 """Tables whose columns come with types: DataFrames, and Parquet, SPSS, Stata and SAS files."""
 
 import codecs
+import json
 import re
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from mtlcore.base.errors import MOST_EXPANDED_BYTES, DataError, check_size
+from mtlcore.base.errors import MOST_EXPANDED_BYTES, DataError, check_expansion, check_size
 from mtlcore.io.readers.cells import as_cells, is_bytes, matches, show, text_of_bytes, tidy
-from mtlcore.io.readers.isolation import run_isolated
-from mtlcore.io.readers.parquet import parquet_to_frame
-from mtlcore.io.readers.sheet_job import write_cell
+from mtlcore.io.readers.child_process import run_isolated
+from mtlcore.io.readers.stored_values import write_cell
 from mtlcore.io.table import Column, ReadOptions, Source, guessed_encoding_note
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
@@ -43,7 +46,7 @@ def read_dataframe(frame: pd.DataFrame, kind: str = "DataFrame") -> Source:
 
 
 def read_parquet(content: bytes) -> Source:
-    return read_dataframe(parquet_to_frame(content), "Parquet")
+    return read_dataframe(_parquet_to_frame(content), "Parquet")
 
 
 def read_statistics(
@@ -51,10 +54,10 @@ def read_statistics(
 ) -> Source:
     """`kind` ends as pyreadstat's function does. A SAS `catalog` has the value labels."""
     too_large = f"The {kind} file is damaged, or expands past the limit. Save it again."
-    job, memory = "statistics_job.write_table", 2 * len(content) + 6 * MOST_EXPANDED_BYTES
+    job, memory = "spss_stata_sas_job.write_table", 2 * len(content) + 6 * MOST_EXPANDED_BYTES
     encoding = None if kind == "SPSS por" else options.encoding
     arguments = kind.split()[1], len(content), encoding
-    frames = [parquet_to_frame(run_isolated(job, content + catalog, arguments, memory, too_large))]
+    frames = [_parquet_to_frame(run_isolated(job, content + catalog, arguments, memory, too_large))]
     declared = frames[0].attrs.pop("mtlcore")
     source = read_dataframe(frames.pop(), kind)
     for column in source.columns:
@@ -116,12 +119,9 @@ def series_column(name: str, series: pd.Series, notes: list[str]) -> Column:
         )
         column.values = tidy(column.given)
     else:
-        text = (
-            series
-            if series.dtype == "str"
-            else series.astype(object).map(_write, na_action="ignore")
-        )
-        column.values, column.untyped = tidy(pa.array(text, pa.string(), from_pandas=True)), True
+        if series.dtype != "str":
+            series = series.astype(object).map(_write, na_action="ignore")
+        column.values, column.untyped = tidy(pa.array(series, pa.string(), from_pandas=True)), True
     return column
 
 
@@ -134,3 +134,80 @@ def _write(item: object) -> str:
     item = float(str(item)) if isinstance(item, np.floating) else item
     text = item.isoformat() if isinstance(item, datetime) else write_cell(item)
     return text.encode(errors="replace").decode()
+
+
+def _parquet_to_frame(content: bytes) -> pd.DataFrame:
+    """Lists, records and raw bytes keep their Arrow types."""
+    _check_parquet_limits(content)
+    how = {"pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    table = pq.ParquetFile(pa.BufferReader(content), **how).read(use_threads=False)
+    table.validate(full=True)
+    for place, field in enumerate(table.schema):
+        if (column := _plain(table[place])).type != field.type:
+            table = table.set_column(place, field.name, column)
+    if saved := table.schema.pandas_metadata:
+        # pandas would restore the Arrow types that it saved, or fail on those it cannot name.
+        for entry in saved["columns"]:
+            if str(entry["numpy_type"]).endswith("[pyarrow]"):
+                entry["numpy_type"] = "object"
+        table = table.replace_schema_metadata(
+            table.schema.metadata | {b"pandas": json.dumps(saved)}
+        )
+    as_given = {"integer_object_nulls": True, "date_as_object": False, "types_mapper": _kept_type}
+    return table.to_pandas(split_blocks=True, self_destruct=True, **as_given)
+
+
+def _plain(column: Any) -> Any:
+    kind = column.type
+    if kind == pa.uuid():
+        return pa.array([each and str(each) for each in column.to_pylist()], pa.string())
+    if isinstance(kind, pa.BaseExtensionType) and not kind.extension_name.startswith("pandas."):
+        stored = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
+        return _plain(stored.cast(pa.bool_()) if kind == pa.bool8() else stored)
+    if pa.types.is_dictionary(kind) and is_bytes(kind.value_type):
+        return _plain(column.cast(kind.value_type))
+    if pa.types.is_time(kind):
+        # Python's own times have no nanoseconds.
+        ticks = column.cast(pa.int32() if pa.types.is_time32(kind) else pa.int64())
+        return ticks.cast(pa.int64()).cast(pa.duration(kind.unit))
+    if is_bytes(kind) and (text := text_of_bytes(column)) is not None:
+        return text
+    return column
+
+
+def _kept_type(kind: Any) -> Any:
+    return pd.ArrowDtype(kind) if pa.types.is_nested(kind) or is_bytes(kind) else None
+
+
+def _check_parquet_limits(content: bytes) -> None:
+    metadata = pq.read_metadata(pa.BufferReader(content))
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    schema, leaves = metadata.schema.to_arrow_schema(), list(metadata.schema)
+    check_size(max(metadata.num_rows, sum(group.num_rows for group in groups)), len(schema))
+    check_expansion(sum(group.total_byte_size for group in groups))
+    # A long value that is stored once may stand in every row, and a list may repeat one endlessly.
+    size = sum(
+        group.column(place).num_values * max(leaf.length, 4)
+        for place, leaf in enumerate(leaves)
+        if leaf.max_repetition_level or leaf.length > 8
+        for group in groups
+    )
+    check_expansion(size)
+    if texts := [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]:
+        how = {"read_dictionary": texts, "pre_buffer": False, "arrow_extensions_enabled": False}
+        file = pq.ParquetFile(pa.BufferReader(content), **how)
+        for group in range(len(groups)):
+            table = file.read_row_group(group, texts, use_threads=False)
+            table.validate(full=True)
+            size += sum(_expanded_size(chunk) for column in table for chunk in column.chunks)
+            check_expansion(size)
+
+
+def _expanded_size(array: Any) -> int:
+    if isinstance(array, pa.DictionaryArray):
+        return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if isinstance(array, pa.StructArray):
+        return sum(map(_expanded_size, array.flatten()))
+    if isinstance(array, pa.ExtensionArray):
+        return _expanded_size(array.storage)
+    return _expanded_size(array.values) if pa.types.is_nested(array.type) else array.nbytes

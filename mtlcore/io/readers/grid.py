@@ -1,17 +1,28 @@
 """Cutting the table out of a grid of text, which also holds titles, blanks and totals."""
 
 import re
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, islice, pairwise
+from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
-from mtlcore.base.arrays import Indices, Mask
+from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import DataError, count
-from mtlcore.io.readers import summaries
-from mtlcore.io.readers.cells import Cells, as_mask, is_value, is_word, show, tidy
-from mtlcore.io.readers.sheet_job import EXACT
+from mtlcore.io.readers.cells import (
+    EXACT,
+    Cells,
+    as_mask,
+    is_one_of,
+    is_value,
+    is_word,
+    matches,
+    show,
+    tidy,
+)
+from mtlcore.io.readers.numbers import take_apart
 from mtlcore.io.readers.units import unit_in_row
 from mtlcore.io.table import Column, ReadOptions, Source, Written
 
@@ -24,55 +35,51 @@ def read_grid(
     grid: list[Cells], written: Written, options: ReadOptions, notes: list[str]
 ) -> Source:
     """Find the table in columns of raw text. Empties `grid`, so that each can be freed."""
-    rows = np.arange(1, len(grid[0]) + 1)
-    filled = np.zeros(len(rows), dtype=bool)
-    for place in range(len(grid)):
+    width, filled = len(grid), np.zeros(len(grid[0]), dtype=bool)
+    for place in range(width):
         grid[place] = tidy(grid[place])
         filled |= as_mask(grid[place].is_valid())
     if not filled.any():
         raise DataError("The table is empty.")
-    width = len(grid)
     used = [place for place, cells in enumerate(grid) if cells.null_count < len(cells)]
     grid[:] = [grid[place] for place in used]
 
-    keep = filled.copy()
+    places = np.flatnonzero(filled)
     if options.header:
-        if options.header not in rows[keep]:
+        if options.header not in places + 1:
             raise DataError(f"Row {options.header} is empty. Change the option 'header'.")
-        keep &= rows >= options.header
-    places = np.flatnonzero(keep)[: max(60, min(200, 20_000 // len(grid)))]
-    head = _rows_at(grid, places)
-    header, first_data = _find_top(head, rows[places].tolist(), options.header)
+        places = places[places + 1 >= options.header]
+    top = places[: max(60, min(200, 20_000 // len(grid)))]
+    head, numbers = _rows_at(grid, top), (top + 1).tolist()
+    valued = _value_columns(head)
+    header, first_data = _find_top(head, numbers, valued, options.header)
     names: Row = [None] * len(grid) if header is None else head[header]
-    start = places[first_data if header is None else header]
-    details = {"header row": "none" if header is None else str(rows[start])}
+    start = int(top[first_data if header is None else header])
     if len(titles := np.flatnonzero(filled[:start])):
-        first = _describe(_rows_at(grid, titles[:1])[0])
+        first = show(_label_of(_rows_at(grid, titles[:1])[0])[1])
         notes.append(f"Left out {count(len(titles), 'row')} above the table, from {first} on.")
-    keep[:start] = False
+    keep = np.zeros_like(filled)
+    keep[places[first_data:]] = True
     if header is None:
         notes.append("The table has no header, so its columns are numbered.")
     else:
-        keep[start] = False
         if options.header is None and 2 * sum(map(is_value, names)) > len(names):
             notes.append(
-                f"Row {rows[start]} is mostly numbers, and was read as the names. "
+                f"Row {start + 1} is mostly numbers, and was read as the names. "
                 "If it is data, set the option 'header' to 0."
             )
         for extra in range(header + 1, first_data):
-            keep[places[extra]] = False
-            shown = _describe(head[extra])
-            notes.append(f"Row {rows[places[extra]]} holds units or labels, not data ({shown}).")
+            shown = show(_label_of(head[extra])[1])
+            notes.append(f"Row {numbers[extra]} holds units or labels, not data ({shown}).")
         _drop_repeated_headers(grid, names, keep, notes)
-        if _spans(head, header, _value_columns(head)):
+        if _spans(head, header, valued):
             names = _join_names(names, head[header + 1])
-    _drop_footer(grid, rows, keep, _value_columns(head), notes)
-    _drop_subtotals(grid, rows, keep, _value_columns(head), notes)
-    if n_blank := int((~filled[start : rows[filled][-1]]).sum()):
+    _drop_footer(grid, keep, valued, notes)
+    _drop_subtotals(grid, keep, valued, notes)
+    if n_blank := int((~filled[start : places[-1]]).sum()):
         notes.append(f"Left out {count(n_blank, 'blank row')}.")
 
-    columns = []
-    kept = np.flatnonzero(keep)
+    columns, kept = [], np.flatnonzero(keep)
     if len(kept) == 0:
         raise DataError("The table has column names but no rows.")
     in_one_run = kept[-1] - kept[0] + 1 == len(kept)
@@ -86,17 +93,9 @@ def read_grid(
             columns.append(Column(name, cells, True, place=place, unit=unit_in_row(unit)))
     if columns and len(columns) < width:
         notes.append(f"Left out {count(width - len(columns), 'blank column')}.")
-    written = replace(written, rows=kept, header=None if header is None else int(start))
-    return Source(columns, details, notes, rows=rows[keep], written=written)
-
-
-def _rows_at(grid: list[Cells], places: Indices) -> list[Row]:
-    columns = [cells.take(places).to_pylist() for cells in grid]
-    return [list(row) for row in zip(*columns, strict=True)]
-
-
-def _describe(row: Row) -> str:
-    return show(_label(row)[1])
+    details = {"header row": "none" if header is None else str(start + 1)}
+    written = replace(written, rows=kept, header=None if header is None else start)
+    return Source(columns, details, notes, written=written)
 
 
 def _drop_repeated_headers(grid: list[Cells], names: Row, keep: Mask, notes: list[str]) -> None:
@@ -106,91 +105,10 @@ def _drop_repeated_headers(grid: list[Cells], names: Row, keep: Mask, notes: lis
     repeats = keep.copy()
     for cells, name in zip(grid, names, strict=True):
         if name is not None and repeats.any():
-            repeats &= as_mask(pc.equal(cells, name))
+            repeats &= is_one_of(cells, [name])
     if repeats.any():
         keep &= ~repeats
         notes.append(f"Left out {count(int(repeats.sum()), 'repeat')} of the header.")
-
-
-def _drop_footer(
-    grid: list[Cells], rows: Indices, keep: Mask, valued: list[int], notes: list[str]
-) -> None:
-    """Drop the summaries and remarks below the data."""
-    places = np.flatnonzero(keep)[-30:]
-    tail = _rows_at(grid, places)
-    alone = [len(row) - row.count(None) == 1 < len(row) for row in tail]
-    footer: list[tuple[int, bool]] = []
-    for i in range(len(tail) - 1, 0, -1):
-        column, label = _label(tail[i])
-        block = max((j for j in range(i + 1) if not alone[j]), default=i)
-        apart = rows[places[i]] - rows[places[block]] > i - block
-        # A row of data may have only its name filled, or be a stray word and gaps.
-        remark = alone[i] and is_word(label) and (apart or (column in valued and " " in label))
-        if not (remark or _may_be_summary(tail[i], grid, valued)):
-            break
-        footer.insert(0, (i, remark))
-    else:
-        if tail and summaries.is_statistic(_label(tail[0])[1]):
-            return  # The statistics are the table.
-    # The last rows of data may be called Max or SD, so the footer starts where that is ruled out.
-    while footer:
-        i, remark = footer[0]
-        is_set_off = i > 1 and places[i] - places[i - 1] > places[i - 1] - places[i - 2]
-        if remark or _is_summary(grid, keep, places[i], valued, is_set_off, len(footer) > 1):
-            break
-        del footer[0]
-    for i, remark in footer:
-        keep[places[i]] = False
-        kind = "a remark" if remark else "a summary"
-        notes.append(
-            f"Left out row {rows[places[i]]}, {kind} below the data ({_describe(tail[i])})."
-        )
-
-
-def _drop_subtotals(
-    grid: list[Cells], rows: Indices, keep: Mask, valued: list[int], notes: list[str]
-) -> None:
-    """Their label is in the first column, or in the first that holds words."""
-    for column in sorted({0, next((j for j in range(len(grid)) if j not in valued), 0)}):
-        kept = np.flatnonzero(keep)
-        labels, numbers = grid[column].take(kept), (grid[j].take(kept) for j in valued)
-        if found := summaries.find_subtotals(labels, numbers):
-            keep[kept[found]] = False
-            notes.append(
-                f"Left out {count(len(found), 'row')} of subtotals, from row "
-                f"{rows[kept[found[0]]]} on ({show(labels[found[0]].as_py())})."
-            )
-
-
-def _label(row: Row) -> tuple[int, str]:
-    return next((place, cell) for place, cell in enumerate(row) if cell is not None)
-
-
-def _may_be_summary(row: Row, grid: list[Cells], valued: list[int]) -> bool:
-    column, label = _label(row)
-    if not summaries.is_statistic(label):
-        return False
-    # A label that recurs is a category, though Max may be a person as well as a summary.
-    n_uses = pc.sum(pc.equal(grid[column], label)).as_py()
-    if summaries.is_total(label):
-        return bool(n_uses == 1)
-    words = [cell for j, cell in enumerate(row) if j != column and j not in valued]
-    return n_uses <= (1 if summaries.is_certain(label) else 2) and not any(map(is_word, words))
-
-
-def _is_summary(
-    grid: list[Cells], keep: Mask, place: int, valued: list[int], is_set_off: bool, has_more: bool
-) -> bool:
-    """`is_set_off` says that a blank row is above it, and `has_more` that more follows."""
-    row = _rows_at(grid, np.array([place]))[0]
-    column, label = _label(row)
-    if summaries.is_certain(label) or column in valued or (is_set_off and has_more):
-        return True
-    if label.lower().startswith("average") and None in row:
-        return True
-    upto = np.flatnonzero(keep[: place + 1])
-    holds = summaries.holds_statistic(label, (grid[j].take(upto) for j in valued if row[j]))
-    return is_set_off if holds is None else holds
 
 
 def _value_columns(rows: list[Row]) -> list[int]:
@@ -203,11 +121,12 @@ def _value_columns(rows: list[Row]) -> list[int]:
     ]
 
 
-def _find_top(rows: list[Row], numbers: list[int], given: int | None) -> tuple[int | None, int]:
+def _find_top(
+    rows: list[Row], numbers: list[int], valued: list[int], given: int | None
+) -> tuple[int | None, int]:
     """The places of the names and of the first data. `numbers` count the rows in the file."""
     if given == 0:
         return None, 0
-    valued = _value_columns(rows)
     if given is not None:
         first = numbers.index(given)
     elif spanning := [place for place in range(5) if _spans(rows, place, valued)]:
@@ -356,3 +275,167 @@ def _is_header(row: Row, below: list[Row], valued: list[int], number: int) -> bo
 def _is_far(name: int, cells: list[int]) -> bool:
     spread = max(cells) - min(cells) + 1
     return not min(cells) - spread <= name <= max(cells) + spread
+
+
+def _rows_at(grid: list[Cells], places: Indices) -> list[Row]:
+    columns = [cells.take(places).to_pylist() for cells in grid]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _label_of(row: Row) -> tuple[int, str]:
+    """The place and the text of the first cell that is not empty."""
+    return next((place, cell) for place, cell in enumerate(row) if cell is not None)
+
+
+# The labels of summary rows, as `_is_any` strips them.
+_TOTAL = "(grand|sub)?totals?|sum|summe|gesamt|totale|totaal|合计|合計|итого"
+_MEAN = "means?|avg|mittelwert|moyenne|promedio|平均值?|среднее"
+_DEVIATION = "(std?|standard)dev(iation|s|p)?|standardabweichung|[eé]carttype"
+_ERROR = "(std?|standard)err(or)?(of(the)?mean)?"
+_WITH_SPREAD = "(mean|median|average)(sd|sem?|std|iqr|range)"
+# No row of data is called so.
+_CERTAIN = f"{_TOTAL}|{_MEAN}|{_DEVIATION}|{_ERROR}|{_WITH_SPREAD}|median|variance"
+
+
+def _deviation(values: Floats) -> Any:
+    return values.std(ddof=1)
+
+
+# What a label promises, and by what share of the column's spread and of itself it may be off.
+# The statistics may have been worked out before some cells were emptied.
+_STATISTICS: dict[str, tuple[Callable[[Floats], Any], float, float]] = {
+    "min(imum)?|lowest": (np.min, 0, 0),
+    "max(imum)?|highest": (np.max, 0, 0),
+    "n|count|anzahl|(valid|total)n|n(valid|obs)": (len, 0, 0),
+    "average|media|overall|all": (np.mean, 0.1, 0),
+    "sd|std": (_deviation, 0, 0.1),
+    "sem?": (lambda values: _deviation(values) / len(values) ** 0.5, 0, 0.1),
+    "var": (lambda values: values.var(ddof=1), 0, 0.2),
+    "range": (np.ptp, 0, 0),
+    "q1|25%": (lambda values: np.quantile(values, 0.25), 0.1, 0),
+    "q2|50%": (np.median, 0.1, 0),
+    "q3|75%": (lambda values: np.quantile(values, 0.75), 0.1, 0),
+}
+_OTHERS = r"%?(cv|rsd)%?|iqr|mode|skew(ness)?|kurtosis|missing|(\d\d%)?ci(\d\d%?)?|geomean"
+_ANY = "|".join([_CERTAIN, *_STATISTICS, _OTHERS])
+_MOST_COLUMNS_CHECKED = 12
+
+
+def _drop_footer(grid: list[Cells], keep: Mask, valued: list[int], notes: list[str]) -> None:
+    """Take the last summaries and remarks out of `keep`. The `valued` columns have numbers."""
+    places = np.flatnonzero(keep)[-30:]
+    tail = _rows_at(grid, places)
+    alone = [len(row) - row.count(None) == 1 < len(row) for row in tail]
+    footer: list[tuple[int, bool]] = []
+    for i in range(len(tail) - 1, 0, -1):
+        column, label = _label_of(tail[i])
+        block = max((j for j in range(i + 1) if not alone[j]), default=i)
+        apart = places[i] - places[block] > i - block
+        # A row of data may have only its name filled, or be a stray word and gaps.
+        remark = alone[i] and is_word(label) and (apart or (column in valued and " " in label))
+        if not (remark or _may_be_summary(tail[i], grid, valued)):
+            break
+        footer.insert(0, (i, remark))
+    else:
+        if tail and _is_any(_ANY, _label_of(tail[0])[1]):
+            return  # The statistics are the table.
+
+    def is_summary(i: int) -> bool:
+        column, label = _label_of(row := tail[i])
+        is_set_off = i > 1 and places[i] - places[i - 1] > places[i - 1] - places[i - 2]
+        if _is_any(_CERTAIN, label) or column in valued or (is_set_off and i < len(tail) - 1):
+            return True
+        if label.lower().startswith("average") and None in row:
+            return True
+        upto = np.flatnonzero(keep[: places[i] + 1])
+        holds = _holds_statistic(label, (grid[j].take(upto) for j in valued if row[j]))
+        return is_set_off if holds is None else holds
+
+    # The last rows of data may be called Max or SD, so the footer starts where that is ruled out.
+    for i, remark in dropwhile(lambda each: not (each[1] or is_summary(each[0])), footer):
+        keep[places[i]] = False
+        kind, label = "a remark" if remark else "a summary", show(_label_of(tail[i])[1])
+        notes.append(f"Left out row {places[i] + 1}, {kind} below the data ({label}).")
+
+
+def _may_be_summary(row: Row, grid: list[Cells], valued: list[int]) -> bool:
+    column, label = _label_of(row)
+    if not _is_any(_ANY, label):
+        return False
+    # A label that recurs is a category, though Max may be a person as well as a summary.
+    n_uses = int(is_one_of(grid[column], [label]).sum())
+    if _is_any(_TOTAL, label):
+        return n_uses == 1
+    words = [cell for j, cell in enumerate(row) if j != column and j not in valued]
+    return n_uses <= (1 if _is_any(_CERTAIN, label) else 2) and not any(map(is_word, words))
+
+
+def _holds_statistic(label: str, columns: Iterable[Cells]) -> bool | None:
+    """Whether these columns end in what the label says of them. None if that cannot be checked."""
+    pattern = next((each for each in _STATISTICS if _is_any(each, label)), None)
+    if pattern is None:
+        return None
+    statistic, of_spread, of_itself = _STATISTICS[pattern]
+    verdicts = []
+    for cells in islice(columns, _MOST_COLUMNS_CHECKED):
+        column = _as_floats(cells)
+        stated, values = column[-1], column[:-1][np.isfinite(column[:-1])]
+        # Half the rows have the maximum of a yes/no column.
+        if not np.isfinite(stated) or len(np.unique(values)) < 3:
+            continue
+        true = statistic(values)
+        is_near = abs(stated - true) <= of_spread * values.std() + of_itself * abs(true)
+        is_near |= np.isclose([round(true, digits) for digits in range(7)], stated, 1e-6, 0).any()
+        # What stood in a column's gaps may have been its extreme.
+        is_beyond = stated < true if statistic is np.min else stated > true
+        if is_near or not (is_beyond and not of_spread + of_itself and np.isnan(column).any()):
+            verdicts.append(is_near)
+    return bool(np.mean(verdicts) >= 0.75) if verdicts else None
+
+
+def _drop_subtotals(grid: list[Cells], keep: Mask, valued: list[int], notes: list[str]) -> None:
+    """Their label is in the first column, or in the first that holds words."""
+    for column in sorted({0, next((j for j in range(len(grid)) if j not in valued), 0)}):
+        kept = np.flatnonzero(keep)
+        labels = grid[column].take(kept)
+        if found := _find_subtotals(labels, (grid[j].take(kept) for j in valued)):
+            keep[kept[found]] = False
+            notes.append(
+                f"Left out {count(len(found), 'row')} of subtotals, from row "
+                f"{kept[found[0]] + 1} on ({show(labels[found[0]].as_py())})."
+            )
+
+
+def _find_subtotals(labels: Cells, columns: Iterable[Cells]) -> list[int]:
+    """The rows such as 'Block 1 total' whose numbers are the sums since the last such row."""
+    named = np.flatnonzero(matches(labels, r"(?i:(?:.* )?(?:sub[ -]?)?total\b.*)"))
+    texts = labels.take(named).to_pylist()
+    # A plain 'Total' that recurs is a category, as in a long table of regions.
+    uses = Counter(texts)
+    named = named[[uses[text] == 1 or "sub" in text.lower() for text in texts]]
+    values = (
+        [_as_floats(cells) for cells in islice(columns, _MOST_COLUMNS_CHECKED)]
+        if len(named)
+        else []
+    )
+    found = []
+    for above, row in pairwise([-1, *named.tolist()]):
+        agree = [
+            np.isclose(column[row], np.nansum(column[above + 1 : row]), rtol=1e-3, atol=0)
+            for column in values
+            if np.isfinite(column[row]) and column[row] != 0
+        ]
+        found += [row] * bool(row - above > 2 and agree and np.mean(agree) >= 0.5)
+    return found
+
+
+def _as_floats(cells: Cells) -> Floats:
+    spelled = take_apart(cells)
+    typed = spelled.values("," if spelled.shows(",") else ".", spelled.is_number())
+    return np.where(np.isnan(typed), spelled.certain, typed)
+
+
+def _is_any(pattern: str, label: str) -> bool:
+    """As in 'Std. Dev.', 'Mean ± SD' and 'Mean (n = 12):'."""
+    bare = re.sub(r"[(,]? ?\bn ?= ?\d+|[^\w%]|_", "", label.lower())
+    return re.fullmatch(pattern, bare) is not None

@@ -37,10 +37,6 @@ class _UndecidedError(DataError):
     """A column does not show its decimal mark, though the other columns may."""
 
 
-class _OtherUnitError(DataError):
-    """New rows have another unit than the training rows, which no role of the column excuses."""
-
-
 def infer_types(
     source: Source, options: ReadOptions, training: Any = None, earlier: Found | None = None
 ) -> Reading:
@@ -150,7 +146,7 @@ class _Typing:
         declared, values = [*self.options.missing_in(name), *column.missing], column.values
         self.codes = _as_numbers(declared, column.precision)
         if not isinstance(values, np.ndarray):
-            values = self._blank(values, pc.is_in(values, text.to_cells(declared)))
+            values = self._blank(values, text.is_one_of(values, declared))
             if (column.untyped or self.is_forced) and name not in self.options.as_text:
                 values = self._read_cells(values if column.untyped else text.tidy(values), is_text)
         if isinstance(values, np.ndarray):
@@ -167,7 +163,7 @@ class _Typing:
                 cells = text.as_cells(column.given if is_clock else values)
                 values = pd.array(blank(cells, pd.isna(values)), "str")
             elif values.dtype.kind == "f" and self.trained is not None:
-                self._check_unit(values)
+                units.check_like_training(name, values, self.unit, self.trained, self.trained_unit)
             column.values = values
         elif not self.is_undecided:
             is_verbatim = name in self.options.as_text or ID_NAME.fullmatch(name)
@@ -176,8 +172,8 @@ class _Typing:
     def _cite(self, cells: Cells, where: Mask, most: int = 1) -> str:
         return text.cite(cells, where, self.file.rows, most)
 
-    def _blank(self, values: Any, where: Any, given: Any = None) -> Any:
-        if not (where := np.asarray(where)).any():
+    def _blank(self, values: Any, where: Mask, given: Any = None) -> Any:
+        if not where.any():
             return values
         cited = self._cite(text.as_cells(values if given is None else given), where)
         self.notes.append(f"a gap stands for the code {cited}")
@@ -187,59 +183,29 @@ class _Typing:
 
     def _without(self, cells: Cells, words: list[str]) -> Cells:
         self.missing = words
-        return blank(cells, pc.is_in(cells, text.to_cells(words))) if words else cells
+        return blank(cells, text.is_one_of(cells, words)) if words else cells
 
     def _read_cells(self, cells: Cells, is_text: bool) -> Any:
         n_notes = len(self.notes)
         try:
             if not is_text and (values := self._read_values(cells)) is not None:
                 return values
-        except _OtherUnitError:
+        except units.OtherUnitError:
             raise
         except DataError as problem:
             self.is_undecided = isinstance(problem, _UndecidedError) and self.file_marks is None
             self.problem = str(problem)
         self.notes, self.marks, self.unread = self.notes[:n_notes], set(), None
-        trained = (
-            text.to_cells([])
-            if self.trained is None
-            else text.as_cells(self.trained.drop_duplicates())
-        )
-        return self._without(cells, text.gaps_among_words(self.name, cells, trained))
-
-    def _check_unit(self, values: Floats) -> None:
-        """Refuse new rows whose numbers do not mean what those of the training rows did."""
-        now, then = self.unit, self.trained_unit
-        if now and then and units.unit_key(now) != units.unit_key(then):
-            raise self._other_unit(show(now))
-        trained = self.trained.to_numpy() if self.trained.dtype == float else np.zeros(0)
-        if now == "%" and not then and units.is_hundredfold(trained, values):
-            raise _OtherUnitError(
-                f"Column {show(self.name)} has '%' in the new rows, where 7% counts as 0.07, but "
-                "had larger numbers without it in the training data. Take the '%' off."
-            )
-        if then == "%" and not now and units.is_hundredfold(values, trained):
-            raise _OtherUnitError(
-                f"Column {show(self.name)} had '%' in the training data, where 7% counts as 0.07, "
-                "but has larger numbers without it in the new rows. Add the '%', or divide by 100."
-            )
-
-    def _other_unit(self, unit: str) -> DataError:
-        trained = show(self.trained_unit)
-        return _OtherUnitError(
-            f"Column {show(self.name)} is in {unit} in the new rows, but was in {trained} in the "
-            f"training data. Convert it to {trained}."
-        )
+        trained = np.zeros(0) if self.trained is None else self.trained.drop_duplicates()
+        return self._without(cells, text.gaps_among_words(self.name, cells, text.as_cells(trained)))
 
     def _check_one_unit(
         self, cells: Cells, spelled: numbers.Spelled, unit: str, good: Mask
     ) -> None:
-        def first(where: Mask) -> str:
-            return f"{show(spelled.units.filter(where)[0].as_py())} ({self._cite(cells, where)})"
-
-        if self.trained_unit and (others := spelled.in_other_unit(self.trained_unit)).any():
-            raise self._other_unit(first(others))
-        others = spelled.in_other_unit(unit)
+        if self.trained_unit and (others := units.in_other_unit(spelled, self.trained_unit)).any():
+            cited = units.cite_unit(spelled, cells, others, self.file.rows)
+            raise units.other_unit_error(self.name, cited, self.trained_unit)
+        others = units.in_other_unit(spelled, unit)
         if not unit or not others.any() or self.is_forced or ID_NAME.fullmatch(self.name):
             return
         # A few doses such as 500 mg and 1 g are categories, and 12 High St is an address.
@@ -249,9 +215,10 @@ class _Typing:
             and len(cells.unique()) > min(_MOST_CATEGORIES, len(cells) / 2)
         )
         if not _are_few(others, good) and (is_measured or _mostly(cells, good)):
+            cited = units.cite_unit(spelled, cells, others, self.file.rows)
             raise DataError(
                 f"Column {show(self.name)} mixes numbers in {show(unit)} with numbers in "
-                f"{first(others)}. Convert them to one unit, or name the column under 'as text'."
+                f"{cited}. Convert them to one unit, or name the column under 'as text'."
             )
 
     def _read_values(self, cells: Cells) -> Any:
@@ -345,7 +312,7 @@ class _Typing:
         if not is_forced and not matches(cells, r"\PL*(?:[A-Z]{1,3}\PL*)?\p{Nd}.*").any():
             return None
         spelled = numbers.take_apart(cells)
-        unit, good = numbers.common_unit(spelled)
+        unit, good = units.common_unit(spelled)
         self._check_one_unit(cells, spelled, unit, good)
         if mark := self.options.decimal:
             good = good & (spelled.fits[mark] | ~np.isnan(spelled.certain))

@@ -1,6 +1,5 @@
 """Numbers as people write them: 1.234,5 and $12 and (3.5) and 40 %."""
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Floats, Mask
-from mtlcore.io.readers.cells import EXACT, UNDER_LIMIT, Cells, as_mask, blank, matches
-from mtlcore.io.readers.units import unit_key
+from mtlcore.io.readers.cells import EXACT, UNDER_LIMIT, Cells, as_mask, blank, matches, only
 
 SAMPLE = 1000
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
@@ -19,10 +17,10 @@ _WITH_MARK = {
     + _EXPONENT,
     ",": r"(?:(?:\d+|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d+)?|,\d+)" + _EXPONENT,
 }
-_CURRENCY = r"(?:US|R|A|C)?\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) "
+CURRENCY = r"(?:US|R|A|C)?\p{Sc}|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD) "
 _SHORT_UNITS = "kg|mg|g|km|cm|mm|m|ml|ms|s|h|kWh|kW|lbs?|oz|ft|mi|min|mph|mL"
 _PARTS = (
-    rf"^(?P<sign>[-+]?) ?(?P<before>(?:{_CURRENCY})?) ?(?P<late_sign>-?)"
+    rf"^(?P<sign>[-+]?) ?(?P<before>(?:{CURRENCY})?) ?(?P<late_sign>-?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?{_EXPONENT})(?P<last_sign>-?)"
     rf"(?P<after> ?(?:%|\p{{Sc}}|°[CF]?|{_SHORT_UNITS})| \pL[\pL/.]{{0,7}}[23]?|)$"
 )
@@ -50,14 +48,8 @@ class Spelled(NamedTuple):
     def is_number(self) -> Mask:
         return self.fits["."] | self.fits[","] | ~np.isnan(self.certain)
 
-    def in_other_unit(self, unit: str) -> Mask:
-        """The numbers that have a unit, and not this one."""
-        written = self.units.unique().drop_null().to_pylist()
-        others = [each for each in written if each and unit_key(each) != unit_key(unit)]
-        return self.is_number() & as_mask(pc.is_in(self.units, pa.array(others, pa.string())))
-
     def values(self, mark: str, where: Mask) -> Floats:
-        digits = blank(self.digits, pa.array(~(where & self.fits[mark])))
+        digits = only(self.digits, where & self.fits[mark])
         digits = pc.replace_substring_regex(digits, f"[{other_mark(mark)} ']", "")
         digits = pc.replace_substring(digits, ",", ".")
         percent = as_mask(pc.equal(self.units, "%"))
@@ -158,9 +150,9 @@ def take_apart(cells: Cells) -> Spelled:
             text = pc.replace_substring(text, typographic, plain)
     # Capturing the parts is slow, so the cells that have only digits go round it.
     is_bare = matches(text, r"-?\d[\d.,]*")
-    bare, text = text, blank(text, pa.array(is_bare))
+    bare, text = text, only(text, ~is_bare)
     is_certain = matches(text, rf"{EXACT}-?[\d.]+{_EXPONENT}|{EXACT}?[-+]?(?i:inf|infinity)")
-    certain = cast(blank(pc.utf8_ltrim(text, EXACT + "+"), pa.array(~is_certain)))
+    certain = cast(only(pc.utf8_ltrim(text, EXACT + "+"), is_certain))
     text = pc.replace_substring_regex(text, r"^\((.+)\)$", r"-\1")
     parts = pc.extract_regex(text, _PARTS)
     sign, before, late_sign, digits, last_sign, after = parts.flatten()
@@ -171,26 +163,3 @@ def take_apart(cells: Cells) -> Spelled:
     negative = as_mask(pc.equal(signs, "-")) | (is_bare & as_mask(pc.starts_with(bare, "-")))
     fits = {mark: matches(digits, pattern) for mark, pattern in _WITH_MARK.items()}
     return Spelled(digits, negative, units, fits, certain)
-
-
-def common_unit(spelled: Spelled) -> tuple[str, Mask]:
-    """The column's unit or sign, and the numbers that agree with it: 5 g is not 5 kg."""
-    is_number = spelled.is_number()
-    units = spelled.units.fill_null("")
-    bare = as_mask(pc.equal(units, "")) & is_number
-    marked = units.filter(is_number & ~bare)
-    if len(marked) == 0:
-        return "", is_number
-    counts = {each["values"]: each["counts"] for each in pc.value_counts(marked).to_pylist()}
-    totals = Counter[str]()
-    for written, n in counts.items():
-        totals[unit_key(written)] += n
-    key, total = totals.most_common(1)[0]
-    spellings = [written for written in counts if unit_key(written) == key]
-    unit = max(spellings, key=counts.__getitem__)
-    if total <= bare.sum() and not matches(pa.array([unit]), _CURRENCY)[0]:
-        return "", bare
-    if unit == "%":
-        # Beside percentages, a bare 12 may be 12% or 1200%.
-        bare &= matches(spelled.digits, "[0.,]+")
-    return unit, is_number & (bare | as_mask(pc.is_in(units, pa.array(spellings))))

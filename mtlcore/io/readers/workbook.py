@@ -3,7 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from zipfile import ZipFile
 
@@ -15,28 +15,15 @@ from mtlcore.base.arrays import Indices
 from mtlcore.base.errors import DataError, check_expansion, quote_names
 from mtlcore.io.formulas import Formulas
 from mtlcore.io.readers.cells import Cells, as_mask
+from mtlcore.io.readers.child_process import run_isolated
 from mtlcore.io.readers.delimited import Text
 from mtlcore.io.readers.grid import read_grid
-from mtlcore.io.readers.isolation import run_isolated
-from mtlcore.io.readers.sheet_xml import Cell, Formula, address
+from mtlcore.io.readers.workbook_job import About
+from mtlcore.io.readers.workbook_xml import Cell, address
 from mtlcore.io.table import ReadOptions, Sheet, Source
 
 # Those whose own file is given back. Of the others, the table's values go into a new xlsx.
 EDITABLE = ("xlsx", "xlsm")
-
-
-@dataclass(frozen=True)
-class _About:
-    """What `sheet_job.write_sheet` says of a workbook. `first` is the first sheet with cells."""
-
-    sheets: list[str]
-    first: str
-    sheet: str
-    width: int
-    merges: list[tuple[Cell, Cell]]
-    errors: list[tuple[Cell, str]]
-    formulas: list[Formula]
-    names: dict[str, str]
 
 
 def read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: int) -> Source:
@@ -48,11 +35,12 @@ def read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: int
     memory = min(2**29 + 40 * expanded, 2**33)
     too_large = "The cells span more than the limit allows. Delete any that lie far from the table."
     arguments = kind, options.sheet
-    output = run_isolated("sheet_job.write_sheet", content, arguments, memory, too_large)
+    output = run_isolated("workbook_job.write_sheet", content, arguments, memory, too_large)
     end = output.rindex(b"\n") + 1
-    cells, about = output[:end], msgspec.json.decode(output[end:], type=_About)
-    notes = [f"Passed over sheet {about.first!r}, which has only one column."]
-    notes *= about.first != about.sheet
+    cells, about = output[:end], msgspec.json.decode(output[end:], type=About)
+    notes = []
+    if about.first != about.sheet:
+        notes.append(f"Passed over sheet {about.first!r}, which has only one column.")
     if not (kept := content * (expanded <= limits.MOST_COMPLETED_WORKBOOK_BYTES)):
         notes.append("A workbook this large comes back as completed.csv alone.")
     elif kind not in EDITABLE:
@@ -75,7 +63,9 @@ def read_workbook(content: bytes, options: ReadOptions, kind: str, expanded: int
     errors = {cell: error for cell, error in about.errors if error not in options.missing}
     anchors, fixed = _anchors(about.merges, rows), _fixed(about, errors, rows)
     source.notes += _describe(source, rows, anchors, fixed)
-    _spread_merges(source, rows, anchors)
+    for column in source.columns:
+        if column.place in anchors:
+            column.values = column.values.take(rows.searchsorted(anchors[column.place][rows]))
     source.written = replace(
         source.written,
         split=partial(_split, text, anchors),
@@ -103,7 +93,7 @@ def _anchors(merges: list[tuple[Cell, Cell]], rows: Indices) -> dict[int, Indice
     return dict(anchors)
 
 
-def _fixed(about: _About, errors: dict[Cell, str], rows: Indices) -> dict[int, Indices]:
+def _fixed(about: About, errors: dict[Cell, str], rows: Indices) -> dict[int, Indices]:
     """Formulas, error cells, and cells that a merge from their left hides."""
     fixed = defaultdict[int, list[int]](list)
     for formula in about.formulas:
@@ -130,13 +120,6 @@ def _describe(
                 "part of a merged cell is neither learned from nor filled, as in cell "
                 f"{address(valueless[0], column.place)}{more}."
             )
-
-
-def _spread_merges(source: Source, rows: Indices, anchors: dict[int, Indices]) -> None:
-    for column in source.columns:
-        if column.place in anchors:
-            shown = anchors[column.place][rows]
-            column.values = column.values.take(rows.searchsorted(shown))
 
 
 def _split(text: Text, anchors: dict[int, Indices]) -> list[Cells]:

@@ -3,10 +3,10 @@
 import io
 import posixpath
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache, cached_property
+from itertools import product
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
@@ -135,6 +135,7 @@ class Xlsx:
     def styles(self) -> str | None:
         return next(iter(self.related(self.book, "styles").values()), None)
 
+    @cached_property
     def names(self) -> dict[str, str]:
         """What each defined name, table and `table[column]` stands for, as in a formula."""
         names = dict[str, str]()
@@ -207,10 +208,8 @@ def _note_cell(
             text = shared.setdefault(formula.get("si"), text)
         elif area := formula.get("ref"):  # An array formula, whose other cells hold only values.
             first, last = corners(area)
-        for each in (
-            (r, c) for r in range(first[0], last[0] + 1) for c in range(first[1], last[1] + 1)
-        ):
-            extras.add_formula(each, text[0], each if first != last else text[1])
+        for r, c in product(range(first[0], last[0] + 1), range(first[1], last[1] + 1)):
+            extras.add_formula((r, c), text[0], (r, c) if first != last else text[1])
     if code and value and cell.get("t", "n") == "n":
         number = float(value)
         if code == ":" and 1 <= number < 60:  # Later days are real dates that show their time.
@@ -232,21 +231,18 @@ class Ods:
     """The same of an ods file, with formulas rewritten as xlsx has them."""
 
     def __init__(self, content: bytes) -> None:
-        self._names, self.sheets = dict[str, str](), dict[str, Extras]()
+        self.names, self.sheets = dict[str, str](), dict[str, Extras]()
         tags, row = (f"{_TABLE}table-row", f"{_TABLE}named-range"), 0
         with ZipFile(io.BytesIO(content)).open("content.xml") as part:
             for _, element in etree.iterparse(part, tag=tags, **_PARSING):
                 if area := element.get(f"{_TABLE}cell-range-address"):
-                    self._names[element.get(f"{_TABLE}name").casefold()] = _as_xlsx(f"[{area}]")
+                    self.names[element.get(f"{_TABLE}name").casefold()] = _as_xlsx(f"[{area}]")
                     continue
                 name = next(element.iterancestors(f"{_TABLE}table")).get(f"{_TABLE}name", "")
                 row = row if name in self.sheets else 0
                 rows = range(row, row := row + _count(element, "rows-repeated"))
                 _note_row(self.sheets.setdefault(name, Extras(name)), element, rows)
                 element.clear()
-
-    def names(self) -> dict[str, str]:
-        return self._names
 
     def has_formulas(self, sheet: str) -> bool:
         return bool(self.sheets[sheet].formulas)
@@ -256,31 +252,25 @@ class Ods:
 
 
 def _note_row(extras: Extras, element: Any, rows: range) -> None:
-    for columns, cell in _ods_cells(element):
-        first = rows[0], columns[0]
-        last = (
-            first[0] + _count(cell, "rows-spanned") - 1,
-            first[1] + _count(cell, "columns-spanned") - 1,
-        )
-        extras.merges += [(first, last)] * (first != last)
+    top, columns = rows[0], range(0)
+    for cell in element:
+        left = columns.stop
+        columns = range(left, left + _count(cell, "columns-repeated"))
+        height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
+        if (height, width) != (1, 1):
+            extras.merges.append(((top, left), (top + height - 1, left + width - 1)))
         formula, value = cell.get(f"{_TABLE}formula"), cell.get(f"{_OFFICE}value")
         if not (formula or cell.get(f"{_OFFICE}value-type")):
             continue
         extras.reach((rows[-1], columns[-1]), len(rows) * len(columns))
         shown = cell.findtext("{*}p") or ""
         is_padded = value and shown != value and shown.isdigit() and int(shown) == float(value)
-        for place in ((r, c) for r in rows for c in columns) if formula or is_padded else ():
+        for place in product(rows, columns) if formula or is_padded else ():
             if is_padded:
                 extras.shown[place] = shown
             if formula:
                 extras.add_formula(place, _as_xlsx(formula.partition("=")[2]), place)
                 extras.errors |= {place: shown} if re.match(r"#[A-Z]|Err:", shown) else {}
-
-
-def _ods_cells(row: Any) -> Iterator[tuple[range, Any]]:
-    column = 0
-    for cell in row:
-        yield range(column, column := column + _count(cell, "columns-repeated")), cell
 
 
 def _count(element: Any, what: str) -> int:

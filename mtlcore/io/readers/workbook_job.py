@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import time, timedelta
+from dataclasses import dataclass
 from typing import BinaryIO
 
 from lxml.etree import XMLSyntaxError
@@ -20,26 +20,25 @@ from python_calamine import (
 )
 
 from mtlcore.base.errors import MOST_COLUMNS, DataError, check_size, quote_names
-from mtlcore.io.readers.sheet_xml import Extras, Ods, Xlsx, address
+from mtlcore.io.readers.stored_values import EXACT, write_cell
+from mtlcore.io.readers.workbook_xml import Cell, Extras, Formula, Ods, Xlsx, address
 
-# Unicode reserves this code for a program's own use. It tells the stored number 1.234
-# from the typed text "1.234", which may mean 1234.
-EXACT = "\ufdd0"
 _MOST_SHEETS_TRIED = 10
 _MOST_BLANKS = 15_000_000
 
 
-def write_cell(value: object) -> str:
-    """A stored value as text that can travel among typed cells."""
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{EXACT}{value}"
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(abs(value).total_seconds(), 3), 60)
-        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
-        return EXACT + "-" * (value.days < 0) + clock
-    if isinstance(value, time):
-        return f"{EXACT}{value.replace(tzinfo=None)}"
-    return str(value)
+@dataclass(frozen=True)
+class About:
+    """What `write_sheet` says of a workbook. `first` is the first sheet with cells."""
+
+    sheets: list[str]
+    first: str
+    sheet: str
+    width: int
+    merges: list[tuple[Cell, Cell]]
+    errors: list[tuple[Cell, str]]
+    formulas: list[Formula]
+    names: dict[str, str]
 
 
 def write_sheet(content: bytes, output: BinaryIO, kind: str, chosen: str | None) -> None:
@@ -83,17 +82,10 @@ def write_sheet(content: bytes, output: BinaryIO, kind: str, chosen: str | None)
     for name in xml.sheets if xml else ():
         if xml and name != sheet.name and xml.has_formulas(name):
             formulas += xml.extras(name).formulas.values()
-    about = {
-        "sheets": names,
-        "first": tried[0][0].name,
-        "sheet": sheet.name,
-        "width": width,
-        "merges": extras.merges if kind == "ods" else sheet.merged_cell_ranges or [],
-        "errors": list(extras.errors.items()),
-        "formulas": formulas,
-        "names": xml.names() if xml else {},
-    }
-    json.dump(about, text)
+    merges = extras.merges if kind == "ods" else sheet.merged_cell_ranges or []
+    errors, defined = list(extras.errors.items()), xml.names if xml else {}
+    about = About(names, tried[0][0].name, sheet.name, width, merges, errors, formulas, defined)
+    json.dump(vars(about), text)
     text.detach()
 
 

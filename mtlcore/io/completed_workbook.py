@@ -17,9 +17,9 @@ from lxml import etree
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from python_calamine import CalamineWorkbook
 
-from mtlcore.io.readers.sheet_xml import Xlsx, address, column_of, corners
 from mtlcore.io.readers.workbook import EDITABLE
-from mtlcore.io.table import Fill, Reading, Sheet, outdated_formulas
+from mtlcore.io.readers.workbook_xml import Xlsx, address, column_of, corners
+from mtlcore.io.table import Fill, Reading, Sheet
 
 _COLOUR = "FFFFF2CC"
 _EXAMPLES = 200
@@ -49,7 +49,8 @@ def completed_workbook(reading: Reading, fills: list[Fill]) -> bytes:
                 if style := book.filled_style(cell.get("s"), example.get("s", "0")):
                     cell.set("s", style)
     # Without a saved result, a formula is calculated when the file is opened.
-    for (name, column), rows in (outdated := outdated_formulas(written, fills)).items():
+    outdated = written.formulas_reading({fill.place: fill.rows for fill in fills})
+    for (name, column), rows in outdated.items():
         for row in rows.tolist() if name in book.file.sheets else ():
             if (cell := book.sheet(name).find(row, column)) is not None:
                 cell[:] = cell.findall("{*}f")

@@ -15,11 +15,11 @@ from pathlib import Path
 from mtlcore.base.errors import DataError
 
 _REFUSED = 3
-# The bare package stands in for mtlcore/__init__.py, whose imports would cost seconds.
+# A bare package saves the import of mtlcore/__init__.py, and is sure to be this copy of the code.
 _START = (
     "import json, sys, types; package = sys.modules['mtlcore'] = types.ModuleType('mtlcore'); "
     "package.__path__ = [sys.argv[1]]; "
-    "from mtlcore.io.readers.isolation import serve; serve(*json.loads(sys.argv[2]))"
+    "from mtlcore.io.readers.child_process import serve; serve(*json.loads(sys.argv[2]))"
 )
 
 
