@@ -20,7 +20,7 @@ from mtlcore import export_results, load_dataset, load_model, run_study
 from mtlcore.cli import main
 from mtlcore.data.loading import open_upload
 from mtlcore.io.table import ReadOptions
-from mtlcore.results.export import prediction_files
+from mtlcore.results.predictions import prediction_files
 from mtlcore.study.model_file import model_to_bytes
 from tests.inputs import AGREEMENT, CASES, INPUTS, TRIAL
 from tests.readers.test_round_trips import seeded
@@ -129,10 +129,12 @@ def test_each_input_comes_back(name):
 
 
 def test_filled_cells_are_the_exported_predictions_rounded(tmp_path):
-    export_results(run_study({}, load_dataset(INPUTS / "dotted_ids.csv", **TRIAL)), tmp_path)
-    completed, filled, classes = (
+    run = run_study({}, load_dataset(INPUTS / "dotted_ids.csv", **TRIAL))
+    export_results(run, tmp_path)
+    filled = run.fill()
+    completed, classes = (
         pd.read_csv(tmp_path / f"{name}.csv", dtype={"sample_id": str})
-        for name in ("completed", "filled", "classes")
+        for name in ("completed", "classes")
     )
     assert completed.sample_id.equals(filled.sample_id) and "1.10" in set(filled.sample_id)
     assert (completed.height - filled.height).abs().max() <= 0.005

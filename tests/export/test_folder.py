@@ -117,10 +117,10 @@ def test_predicting_into_the_fits_folder_is_refused(has_record):
 
 
 @pytest.mark.parametrize(
-    "flags", ["filled.csv --out .", "plots.csv --predict predictions.csv --out ."]
+    "flags", ["intervals.csv --out .", "plots.csv --predict predictions.csv --out ."]
 )
 def test_overwriting_spares_the_inputs(flags):
-    plots_table(40, seed=1).to_csv("filled.csv", index=False)
+    plots_table(40, seed=1).to_csv("intervals.csv", index=False)
     plots_table(40, seed=2).to_csv("predictions.csv", index=False)
     before = contents()
     assert "an input of this run" in mtlcore(f"fit {flags} --method ridge --overwrite").stderr

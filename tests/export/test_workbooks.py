@@ -372,7 +372,7 @@ def test_an_identifier_is_in_every_file_as_it_is_shown_and_rows_join(tmp_path, c
     }
     ids = tables["completed"]["id"]
     assert ids[0] == shown
-    for name in ("predictions", "intervals", "filled", "measure_next"):
+    for name in ("predictions", "intervals", "measure_next"):
         assert len(tables[name]) and list(tables[name]["id"]) == list(ids[tables[name]["row"] - 1])
     joined = tables["completed_cells"].merge(tables["predictions"], on="row")
     assert len(joined) == len(GAPS)

@@ -52,7 +52,7 @@ def test_pounds_are_not_taken_for_kilograms(tmp_path):
 def test_new_rows_in_another_unit_are_refused(name, then, now, message):
     dataset = trained_on(table_of([then.format(n) for n in range(10, 16)], name))
     with pytest.raises(DataError, match=message):
-        read_new_rows(dataset, table_of(now, name).encode())
+        read_new_rows(dataset.schema, table_of(now, name).encode())
 
 
 @pytest.mark.parametrize(
@@ -67,15 +67,15 @@ def test_new_rows_in_another_unit_are_refused(name, then, now, message):
 )
 def test_new_rows_may_spell_their_unit_otherwise(then, now, value):
     dataset = trained_on(table_of([then.format(n) for n in range(10, 16)]))
-    assert columns(read_new_rows(dataset, table_of([now]).encode()))["v"] == [value]
+    assert columns(read_new_rows(dataset.schema, table_of([now]).encode()))["v"] == [value]
 
 
 def test_a_row_of_units_is_compared_too():
     content = "v,y\n({}),cm\n1,2\n2,5\n3,4\n"
     dataset = trained_on(content.format("kg"))
-    assert len(read_new_rows(dataset, content.format("KG").encode()).table) == 3
+    assert len(read_new_rows(dataset.schema, content.format("KG").encode()).table) == 3
     with pytest.raises(DataError, match=r"in 'lb' .* was in 'kg'"):
-        read_new_rows(dataset, content.format("lb").encode())
+        read_new_rows(dataset.schema, content.format("lb").encode())
 
 
 @pytest.mark.parametrize("forms", [["{} kg", "{} lb"], ["${}", "€{}", "£{}"]])
@@ -151,7 +151,7 @@ def test_max_stays_though_he_is_the_largest_or_stands_apart(row):
 def test_elements_and_compounds_stay_apart(tmp_path):
     run = fitted(INPUTS / "elements.csv", targets=TARGETS)
     for dataset in (run.dataset, saved(run, tmp_path).dataset):
-        new = read_new_rows(dataset, INPUTS / "elements.csv")
+        new = read_new_rows(dataset.schema, INPUTS / "elements.csv")
         for table in (dataset.table, new.table):
             assert set(table.ion) == {"Na", "K", "Ca", "Mg"}
             assert set(table.cc) == {"Co", "CO", "Ni"}
@@ -191,7 +191,7 @@ def test_words_that_look_alike_or_like_a_gap(name, cells, words):
 
 def test_new_rows_are_respelled_only_where_the_word_is_the_same():
     dataset = trained_on(table_of(["CO", "Clay", "Na"] * 3))
-    new = read_new_rows(dataset, table_of(["Co", "clay", "Na"]).encode())
+    new = read_new_rows(dataset.schema, table_of(["Co", "clay", "Na"]).encode())
     assert columns(new)["v"] == ["Co", "Clay", "Na"]
 
 

@@ -78,7 +78,7 @@ def test_the_text_is_never_held_whole(large_file, case, packing):
 def test_nor_is_that_of_new_rows_or_of_an_open_file(large_file):
     path = large_file("rows", "plain")
     dataset = load_dataset(pd.DataFrame({"a": [1, 2, 4], "b": [3, 5, 9]}), targets="b")
-    assert peak_of_refusal(lambda: read_new_rows(dataset, path), "rows") < SIZE_IN_MB / 2
+    assert peak_of_refusal(lambda: read_new_rows(dataset.schema, path), "rows") < SIZE_IN_MB / 2
     with path.open("rb") as file:
         assert peak_of_refusal(lambda: read_table(file), "rows") < SIZE_IN_MB / 2
 

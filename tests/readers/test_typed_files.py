@@ -19,7 +19,7 @@ from mtlcore.data.new_rows import read_new_rows
 from mtlcore.io.readers.spss_stata_sas_job import as_times
 from mtlcore.io.reading import read_frame
 from mtlcore.io.table import ReadOptions
-from mtlcore.results.export import prediction_files
+from mtlcore.results.predictions import prediction_files
 from mtlcore.study.model_file import model_to_bytes
 from tests.inputs import INPUTS
 from tests.readers.writers import columns, matlab5, read, written
@@ -48,7 +48,7 @@ def test_spss_durations_pass_a_day(tmp_path):
     assert completed(run)["stay"] == [f"{4 * n:02}:00:00" for n in range(40)]
     (tmp_path / "new.csv").write_text("stay,x\n156:00:00,1\n")
     model = saved(run, tmp_path)
-    assert read_new_rows(model.dataset, tmp_path / "new.csv").table.stay[0] == 156 * 3600
+    assert read_new_rows(model.dataset.schema, tmp_path / "new.csv").table.stay[0] == 156 * 3600
 
 
 def test_a_date_that_is_declared_missing_is_a_gap_in_new_rows_too(tmp_path):
@@ -56,7 +56,9 @@ def test_a_date_that_is_declared_missing_is_a_gap_in_new_rows_too(tmp_path):
     visits = run.dataset.table.visit
     assert (visits.isna().sum(), visits.min().year > 2000) == (6, True)
     assert completed(run)["visit"].count("1900-01-01") == 6
-    new = read_new_rows(saved(run, tmp_path).dataset, b"visit,x\n1900-01-01,1\n2024-01-02,1\n")
+    new = read_new_rows(
+        saved(run, tmp_path).dataset.schema, b"visit,x\n1900-01-01,1\n2024-01-02,1\n"
+    )
     assert columns(new)["visit"] == [None, datetime(2024, 1, 2)]
 
 
@@ -144,7 +146,7 @@ def test_new_rows_with_only_a_scale_s_labelled_ends_are_numbers(tmp_path):
         frame, labels = pd.DataFrame({"pain": pain, "y": [1.5, 2, 4, 3]}), {1: "none", 7: "worst"}
         pyreadstat.write_sav(frame, tmp_path / name, variable_value_labels={"pain": labels})
     dataset = load_dataset(tmp_path / "old.sav", targets="y")
-    assert columns(read_new_rows(dataset, tmp_path / "new.sav"))["pain"] == [1, 7, 7, 1]
+    assert columns(read_new_rows(dataset.schema, tmp_path / "new.sav"))["pain"] == [1, 7, 7, 1]
 
 
 def test_an_old_stata_file_asks_for_its_encoding_and_passes_it_to_new_rows():
@@ -152,7 +154,7 @@ def test_an_old_stata_file_asks_for_its_encoding_and_passes_it_to_new_rows():
     assert "set the option 'encoding'" in read(path.read_bytes()).notes[0]
     dataset = load_dataset(path, targets="x", encoding="cp1251")
     assert dataset.table.city.tolist() == ["Москва", "Казань"] * 2
-    assert read_new_rows(dataset, path).table.city.tolist() == ["Москва", "Казань"] * 2
+    assert read_new_rows(dataset.schema, path).table.city.tolist() == ["Москва", "Казань"] * 2
 
 
 @pytest.mark.parametrize(
