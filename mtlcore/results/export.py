@@ -12,7 +12,6 @@ import pandas as pd
 from mtlcore.data.loading import DataSource
 from mtlcore.io.folder import Files, OutputFolder, sha256_of
 from mtlcore.results.predictions import PREDICTION_FILES
-from mtlcore.results.predictions import prediction_files as prediction_files
 from mtlcore.results.registry import results_of
 from mtlcore.results.report import report
 from mtlcore.results.result import Export, File

@@ -57,8 +57,6 @@ def prediction_files(run: StudyRun, predictions: Predictions) -> dict[str, File]
         lambda: intervals(run.exported, predictions, run.assessment),
         "A lower and an upper end for each prediction.",
     )
-    if predictions.has_gaps:
-        files["filled.csv"] = File.csv(predictions.filled, "Labels, with predictions in the gaps.")
     if any(task.binary for task in predictions.tasks):
         files["classes.csv"] = File.csv(
             lambda: classes(run.exported, predictions, run.assessment),

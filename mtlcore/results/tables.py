@@ -9,7 +9,7 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_text, is_date, is_number
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.kinds import ColumnKind
+from mtlcore.data.kinds.interface import ColumnKind
 from mtlcore.data.roles import Roles
 
 # A spreadsheet runs text that starts like this as a formula, unless it is just a number.

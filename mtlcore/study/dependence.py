@@ -25,7 +25,7 @@ from mtlcore.structure.graph import (
     align_embedding,
     cluster_order,
     cluster_tasks,
-    drawn_embedding,
+    embed_tasks,
 )
 from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
 from mtlcore.study.settings import CONTROLS, ClusterSettings
@@ -318,7 +318,7 @@ def _graph(
     clusters = cluster_tasks(similarity, None if wanted == "auto" else min(wanted, len(unshared)))
     power = 2 if is_cosine else 1
     embedding, reference = (
-        drawn_embedding(each**power, n_components) for each in (similarity, unshared)
+        embed_tasks(each**power, n_components) for each in (similarity, unshared)
     )
     return TaskGraph(
         similarity,

@@ -23,7 +23,7 @@ from mtlcore.models.joint.planning import (
     decompose,
     rank_blanks,
 )
-from mtlcore.models.joint.rows import Table
+from mtlcore.models.joint.rows import TrainingTable
 from mtlcore.models.mixed import group_levels
 from mtlcore.study.predictions import identifiers_of
 from mtlcore.validation.experiment import Experiment
@@ -91,7 +91,9 @@ def _joint(work: Work, experiment: Experiment) -> _Joint:
     recipe = Recipe(False, True, experiment.losses, dataset.task_columns, tasks)
     model = JointModel.fit(X, labels, recipe, rng, work.progress)
     if labels.splitter and labels.splitter.forward:  # The earliest rows are never held out.
-        rows = np.unique(np.concatenate([held for _, held in Table.of(X, labels, rng).folds]))
+        rows = np.unique(
+            np.concatenate([held for _, held in TrainingTable.of(X, labels, rng).folds])
+        )
         X, labels = X[rows], labels.on_rows(rows)
     F = model.as_new(X, labels.to_dense(), work.progress)
     return _Joint(model, model.targets.apply_to_labels(labels), F)
