@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from scipy.stats import hmean
 
 from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.errors import check_number, count
+from mtlcore.base.errors import count
 from mtlcore.base.estimator import Explanation
 from mtlcore.base.labels import Loss, ranked_pairs
 from mtlcore.base.solving import Monitor, StopReason
@@ -36,6 +36,7 @@ class Curriculum(LinearRival):
     """
 
     GRID: ClassVar[Grid] = {"strength": (100.0, 40.0, 15.0, 6.0, 2.5, 1.0, 0.4, 0.1)}
+    POSITIVE = ("strength",)
 
     strength: float = 1.0
     _: KW_ONLY
@@ -45,7 +46,6 @@ class Curriculum(LinearRival):
     def _solve(
         self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
     ) -> tuple[Floats, StopReason]:
-        check_number("strength", self.strength, positive=True)
         weight = self.strength * losses.problem.alpha
         self.penalties_ = {"coupling": weight}
         if "pairs" not in store:

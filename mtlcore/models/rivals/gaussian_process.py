@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
@@ -16,13 +15,12 @@ from mtlcore.base.arrays import (
     rejecting_singular,
     sample_rows,
 )
-from mtlcore.base.errors import DataError, check_count, check_number
-from mtlcore.base.estimator import MultiTaskRegressor
+from mtlcore.base.errors import DataError
 from mtlcore.base.kernels import evidence, gaussian_kernel, slopes_in_lengths
 from mtlcore.base.labels import Labels, Scaling, normalise
 from mtlcore.base.parts import KernelExpansion, Part, Standardised, Sum
-from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor, ReportsSolver, StopReason
-from mtlcore.models.rivals.linear import Grid, varying_tasks
+from mtlcore.base.solving import SCIPY_STOP_REASONS, Monitor, StopReason
+from mtlcore.models.rivals.linear import Grid, Rival, varying_tasks
 
 
 def informative(labels: Labels) -> Labels:
@@ -31,7 +29,7 @@ def informative(labels: Labels) -> Labels:
     return labels.select(varying[labels.tasks]) if varying.any() else labels
 
 
-class KernelRival(ReportsSolver, MultiTaskRegressor):
+class KernelRival(Rival):
     """Predicts by a sum of Gaussian kernel expansions on z-scores."""
 
     def _standardise(self, X: Floats, labels: Labels) -> tuple[Floats, Labels]:
@@ -234,14 +232,10 @@ class MultiTaskGP(KernelRival):
     max_iter: int = 100
     tol: float = 1e-3
 
-    def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
-        for name in ("rank", "block_size", "max_iter"):
-            check_count(name, getattr(self, name))
-        check_number("tol", self.tol)
-        X, labels = self._standardise(*self._validate_training(X, Y))
+    def _fit(self, X: Floats, labels: Labels, monitor: Monitor) -> StopReason:
+        X, labels = self._standardise(X, labels)
         if reason := why_too_many(len(labels)):
             raise DataError(f"{reason} Use fewer labels a task, or the spike-and-slab model.")
-        monitor = Monitor(callback)
         self.covariance_, stop_reason = learn_covariance(
             X,
             labels,
@@ -262,6 +256,4 @@ class MultiTaskGP(KernelRival):
         a = cho_solve(cho_factor(K.T, overwrite_a=True, check_finite=False), labels.values)
         weights = csr_array((a, (labels.rows, labels.tasks)), shape=labels.shape) @ tasks
         self._keep_terms(X, [(lengths, weights)])
-        self.report_ = monitor.report(stop_reason)
-        self.report_.warn_unless_converged("MultiTaskGP", "Raise max_iter.")
-        return self
+        return stop_reason

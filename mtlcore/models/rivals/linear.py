@@ -1,7 +1,7 @@
 """What the linear rivals have in common: each task's loss as a function of W, and the fit."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mtlcore.base.arrays import Floats, Mask
 from mtlcore.base.errors import check_count, check_number
-from mtlcore.base.estimator import LinearMultiTaskRegressor
+from mtlcore.base.estimator import LinearMultiTaskRegressor, MultiTaskRegressor
 from mtlcore.base.labels import (
     Labels,
     LossName,
@@ -224,11 +224,40 @@ class ReusesWork:
 Grid = dict[str, tuple[Any, ...]]
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class LinearRival(ReportsSolver, ReusesWork, LinearMultiTaskRegressor):
-    """A subclass implements `_solve`, and names its hyper-parameters in `GRID`.
+@dataclass(eq=False, repr=False)
+class Rival(ReportsSolver, MultiTaskRegressor):
+    """A subclass is a dataclass, whose fields are its parameters, and implements `_fit`.
 
-    A dataclass's fields are the estimator's parameters. With no `loss` among them, it is squared.
+    Attributes
+    ----------
+    GRID : the values of the hyper-parameters that tuning tries.
+    POSITIVE : the parameters that must be above 0. Other numbers may be 0, and counts start at 1.
+    REMEDY : what to do if the solver does not converge.
+    """
+
+    GRID: ClassVar[Grid]
+    POSITIVE: ClassVar[tuple[str, ...]] = ()
+    REMEDY: ClassVar[str] = "Raise max_iter."
+
+    def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.type is int:
+                check_count(field.name, value)
+            elif field.type is float:
+                check_number(field.name, value, positive=field.name in self.POSITIVE)
+        monitor = Monitor(callback)
+        self.report_ = monitor.report(self._fit(*self._validate_training(X, Y), monitor))
+        self.report_.warn_unless_converged(type(self).__name__, self.REMEDY)
+        return self
+
+    def _fit(self, X: Floats, labels: Labels, monitor: Monitor) -> StopReason:
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearRival(ReusesWork, LinearMultiTaskRegressor, Rival):
+    """A subclass implements `_solve`. Its loss is squared, unless it has the parameter `loss`.
 
     Attributes
     ----------
@@ -236,26 +265,20 @@ class LinearRival(ReportsSolver, ReusesWork, LinearMultiTaskRegressor):
     penalties_ : the objective's weights by name, after scaling to the data.
     """
 
-    GRID: ClassVar[Grid]
+    REMEDY = "Raise max_iter or the penalty."
+
     max_iter: int = 3000
     tol: float = 0.05
     warm_start: bool = False
 
-    def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
-        for name in (*self.GRID, "tol"):
-            check_number(name, getattr(self, name))
-        check_count("max_iter", self.max_iter)
-        X, labels = self._validate_training(X, Y)
+    def _fit(self, X: Floats, labels: Labels, monitor: Monitor) -> StopReason:
         names = loss_of_each_task(getattr(self, "loss", "squared"), labels.n_tasks)
         store = self._store_for(X, labels, names)
         if "losses" not in store:
             store["losses"] = TaskLosses(X, labels, names)
-        monitor = Monitor(callback)
         self.weights_, stop_reason = self._solve(store["losses"], monitor, store)
         self.coef_, self.intercept_ = store["losses"].coefficients(self.weights_)
-        self.report_ = monitor.report(stop_reason)
-        self.report_.warn_unless_converged(type(self).__name__, "Raise max_iter or the penalty.")
-        return self
+        return stop_reason
 
     def _solve(
         self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]

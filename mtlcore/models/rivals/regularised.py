@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Mask
-from mtlcore.base.errors import check_number
 from mtlcore.base.labels import Loss
 from mtlcore.base.solving import Monitor, StopReason
 from mtlcore.models.rivals.linear import ConvexRival, Grid, LinearRival, TaskLosses
@@ -168,6 +167,7 @@ class AMTL(LinearRival):
     """
 
     GRID: ClassVar[Grid] = {"selectivity": (0.6, 0.25), "strength": (20.0, 6.0, 1.5)}
+    POSITIVE = ("strength",)
 
     strength: float = 1.0
     selectivity: float = 0.25
@@ -180,8 +180,6 @@ class AMTL(LinearRival):
     def _solve(
         self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
     ) -> tuple[Floats, StopReason]:
-        check_number("strength", self.strength, positive=True)
-        check_number("ridge_share", self.ridge_share)
         coupling = self.strength * losses.problem.alpha
         ridge, identity = coupling * self.ridge_share, np.eye(self.n_tasks_)
         # A task with no loss could otherwise take any weights and teach them for free.

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mtlcore.base.arrays import Floats
-from mtlcore.base.errors import check_number
 from mtlcore.base.solving import Monitor, StopReason
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fetr.objective import Objective, Precision, State, flip_flop_precision
@@ -64,6 +63,7 @@ class MTFRL(LinearRival):
     """
 
     GRID: ClassVar[Grid] = {"ridge": (1.0, 0.1), "strength": (10.0, 2.0, 0.4, 0.04)}
+    POSITIVE = ("ridge", "epsilon")
 
     ridge: float = 1.0
     strength: float = 0.4
@@ -75,8 +75,6 @@ class MTFRL(LinearRival):
     def _solve(
         self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
     ) -> tuple[Floats, StopReason]:
-        check_number("ridge", self.ridge, positive=True)
-        check_number("epsilon", self.epsilon, positive=True)
         problem, basis = losses.problem, losses.problem.grams.basis
         eta, rho = self.ridge * problem.alpha, self.strength * problem.noise
         self.penalties_ = {"eta": eta, "rho": rho}

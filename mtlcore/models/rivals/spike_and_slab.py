@@ -1,18 +1,17 @@
 """The spike-and-slab multi-task model of Titsias and Lázaro-Gredilla."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.linalg import cholesky
 from scipy.special import expit, logit, rel_entr
 
 from mtlcore.base.arrays import Floats, inverse_from, sample_rows
-from mtlcore.base.errors import DataError, check_count, check_number
+from mtlcore.base.errors import DataError
 from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Labels
-from mtlcore.base.solving import Callback, Monitor, StopReason
+from mtlcore.base.solving import Monitor, StopReason
 from mtlcore.models.rivals.gaussian_process import (
     LEAST_NOISE,
     Covariance,
@@ -158,15 +157,11 @@ class SpikeAndSlab(ReusesWork, KernelRival):
     tol: float = 1e-3
     warm_start: bool = False
 
-    def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
-        for name in ("n_latent", "n_basis", "max_iter"):
-            check_count(name, getattr(self, name))
-        check_number("tol", self.tol)
-        X, labels = self._standardise(*self._validate_training(X, Y))
-        posterior, monitor = self._start(X, labels), Monitor(callback)
+    def _fit(self, X: Floats, labels: Labels, monitor: Monitor) -> StopReason:
+        posterior = self._start(*self._standardise(X, labels))
 
         def sweep() -> float:
-            objective = posterior.sweep() / len(labels)
+            objective = posterior.sweep() / len(posterior.labels)
             loadings = posterior.loadings.T
             monitor.record(lambda: {"loadings": loadings}, objective=objective)
             return objective
@@ -180,9 +175,7 @@ class SpikeAndSlab(ReusesWork, KernelRival):
                 stop_reason = "converged"
                 break
         self._keep(posterior)
-        self.report_ = monitor.report(stop_reason)
-        self.report_.warn_unless_converged("SpikeAndSlab", "Raise max_iter.")
-        return self
+        return stop_reason
 
     def _start(self, X: Floats, labels: Labels) -> Posterior:
         size, n_tasks = min(self.n_basis, len(X)), labels.n_tasks
