@@ -293,10 +293,6 @@ class JointModel(Part, frozen=True, tag="joint"):
     def n_tasks(self) -> int:
         return len(self.targets.mean)
 
-    @property
-    def parts(self) -> list[TaskSet]:
-        return self.sets
-
     def frozen(self) -> "JointModel":
         return msgspec.structs.replace(self, sets=[replace(each, seen=None) for each in self.sets])
 

@@ -84,6 +84,3 @@ class GapPatterns:
         is_copied = draws * in_labelled * (1 - in_gaps) < in_labelled - in_gaps
         is_lacking = ~donors[rng.integers(len(donors), size=len(known))]
         return self.others(known, task) & ~(is_copied & is_lacking)
-
-
-Table = TrainingTable
