@@ -14,7 +14,7 @@ import pandas as pd
 
 from mtlcore.base.arrays import Indices
 from mtlcore.base.columns import is_number
-from mtlcore.io.readers.cells import is_value
+from mtlcore.io.cells import is_value
 from mtlcore.io.table import Fill, Reading, Written
 
 # A sign before digits, or before more signs as in ++, runs nothing.

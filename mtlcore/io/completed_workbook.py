@@ -18,8 +18,8 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from python_calamine import CalamineWorkbook
 
 from mtlcore.io.readers.workbook import EDITABLE
-from mtlcore.io.readers.workbook_xml import Xlsx, address, column_of, corners
 from mtlcore.io.table import Fill, Reading, Sheet
+from mtlcore.io.workbook_xml import Xlsx, address, column_of, corners
 
 _COLOUR = "FFFFF2CC"
 _EXAMPLES = 200

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mtlcore.base.arrays import Indices, Mask
-from mtlcore.io.readers.workbook_xml import Formula, column_number
+from mtlcore.io.workbook_xml import Formula, column_number
 
 CellsByColumn = Mapping[tuple[str, int], Indices]
 """For a sheet and a column, some of its rows in ascending order."""

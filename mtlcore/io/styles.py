@@ -8,7 +8,7 @@ import numpy as np
 
 from mtlcore.base.columns import is_number
 from mtlcore.io.readers.dates import DURATION
-from mtlcore.io.readers.stored_values import write_clock
+from mtlcore.io.stored_values import write_clock
 from mtlcore.io.table import Reading
 
 _NUMBER = re.compile(

@@ -13,8 +13,8 @@ import pandas as pd
 from mtlcore.base.arrays import Indices, Mask
 from mtlcore.base.columns import as_word
 from mtlcore.base.errors import DataError, quote_names
+from mtlcore.io.cells import Cells, as_cells
 from mtlcore.io.formulas import CellsByColumn, Formulas, Reach
-from mtlcore.io.readers.cells import Cells, as_cells
 
 LimitRule = Literal["half", "sqrt2", "limit", "zero", "missing"]
 LIMIT_RULES = {

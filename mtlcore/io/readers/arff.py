@@ -8,8 +8,8 @@ import numpy as np
 
 from mtlcore.base.arrays import Indices
 from mtlcore.base.errors import DataError, check_size
+from mtlcore.io.cells import Cells, as_mask, cite, is_one_of, show, tidy, to_cells
 from mtlcore.io.readers import numbers
-from mtlcore.io.readers.cells import Cells, as_mask, cite, is_one_of, show, tidy, to_cells
 from mtlcore.io.readers.dates import parse_dates
 from mtlcore.io.table import Column, RoleHints, Source
 

@@ -18,7 +18,7 @@ from mtlcore.base.errors import (
     check_size,
     quote_names,
 )
-from mtlcore.io.readers.cells import show, to_cells
+from mtlcore.io.cells import show, to_cells
 from mtlcore.io.readers.child_process import run_isolated
 from mtlcore.io.readers.frames import series_column
 from mtlcore.io.table import Column, ReadOptions, RoleHints, Source

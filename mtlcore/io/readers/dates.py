@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError
-from mtlcore.io.readers.cells import EXACT, Cells, cite, matches, only, show
+from mtlcore.io.cells import EXACT, Cells, cite, matches, only, show
 
 _TIME = r"(?:(?:T|,? )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)?"
 _ZONE = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"

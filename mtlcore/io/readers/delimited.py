@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from mtlcore.base.errors import MOST_COLUMNS, DataError, check_size, count
-from mtlcore.io.readers.cells import EXACT, Cells, is_value, to_cells
+from mtlcore.io.cells import EXACT, Cells, is_value, to_cells
 from mtlcore.io.readers.grid import read_grid
 from mtlcore.io.table import SEPARATOR_NAMES, ReadOptions, Source, Written
 

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mtlcore.base.errors import MOST_EXPANDED_BYTES, DataError, check_expansion, check_size
-from mtlcore.io.readers.cells import as_cells, is_bytes, matches, show, text_of_bytes, tidy
+from mtlcore.io.cells import as_cells, is_bytes, matches, show, text_of_bytes, tidy
 from mtlcore.io.readers.child_process import run_isolated
-from mtlcore.io.readers.stored_values import write_cell
+from mtlcore.io.stored_values import write_cell
 from mtlcore.io.table import Column, ReadOptions, Source, guessed_encoding_note
 
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")

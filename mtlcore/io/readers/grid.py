@@ -11,7 +11,7 @@ import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import DataError, count
-from mtlcore.io.readers.cells import (
+from mtlcore.io.cells import (
     EXACT,
     Cells,
     as_mask,

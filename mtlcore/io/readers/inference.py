@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import DataError, check_size, count, quote_names
-from mtlcore.io.readers import cells as text
+from mtlcore.io import cells as text
+from mtlcore.io.cells import Cells, as_mask, blank, matches, show
 from mtlcore.io.readers import dates, numbers, units
-from mtlcore.io.readers.cells import Cells, as_mask, blank, matches, show
 from mtlcore.io.table import (
     DATE_ORDERS,
     DECIMAL_NAMES,

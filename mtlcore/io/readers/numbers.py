@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Floats, Mask
-from mtlcore.io.readers.cells import EXACT, UNDER_LIMIT, Cells, as_mask, blank, matches, only
+from mtlcore.io.cells import EXACT, UNDER_LIMIT, Cells, as_mask, blank, matches, only
 
 SAMPLE = 1000
 _EXPONENT = r"(?:[eE][-+]?\d+)?"

@@ -14,8 +14,8 @@ import pyreadstat
 from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_word
 from mtlcore.base.errors import MOST_CELLS, MOST_ROWS, DataError, check_size
-from mtlcore.io.readers.cells import as_cells
-from mtlcore.io.readers.stored_values import EXACT, write_cell
+from mtlcore.io.cells import as_cells
+from mtlcore.io.stored_values import EXACT, write_cell
 
 # Where iconv, which pyreadstat asks, does not know Python's name.
 _ICONV_NAMES = {"mac-roman": "macintosh", "mac-cyrillic": "maccyrillic", "utf-8-sig": "utf-8"}

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import DataError
-from mtlcore.io.readers.cells import Cells, cite, is_one_of, matches, show, to_cells
+from mtlcore.io.cells import Cells, cite, is_one_of, matches, show, to_cells
 from mtlcore.io.readers.numbers import CURRENCY, Spelled
 
 # A bar sets apart the spellings of one unit, without the s of the plural.

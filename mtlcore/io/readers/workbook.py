@@ -13,14 +13,14 @@ import numpy as np
 from mtlcore.base import errors as limits
 from mtlcore.base.arrays import Indices
 from mtlcore.base.errors import DataError, check_expansion, quote_names
+from mtlcore.io.cells import Cells, as_mask
 from mtlcore.io.formulas import Formulas
-from mtlcore.io.readers.cells import Cells, as_mask
 from mtlcore.io.readers.child_process import run_isolated
 from mtlcore.io.readers.delimited import Text
 from mtlcore.io.readers.grid import read_grid
 from mtlcore.io.readers.workbook_job import About
-from mtlcore.io.readers.workbook_xml import Cell, address
 from mtlcore.io.table import ReadOptions, Sheet, Source
+from mtlcore.io.workbook_xml import Cell, address
 
 # Those whose own file is given back. Of the others, the table's values go into a new xlsx.
 EDITABLE = ("xlsx", "xlsm")

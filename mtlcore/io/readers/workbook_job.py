@@ -20,8 +20,8 @@ from python_calamine import (
 )
 
 from mtlcore.base.errors import MOST_COLUMNS, DataError, check_size, quote_names
-from mtlcore.io.readers.stored_values import EXACT, write_cell
-from mtlcore.io.readers.workbook_xml import Cell, Extras, Formula, Ods, Xlsx, address
+from mtlcore.io.stored_values import EXACT, write_cell
+from mtlcore.io.workbook_xml import Cell, Extras, Formula, Ods, Xlsx, address
 
 _MOST_SHEETS_TRIED = 10
 _MOST_BLANKS = 15_000_000
