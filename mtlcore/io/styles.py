@@ -15,6 +15,7 @@ _NUMBER = re.compile(
     r"[-+−(]?(?P<before>[^\d.,<>≤≥−-]*)[-−]?(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?)"
     r"(?:[eE](?P<exponent>[-+]?\d+))?\.?-?(?P<after>[^+)]*)\)?"
 )
+_PLAIN_MARKS = str.maketrans("．，", ".,")
 _SAMPLE = 500
 # Computed columns carry 17 digits, which no prediction has.
 _MOST_DIGITS = 6
@@ -56,7 +57,7 @@ def number_styles(reading: Reading, names: list[str]) -> dict[str, NumberStyle]:
     for name, cells in (reading.written.cells(names) if reading.written else {}).items():
         rows = np.flatnonzero(np.isfinite(table[name]))
         rows = rows[:: 1 + len(rows) // _SAMPLE]
-        texts = [text.strip() for text in cells.take(rows).to_pylist()]
+        texts = [text.strip().translate(_PLAIN_MARKS) for text in cells.take(rows).to_pylist()]
         if style := _style(texts, table[name].to_numpy()[rows].tolist(), reading.found.decimal):
             styles[name] = style
     return styles

@@ -128,6 +128,13 @@ def test_each_input_comes_back(name):
     assert bool(changed) == has_gaps
 
 
+def test_a_number_typed_in_full_width_does_not_upset_its_column_style():
+    rows = "".join(f"{i},{i}.25\n" for i in range(2, 30))
+    files = files_of(upload(f"x,y\n0,０．１３\n1,\n{rows}".encode(), targets="y", features="x"))
+    _, typed, filled, *_ = records(files["completed.csv"]())
+    assert typed[1] == "０．１３" and re.fullmatch(r"\d\.\d\d", filled[1])
+
+
 def test_filled_cells_are_the_exported_predictions_rounded(tmp_path):
     run = run_study({}, load_dataset(INPUTS / "dotted_ids.csv", **TRIAL))
     export_results(run, tmp_path)
