@@ -12,7 +12,7 @@ from mtlcore.base.columns import as_text, is_text
 from mtlcore.base.errors import count
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.suggestions import RoleChoices
-from mtlcore.io.readers.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
+from mtlcore.io.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
 from mtlcore.io.readers.inference import ID_NAME
 from mtlcore.io.table import DECIMAL_NAMES, ReadOptions
 from mtlcore.results.result import Names

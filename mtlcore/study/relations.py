@@ -91,9 +91,8 @@ def _joint(work: Work, experiment: Experiment) -> _Joint:
     recipe = Recipe(False, True, experiment.losses, dataset.task_columns, tasks)
     model = JointModel.fit(X, labels, recipe, rng, work.progress)
     if labels.splitter and labels.splitter.forward:  # The earliest rows are never held out.
-        rows = np.unique(
-            np.concatenate([held for _, held in TrainingTable.of(X, labels, rng).folds])
-        )
+        folds = TrainingTable.of(X, labels, rng).folds
+        rows = np.unique(np.concatenate([held_out for _, held_out in folds]))
         X, labels = X[rows], labels.on_rows(rows)
     F = model.as_new(X, labels.to_dense(), work.progress)
     return _Joint(model, model.targets.apply_to_labels(labels), F)
