@@ -9,7 +9,7 @@ from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_between, gain_in_
 from mtlcore.models.joint.estimators import JointGP
 from mtlcore.plots.lines import curves_figure
 from mtlcore.plots.scatter import pair_figure
-from mtlcore.plots.style import GREY, axis
+from mtlcore.plots.style import axis, rule
 
 _N_TASKS, _N_FEATURES, _N_TRAINING, _N_HELD_OUT = 5, 2, 80, 600
 _N_KNOWN = tuple(range(_N_TASKS))
@@ -34,8 +34,7 @@ def _fills(work: Work, in_common: float) -> tuple[Floats, Floats]:
 def _against_truth(truth: Floats, filled: Floats) -> go.Figure:
     points, names = np.column_stack([truth, filled]), ("true value", "filled value")
     figure = pair_figure(points, names, title="The held-out gaps", height=HEIGHT)
-    ends = {"x0": -_REACH, "y0": -_REACH, "x1": _REACH, "y1": _REACH}
-    figure.add_shape(type="line", line={"color": GREY, "width": 1, "dash": "dot"}, **ends)
+    figure.add_shape(rule(x0=-_REACH, y0=-_REACH, x1=_REACH, y1=_REACH))
     return figure.update_xaxes(range=[-_REACH, _REACH]).update_yaxes(range=[-_REACH, _REACH])
 
 

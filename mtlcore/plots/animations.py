@@ -1,7 +1,7 @@
 """A row of panels that plays through frames, with its slider and buttons."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
@@ -9,9 +9,10 @@ from mtlcore.plots.style import (
     FAINT,
     GREY,
     Spec,
-    axis_name,
     figure,
     heading,
+    on_panel,
+    panel_axes,
 )
 
 _SCRUB = {
@@ -45,24 +46,18 @@ def animation(
     *,
     start: int = 0,
     milliseconds: int = 400,
-    **layout: object,
+    **layout: Any,
 ) -> go.Figure:
     total, edge = sum(panel.width + panel.gap for panel in panels) - panels[0].gap, -panels[0].gap
     for number, panel in enumerate(panels, start=1):
         edge += panel.gap + panel.width
         domain = [max(edge - panel.width, 0) / total, min(edge / total, 1)]
-        layout[axis_name("xaxis", number)] = panel.x_axis | {
-            "domain": domain,
-            "anchor": axis_name("y", number),
-        }
-        layout[axis_name("yaxis", number)] = panel.y_axis | {
-            "anchor": axis_name("x", number),
-            "domain": [0.0, 1],
-        }
+        x_axis, y_axis = panel.x_axis | {"domain": domain}, panel.y_axis | {"domain": [0.0, 1]}
+        layout |= panel_axes(number, x_axis, y_axis)
     drawn = figure(
         _placed(frames[start]),
         height=520,
-        margin={"l": 8, "r": 8, "t": 150, "b": 8},
+        top=150,
         annotations=[heading(panel.title, number) for number, panel in enumerate(panels, start=1)],
         title=_caption(frames[start]),
         sliders=[_slider(frames, start)],
@@ -77,11 +72,8 @@ def animation(
 
 
 def _placed(frame: Frame) -> list[Spec]:
-    return [
-        trace | {"xaxis": axis_name("x", number), "yaxis": axis_name("y", number)}
-        for number, traces in enumerate(frame.traces, start=1)
-        for trace in traces
-    ]
+    panels = enumerate(frame.traces, start=1)
+    return [trace for number, traces in panels for trace in on_panel(number, traces)]
 
 
 def _caption(frame: Frame) -> Spec:

@@ -1,5 +1,6 @@
 """The graph of tasks, drawn at its Laplacian embedding."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,6 +23,15 @@ from mtlcore.plots.style import (
     shorten,
 )
 
+_NEIGHBOURS = 3
+# Edges are drawn in bands of similarity, as (least, width, opacity): a trace has one style.
+_EDGE_BANDS = ((0.1, 1, 0.25), (0.4, 1.5, 0.5), (0.7, 2.5, 0.7))
+_SYMBOLS = ("circle", "diamond", "square", "cross", "x")
+_LEAST_GAP_IN_3D = 0.3
+_MOST_BOLD = 40
+# Of the two axes. The points lie within ±1, and the rest is room for their names.
+_REACH = (1.6, 1.35)
+
 # In pixels.
 _LINE_HEIGHT = 15
 _LETTER_WIDTH = 6.2
@@ -29,72 +39,8 @@ _MARKER_SIZE = 12
 _MOST_NAMED = 70
 
 # Places to try, nearest first: (to the left or right, distance sideways, lines up or down).
-_PLACES = np.array(
-    sorted(
-        (
-            (side, gap, line)
-            for side in (1, -1)
-            for gap in (12, 24, 48, 72)
-            for line in range(-8, 9)
-        ),
-        key=lambda place: np.hypot(place[1], place[2] * _LINE_HEIGHT),
-    )
-)
-
-
-def callouts(
-    shares: Floats,
-    points: Floats,
-    names: Sequence[str],
-    size: tuple[int, int],
-    first: int | None = None,
-) -> list[Spec]:
-    """Annotations for the names that fit; `shares` places each point in the plot, from −1 to 1.
-
-    A plot wider than `size`, in pixels, only spreads the names further.
-    """
-    half_plot = np.array(size) / 2
-    pixels = shares * half_plot
-    centres, halves = pixels.copy(), np.full_like(pixels, _MARKER_SIZE / 2)
-    sides, gaps, lines = _PLACES.T
-    annotations = []
-    # Outlying points first: they are the ones that a reader asks about.
-    order = np.argsort(-np.linalg.norm(pixels - np.median(pixels, axis=0), axis=1)).tolist()
-    for task in sorted(order, key=lambda each: each != first)[:_MOST_NAMED]:
-        label = shorten(names[task])
-        half = np.array([len(label) * _LETTER_WIDTH + 4, _LINE_HEIGHT - 0.1]) / 2
-        places = pixels[task] + np.column_stack([sides * (gaps + half[0]), lines * _LINE_HEIGHT])
-        overlaps = (np.abs(places[:, None] - centres) < half + halves).all(axis=2).any(axis=1)
-        free = np.flatnonzero(~overlaps & (np.abs(places) + half < half_plot).all(axis=1))
-        if len(free):
-            centres, halves = np.vstack([centres, places[free[0]]]), np.vstack([halves, half])
-            annotations.append(_callout(points[task], label, *_PLACES[free[0]]))
-    return annotations
-
-
-def _callout(point: Floats, label: str, side: int, gap: int, line: int) -> Spec:
-    return {
-        "x": point[0],
-        "y": point[1],
-        "text": literal(label),
-        "ax": side * gap,
-        "ay": -line * _LINE_HEIGHT,
-        "xanchor": "left" if side > 0 else "right",
-        "borderpad": 0,
-        "arrowhead": 0,
-        "arrowwidth": 0.6,
-        "arrowcolor": "rgba(128,128,128,0.5)",
-        "standoff": 6,
-        "font": {"size": 11},
-    }
-
-
-_NEIGHBOURS = 3
-# Edges are drawn in bands of similarity, as (least, width, opacity): a trace has one style.
-_EDGE_BANDS = ((0.1, 1, 0.25), (0.4, 1.5, 0.5), (0.7, 2.5, 0.7))
-_SYMBOLS = ("circle", "diamond", "square", "cross", "x")
-_LEAST_GAP_IN_3D = 0.3
-_MOST_BOLD = 40
+_PLACES = np.array(list(itertools.product((1, -1), (12, 24, 48, 72), range(-8, 9))))
+_PLACES = _PLACES[np.argsort(np.hypot(_PLACES[:, 1], _PLACES[:, 2] * _LINE_HEIGHT), kind="stable")]
 
 
 def cluster_colour(cluster: int) -> str:
@@ -157,35 +103,20 @@ def embedding_figure(
     points = fit_to_frame(np.asarray(embedding))
     traces = [] if similarity is None else _edges(points, np.abs(np.asarray(similarity)))
     if chosen is not None:
-        ring = {"symbol": "circle-open", "size": 24 / (points.shape[1] - 1), "color": VERMILION}
-        traces.append(
-            scatter(points[[chosen]])
-            | {"mode": "markers", "marker": ring | {"line": {"width": 2}}, "hoverinfo": "skip"}
-        )
+        size = 24 / (points.shape[1] - 1)
+        ring = {"symbol": "circle-open", "size": size, "color": VERMILION, "line": {"width": 2}}
+        look = {"mode": "markers", "marker": ring, "hoverinfo": "skip"}
+        traces.append(scatter(points[[chosen]]) | look)
     traces.append(nodes(points, names, clusters, reliable))
     title = heading("Laplacian embedding") | {"xref": "paper"}
     if points.shape[1] == 3:
         wall = {"title": {"text": ""}, "showticklabels": False, "gridcolor": GREY}
         wall |= {"range": [-1.2, 1.2], "zeroline": False, "showspikes": False}
-        scene = {
-            "xaxis": wall,
-            "yaxis": wall,
-            "zaxis": wall,
-            "aspectmode": "cube",
-            "bgcolor": CLEAR,
-        }
-        return figure(traces, height=height, scene=scene, annotations=[title])
-    return figure(
-        traces,
-        height=height,
-        xaxis={"visible": False, "range": [-1.6, 1.6]},
-        yaxis={"visible": False, "range": [-1.35, 1.35]},
-        plot_bgcolor=TINT,
-        annotations=[
-            title,
-            *callouts(points / [1.6, 1.35], points, names, (least_width, height - 36), chosen),
-        ],
-    )
+        scene = {f"{name}axis": wall for name in "xyz"} | {"aspectmode": "cube", "bgcolor": CLEAR}
+        return figure(traces, height, scene=scene, annotations=[title])
+    x_axis, y_axis = ({"visible": False, "range": [-reach, reach]} for reach in _REACH)
+    notes = [title, *_callouts(points, names, (least_width, height - 36), chosen)]
+    return figure(traces, height, xaxis=x_axis, yaxis=y_axis, plot_bgcolor=TINT, annotations=notes)
 
 
 def fit_to_frame(embedding: Floats) -> Floats:
@@ -245,6 +176,46 @@ def _edges(points: Floats, strength: Floats) -> list[Spec]:
     traces, faintness = [], 1 if len(points) <= _MOST_BOLD else 0.45
     for band, (_, width, opacity) in enumerate(_EDGE_BANDS):
         first, second = points[starts[bands == band]], points[ends[bands == band]]
-        line = {"width": width * faintness, "color": f"rgba(128,128,128,{opacity * faintness:.2f})"}
-        traces.append(segments(first, second) | {"line": line})
+        colour = f"rgba(128,128,128,{opacity * faintness:.2f})"
+        traces.append(segments(first, second, colour, width * faintness))
     return traces
+
+
+def _callouts(
+    points: Floats, names: Sequence[str], size: tuple[int, int], first: int | None
+) -> list[Spec]:
+    """The names that fit. A plot wider than `size`, in pixels, only spreads them further."""
+    half_plot = np.array(size) / 2
+    pixels = points / _REACH * half_plot
+    centres, halves = pixels.copy(), np.full_like(pixels, _MARKER_SIZE / 2)
+    sides, gaps, lines = _PLACES.T
+    annotations = []
+    # Outlying points first: they are the ones that a reader asks about.
+    order = np.argsort(-np.linalg.norm(pixels - np.median(pixels, axis=0), axis=1)).tolist()
+    for task in sorted(order, key=lambda each: each != first)[:_MOST_NAMED]:
+        label = shorten(names[task])
+        half = np.array([len(label) * _LETTER_WIDTH + 4, _LINE_HEIGHT - 0.1]) / 2
+        places = pixels[task] + np.column_stack([sides * (gaps + half[0]), lines * _LINE_HEIGHT])
+        overlaps = (np.abs(places[:, None] - centres) < half + halves).all(axis=2).any(axis=1)
+        free = np.flatnonzero(~overlaps & (np.abs(places) + half < half_plot).all(axis=1))
+        if len(free):
+            centres, halves = np.vstack([centres, places[free[0]]]), np.vstack([halves, half])
+            annotations.append(_callout(points[task], label, *_PLACES[free[0]]))
+    return annotations
+
+
+def _callout(point: Floats, label: str, side: int, gap: int, line: int) -> Spec:
+    return {
+        "x": point[0],
+        "y": point[1],
+        "text": literal(label),
+        "ax": side * gap,
+        "ay": -line * _LINE_HEIGHT,
+        "xanchor": "left" if side > 0 else "right",
+        "borderpad": 0,
+        "arrowhead": 0,
+        "arrowwidth": 0.6,
+        "arrowcolor": "rgba(128,128,128,0.5)",
+        "standoff": 6,
+        "font": {"size": 11},
+    }

@@ -16,16 +16,22 @@ from mtlcore.plots.style import (
     VERMILION,
     Spec,
     axis,
-    figure,
-    heading,
     literal,
+    markers,
     name_axis,
+    plot,
 )
 from mtlcore.study.sweeps import GainMap
 from mtlcore.study.trials import Results
 from mtlcore.validation.gains import Interval
 
-LARGEST_GAIN = 100
+_LARGEST_GAIN = 100
+_KIND_COLOURS = {"unshared": GREY, "simple": ORANGE, "sharing": BLUE}
+_KIND_NAMES = {GREY: "No sharing", ORANGE: "Simple sharing", BLUE: "Multi-task method"}
+_SIGN_NAMES = {BLUE: "Gains", VERMILION: "Loses"}
+_MOST_TASKS = 30
+# It shows through the cells that have no colour. Being opaque, it suits either theme.
+_PASSED_OVER = "#C4C4C4"
 
 
 def gain_figure(
@@ -70,14 +76,9 @@ def gain_figure(
     [12.0, 4.0, -2.5]
     """
     rows = np.arange(len(names)) if rows is None else np.asarray(rows)
-    shown = [names[row] for row in rows.tolist()]
-    return figure(
-        [gain_bars(np.asarray(gains)[rows], shown)],
-        height=height,
-        xaxis=gain_axis(np.asarray(gains)[rows], unit),
-        yaxis=name_axis(shown, vertical=True),
-        annotations=[heading(title)],
-    )
+    gains, shown = np.asarray(gains)[rows], [names[row] for row in rows.tolist()]
+    axes = gain_axis(gains, unit), name_axis(shown, vertical=True)
+    return plot([gain_bars(gains, shown)], title, *axes, height)
 
 
 def gain_bars(gains: Floats, names: Sequence[str]) -> Spec:
@@ -95,21 +96,15 @@ def gain_bars(gains: Floats, names: Sequence[str]) -> Spec:
 def gain_axis(gains: Floats, unit: str) -> Spec:
     # The range moves in doublings, so that it mostly holds still under a slider.
     largest = max(np.abs(np.nan_to_num(gains)).max(), 5)
-    reach = min(5 * 2 ** np.ceil(np.log2(largest / 5)), max(largest, LARGEST_GAIN))
+    reach = min(5 * 2 ** np.ceil(np.log2(largest / 5)), max(largest, _LARGEST_GAIN))
     title = unit.replace(" or ", "<br>or ")
     # Listed, since Plotly drops ticks at the very ends of a narrow axis.
     ticks = {"tickvals": [-reach, 0, reach], "ticktext": [f"−{reach:.0f}", "0", f"{reach:.0f}"]}
     ends = [-1.15 * reach, 1.15 * reach]
-    return axis(title, range=ends, zeroline=True, zerolinecolor=GREY, tickangle=0, **ticks)
+    return axis(title, range=ends, zeroline=True, tickangle=0, **ticks)
 
 
-_KIND_COLOURS = {"unshared": GREY, "simple": ORANGE, "sharing": BLUE}
-_KIND_NAMES = {GREY: "No sharing", ORANGE: "Simple sharing", BLUE: "Multi-task method"}
-_SIGN_NAMES = {BLUE: "Gains", VERMILION: "Loses"}
-_MOST_TASKS = 30
-
-
-def methods_figure(results: Results, *, height: int = 380) -> go.Figure:
+def methods_figure(results: Results) -> go.Figure:
     """Each method's test gain over the first, coloured by how it shares."""
     methods = results.methods
     titles = [METHODS[name].title for name in methods]
@@ -117,14 +112,10 @@ def methods_figure(results: Results, *, height: int = 380) -> go.Figure:
     bars = _bars(means, margins, titles)
     bars["marker"]["color"] = [_KIND_COLOURS[METHODS[name].kind] for name in methods]
     y_axis = name_axis(titles, vertical=True) | {"ticktext": titles}
-    return _figure(
-        bars, _KIND_NAMES, y_axis, f"Test gain over {titles[0].lower()}", results, height
-    )
+    return _figure(bars, _KIND_NAMES, y_axis, f"Test gain over {titles[0].lower()}", results)
 
 
-def task_gains_figure(
-    results: Results, method: str, baseline: str, *, height: int = 380
-) -> go.Figure:
+def task_gains_figure(results: Results, method: str, baseline: str) -> go.Figure:
     """Tasks by their gain; of many, those that gain most and those that lose most."""
     gains = results.gains(method, baseline)
     order = np.argsort(-np.nan_to_num(gains.per_task)).tolist()
@@ -134,7 +125,7 @@ def task_gains_figure(
         title = f"Sharing in {literal(METHODS[method].title)}: the {_MOST_TASKS} extremes"
     names = [results.task_names[task] for task in order]
     bars = _bars(gains.per_task[order], gains.margins[order], names)
-    return _figure(bars, _SIGN_NAMES, name_axis(names, vertical=True), title, results, height)
+    return _figure(bars, _SIGN_NAMES, name_axis(names, vertical=True), title, results)
 
 
 def _bars(means: Floats, margins: Floats, names: Sequence[str]) -> Spec:
@@ -145,8 +136,8 @@ def _bars(means: Floats, margins: Floats, names: Sequence[str]) -> Spec:
     }
     margins = np.where(np.isfinite(margins), margins, 0)
     whiskers = {
-        "array": np.minimum(margins, np.maximum(LARGEST_GAIN - means, 0)),
-        "arrayminus": np.minimum(margins, np.maximum(LARGEST_GAIN + means, 0)),
+        "array": np.minimum(margins, np.maximum(_LARGEST_GAIN - means, 0)),
+        "arrayminus": np.minimum(margins, np.maximum(_LARGEST_GAIN + means, 0)),
         "color": GREY,
         "thickness": 1,
         "width": 2,
@@ -155,27 +146,21 @@ def _bars(means: Floats, margins: Floats, names: Sequence[str]) -> Spec:
 
 
 def _figure(
-    bars: Spec, meanings: Mapping[str, str], y_axis: Spec, title: str, results: Results, height: int
+    bars: Spec, meanings: Mapping[str, str], y_axis: Spec, title: str, results: Results
 ) -> go.Figure:
     # One trace has one legend entry, so each colour in use gets an empty trace of its own.
     keys = [
-        {"type": "scatter", "mode": "markers", "x": [None], "y": [None], "name": name}
-        | {"marker": {"color": colour, "symbol": "square", "size": 11}}
+        markers([None], [None], {"color": colour, "symbol": "square", "size": 11}, name=name)
         for colour, name in meanings.items()
         if colour in bars["marker"]["color"]
     ]
-    x_axis = axis(results.scoring.unit, zeroline=True, zerolinecolor=GREY)
-    annotation = heading(title) | {"x": 1, "xanchor": "right"}
-    layout = {"xaxis": x_axis, "yaxis": y_axis, "annotations": [annotation], "showlegend": True}
-    drawn = figure([bars, *keys], height=height, **layout)
+    x_axis = axis(results.scoring.unit, zeroline=True)
+    drawn = plot([bars, *keys], title, x_axis, y_axis, height=380, showlegend=True)
+    drawn.update_annotations(x=1, xanchor="right")
     return drawn.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
 
 
-# It shows through the cells that have no colour. Being opaque, it suits either theme.
-_PASSED_OVER = "#C4C4C4"
-
-
-def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 320) -> go.Figure:
+def gain_map_figure(found: GainMap, current: Sequence[float]) -> go.Figure:
     """Blue is a gain and red a loss. The current cell is framed.
 
     The best cell is starred, and those that Tune passed over are grey and in brackets, so that
@@ -189,10 +174,6 @@ def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 3
     hover = np.where(found.passed_over, words + ": passed over, as the page warns here", words)
     words = np.where(found.passed_over, "(" + words + ")", words)
     words[found.best] = f"<b>{words[found.best]} ★</b>"
-    titles, (across, up) = (
-        [each.label for each in found.sliders],
-        (each.grid for each in found.sliders),
-    )
     heatmap = {
         "type": "heatmap",
         "z": np.where(found.passed_over, np.nan, found.gains).T.tolist(),
@@ -208,23 +189,17 @@ def gain_map_figure(found: GainMap, current: Sequence[float], *, height: int = 3
         "hovertext": hover.T.tolist(),
         "hovertemplate": "%{hovertext}<extra></extra>",
     }
-    x_axis, y_axis = (
-        axis(
-            title,
-            tickvals=list(range(len(steps))),
-            ticktext=[f"{step:g}" for step in steps],
-            showgrid=False,
-            fixedrange=True,
-        )
-        for title, steps in zip(titles, (across, up), strict=True)
-    )
+    axes = []
+    for slider in found.sliders:
+        steps = [f"{step:g}" for step in slider.grid]
+        ticks: Spec = {"tickvals": list(range(len(steps))), "ticktext": steps}
+        axes.append(axis(slider.label, showgrid=False, fixedrange=True, **ticks))
+    across, up = (slider.grid for slider in found.sliders)
     shapes = []
     if current[0] in across and current[1] in up:
         x, y = across.index(current[0]), up.index(current[1])
         corners = {"x0": x - 0.5, "x1": x + 0.5, "y0": y - 0.5, "y1": y + 0.5}
         shapes.append({"type": "rect", "line": {"color": ORANGE, "width": 3}, **corners})
-    title = heading(f"Validation gain ({found.unit})<br>over {found.baseline}")
-    return figure(
-        [heatmap], height=height, xaxis=x_axis, yaxis=y_axis, shapes=shapes, annotations=[title],
-        plot_bgcolor=_PASSED_OVER, margin={"l": 8, "r": 8, "t": 44, "b": 8},
-    )  # fmt: skip
+    title = f"Validation gain ({found.unit})<br>over {found.baseline}"
+    layout = {"shapes": shapes, "plot_bgcolor": _PASSED_OVER, "top": 44}
+    return plot([heatmap], title, axes[0], axes[1], height=320, **layout)

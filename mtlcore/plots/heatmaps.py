@@ -14,12 +14,14 @@ from mtlcore.plots.style import (
     SEQUENTIAL,
     TINT,
     Spec,
-    axis_name,
     figure,
     heading,
     literal,
+    markers,
     most_legible,
     name_axis,
+    numbered,
+    plot,
     shorten,
 )
 from mtlcore.structure.graph import cluster_order, cluster_tasks, strongest
@@ -167,37 +169,25 @@ def matrix_figure(
     return _square_panels({title: shown}, names, rows, colours, gains, height)
 
 
-def pairs_figure(pairs: Pairs, rows: Indices, height: int = 420) -> go.Figure:
+def pairs_figure(pairs: Pairs, rows: Indices) -> go.Figure:
     """A pair's three aspects side by side. A cross marks what cannot be told from zero."""
     cells, aspects = np.ix_(rows, rows), pairs.aspects
     shown = {ASPECTS[name]: mask_diagonal(each.values[cells]) for name, each in aspects.items()}
-    drawn = _square_panels(shown, pairs.names, rows, colour_axis(DIVERGING, -1, 1), None, height)
-    names, has_numbers = (
-        [literal(pairs.names[row]) for row in rows],
-        len(rows) <= _MOST_WITH_NUMBERS,
-    )
+    drawn = _square_panels(shown, pairs.names, rows, colour_axis(DIVERGING, -1, 1), None, 420)
+    names, counts = [literal(pairs.names[row]) for row in rows], pairs.n[cells].tolist()
     hover = [
-        [
-            f"{first}<br>{second}<br>Rows with both: {n:,}"
-            for second, n in zip(names, counts, strict=True)
-        ]
-        for first, counts in zip(names, pairs.n[cells].tolist(), strict=True)
+        [f"{first}<br>{names[j]}<br>Rows with both: {n:,}" for j, n in enumerate(counts[i])]
+        for i, first in enumerate(names)
     ]
+    has_numbers, is_roomy = len(rows) <= _MOST_WITH_NUMBERS, len(rows) <= 16
     drawn.update_traces(text=hover, hovertemplate="%{text}<br><b>%{z:.2f}</b><extra></extra>")
     drawn.update_traces(texttemplate="%{z:.2f}" if has_numbers else None)
-    for number, (values, relation) in enumerate(
-        zip(shown.values(), aspects.values(), strict=True), 1
-    ):
-        y, x = np.nonzero(~np.isnan(values) & ~relation.is_clear[cells])
-        line = {"color": "#555", "width": 1 if len(rows) <= 16 else 0.6}
-        drawn.add_scatter(
-            x=x,
-            y=y + 0.3 * has_numbers,
-            xaxis=axis_name("x", number),
-            mode="markers",
-            hoverinfo="skip",
-            marker={"symbol": "x-thin", "size": 6 if len(rows) <= 16 else 3, "line": line},
-        )
+    line = {"color": "#555", "width": 1 if is_roomy else 0.6}
+    cross = {"symbol": "x-thin", "size": 6 if is_roomy else 3, "line": line}
+    for number, (name, relation) in enumerate(aspects.items(), start=1):
+        y, x = np.nonzero(~np.isnan(shown[ASPECTS[name]]) & ~relation.is_clear[cells])
+        crosses = markers(x, y + 0.3 * has_numbers, cross, hoverinfo="skip")
+        drawn.add_trace(crosses | {"xaxis": numbered("x", number)})
     # Darker than the middle of the scale, so that a blank is not taken for zero.
     return drawn.update_layout(plot_bgcolor="rgba(128,128,128,0.35)")
 
@@ -241,14 +231,10 @@ def weights_figure(
     """
     weights = np.asarray(weights)
     limit = limit or float(np.abs(weights).max()) or 1
-    return figure(
-        [heatmap(weights, feature_names, task_names)],
-        height=height,
-        xaxis=name_axis(task_names, vertical=False),
-        yaxis=name_axis(feature_names, vertical=True),
-        coloraxis=colour_axis(DIVERGING, -limit, limit),
-        annotations=[heading("Weights W")],
-    )
+    cells = heatmap(weights, feature_names, task_names)
+    axes = name_axis(task_names, vertical=False), name_axis(feature_names, vertical=True)
+    colours = colour_axis(DIVERGING, -limit, limit)
+    return plot([cells], "Weights W", *axes, height, coloraxis=colours)
 
 
 def _square_panels(
@@ -274,11 +260,11 @@ def _square_panels(
     edges = np.cumsum([0, *widths]) / sum(widths) * (1 + _PANEL_GAP)
     layout: Spec = {"yaxis": name_axis(names, vertical=True), "coloraxis": colours}
     for number, (trace, x_axis) in enumerate(zip(traces, axes, strict=True), start=1):
-        trace["xaxis"] = axis_name("x", number)
+        trace["xaxis"] = numbered("x", number)
         domain = [edges[number - 1], min(edges[number] - _PANEL_GAP, 1)]
-        layout[axis_name("xaxis", number)] = x_axis | {"domain": domain, "anchor": "y"}
+        layout[numbered("xaxis", number)] = x_axis | {"domain": domain, "anchor": "y"}
     annotations = [heading(title, number) for number, title in enumerate(titles, start=1)]
-    return figure(traces, height=height, annotations=annotations, plot_bgcolor=TINT, **layout)
+    return figure(traces, height, annotations=annotations, plot_bgcolor=TINT, **layout)
 
 
 def heatmap(matrix: Floats, row_names: Sequence[str], column_names: Sequence[str]) -> Spec:

@@ -8,7 +8,20 @@ import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.wording import significant
-from mtlcore.plots.style import BLUE, GREY, ORANGE, PALETTE, Spec, axis, axis_name, figure, heading
+from mtlcore.plots.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    Spec,
+    axis,
+    figure,
+    heading,
+    on_panel,
+    panel_axes,
+    plot,
+    rule,
+)
 
 _PANELS = {
     "Objective": {"objective": "objective"},
@@ -59,17 +72,16 @@ def convergence_figure(history: pd.DataFrame, *, height: int = 260) -> go.Figure
     layout: Spec = {"annotations": [], "showlegend": any(len(c) > 1 for c in panels.values())}
     share = 1.1 / len(panels)
     for number, (title, columns) in enumerate(panels.items(), start=1):
-        x, y, is_log = axis_name("x", number), axis_name("y", number), title != "Objective"
+        is_log = title != "Objective"
         for (column, name), colour in zip(columns.items(), PALETTE, strict=False):
             values = history[column].to_numpy(dtype=float)
             trace = line(np.maximum(values, _SMALLEST_SHOWN) if is_log else values, name, colour, 0)
-            traces.append(trace | {"xaxis": x, "yaxis": y, "showlegend": len(columns) > 1})
-        domain = [(number - 1) * share, min(number * share - 0.1, 1)]
-        layout[axis_name("xaxis", number)] = axis("iteration", domain=domain, anchor=y)
-        y_axis = axis(type="log" if is_log else "linear", anchor=x, nticks=5, minorloglabels="none")
-        layout[axis_name("yaxis", number)] = y_axis
+            traces += on_panel(number, [trace | {"showlegend": len(columns) > 1}])
+        x_axis = axis("iteration", domain=[(number - 1) * share, min(number * share - 0.1, 1)])
+        y_axis = axis(type="log" if is_log else "linear", nticks=5, minorloglabels="none")
+        layout |= panel_axes(number, x_axis, y_axis)
         layout["annotations"].append(heading(title, number))
-    return figure(traces, height=height, **layout)
+    return figure(traces, height, **layout)
 
 
 def eigenvalue_figure(eigenvalues: Floats, n_clusters: int, *, height: int = 240) -> go.Figure:
@@ -100,15 +112,10 @@ def eigenvalue_figure(eigenvalues: Floats, n_clusters: int, *, height: int = 240
     shown = np.asarray(eigenvalues)[: max(20, n_clusters + 5)]
     colours = np.where(np.arange(len(shown)) < n_clusters, ORANGE, BLUE).tolist()
     trace = line(shown, "eigenvalue", GREY, 1) | {"marker": {"color": colours, "size": 8}}
-    gap = n_clusters + 0.5
-    return figure(
-        [trace],
-        height=height,
-        xaxis=axis("smallest first", dtick=1 + len(shown) // 10, range=[0.4, len(shown) + 0.6]),
-        yaxis=axis(range=[-0.06, max(1.0, shown.max()) * 1.06]),
-        shapes=[_dotted(x0=gap, x1=gap, y0=0, y1=1, yref="paper")],
-        annotations=[heading("Laplacian eigenvalues")],
-    )
+    gap = rule(x0=n_clusters + 0.5, x1=n_clusters + 0.5)
+    x_axis = axis("smallest first", dtick=1 + len(shown) // 10, range=[0.4, len(shown) + 0.6])
+    y_axis = axis(range=[-0.06, max(1.0, shown.max()) * 1.06])
+    return plot([trace], "Laplacian eigenvalues", x_axis, y_axis, height, shapes=[gap])
 
 
 def bounds_figure(
@@ -147,21 +154,11 @@ def bounds_figure(
     ]
     low, high = np.log10([lower, upper])
     padding = 0.08 * (high - low) + 0.02
-    y_axis = axis(
-        type="log",
-        range=[low - padding, high + padding],
-        tickvals=[lower, upper],
-        ticktext=[f"l = {significant(lower)}", f"u = {significant(upper)}"],
-    )
-    return figure(
-        traces,
-        height=height,
-        showlegend=True,
-        xaxis=axis("smallest first"),
-        yaxis=y_axis,
-        shapes=[_dotted(x0=0, x1=1, y0=y, y1=y, xref="paper") for y in (lower, upper)],
-        annotations=[heading("Precisions' eigenvalues")],
-    )
+    limits, bounds = [low - padding, high + padding], [lower, upper]
+    words = [f"l = {significant(lower)}", f"u = {significant(upper)}"]
+    axes = axis("smallest first"), axis(type="log", range=limits, tickvals=bounds, ticktext=words)
+    shapes = [rule(y0=bound, y1=bound) for bound in bounds]
+    return plot(traces, "Precisions' eigenvalues", *axes, height, showlegend=True, shapes=shapes)
 
 
 def curves_figure(
@@ -179,9 +176,8 @@ def curves_figure(
         line(y, name, colour, 0) | {"x": x, "line": {"color": colour, "dash": dash}}
         for (name, (x, y)), colour, dash in styles
     ]
-    shapes = [] if mark is None else [_dotted(x0=mark, x1=mark, y0=0, y1=1, yref="paper")]
-    layout = {"xaxis": x_axis, "yaxis": y_axis, "shapes": shapes, "annotations": [heading(title)]}
-    return figure(traces, height=height, showlegend=True, **layout)
+    shapes = [] if mark is None else [rule(x0=mark, x1=mark)]
+    return plot(traces, title, x_axis, y_axis, height, showlegend=True, shapes=shapes)
 
 
 def line(values: Floats, name: str, colour: str, first: int) -> Spec:
@@ -195,7 +191,3 @@ def line(values: Floats, name: str, colour: str, first: int) -> Spec:
         "marker": {"size": 5},
         "hovertemplate": "%{x}: %{y:.4~r}<extra>%{fullData.name}</extra>",
     }
-
-
-def _dotted(**position: object) -> Spec:
-    return {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dot"}, **position}

@@ -15,11 +15,12 @@ from mtlcore.plots.style import (
     VERMILION,
     Spec,
     axis,
-    figure,
-    heading,
     literal,
+    markers,
     most_legible,
     name_axis,
+    plot,
+    rule,
     segments,
     shorten,
 )
@@ -28,7 +29,13 @@ from mtlcore.study.relations import Priorities, Redundancy
 
 _MOST_GROUPS = 300
 _MOST_POINTS = 400
-_MARGIN = {"l": 8, "r": 8, "t": 60, "b": 8}
+_WITH_LEGEND: Spec = {"showlegend": True, "legend": LEGEND_ON_TOP, "top": 60}
+# The column of each kind of R², with its name and its marker.
+_SERIES = {
+    "r2_features": ("features alone", {"color": ORANGE, "symbol": "circle-open"}),
+    "r2_with_others": ("with all other tasks", {"color": BLUE}),
+    "r2_from_kept": ("could stop: with the kept tasks", {"color": GREEN, "symbol": "diamond"}),
+}
 
 
 def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
@@ -37,12 +44,12 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
     table = table[table["term"] == term]
     if term == INTERCEPT:
         table = table.assign(raw=effects.raw_means())
-    title = f"{count(len(table), 'group')}, in order"
+    order = f"{count(len(table), 'group')}, in order"
     if len(table) > _MOST_GROUPS:
-        title = f"{_MOST_GROUPS} of the {len(table):,} groups, evenly spaced from first to last"
+        order = f"{_MOST_GROUPS} of the {len(table):,} groups, evenly spaced from first to last"
     table = _thinned(table.sort_values("estimate", kind="stable"), _MOST_GROUPS)
     names, size = table["task"].tolist(), _marker_size(len(table))
-    table = table.assign(x=np.arange(len(table)))
+    table = table.assign(x=np.arange(len(table)), name=table["task"].map(literal))
     kinds = {
         "below the average": (table["upper"] < 0, VERMILION),
         "not clear of the average": ((table["lower"] <= 0) & (table["upper"] >= 0), GREY),
@@ -51,36 +58,23 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
     traces: list[Spec] = []
     if term == INTERCEPT:
         marker = {"color": GREEN, "size": size, "symbol": "circle-open"}
-        hover = [
-            f"{literal(each.task)}<br>raw mean {significant(each.raw)}"
-            for each in table.itertuples()
-        ]
+        hover = [f"{each.name}<br>raw mean {significant(each.raw)}" for each in table.itertuples()]
         traces.append(_points(table["x"], table["raw"], "raw mean", marker, hover))
     for name, (is_kind, colour) in kinds.items():
-        own = table[is_kind]
-        ends = (own[["x", end]].to_numpy(float) for end in ("lower", "upper"))
-        line = {"color": colour, "width": min(size / 3, 2)}
-        traces.append(segments(*ends) | {"line": line, "legendgroup": name, "showlegend": False})
+        own, marker = table[is_kind], {"color": colour, "size": size}
+        lower, upper = (own[["x", end]].to_numpy(float) for end in ("lower", "upper"))
+        bars = segments(lower, upper, colour, min(size / 3, 2), legendgroup=name, showlegend=False)
         hover = [
-            f"{literal(each.task)}, {count(each.n, 'label')}<br>"
-            f"<b>{significant(each.estimate)}</b> "
+            f"{each.name}, {count(each.n, 'label')}<br><b>{significant(each.estimate)}</b> "
             f"({significant(each.lower)} to {significant(each.upper)})"
             for each in own.itertuples()
         ]
-        traces.append(
-            _points(own["x"], own["estimate"], name, {"color": colour, "size": size}, hover)
-        )
+        traces += [bars, _points(own["x"], own["estimate"], name, marker, hover)]
     quantity = "log " * effects.is_log + literal(shorten(effects.name))
     per = "" if term == INTERCEPT else f" per {literal(shorten(term))}"
-    percent = f"{100 * effects.coverage:g}%"
-    return figure(
-        traces,
-        height=440,
-        xaxis=_names_in_order(names, title),
-        yaxis=axis(f"{quantity}{per}, against the average", zeroline=True, zerolinecolor=GREY),
-        annotations=[heading(f"Each group's effect, with its {percent} interval")],
-        showlegend=True, legend=LEGEND_ON_TOP, margin=_MARGIN,
-    )  # fmt: skip
+    y_axis = axis(f"{quantity}{per}, against the average", zeroline=True)
+    title = f"Each group's effect, with its {100 * effects.coverage:g}% interval"
+    return plot(traces, title, _names_in_order(names, order), y_axis, height=440, **_WITH_LEGEND)
 
 
 def redundancy_figure(redundancy: Redundancy) -> go.Figure:
@@ -88,50 +82,28 @@ def redundancy_figure(redundancy: Redundancy) -> go.Figure:
     table = redundancy.table.sort_values("r2_with_others", ascending=False, kind="stable")
     names = table["task"].mask(table["scale"] == "log", "log " + table["task"]).tolist()
     x, size = np.arange(len(table)), _marker_size(len(table))
-    series = {
-        "features alone": ("r2_features", {"color": ORANGE, "symbol": "circle-open"}),
-        "with all other tasks": ("r2_with_others", {"color": BLUE}),
-        "could stop: with the kept tasks": (
-            "r2_from_kept",
-            {"color": GREEN, "symbol": "diamond"},
-        ),
-    }
-    heights = {column: table[column].clip(lower=-0.1) for column, _ in series.values()}
-    ends = (np.column_stack([x, heights[each]]) for each in ("r2_features", "r2_with_others"))
-    traces = [segments(*ends) | {"line": {"color": GREY, "width": 1}, "showlegend": False}]
-    for name, (column, marker) in series.items():
-        hover = [
-            f"{literal(task)}<br>R² {fixed(r2)}"
-            for task, r2 in zip(names, table[column], strict=True)
-        ]
+    heights = table[list(_SERIES)].clip(lower=-0.1)
+    low, high = (np.column_stack([x, heights[each]]) for each in ("r2_features", "r2_with_others"))
+    traces = [segments(low, high, GREY, 1, showlegend=False)]
+    for column, (name, marker) in _SERIES.items():
+        scores = zip(names, table[column], strict=True)
+        hover = [f"{literal(task)}<br>R² {fixed(r2)}" for task, r2 in scores]
         traces.append(_points(x, heights[column], name, marker | {"size": size}, hover))
-    level = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": redundancy.level}
-    level |= {"y1": redundancy.level, "line": {"color": GREY, "dash": "dash", "width": 1}}
-    return figure(
-        traces,
-        height=420,
-        xaxis=_names_in_order(names, f"{count(len(names), 'task')}, in order"),
-        yaxis=axis("held-out R²", range=[-0.15, 1.05]),
-        shapes=[level],
-        annotations=[heading("How well each task is predicted")],
-        showlegend=True, legend=LEGEND_ON_TOP, margin=_MARGIN,
-    )  # fmt: skip
+    level = rule(y0=redundancy.level, y1=redundancy.level)
+    level["line"]["dash"] = "dash"
+    x_axis = _names_in_order(names, f"{count(len(names), 'task')}, in order")
+    title, y_axis = "How well each task is predicted", axis("held-out R²", range=[-0.15, 1.05])
+    return plot(traces, title, x_axis, y_axis, height=420, shapes=[level], **_WITH_LEGEND)
 
 
 def priorities_figure(priorities: Priorities) -> go.Figure:
     """The uncertainty that is left in the blanks, as the ranking is followed."""
     left = _thinned(pd.Series(1 - np.append(0, priorities.removed)), _MOST_POINTS)
-    trace = {
-        "x": left.index.to_numpy(), "y": left.to_numpy(), "mode": "lines", "line": {"color": BLUE},
-        "hovertemplate": "%{x:,} cells leave %{y:.0%}<extra></extra>",
-    }  # fmt: skip
-    return figure(
-        [trace],
-        height=340,
-        xaxis=axis("cells measured, in the order of the ranking", rangemode="tozero"),
-        yaxis=axis(range=[0, 1.02], tickformat=".0%"),
-        annotations=[heading("Uncertainty left in the blanks")],
-    )
+    trace = {"x": left.index, "y": left, "mode": "lines", "line": {"color": BLUE}}
+    trace["hovertemplate"] = "%{x:,} cells leave %{y:.0%}<extra></extra>"
+    x_axis = axis("cells measured, in the order of the ranking", rangemode="tozero")
+    y_axis = axis(range=[0, 1.02], tickformat=".0%")
+    return plot([trace], "Uncertainty left in the blanks", x_axis, y_axis, height=340)
 
 
 def _thinned(table: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -146,14 +118,10 @@ def _names_in_order(names: list[str], title: str) -> Spec:
     """The names or, where they do not fit, a title."""
     if len(names) <= most_legible(names):
         return name_axis(names, vertical=False)
-    limits = [-1, len(names)]
-    return axis(
-        f"{title}. Point at one for its name.", showticklabels=False, showgrid=False, range=limits
-    )
+    title += ". Point at one for its name."
+    return axis(title, showticklabels=False, showgrid=False, range=[-1, len(names)])
 
 
 def _points(x: pd.Series, y: pd.Series, name: str, marker: Spec, hover: list[str]) -> Spec:
-    return {
-        "x": np.asarray(x), "y": np.asarray(y), "mode": "markers", "marker": marker, "name": name,
-        "legendgroup": name, "hovertext": hover, "hovertemplate": "%{hovertext}<extra></extra>",
-    }  # fmt: skip
+    words = {"hovertext": hover, "hovertemplate": "%{hovertext}<extra></extra>"}
+    return markers(np.asarray(x), np.asarray(y), marker, name=name, legendgroup=name, **words)

@@ -18,13 +18,13 @@ from mtlcore.plots.lines import curves_figure, line
 from mtlcore.plots.style import (
     BLUE,
     DIVERGING,
-    GREY,
     ORANGE,
     SEQUENTIAL,
     Spec,
     axis,
-    axis_name,
+    markers,
     name_axis,
+    numbered,
 )
 from mtlcore.plots.views import Views
 from mtlcore.study.dependence import Covariances
@@ -46,7 +46,9 @@ _ADMM_STEPS = (
 )
 
 
+# The start, and then the two steps of an iteration.
 _POSTER_STEPS = (
+    "W = 0, and both Σ multiples of the identity",
     "W step:  solve (XᵀX + ηI) W + ρ Σ<sub>1</sub> W Σ<sub>2</sub> = XᵀY",
     "Σ steps:  Σ<sub>1</sub> ← clip(m (W Σ<sub>2</sub> Wᵀ)⁻¹, l, u),  "
     "Σ<sub>2</sub> ← clip(d (Wᵀ Σ<sub>1</sub> W)⁻¹, l, u)",
@@ -54,6 +56,7 @@ _POSTER_STEPS = (
 
 
 _FAST_STEPS = (
+    "W from ridge, and both Σ from W",
     "W steps:  solve (XᵀX + ηI) W + ρ P<sub>1</sub> W = XᵀY, "
     "then (XᵀX + ηI) W + ρ W P<sub>2</sub> = XᵀY",
     "Σ step:  both from W = U s Vᵀ, their eigenvalues' product being p = clip(l·u, k / s², K / s²)",
@@ -82,21 +85,20 @@ def admm_replay_figure(views: Views) -> go.Figure:
     shown = [names[row] for row in rows.tolist()]
 
     def frame(label: str, caption: str, *states: Snapshot) -> Frame:
+        """The `states` are those from which Φ, H and Y come."""
         fsic, H, Y = (
-            state.matrices[name] for state, name in zip(states, ("fsic", "H", "Y"), strict=True)
+            heatmap(mask_diagonal(state.matrices[name]), shown, shown)
+            for state, name in zip(states, ("fsic", "H", "Y"), strict=True)
         )
-        maps = [heatmap(mask_diagonal(matrix), shown, shown) for matrix in (fsic, H, Y)]
-        maps[2]["coloraxis"] = "coloraxis2"
         points = nodes(fit_to_frame(states[0].matrices["embedding"]), names, clusters, None)
-        return Frame(label, caption, [*([each] for each in maps), [points]])
+        return Frame(label, caption, [[fsic], [H], [Y | {"coloraxis": "coloraxis2"}], [points]])
 
     frames = [frame("0", "<b>Start</b><br>F = S,  H = Φ(S),  Y = 0", *[snapshots[0]] * 3)]
     for old, new in itertools.pairwise(snapshots):
         status = f"<b>Iteration {new.number}</b>, ρ = {significant(new.measures['rho'])}"
         for done, formula in enumerate(_ADMM_STEPS, start=1):
-            frames.append(
-                frame(str(new.number), f"{status}<br>{formula}", *[new] * done, *[old] * (3 - done))
-            )
+            states = [new] * done + [old] * (3 - done)
+            frames.append(frame(str(new.number), f"{status}<br>{formula}", *states))
     titles = ("Φ(F), 0 to 1", "H, 0 to 1", "Y, 0 to λ2")
     panels = [_matrix_panel(title, shown, shown, named=title == titles[0]) for title in titles]
     return animation(
@@ -110,30 +112,22 @@ def admm_replay_figure(views: Views) -> go.Figure:
 
 def fetr_replay_figure(views: Views) -> go.Figure:
     """A frame for the W step and one for the Σ step of every iteration."""
-    run, view, fast = views.run, views.matrix, views.run.study.fetr.solver == "auto"
+    run, view = views.run, views.matrix
     snapshots = fetr_replay(run, views.fetr_rows("feature"), views.fetr_rows("task"), view)
     features, tasks = views.fetr_names("feature"), views.fetr_names("task")
 
     def frame(label: str, caption: str, weights: Snapshot, covariances: Snapshot) -> Frame:
-        maps = [
-            heatmap(weights.matrices["W"], features, tasks) | {"coloraxis": "coloraxis2"},
-            heatmap(covariances.matrices["feature"], features, features)
-            | {"coloraxis": "coloraxis3"},
-            heatmap(covariances.matrices["task"], tasks, tasks),
-        ]
-        return Frame(label, caption, [[each] for each in maps])
+        W = heatmap(weights.matrices["W"], features, tasks) | {"coloraxis": "coloraxis2"}
+        of_features = heatmap(covariances.matrices["feature"], features, features)
+        of_tasks = heatmap(covariances.matrices["task"], tasks, tasks)
+        return Frame(label, caption, [[W], [of_features | {"coloraxis": "coloraxis3"}], [of_tasks]])
 
-    start = (
-        "W from ridge, and both Σ from W" if fast else "W = 0, and both Σ multiples of the identity"
-    )
+    start, *formulas = _FAST_STEPS if run.study.fetr.solver == "auto" else _POSTER_STEPS
     frames = [frame("0", f"<b>Start</b><br>{start}", snapshots[0], snapshots[0])]
     for old, new in itertools.pairwise(snapshots):
-        status = (
-            f"<b>Iteration {new.number}</b>, objective {significant(new.measures['objective'], 6)}"
-        )
-        for covariances, formula in zip(
-            (old, new), _FAST_STEPS if fast else _POSTER_STEPS, strict=True
-        ):
+        objective = significant(new.measures["objective"], 6)
+        status = f"<b>Iteration {new.number}</b>, objective {objective}"
+        for covariances, formula in zip((old, new), formulas, strict=True):
             frames.append(frame(str(new.number), f"{status}<br>{formula}", new, covariances))
     panels = [
         _matrix_panel("Weights W", features, tasks, named=True),
@@ -143,7 +137,7 @@ def fetr_replay_figure(views: Views) -> go.Figure:
     # Or the features' names at the far left seem to be these rows' too.
     panels[-1].y_axis["title"] = axis("tasks, in the columns' order")["title"]
     scales: Spec = {
-        axis_name("coloraxis", number): _signed_scale([each.matrices[name] for each in snapshots])
+        numbered("coloraxis", number): _signed_scale([each.matrices[name] for each in snapshots])
         | ({} if name == "task" else _NO_BAR)
         for number, name in enumerate(("task", "W", "feature"), start=1)
     }
@@ -171,14 +165,9 @@ def sweep_figure(slider: Control, views: Views, values: Sequence[float] = ()) ->
 
     def marks(steps: list[int], colour: str, size: int) -> Spec:
         symbol = "triangle-down" if is_off_scale[steps].all() else "circle"
-        return {
-            "type": "scatter",
-            "mode": "markers",
-            "x": steps,
-            "y": np.where(is_off_scale, 0.95 * bottom, gains)[steps].tolist(),
-            "marker": {"color": colour, "size": size, "symbol": symbol},
-            "hoverinfo": "skip",
-        }
+        heights = np.where(is_off_scale, 0.95 * bottom, gains)[steps].tolist()
+        marker = {"color": colour, "size": size, "symbol": symbol}
+        return markers(steps, heights, marker, hoverinfo="skip")
 
     frames, losses = [], marks(np.flatnonzero(is_off_scale).tolist(), BLUE, 8)
     for number, point in enumerate(points):
@@ -203,7 +192,7 @@ def sweep_figure(slider: Control, views: Views, values: Sequence[float] = ()) ->
     ticks = list(range(0, len(points), 1 + len(points) // 7))
     words = [labels[tick] for tick in ticks]
     x_axis = axis(slider.symbol, tickvals=ticks, ticktext=words, range=[-1, len(points)])
-    y_axis = axis(unit, range=[bottom, reach], zeroline=True, zerolinecolor=GREY)
+    y_axis = axis(unit, range=[bottom, reach], zeroline=True)
     panels = [
         _matrix_panel(title, shown, shown, named=True)._replace(width=1.2),
         Panel("Embedding", _HIDDEN, _HIDDEN),

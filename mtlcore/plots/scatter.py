@@ -5,6 +5,7 @@ import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.kinds import Log
 from mtlcore.plots.style import (
     BLUE,
     GREY,
@@ -12,16 +13,29 @@ from mtlcore.plots.style import (
     ORANGE,
     Spec,
     axis,
-    axis_name,
     figure,
     heading,
     literal,
+    markers,
+    numbered,
+    on_panel,
+    panel_axes,
+    plot,
     segments,
     shorten,
 )
 from mtlcore.study.assessment import Assessment
 
-_MOST_POINTS = 300
+CAPTION = (
+    "Predicted against observed, on held-out labels. A perfect prediction lies on the line. For a "
+    "yes/no task, each point is a fifth of the labels: their mean prediction against the share "
+    "that were yes."
+)
+
+_MOST_PANELS = 16
+_COLUMNS = 4
+_MOST_POINTS, _MOST_PANEL_POINTS = 300, 250
+_PANEL_HEIGHT, _GAP = 250, 70
 
 
 def pair_figure(
@@ -68,39 +82,18 @@ def pair_figure(
     if after is None:
         traces = [_points(before[rows], "values", BLUE)]
     else:
-        line = {"color": "rgba(128,128,128,0.5)", "width": 1}
         traces = [
-            {**segments(before[rows], after[rows]), "line": line, "showlegend": False},
+            segments(before[rows], after[rows], "rgba(128,128,128,0.5)", 1, showlegend=False),
             _points(before[rows], "before", GREY, symbol="circle-open"),
             _points(after[rows], "after", BLUE),
         ]
-    x_title, y_title = (literal(shorten(name, 40)) for name in names)
-    return figure(
-        traces,
-        height=height,
-        xaxis=axis(x_title),
-        yaxis=axis(y_title),
-        showlegend=after is not None,
-        annotations=[heading(literal(title))],
-    )
+    x_axis, y_axis = (axis(literal(shorten(name, 40))) for name in names)
+    return plot(traces, literal(title), x_axis, y_axis, height, showlegend=after is not None)
 
 
 def _points(values: Floats, name: str, colour: str, symbol: str = "circle") -> Spec:
     x, y = np.ascontiguousarray(values.T)
-    marker = {"color": colour, "size": 5, "symbol": symbol}
-    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": marker}
-
-
-CAPTION = (
-    "Predicted against observed, on held-out labels. A perfect prediction lies on the line. For a "
-    "yes/no task, each point is a fifth of the labels: their mean prediction against the share "
-    "that were yes."
-)
-
-_MOST_PANELS = 16
-_COLUMNS = 4
-_MOST_PANEL_POINTS = 250
-_PANEL_HEIGHT, _GAP = 250, 70
+    return markers(x, y, {"color": colour, "size": 5, "symbol": symbol}, name=name)
 
 
 def panels(dataset: Dataset) -> list[range]:
@@ -110,50 +103,49 @@ def panels(dataset: Dataset) -> list[range]:
 
 
 def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
-    fit, dataset = assessment.fit, assessment.fit.experiment.dataset
+    dataset = assessment.fit.experiment.dataset
     n_columns = min(_COLUMNS, max(len(tasks), 3))
     n_rows = -(-len(tasks) // n_columns)
     traces: list[Spec] = []
-    layout: Spec = {"annotations": []}
+    layout: Spec = {"annotations": [], "margin": {"l": 30, "r": 8, "t": 60, "b": 0}}
     for number, task in enumerate(tasks, 1):
-        labels, log = assessment.peers(task), fit.experiment.transforms[task]
-        is_binary = dataset.tasks[task].binary
-        series = {"as a new row": (labels.as_new, ORANGE)}
-        if fit.uses_known and assessment.has_gaps[task]:
-            series["as a gap"] = labels.as_gap, BLUE
-        x, y = (axis_name(each, number) for each in "xy")
-        shown = [_shown(labels.truth, each, is_binary) for each, _ in series.values()]
-        if log:  # The fit's own scale flattens out below the offset, and 0 has no logarithm.
-            shown = [np.maximum(each, log.offset) for each in shown]
-        ends = [np.min(shown), np.max(shown)] if len(labels.truth) else []
-        line = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
-        traces.append({"x": ends, "y": ends, "xaxis": x, "yaxis": y, "showlegend": False, **line})
-        for (name, (_, colour)), (observed, predicted) in zip(series.items(), shown, strict=True):
-            traces.append({
-                "x": observed, "y": predicted, "xaxis": x, "yaxis": y, "mode": "markers",
-                "name": name, "legendgroup": name,
-                "showlegend": all(trace.get("name") != name for trace in traces),
-                "marker": {"color": colour, "size": 8 if is_binary else 4, "opacity": 0.6},
-                "hovertemplate": "observed %{x:.4~r}, predicted %{y:.4~r}<extra></extra>",
-            })  # fmt: skip
+        in_legend = {trace.get("name") for trace in traces}
+        for trace in on_panel(number, _against_observed(assessment, task)):
+            traces.append({"showlegend": trace.get("name") not in in_legend} | trace)
         row, column = divmod(number - 1, n_columns)
-        top, scale = 1 - row / n_rows, {"type": "log", "dtick": 1} if log else {"nticks": 5}
-        layout[axis_name("xaxis", number)] = axis(
-            "observed", anchor=y, domain=[(column + 0.14) / n_columns, (column + 0.96) / n_columns],
-            automargin=False, **scale,
-        )  # fmt: skip
-        layout[axis_name("yaxis", number)] = axis(
-            "" if column else "predicted", anchor=x, automargin=False, **scale,
-            domain=[top - (1 - _GAP / _PANEL_HEIGHT) / n_rows, top],
-        )  # fmt: skip
+        across = [(column + 0.14) / n_columns, (column + 0.96) / n_columns]
+        top = 1 - row / n_rows
+        up = [top - (1 - _GAP / _PANEL_HEIGHT) / n_rows, top]
+        scale: Spec = {"type": "log", "dtick": 1} if dataset.tasks[task].log else {"nticks": 5}
+        x_axis = axis("observed", domain=across, automargin=False, **scale)
+        y_axis = axis("" if column else "predicted", domain=up, automargin=False, **scale)
+        layout |= panel_axes(number, x_axis, y_axis)
         name = dataset.roles.targets[0] if dataset.is_one_quantity else dataset.tasks[task].name
-        layout["annotations"].append({
-            "text": f"<b>{literal(shorten(name))}</b>", "showarrow": False, "yanchor": "bottom",
-            "xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1,
-        })  # fmt: skip
-    layout["margin"] = {"l": 30, "r": 8, "t": 60, "b": 0}
-    layout["legend"] = LEGEND_ON_TOP
-    return figure(traces, height=n_rows * _PANEL_HEIGHT + 60, showlegend=True, **layout)
+        place = {"yref": f"{numbered('y', number)} domain", "font": None}
+        layout["annotations"].append(heading(literal(shorten(name)), number) | place)
+    height = n_rows * _PANEL_HEIGHT + 60
+    return figure(traces, height, showlegend=True, legend=LEGEND_ON_TOP, **layout)
+
+
+def _against_observed(assessment: Assessment, task: int) -> list[Spec]:
+    """The line of perfect predictions, and the task's held-out ones."""
+    fit, labels = assessment.fit, assessment.peers(task)
+    kind, is_binary = fit.experiment.targets.kind(task), fit.experiment.dataset.tasks[task].binary
+    series = {"as a new row": (labels.as_new, ORANGE)}
+    if fit.uses_known and assessment.has_gaps[task]:
+        series["as a gap"] = labels.as_gap, BLUE
+    shown = [_shown(labels.truth, each, is_binary) for each, _ in series.values()]
+    if isinstance(kind, Log):
+        # The fit's own scale flattens out below the offset, and 0 has no logarithm.
+        shown = [np.maximum(each, kind.offset) for each in shown]
+    ends = [np.min(shown), np.max(shown)] if len(labels.truth) else []
+    line = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
+    traces = [{"x": ends, "y": ends, "showlegend": False, **line}]
+    hover = "observed %{x:.4~r}, predicted %{y:.4~r}<extra></extra>"
+    for (name, (_, colour)), (x, y) in zip(series.items(), shown, strict=True):
+        marker = {"color": colour, "size": 8 if is_binary else 4, "opacity": 0.6}
+        traces.append(markers(x, y, marker, name=name, legendgroup=name, hovertemplate=hover))
+    return traces
 
 
 def _shown(truth: Floats, predicted: Floats, is_binary: bool) -> Floats:

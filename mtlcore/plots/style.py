@@ -1,7 +1,7 @@
 """Colours, layout and names that work on a light or a dark page, and for colour-blind readers."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,52 +23,20 @@ DIVERGING = [[0, "#2166AC"], [0.25, "#85B9DA"], [0.5, "#F2F2F2"], [0.75, "#F0A07
 LEGEND_ON_TOP = {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top"}
 
 
-def axis(title: str = "", **options: Any) -> Spec:
-    return {
-        "title": {"text": title, "standoff": 6, "font": {"size": 12}},
-        "gridcolor": FAINT,
-        "zeroline": False,
-        "automargin": True,
-        "exponentformat": "power",
-        **options,
-    }
+_LONGEST_LABEL = 22
+_MOST_IN_ONE_COLUMN = 32
+_LONGEST_STAGGERED = 5
+_MOST_STAGGERED = 70
+# Wider than any glyph, so that the second column clears the first.
+_EM_SPACE = "\u2003"
 
 
-def heading(text: str, axis_number: int = 1) -> Spec:
-    """An annotation above the panel of one x axis."""
-    return {
-        "text": f"<b>{text}</b>",
-        "xref": f"{axis_name('x', axis_number)} domain",
-        "yref": "paper",
-        "x": 0.5,
-        "y": 1,
-        "yanchor": "bottom",
-        "showarrow": False,
-        "font": {"size": 13},
-    }
-
-
-def scatter(points: Floats) -> Spec:
-    kind = "scatter3d" if points.shape[1] == 3 else "scatter"
-    return {"type": kind, **dict(zip("xyz", np.ascontiguousarray(points.T), strict=False))}
-
-
-def segments(starts: Floats, ends: Floats) -> Spec:
-    """Many separate lines as one trace."""
-    path = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1)
-    return scatter(path.reshape(-1, starts.shape[1])) | {"mode": "lines", "hoverinfo": "skip"}
-
-
-def axis_name(prefix: str, number: int) -> str:
-    """Plotly's first axis has no number."""
-    return prefix if number == 1 else f"{prefix}{number}"
-
-
-def figure(traces: Sequence[Spec], *, height: int, **layout: Any) -> go.Figure:
+def figure(traces: Sequence[Spec], height: int, *, top: int = 28, **layout: Any) -> go.Figure:
+    """`top` is the room for headings, in pixels."""
     base = {
         "template": {},
         "height": height,
-        "margin": {"l": 8, "r": 8, "t": 28, "b": 8},
+        "margin": {"l": 8, "r": 8, "t": top, "b": 8},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "showlegend": False,
@@ -78,13 +46,80 @@ def figure(traces: Sequence[Spec], *, height: int, **layout: Any) -> go.Figure:
     return go.Figure(list(traces), base | layout)
 
 
-_LONGEST_LABEL = 22
-_MOST_IN_ONE_COLUMN = 32
-_LONGEST_STAGGERED = 5
-_MOST_STAGGERED = 70
+def plot(
+    traces: Sequence[Spec], title: str, x_axis: Spec, y_axis: Spec, height: int, **layout: Any
+) -> go.Figure:
+    """A figure of one panel."""
+    layout |= {"xaxis": x_axis, "yaxis": y_axis, "annotations": [heading(title)]}
+    return figure(traces, height, **layout)
 
-# Wider than any glyph, so that the second column clears the first.
-_EM_SPACE = "\u2003"
+
+def numbered(prefix: str, panel: int) -> str:
+    """Plotly's name for a panel's axis. The first has no number."""
+    return prefix if panel == 1 else f"{prefix}{panel}"
+
+
+def on_panel(panel: int, traces: Iterable[Spec]) -> list[Spec]:
+    axes = {"xaxis": numbered("x", panel), "yaxis": numbered("y", panel)}
+    return [trace | axes for trace in traces]
+
+
+def panel_axes(panel: int, x_axis: Spec, y_axis: Spec) -> Spec:
+    """The part of a layout that ties a panel's two axes together."""
+    return {
+        numbered("xaxis", panel): x_axis | {"anchor": numbered("y", panel)},
+        numbered("yaxis", panel): y_axis | {"anchor": numbered("x", panel)},
+    }
+
+
+def heading(text: str, panel: int = 1) -> Spec:
+    return {
+        "text": f"<b>{text}</b>",
+        "xref": f"{numbered('x', panel)} domain",
+        "yref": "paper",
+        "x": 0.5,
+        "y": 1,
+        "yanchor": "bottom",
+        "showarrow": False,
+        "font": {"size": 13},
+    }
+
+
+def axis(title: str = "", *, zeroline: bool = False, **options: Any) -> Spec:
+    return {
+        "title": {"text": title, "standoff": 6, "font": {"size": 12}},
+        "gridcolor": FAINT,
+        "zeroline": zeroline,
+        **({"zerolinecolor": GREY} if zeroline else {}),
+        "automargin": True,
+        "exponentformat": "power",
+        **options,
+    }
+
+
+def rule(**ends: object) -> Spec:
+    """A dotted line. Along an axis for which no ends are given, it spans the plot."""
+    shape: Spec = {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dot"}}
+    for name in "xy":
+        if f"{name}0" not in ends:
+            shape |= {f"{name}0": 0, f"{name}1": 1, f"{name}ref": "paper"}
+    return shape | ends
+
+
+def markers(x: Any, y: Any, marker: Spec, **options: Any) -> Spec:
+    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "marker": marker, **options}
+
+
+def scatter(points: Floats) -> Spec:
+    kind = "scatter3d" if points.shape[1] == 3 else "scatter"
+    return {"type": kind, **dict(zip("xyz", np.ascontiguousarray(points.T), strict=False))}
+
+
+def segments(starts: Floats, ends: Floats, colour: str, width: float, **options: Any) -> Spec:
+    """Many separate lines as one trace."""
+    path = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1)
+    look = {"mode": "lines", "hoverinfo": "skip", "line": {"color": colour, "width": width}}
+    return scatter(path.reshape(-1, starts.shape[1])) | look | options
 
 
 def literal(name: str) -> str:
