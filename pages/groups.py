@@ -44,9 +44,8 @@ with st.container():
         text.notices(*run.verdicts())
 text.caption(
     f"{effects.describe_terms()} An effect is pulled towards 0, the more the fewer labels its "
-    "group "
-    "has. A raw mean is not, and also holds what the group's features explain. The model is fitted "
-    "on all labels."
+    "group has. A raw mean is not, and also holds what the group's features explain. The model is "
+    "fitted on all labels."
 )
 table = effects.table()
 st.dataframe(

@@ -5,14 +5,14 @@ from mtlcore.lessons import fsic, gaps, sharing, structure
 LESSONS = {
     lesson.slug: lesson
     for lesson in (
-        sharing.WHY_SHARE,
-        fsic.BEYOND_CORRELATION,
-        fsic.PULL,
-        fsic.SHIELD,
-        fsic.ADMM_RHO,
-        structure.LAPLACIAN,
-        structure.COVARIANCES,
-        sharing.MISLEADING,
-        gaps.FILLING,
+        sharing.why_share,
+        fsic.beyond_correlation,
+        fsic.pull,
+        fsic.shield,
+        fsic.admm_rho,
+        structure.laplacian,
+        structure.covariances,
+        sharing.misleading,
+        gaps.filling,
     )
 }

@@ -5,7 +5,14 @@ import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.stages import Work, stage
-from mtlcore.lessons.lesson import HEIGHT, Lesson, Scene, gain_between, gain_in_words, knob
+from mtlcore.lessons.lesson import (
+    HEIGHT,
+    Scene,
+    gain_between,
+    gain_in_words,
+    knob,
+    lesson,
+)
 from mtlcore.models.joint.estimators import JointGP
 from mtlcore.plots.lines import curves_figure
 from mtlcore.plots.scatter import pair_figure
@@ -38,7 +45,33 @@ def _against_truth(truth: Floats, filled: Floats) -> go.Figure:
     return figure.update_xaxes(range=[-_REACH, _REACH]).update_yaxes(range=[-_REACH, _REACH])
 
 
-def _filling(work: Work, in_common: float, n_known: int) -> Scene:
+@lesson(
+    "gaps",
+    "Filling gaps from the same row",
+    "Five things are measured on each sample, a row of the table, and some rows lack the first. "
+    "Can a row's other measurements fill that gap better than its features (the inputs) alone?",
+    knob(
+        "gaps_common",
+        "Noise that a row has in common",
+        "Of what the features leave unexplained, the share that is the same across the row.",
+        (0.0, 0.3, 0.6, 0.9),
+        0.6,
+    ),
+    knob(
+        "gaps_known",
+        "Other measurements in the row",
+        "How many of the other four a row with a gap has.",
+        _N_KNOWN,
+        2,
+    ),
+    notice="A row that is higher than its features predict in one measurement may be so in the "
+    "rest. The joint model, which learns all five together, finds how far that holds and corrects "
+    "the fill; going from no other measurement to one helps most. With no common noise, or "
+    "nothing else measured, the row has nothing to add, and a link learned by chance can cost a "
+    "little.",
+    data="Five generated measurements",
+)
+def filling(work: Work, in_common: float, n_known: int) -> Scene:
     truth, fills = _fills(work, in_common)
     errors, counts = np.mean((fills - truth) ** 2, axis=1), np.array(_N_KNOWN)
     curves = curves_figure(
@@ -60,33 +93,3 @@ def _filling(work: Work, in_common: float, n_known: int) -> Scene:
     )
     figures = [_against_truth(truth, fills[n_known]), curves]
     return Scene(figures, reading, {"gain": gain, "error": helped})
-
-
-FILLING = Lesson(
-    "gaps",
-    "Filling gaps from the same row",
-    "Five things are measured on each sample, a row of the table, and some rows lack the first. "
-    "Can a row's other measurements fill that gap better than its features (the inputs) alone?",
-    (
-        knob(
-            "gaps_common",
-            "Noise that a row has in common",
-            "Of what the features leave unexplained, the share that is the same across the row.",
-            (0.0, 0.3, 0.6, 0.9),
-            0.6,
-        ),
-        knob(
-            "gaps_known",
-            "Other measurements in the row",
-            "How many of the other four a row with a gap has.",
-            _N_KNOWN,
-            2,
-        ),
-    ),
-    _filling,
-    "A row that is higher than its features predict in one measurement may be so in the rest. The "
-    "joint model, which learns all five together, finds how far that holds and corrects the fill; "
-    "going from no other measurement to one helps most. With no common noise, or nothing else "
-    "measured, the row has nothing to add, and a link learned by chance can cost a little.",
-    data="Five generated measurements",
-)

@@ -1,6 +1,6 @@
 """What a lesson is made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,15 +11,9 @@ from mtlcore.base.stages import Work
 from mtlcore.base.wording import signed
 from mtlcore.study.opening import open_study
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import GENERATED, DataSettings, GeneratorSettings, Study
+from mtlcore.study.settings import GENERATED, Study
 
 HEIGHT = 330
-
-
-def knob(key: str, label: str, help: str, options: Any, default: Any) -> Control:
-    """A lesson's control, which allows only its own options."""
-    widget: Kind = "select" if isinstance(options, dict) else "slider"
-    return Control(default, key, label, help, options, widget, exact=True)
 
 
 class Scene(NamedTuple):
@@ -29,6 +23,47 @@ class Scene(NamedTuple):
     reading: str
     facts: dict[Any, Any]
     widths: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A question, and a scene that answers it.
+
+    Attributes
+    ----------
+    question, notice : Markdown. Together they explain every term, as each lesson stands alone.
+    data : a short phrase that names the data.
+    scene : takes a `Work`, and then each knob's value.
+    """
+
+    slug: str
+    title: str
+    question: str
+    knobs: tuple[Control, ...]
+    notice: str
+    data: str
+    scene: Callable[..., Scene]
+
+
+def lesson(
+    slug: str, title: str, question: str, *knobs: Control, notice: str, data: str
+) -> Callable[[Callable[..., Scene]], Lesson]:
+    """Make a lesson of the function that computes its scene."""
+    return lambda scene: Lesson(slug, title, question, knobs, notice, data, scene)
+
+
+def knob(key: str, label: str, help: str, options: Any, default: Any) -> Control:
+    """A lesson's control, which allows only its own options."""
+    widget: Kind = "select" if isinstance(options, dict) else "slider"
+    return Control(default, key, label, help, options, widget, exact=True)
+
+
+def run_at(work: Work, data: str | Mapping[str, Any], **link: Any) -> StudyRun:
+    """The run at a link with these keys. `data` is a name, or the generator's settings."""
+    if not isinstance(data, str):
+        link |= {f"gen_{key}": value for key, value in data.items()}
+        data = GENERATED
+    return open_study(Study().with_values({"data": data, **link}), None, work).run
 
 
 def gain_between(before: float, after: float) -> float:
@@ -41,31 +76,3 @@ def gain_in_words(gain: float, decimals: int = 0) -> str:
     text = signed(gain, decimals)
     start = {"+": "a gain of", "−": "a loss of"}.get(text[0])
     return f"{start} {text[1:]}%" if start else "no change"
-
-
-def run_on(work: Work, data: DataSettings, **settings: Any) -> StudyRun:
-    return open_study(Study(data=data, **settings), None, work).run
-
-
-def generated(**settings: Any) -> DataSettings:
-    return DataSettings(GENERATED, generator=GeneratorSettings(**settings))
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """A question, and a scene that answers it.
-
-    Attributes
-    ----------
-    question, notice : Markdown. Together they explain every term, as each lesson stands alone.
-    scene : takes a `Work`, and then each knob's value.
-    data : a short phrase that names the data.
-    """
-
-    slug: str
-    title: str
-    question: str
-    knobs: tuple[Control, ...]
-    scene: Callable[..., Scene]
-    notice: str
-    data: str

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack
 from threading import Event
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from urllib.parse import quote
 from weakref import WeakValueDictionary
 
@@ -13,6 +13,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from mtlcore.ui.priority import ASKED, PAGES, RightOfWay
+
+if TYPE_CHECKING:
+    from mtlcore.ui.jobs import Job
 
 Frame = dict[str, Any]
 Change = tuple[list[str | int], Any]
@@ -101,15 +104,8 @@ class File(NamedTuple):
     content: bytes
 
 
-class Written(Protocol):
-    is_seen: bool
-
-    @property
-    def result(self) -> File: ...
-
-
 # By a random name that only the visitor's own page is told. Their jobs keep each alive.
-WRITTEN: WeakValueDictionary[str, Written] = WeakValueDictionary()
+WRITTEN: "WeakValueDictionary[str, Job[File]]" = WeakValueDictionary()
 
 
 def send_file(request: Request) -> Response:
