@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.kinds import Log
+from mtlcore.data.kinds.numbers import Log
 from mtlcore.plots.style import (
     BLUE,
     GREY,

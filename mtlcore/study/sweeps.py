@@ -18,7 +18,7 @@ from mtlcore.fsic.criterion import Measure, among_all_tasks
 from mtlcore.models.fitting import Fit
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import SOLVERS
-from mtlcore.structure.graph import align_embedding, drawn_embedding
+from mtlcore.structure.graph import align_embedding, embed_tasks
 from mtlcore.study.dependence import Covariances, TaskGraph, View, measured, task_graph
 from mtlcore.study.findings import check_settings
 from mtlcore.study.run import StudyRun
@@ -62,7 +62,7 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
     """Φ, H, Y and the embedding at every iteration."""
     refiner, snapshots = run.fit("fsic").refiner, []
     assert refiner is not None
-    reference = drawn_embedding(refiner.initial_fsic_)
+    reference = embed_tasks(refiner.initial_fsic_)
 
     def keep(step: Iteration) -> None:
         variables = step.variables()
@@ -72,7 +72,7 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
             name: among_all_tasks(variables[name], refiner.varying_) for name in ("fsic", "H", "Y")
         }
         matrices = {name: matrix[np.ix_(rows, rows)] for name, matrix in full.items()}
-        matrices["embedding"] = align_embedding(drawn_embedding(full["fsic"]), reference)
+        matrices["embedding"] = align_embedding(embed_tasks(full["fsic"]), reference)
         snapshots.append(Snapshot(step.number, step.measures, matrices))
 
     watch(run, "fsic", keep)

@@ -117,7 +117,7 @@ def choices_of(control: Control, chosen: Collection[Any]) -> dict[Any, str]:
     """
     if control.options is not TITLES:
         return {option: control.words(option) for option in control.options}
-    labels = {}
+    labels: dict[str, str] = {}
     for group in dict.fromkeys((*GROUPS, *(method.group for method in METHODS.values()))):
         # Streamlit's lists have no headings, so each method after the main ones names its group.
         suffix = "" if group == GROUPS[0] else f" · {group}"

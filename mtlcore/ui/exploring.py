@@ -6,14 +6,11 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from mtlcore.base.stages import Work
 from mtlcore.base.wording import Finding
 from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.opening import open_study
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import Study
 from mtlcore.study.sweeps import controls_for, sliders_for, watch
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
@@ -22,7 +19,6 @@ from mtlcore.ui.differences import describe_changes
 from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.live import Live
 from mtlcore.ui.page import end_page
-from mtlcore.ui.runs import SHARED_CACHE
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import controls
 
@@ -130,8 +126,3 @@ def await_network(run: StudyRun) -> None:
 def _draw_losses(losses: list[float]) -> None:
     history = pd.DataFrame({"loss": losses[:]})
     chart(convergence_figure(history, height=300), "training", "The training loss so far")
-
-
-def compute_first_page() -> None:
-    """Use the seconds in which the first browser is still loading."""
-    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").fsic_rows()

@@ -1,16 +1,14 @@
-"""What surrounds every page: the choice of data, the link, progress and errors."""
+"""What surrounds every page: the sidebar with the choice of data and the link, and errors."""
 
 import warnings
 from contextlib import AbstractContextManager, suppress
-from threading import get_ident
-from time import monotonic, sleep
+from time import sleep
 from typing import NoReturn
 
 import streamlit as st
 from sklearn.exceptions import ConvergenceWarning
 
 from mtlcore.base.errors import BUG_NOTE, DataError, count
-from mtlcore.base.stages import WAITING
 from mtlcore.fsic.refiner import OutlierWarning
 from mtlcore.study.settings import DATA_NAMES, UPLOAD
 from mtlcore.ui import text
@@ -18,44 +16,16 @@ from mtlcore.ui.components import link_button, scroll_to_revealed
 from mtlcore.ui.downloads import deliver_files
 from mtlcore.ui.links import query_of, visitor_from
 from mtlcore.ui.priority import PAGES
+from mtlcore.ui.progress import ProgressBar, announce_ended, show_jobs
 from mtlcore.ui.state import Visitor, note_connection, visitor
-from mtlcore.ui.waiting import announce_ended, drop_presses, show_jobs
+from mtlcore.ui.waiting import drop_presses
 from mtlcore.ui.widgets import control
 
-_QUIET_SECONDS = 0.5
 _SECONDS_TO_PAINT = 0.05
-_SECONDS_BETWEEN_UPDATES = 0.15
 
 
 class _EndOfPage(Exception):
     pass
-
-
-class ProgressBar:
-    """Appears once a run has taken a while, and ends a run that the visitor has moved on from."""
-
-    def __init__(self) -> None:
-        self._slot = st.container(key="progress").empty()
-        # Drawn now, since a long step may never report. The style sheet hides it at first.
-        self._slot.progress(0.0, "Working")
-        self._next_update = monotonic() + _QUIET_SECONDS
-        self._thread = get_ident()
-
-    def __call__(self, stage: str, done: float) -> None:
-        # What a run has made may be used later, by a download or a job.
-        if get_ident() != self._thread:
-            return
-        # Reading the session state raises in a run that a newer one has replaced.
-        st.session_state.get("visitor")
-        if stage == WAITING:
-            PAGES.release()
-        if monotonic() >= self._next_update:
-            self._slot.progress(float(min(done, 1)), stage)
-            self._next_update = monotonic() + _SECONDS_BETWEEN_UPDATES
-
-    def clear(self) -> None:
-        self._slot.empty()
-        self._thread = 0
 
 
 def run_page(page: st.Page) -> None:

@@ -8,6 +8,7 @@ from mtlcore.base.errors import DataError
 from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.building import with_one_target
 from mtlcore.data.dataset import Dataset
+from mtlcore.plots.views import Views
 from mtlcore.study.opening import open_study
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import UPLOAD, Study
@@ -92,3 +93,8 @@ def _why_missing(file: str | None) -> str:
             f"minutes after its tab was closed or went offline. Upload it again {where}"
         )
     return f"The data is missing: an uploaded file is never part of a link. Upload it {where}"
+
+
+def compute_first_page() -> None:
+    """Use the seconds in which the first browser is still loading."""
+    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").fsic_rows()

@@ -84,7 +84,7 @@ def _load() -> None:
         from threadpoolctl import threadpool_limits
 
         from mtlcore.plots import gain_figure
-        from mtlcore.ui.exploring import compute_first_page
+        from mtlcore.ui.runs import compute_first_page
 
         # Plotly imports much of itself only when it is first used.
         gain_figure(np.zeros(1), [""]).to_json()

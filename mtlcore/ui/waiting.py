@@ -1,7 +1,6 @@
-"""A page's side of jobs: starting them, showing their progress, and dating their results."""
+"""A page's side of jobs: starting them, waiting for them, and dating their results."""
 
 from collections.abc import Callable, Hashable, Iterator
-from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -12,15 +11,12 @@ from mtlcore.base.errors import DataError
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.components import reveal
-from mtlcore.ui.differences import describe_changes, what_differs
+from mtlcore.ui.differences import describe_changes
 from mtlcore.ui.downloads import drop_waiting_files
-from mtlcore.ui.jobs import FILES, MOST_OF_A_KIND, Job, Kind
+from mtlcore.ui.jobs import MOST_OF_A_KIND, Job, Kind
 from mtlcore.ui.state import visitor
 
 T = TypeVar("T")
-
-# A job that finds its result in the cache ends within this, and never shows a progress bar.
-PATIENCE_SECONDS = 0.1
 
 
 def unasked(kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T]) -> Job[T]:
@@ -145,53 +141,3 @@ def dated(job: Job[Any], key: Hashable, place: str) -> Iterator[bool]:
                 st.button("Go back to its settings", f"restore_{place}", help, restore)
         with st.container(key=f"{'current' if is_current else 'outdated'}_{place}"):
             yield is_current
-
-
-def announce_ended() -> None:
-    """Say how the jobs that the visitor asked for have ended."""
-    for job in visitor().jobs:
-        if job.is_to_announce and not job.is_active:
-            job.is_to_announce = False
-            _announce(job)
-
-
-def _announce(job: Job[Any]) -> None:
-    title = f"**{text.plain(job.title)}**"
-    if job.is_cancelled:
-        st.toast(f"{title} was cancelled.")
-    elif not job.has_result:
-        visitor().jobs.forget(job)
-        if not isinstance(problem := job.future.exception(), DataError):
-            result_of(job)
-        st.toast(f"{title} failed. {text.plain(str(problem))}", duration="infinite")
-    elif not job.is_seen and job.kind.queue is not FILES:
-        st.toast(f"{title} has finished.", duration="long")
-
-
-def show_jobs() -> None:
-    """Every job under way, with its progress and Cancel. The page runs again when one ends."""
-    awaited = st.session_state["awaited"]
-    if awaited and wait([job.future for job in awaited], PATIENCE_SECONDS, FIRST_COMPLETED).done:
-        st.rerun()
-    watched = [job for job in visitor().jobs if job.is_active or job in awaited]
-    # Each look costs the server a run, so it looks less often at what takes minutes.
-    seconds = min((job.kind.queue.seconds_between_looks for job in watched), default=None)
-    # Also with no job, since a last look may still be on its way from the browser.
-    st.fragment(_draw_jobs, run_every=seconds)(watched)
-
-
-def _draw_jobs(watched: list[Job[Any]]) -> None:
-    if not all(job.is_active for job in watched):
-        st.rerun()
-    for job in reversed(watched):
-        place = job.kind.queue.place(job)
-        status = f"waiting, number {place} in the queue" if place else job.stage
-        label = f"**{text.plain(job.title)}**"
-        alike = [each for each in watched if each.kind == job.kind]
-        if job.kind.settings and len(set(alike)) > 1:
-            label += f" ({text.plain(what_differs(job, alike))})"
-        if status != job.title:
-            label += f": {text.plain(status)}"
-        with st.container(key=f"job_{job.name}", horizontal=True, vertical_alignment="center"):
-            st.progress(float(job.done), label)
-            st.button("Cancel", f"cancel_{job.name}", "Stop, and change nothing.", job.cancel)

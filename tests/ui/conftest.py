@@ -11,7 +11,7 @@ from mtlcore.base.paths import APP_ROOT
 def open_page(monkeypatch):
     """Run a page without a browser. `AppTest` cannot run `st.App`, so a script calls `main`."""
     # Nothing looks again after a while, as a browser does, so a page waits for its jobs.
-    monkeypatch.setattr("mtlcore.ui.waiting.PATIENCE_SECONDS", None)
+    monkeypatch.setattr("mtlcore.ui.progress.PATIENCE_SECONDS", None)
 
     def open_page(name, **query):
         app = AppTest.from_string(
