@@ -111,9 +111,6 @@ def embed_tasks(
     return np.pad(axes, [(0, 0), (0, n_components - axes.shape[1])])
 
 
-drawn_embedding = embed_tasks
-
-
 # An eigenvalue below this belongs to a piece of the graph that is all but cut off.
 _CUT_OFF = 0.02
 
