@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from mtlcore.base.columns import BLANK, says_yes
 from mtlcore.base.errors import quote_names
 from mtlcore.base.labels import Labels
-from mtlcore.data.patterns import describe_sentinels, has_rare_answer, names_subjects
+from mtlcore.data.patterns import describe_sentinels
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
+
+_FEWEST_OF_AN_ANSWER = 5
 
 
 def find_caveats(
@@ -27,7 +30,7 @@ def find_caveats(
             + " If it is a group to compare, such as a site, make it the task column."
             * (roles.task_column is None)
         )
-    if rare := _tasks_with_a_rare_answer(tasks, labels):
+    if rare := list(_tasks_with_a_rare_answer(tasks, labels)):
         yield f"One answer is too rare for AUC to mean much in {quote_names(rare)}."
     if lone := _tasks_with_a_lone_yes(tasks):
         yield (
@@ -39,20 +42,23 @@ def find_caveats(
     yield from (doubts[name] for name in (*roles.inputs, *roles.targets) if name in doubts)
 
 
-def _split_subjects(table: pd.DataFrame, roles: Roles) -> list[str]:
-    """The identifiers of things whose rows a random split would put on both sides."""
+def _split_subjects(table: pd.DataFrame, roles: Roles) -> Iterator[str]:
+    """The identifiers of things, such as patients, whose rows a random split would set apart."""
     if roles.group or roles.time or roles.predictions:
-        return []
+        return
     tasks = table[roles.task_column] if roles.task_column else None
-    return [name for name in roles.identifiers if names_subjects(table[name], tasks)]
+    for name in roles.identifiers:
+        known = pd.concat([table[name], tasks], axis=1).dropna()
+        are_many = 4 * table[name].nunique() ** 2 >= len(known)
+        if are_many and known.duplicated().sum() > 0.2 * len(known):
+            yield name
 
 
-def _tasks_with_a_rare_answer(tasks: Sequence[Task], labels: Labels) -> list[str]:
-    return [
-        task.name
-        for task, cells in zip(tasks, labels.task_slices(), strict=True)
-        if task.binary and has_rare_answer(labels.values[cells])
-    ]
+def _tasks_with_a_rare_answer(tasks: Sequence[Task], labels: Labels) -> Iterator[str]:
+    for task, cells in zip(tasks, labels.task_slices(), strict=True):
+        counts = np.unique(labels.values[cells], return_counts=True)[1] if task.binary else ()
+        if len(counts) == 2 and min(counts) < _FEWEST_OF_AN_ANSWER:
+            yield task.name
 
 
 def _tasks_with_a_lone_yes(tasks: Sequence[Task]) -> list[str]:

@@ -39,7 +39,7 @@ class FeatureRanges:
     names: tuple[str, ...] = ()
     low: Floats = field(default_factory=partial(np.zeros, 0))
     high: Floats = field(default_factory=partial(np.zeros, 0))
-    trends: Mask = field(default_factory=partial(np.zeros, 0, bool))
+    trends: Mask = field(default_factory=lambda: np.zeros(0, bool))
 
     def hold(self, X: Floats) -> list[str]:
         """Clip X in place. Return a note if that changed anything."""

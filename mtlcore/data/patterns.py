@@ -15,7 +15,6 @@ from mtlcore.data.roles import Roles
 # From this share of the rows, repeats are enough to fool leave-one-out tuning.
 _MANY_REPEATS = 0.1
 _TREND = 0.9
-_FEWEST_OF_AN_ANSWER = 5
 _YEARS = (1900, 2100)
 
 
@@ -53,19 +52,6 @@ def count_repeats(originals: Indices) -> int:
 
 def has_many_repeats(originals: Indices, labels: Labels) -> bool:
     return count_repeats(originals) >= _MANY_REPEATS * len(labels.labelled_rows)
-
-
-def names_subjects(identifier: pd.Series, tasks: pd.Series | None) -> bool:
-    """Whether many things, such as patients, have several rows each within a task."""
-    known = pd.concat([identifier, tasks], axis=1).dropna()
-    n_rows, n_repeated = len(known), known.duplicated().sum()
-    return bool(n_repeated > 0.2 * n_rows and identifier.nunique() ** 2 * 4 >= n_rows)
-
-
-def has_rare_answer(values: Floats) -> bool:
-    """Whether a yes/no task has too few of one answer to be scored."""
-    counts = np.unique(values, return_counts=True)[1]
-    return bool(len(counts) == 2 and counts.min() < _FEWEST_OF_AN_ANSWER)
 
 
 def different_quantities(labels: Labels, log: bool) -> bool:

@@ -31,7 +31,8 @@ class Roles:
         Columns to model on a log scale, targets whose order alone counts, and columns of numbers
         that are really codes.
     group, time : str or None
-        A split keeps each group's rows together, or holds out the latest rows.
+        A split keeps each group's rows together, or holds out the latest rows. With both, it holds
+        out new groups at later times.
     order : tuple of (str, tuple of str)
         Columns of answers, each with its answers from the lowest to the highest. Of two, the second
         counts as yes.
@@ -166,8 +167,6 @@ class Roles:
         if used.has_duplicates:
             repeated = quote_names(used[used.duplicated()].unique())
             raise DataError(f"{repeated} has more than one role. Give each column one role.")
-        if self.group and self.time:
-            raise DataError("A split follows either groups or time. Choose one of the two.")
         if self.group and self.group == self.task_column:
             raise DataError(
                 "Keeping a whole task together would leave the held-out tasks with nothing to "

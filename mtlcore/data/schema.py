@@ -151,10 +151,8 @@ class Schema:
             else each
             for each in self.columns
         )
-        order, labels = (
-            tuple(pair for pair in pairs if pair[0] in self.kinds)
-            for pairs in (self.roles.order, self.found.labels)
-        )
+        order = tuple(pair for pair in self.roles.order if pair[0] in self.kinds)
+        labels = tuple(pair for pair in self.found.labels if pair[0] in self.kinds)
         roles, found = replace(self.roles, order=order), replace(self.found, labels=labels)
         hidden = replace(self, roles=roles, found=found, columns=columns)
         if not self.task_set.are_groups:

@@ -26,6 +26,7 @@ from mtlcore.base.columns import (
     words_of,
 )
 from mtlcore.base.errors import DataError, count, quote_names
+from mtlcore.data.kinds import Quantity, kind_of
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.io.readers.inference import ID_NAME
 from mtlcore.io.table import Reading
@@ -115,13 +116,18 @@ def suggest_roles(reading: Reading) -> Roles:
     table, hints = reading.table, reading.hints
     task_column = hints.task_column or _likely_task_column(table, hints.targets)
     order = _scales(reading)
+    # Text is no name if it is a scale, has a kind of its own, or may yet be read as numbers.
+    kinds = [kind_of(column, Roles()) for _, column in table.items() if is_text(column)]
+    own_kinds = [kind for kind in kinds if not kind.has_spellings]
+    not_names = {*order, *reading.problems, *(kind.column for kind in own_kinds)}
+    not_quantities = {kind.column for kind in own_kinds if not isinstance(kind, Quantity)}
     identifiers = [
         name
         for name, column in table.items()
         if name not in (*hints.targets, task_column)
         and (
             name in hints.identifiers
-            or (_is_free_text(column) and name not in (*order, *reading.problems))
+            or (_is_free_text(column) and name not in not_names)
             or (not hints.targets and names_rows(column))
         )
     ]
@@ -137,7 +143,7 @@ def suggest_roles(reading: Reading) -> Roles:
     # What a formula calculates from the other columns is nothing to predict.
     derived = reading.derived_from(free)
     measured = [name for name in free if name not in derived] or free
-    targets = hints.targets or likely_targets(table, measured, {*order, *reading.problems})
+    targets = hints.targets or likely_targets(table, measured, not_names - not_quantities)
     if task_column and len(targets) > 1:
         identifiers, task_column = [*identifiers, task_column], None
     gives_away = {*targets, *reading.derived_from(targets)}

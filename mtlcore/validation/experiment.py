@@ -15,7 +15,13 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import Encoding, FeatureEncoder, TargetEncoder
 from mtlcore.data.kinds import ColumnKind, Log
-from mtlcore.validation.splitters import Fold, SplitSettings, count_folds, split_dataset, under_rule
+from mtlcore.validation.splitters import (
+    Fold,
+    SplitSettings,
+    count_folds,
+    split_dataset,
+    splitter_of,
+)
 
 Part = Literal["validation", "test"]
 
@@ -68,7 +74,7 @@ class Experiment:
 
     @cached_property
     def folds(self) -> list[Fold]:
-        """What tuning uses: the validation labels, or else folds that follow the split's rule."""
+        """What tuning uses: the validation labels, or else folds that follow the splitter."""
         if len(self.validation):
             return [Fold(self.train, self.validation)]
         return count_folds(self.train, _INNER_FOLDS, self.seed, self.dataset.originals)
@@ -94,11 +100,7 @@ class Experiment:
         labels = self.dataset.labels
         rows = np.union1d(self.training_rows, self.validation.labelled_rows)
         labels = labels.select(np.isin(labels.rows, np.setdiff1d(rows, self.test.labelled_rows)))
-        train = replace(
-            labels,
-            values=self.targets.cells_as_modelled(labels, labels.values),
-            rule=self.train.rule,
-        )
+        train = _as_modelled(self.dataset, self.kinds, labels).under(self.train.splitter)
         none = train.select(np.zeros(len(train), dtype=bool))
         return replace(self, key=(self.key, "hidden"), train=train, validation=none)
 
@@ -166,7 +168,7 @@ def prepare(
     encoder = encoder.with_ranges(X, whole.labels.select(split.train).labelled_rows, dataset.trends)
 
     kept = np.isin(whole.labels.tasks, tasks) if tasks else slice(None)
-    labels = under_rule(dataset, settings.seed)
+    labels = dataset.labels.under(splitter_of(dataset, settings.seed))
     kinds = _fit_scales(dataset, labels.select(split.train[kept]))
     labels = _as_modelled(dataset, kinds, labels)
     train, validation, test = (

@@ -64,6 +64,19 @@ class Rank(Number):
 
 
 @dataclass(frozen=True)
+class YesNoCode(Number):
+    """A target whose two numbers, such as 0 and 1, stand for no and yes."""
+
+    kind: str = "yes/no code"
+
+    @classmethod
+    def recognise(cls, column: pd.Series, roles: Roles) -> Self | None:
+        if column.name in roles.targets and Task.of_labels("", finite_numbers(column)).binary:
+            return cls(column.name)
+        return None
+
+
+@dataclass(frozen=True)
 class Log(Number):
     """log(x + offset), where the offset is a tenth of the median positive value."""
 
