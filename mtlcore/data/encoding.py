@@ -130,10 +130,6 @@ class FeatureEncoder:
         return [NO_FEATURES] * self._is_bare + labels
 
     @property
-    def encodings(self) -> tuple[ColumnKind, ...]:
-        return self.kinds  # Until results/tables.py asks for `labels`.
-
-    @property
     def n_features(self) -> int:
         """The encoded columns that are not the group's."""
         return sum(len(kind.names) for kind in self.kinds) or 1

@@ -13,7 +13,7 @@ from mtlcore.base.columns import as_text
 from mtlcore.base.errors import DataError, quote_names
 from mtlcore.data.schema import Schema
 from mtlcore.data.typing_by_role import typed_by_role
-from mtlcore.io.readers.cells import as_cells
+from mtlcore.io.cells import as_cells
 from mtlcore.io.readers.frames import read_dataframe
 from mtlcore.io.readers.inference import infer_types
 from mtlcore.io.reading import FileSource, read_bytes, read_source

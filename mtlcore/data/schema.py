@@ -14,7 +14,7 @@ from mtlcore.data.kinds.interface import ColumnKind
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.data.vocabulary import Vocabulary
-from mtlcore.io.readers.cells import MISSING_IN_TEXT
+from mtlcore.io.cells import MISSING_IN_TEXT
 from mtlcore.io.styles import NumberStyle
 from mtlcore.io.table import Found, ReadOptions
 

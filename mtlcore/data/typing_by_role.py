@@ -8,7 +8,7 @@ import pandas as pd
 from mtlcore.base.columns import is_text
 from mtlcore.base.errors import count, quote_names
 from mtlcore.data.roles import Roles
-from mtlcore.io.readers.cells import as_cells, one_spelling, show, tidy
+from mtlcore.io.cells import as_cells, one_spelling, show, tidy
 from mtlcore.io.table import Reading, ReadOptions
 
 

@@ -14,7 +14,7 @@ from mtlcore.base.metrics import Metric
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import Encoding, FeatureEncoder, TargetEncoder
-from mtlcore.data.kinds import ColumnKind, Log
+from mtlcore.data.kinds import ColumnKind
 from mtlcore.validation.splitters import (
     Fold,
     SplitSettings,
@@ -138,9 +138,6 @@ class Experiment:
     def __getattr__(self, name: str):  # type: ignore[no-untyped-def]
         if name == "inputs":
             return self.encoder.inputs
-        if name == "transforms":
-            kinds = map(self.targets.kind, range(len(self.dataset.tasks)))
-            return tuple(kind if isinstance(kind, Log) else None for kind in kinds)
         if name.endswith(("plausible", "as_modelled", "in_own_units", "interval")):
             return getattr(self.targets, name)
         raise AttributeError(name)

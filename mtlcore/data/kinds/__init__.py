@@ -9,19 +9,10 @@ import pandas as pd
 from mtlcore.base.errors import DataError
 from mtlcore.data.kinds.answers import Category, Scale, Tick, YesNo
 from mtlcore.data.kinds.interface import ColumnKind, Quantity
-from mtlcore.data.kinds.numbers import Date, Log, LogTransform, Number, Rank, YesNoCode
+from mtlcore.data.kinds.numbers import Date, Log, Number, Rank, YesNoCode
 from mtlcore.data.roles import Roles
 
-__all__ = [
-    "KINDS",
-    "ColumnKind",
-    "Log",
-    "LogTransform",
-    "Number",
-    "Quantity",
-    "kind_of",
-    "restore_kind",
-]
+__all__ = ["KINDS", "ColumnKind", "Log", "Number", "Quantity", "kind_of", "restore_kind"]
 
 # A column has the first kind that recognises it. `Category` takes any text, and `Number` the rest.
 KINDS: tuple[type[ColumnKind], ...] = (

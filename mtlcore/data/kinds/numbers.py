@@ -120,16 +120,6 @@ class Log(Number):
         most = labels.max()
         return Limits(low, min(high, most + np.log(10)), forecast_high=most + np.log(1000))
 
-    # Until results/tables.py and plots/scatter.py ask for `label` and `as_modelled`.
-    @property
-    def log(self) -> Self:
-        return self
-
-    apply, invert = as_modelled, in_own_units
-
-
-LogTransform = Log
-
 
 @dataclass(frozen=True)
 class Date(Quantity):
