@@ -36,7 +36,7 @@ with sidebar():
         control("tuned")
     if "learners" in method.reads:
         control("export_learners")
-    controls("export_coverage", "export_test")
+    controls("export_coverage", "export_test", "export_model_with_data")
 
 offer_explored(run)
 top = st.container()

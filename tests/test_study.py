@@ -16,7 +16,7 @@ from mtlcore.cli import main
 from mtlcore.data.building import build_dataset
 from mtlcore.fetr.problem import RidgeStart
 from mtlcore.plots.views import Views
-from mtlcore.results.tables import scores
+from mtlcore.results.scores import scores
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.findings import check_fit
 from mtlcore.study.opening import open_study

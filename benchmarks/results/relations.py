@@ -159,7 +159,9 @@ def embedding() -> str:
         for seed in range(100, 110):
             graph = Views.of(run_study({"split": {"seed": seed}}, dataset), "fsic").graph()
             distances = 1 - np.abs(graph.similarity).clip(0, 1)
-            for points in map(fit_to_frame, (embed_tasks(graph.similarity), graph.embedding)):
+            for points in map(
+                fit_to_frame, (embed_tasks(graph.similarity, regularisation=0), graph.embedding)
+            ):
                 middle = np.ptp(np.quantile(points, (0.1, 0.9), axis=0), axis=0)
                 trust = trustworthiness(distances, points, n_neighbors=5, metric="precomputed")
                 figures.append((np.prod(middle / np.ptp(points, axis=0)), trust))

@@ -31,7 +31,7 @@ def _gain(fits, fresh) -> float:
     errors = [
         np.mean(
             (
-                fit.predict(fit.experiment.inputs(fresh)[0])[0]
+                fit.part.predict(fit.experiment.encoder.inputs(fresh)[0])
                 - fresh[fit.experiment.dataset.task_names].to_numpy()
             )
             ** 2,

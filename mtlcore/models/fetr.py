@@ -6,6 +6,7 @@ from typing import Any
 from mtlcore.base.settings import controls_of, either, lower
 from mtlcore.base.stages import Work, solver_stage, stage
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.tasks import TaskSet
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fetr.problem import Problem
@@ -30,6 +31,11 @@ class FETRMethod(Method):
 
     def at(self, name: str, point: dict[str, Any]) -> Settings:
         return Settings(fetr=FETRSettings(**point))
+
+    def for_unseen_group(self, tasks: TaskSet, settings: Settings) -> str:
+        if self.unshared and tasks.is_one_quantity and settings.fetr.model == "linear":
+            return "the pooled model"
+        return super().for_unseen_group(tasks, settings)
 
     def fixed_baseline(self, dataset: Dataset) -> str:
         """Its unshared form will not do: with the same η, a poor one would look like a gain."""

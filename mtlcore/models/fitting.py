@@ -3,17 +3,17 @@
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
+from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.estimator import Explanation
 from mtlcore.base.labels import Labels
 from mtlcore.base.settings import controls_of
-from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import significant
 from mtlcore.fsic.refiner import FSICRefiner
@@ -30,17 +30,6 @@ from mtlcore.validation.gains import Gains, Scoring, task_scores
 MOST_READ_ROWS = 4000
 
 
-class Predicted(NamedTuple):
-    """Predictions in the targets' own units, and which were held to a plausible range.
-
-    `margins` are the intervals' half-widths, if the model sizes its own, on the scale that it fits.
-    """
-
-    values: Floats
-    is_held: Mask
-    margins: Floats | None
-
-
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A method with concrete settings, and its `model`, fitted on the training labels."""
@@ -55,6 +44,11 @@ class Fit:
     def key(self) -> Hashable:
         return self.method, self.settings, self.experiment.key
 
+    @cached_property
+    def part(self) -> Any:
+        """The model as a `Part`, through which it predicts."""
+        return self.model.as_part()
+
     @property
     def refiners(self) -> Sequence[FSICRefiner | None]:
         """One or None for each task, if the method refines."""
@@ -68,7 +62,7 @@ class Fit:
     @property
     def learners(self) -> list[str]:
         """The name of each task's learner, if the method has learners."""
-        is_given = self.experiment.dataset.layout == "predictions"
+        is_given = self.experiment.dataset.task_set.are_given
         return (
             ["your own model"] * self.experiment.train.n_tasks
             if is_given
@@ -78,7 +72,7 @@ class Fit:
     @property
     def joint(self) -> JointModel | None:
         """The model, if it can use the targets that this data's rows have."""
-        is_wide = self.experiment.dataset.layout == "wide"
+        is_wide = self.experiment.dataset.task_set.are_targets
         return self.model.model_ if is_wide and METHODS[self.method].fills_gaps else None
 
     @property
@@ -93,13 +87,13 @@ class Fit:
     @property
     def uses_known(self) -> bool:
         """Whether a row's other targets change its predictions. An unshared form ignores them."""
-        return METHODS[self.method].uses_known(self.experiment.dataset)
+        return METHODS[self.method].uses_known(self.experiment.dataset.task_set)
 
     def describe(self, tuned: bool, *, by_task: bool = True) -> str:
         """The method, every setting that it has, and what it found."""
         method, settings, dataset = METHODS[self.method], self.settings, self.experiment.dataset
         sections = set(method.reads) - ({method.section} if settings.chosen else set())
-        if dataset.layout == "predictions":
+        if dataset.task_set.are_given:
             start, sections = f"{method.title}, on the given predictions.", sections - {"learners"}
         else:
             has_choices = "learners" in sections or len(method.points) > 1
@@ -131,54 +125,13 @@ class Fit:
     def unrefined(self) -> "Fit":
         return self.beside(str(METHODS[self.method].unshared)) if self.refiners else self
 
-    def predict(
-        self,
-        X: Floats,
-        groups: Indices | None = None,
-        known: Floats | None = None,
-        coverage: float = 0.9,
-    ) -> Predicted:
-        """Predict rows, whose `known` targets are in their own units, and where group −1 is unseen.
-
-        Where the groups are the tasks, `groups` gives one column, for each row's own.
-        """
-        experiment, n_tasks = self.experiment, len(self.experiment.dataset.tasks)
-        tasks = groups if experiment.dataset.layout == "grouped" else None
-        given = experiment.table_as_modelled(known) if known is not None and self.joint else None
-        everything = Rows(X, tasks, groups, given)
-        values = np.empty((len(X), n_tasks if tasks is None else 1))
-        is_held, margins = np.zeros(values.shape, dtype=bool), None
-        width = n_tasks if self.refiners else values.shape[1]
-        chunks = list(row_chunks(len(X), max(width, X.shape[1])))
-        for number, chunk in enumerate(chunks):
-            step = part_of(self.work.progress, "Predicting", number, len(chunks))
-            step("", 0)
-            raw, own = METHODS[self.method].predict(
-                self.model, everything.take(chunk), coverage, step
-            )
-            if own is not None:
-                margins = np.empty_like(values) if margins is None else margins
-                margins[chunk] = own
-            rows = np.arange(chunk.start, chunk.stop)[:, None]
-            columns = np.arange(n_tasks) if tasks is None else tasks[chunk, None]
-            values[chunk] = experiment.plausible(raw, X, rows, columns)
-            is_held[chunk] = np.abs(values[chunk] - raw) > 0
-        if tasks is None or experiment.dataset.is_one_quantity:
-            for task, column in enumerate(values.T):
-                column[:] = experiment.in_own_units(task, column)
-        else:
-            values[tasks < 0] = np.nan
-            for task in range(n_tasks):
-                values[tasks == task] = experiment.in_own_units(task, values[tasks == task])
-        return Predicted(values, is_held, margins)
-
     def _table(self, rows: Indices) -> Floats:
         """Every task's prediction on some of the data's rows."""
         dataset, groups = self.experiment.dataset, None
-        if dataset.layout == "wide" and dataset.roles.task_column:
+        if dataset.task_set.are_targets and dataset.roles.task_column:
             groups = dataset.row_groups[rows]
         wanted = Rows(self.experiment.X[rows], groups=groups)
-        return METHODS[self.method].predict(self.model, wanted, 0.9, self.work.progress).means
+        return METHODS[self.method].predict(self.part, wanted, 0.9, self.work.progress).means
 
     # A refinement starts from its learners' cached predictions, which no slider changes.
 
@@ -186,7 +139,7 @@ class Fit:
     def sample(self) -> Floats:
         """Every task's predictions on a sample of the rows that are not held out."""
         if self.refiners:
-            return self.model.refine(self.unrefined().sample(), self.work.progress)
+            return self.part.refine(self.unrefined().sample(), self.work.progress)
         return self._table(self.experiment.sample_rows())
 
     @stage
@@ -201,10 +154,10 @@ class Fit:
             return np.empty(0)
         if self.refiners:
             unrefined = self.unrefined()._held_out_table(part, most_rows)
-            raw = cells.pick(self.model.refine(unrefined, self.work.progress))
+            raw = cells.pick(self.part.refine(unrefined, self.work.progress))
         else:
-            raw = METHODS[self.method].predict_cells(self.work, self.model, experiment, cells)
-        return experiment.plausible(raw, experiment.X, cells.rows, cells.tasks)
+            raw = METHODS[self.method].predict_cells(self.work, self.part, experiment, cells)
+        return experiment.targets.plausible(raw, experiment.X, cells.rows, cells.tasks)
 
     @stage
     def scores(self, part: Part) -> Floats:
@@ -235,7 +188,7 @@ def fit(name: str, settings: Settings, experiment: Experiment, work: Work) -> Fi
 def tune(name: str, settings: Settings, experiment: Experiment, work: Work) -> Settings:
     """The method's best settings on the experiment's folds. No slider's position counts."""
     method = METHODS[name]
-    if experiment.dataset.layout == "predictions":
+    if experiment.dataset.task_set.are_given:
         raise DataError(str(Obstacle.no_features(f"Tuning {method.title}")))
     method.check(experiment.dataset, experiment.train)
     with warnings.catch_warnings():

@@ -9,13 +9,14 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import has_fit_parameter
 
-from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import MOST_TASKS, DataError, quote_names
 from mtlcore.base.estimator import Explanation
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.tasks import TaskSet
 from mtlcore.models.rivals.linear import varying_tasks
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
@@ -39,7 +40,7 @@ class Rows(NamedTuple):
     groups: Indices | None = None
     known: Floats | None = None
 
-    def take(self, rows: slice) -> "Rows":
+    def take(self, rows: slice | Mask) -> "Rows":
         return Rows(self.X[rows], *(None if each is None else each[rows] for each in self[1:]))
 
 
@@ -125,16 +126,16 @@ class Method:
     def kind(self) -> Kind:
         return "unshared" if self.unshared is None else "simple" if self.is_simple else "sharing"
 
-    def uses_known(self, dataset: Dataset) -> bool:
+    def uses_known(self, tasks: TaskSet) -> bool:
         """Whether a row's other targets change its predictions. An unshared form ignores them."""
-        return self.fills_gaps and self.unshared is not None and dataset.layout == "wide"
+        return self.fills_gaps and self.unshared is not None and tasks.are_targets
 
     def own(self, settings: Settings) -> Settings:
         return Settings(**{name: getattr(settings, name) for name in self.reads})
 
     def obstacle(self, dataset: Dataset, labels: Labels | None = None) -> Obstacle | None:
         """Why it cannot be fitted to this kind of data or, given `labels`, to so many."""
-        if dataset.layout == "predictions":
+        if dataset.task_set.are_given:
             return Obstacle.no_features(self.title)
         if unmet := self._unmet_need(dataset):
             return unmet
@@ -154,7 +155,7 @@ class Method:
             # A target that has shown only one of its answers has nothing to learn.
             varying = compress(dataset.tasks, varying_tasks(dataset.labels))
             if others := [task.name for task in varying if not task.binary]:
-                named = dataset.roles.targets if dataset.layout == "grouped" else others
+                named = dataset.roles.targets if dataset.task_set.are_groups else others
                 return Obstacle(
                     f"{self.title} needs yes/no targets, unlike {quote_names(named)}.",
                     "Choose only yes/no targets, or another method.",
@@ -164,7 +165,7 @@ class Method:
                 f"{self.title} needs rows in groups, and this data has none.",
                 "Choose a task column, or another method.",
             )
-        elif self.needs == "one target in groups" and dataset.layout != "grouped":
+        elif self.needs == "one target in groups" and not dataset.task_set.are_groups:
             return Obstacle(
                 f"{self.title} needs one target, and this data has several.",
                 "Choose one target, or another method.",
@@ -236,18 +237,26 @@ class Method:
 
         return grid[best_point(list(merits(number)) for number in range(len(folds)))]
 
-    def predict(self, model: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
-        """Predict with the fitted estimator, or with the `frozen` form that a model file holds."""
+    def predict(self, part: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+        """Predict with the fitted estimator's `Part`, or with the one that a model file holds."""
         if rows.tasks is None:
-            return Prediction(model.predict(rows.X))
-        return Prediction(model.predict_for(rows.X, rows.tasks)[:, None])
+            return Prediction(part.predict(rows.X))
+        return Prediction(part.predict_for(rows.X, rows.tasks)[:, None])
 
-    def predict_cells(self, work: Work, model: Any, on: Experiment, cells: Labels) -> Floats:
+    def predict_cells(self, work: Work, part: Any, on: Experiment, cells: Labels) -> Floats:
         """Predict some of the experiment's held-out labels."""
-        return model.predict_cells(on.X, cells)
+        if len(rows := cells.labelled_rows) == len(cells):
+            return part.predict_for(on.X[cells.rows], cells.tasks)
+        return cells.pick(part.predict(on.X[rows]))
+
+    def for_unseen_group(self, tasks: TaskSet, settings: Settings) -> str:
+        """What a row gets whose group has no label."""
+        if not tasks.are_groups:
+            return "the prediction for an average group"
+        return "the mean over all tasks"
 
     def try_out(
-        self, work: Work, model: Any, on: Experiment, cells: Labels, predicted: Floats
+        self, work: Work, part: Any, on: Experiment, cells: Labels, predicted: Floats
     ) -> Tried:
         """Put the model's own intervals, and its use of known labels, to the test."""
         return Tried(predicted, *np.full((2, len(cells)), np.nan))

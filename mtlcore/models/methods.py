@@ -159,7 +159,7 @@ def fixed_baseline(name: str, dataset: Dataset) -> str:
 
 
 def default_method(dataset: Dataset) -> str:
-    if dataset.layout == "predictions":
+    if dataset.task_set.are_given:
         return "fsic"
     return "mixed" if dataset.roles.task_column else "auto"
 
@@ -179,6 +179,6 @@ def with_companions(names: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
         raise DataError(
             f"There is no method {unknown[0]!r}. Choose among {quote_names(METHODS, most=99)}."
         )
-    needed = {*names, "ridge", "pooled_intercepts" if dataset.layout == "grouped" else None}
+    needed = {*names, "ridge", "pooled_intercepts" if dataset.task_set.are_groups else None}
     needed |= {each for name in names for each in (METHODS[name].unshared, METHODS[name].beside)}
     return tuple(name for name in METHODS if name in needed)

@@ -9,12 +9,13 @@ import numpy as np
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError
 from mtlcore.base.labels import Labels
+from mtlcore.base.parts import Part
 from mtlcore.base.settings import controls_of, either, lower, set_to
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.criterion import MOST_GRID_COLUMNS, GridTooLargeError
-from mtlcore.fsic.refiner import FSICRefiner
+from mtlcore.fsic.refiner import FSICRefiner, refined
 from mtlcore.models.interface import Method, Obstacle, Prediction, Rows
 from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
 from mtlcore.models.mixed import GroupRidges
@@ -32,11 +33,11 @@ _MOST_LISTED = 70
 class Given:
     """Stands for the user's own models, whose predictions are the data's inputs."""
 
-    def predict(self, X: Floats) -> Floats:
-        return X
+    def __init__(self, n_tasks: int) -> None:
+        self.n_tasks = n_tasks
 
-    def predict_cells(self, X: Floats, cells: Labels) -> Floats:
-        return X[cells.rows, cells.tasks]
+    def as_part(self) -> Part:
+        return refined(None, [None] * self.n_tasks)
 
 
 @stage
@@ -93,19 +94,9 @@ class RidgeMethod(OneKindMethod):
         return _quick_learners(work, experiment, "ridge")
 
     def in_sentence(self, dataset: Dataset) -> str:
-        if dataset.layout == "wide" and dataset.roles.task_column:
+        if dataset.task_set.are_targets and dataset.roles.task_column:
             return "one ridge a target across the groups"
         return super().in_sentence(dataset)
-
-    def predict(self, model: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
-        if hasattr(model, "predict_in"):
-            return _GROUP_RIDGES.predict(model, rows, coverage, progress)
-        return super().predict(model, rows, coverage, progress)
-
-    def predict_cells(self, work: Work, model: Any, on: Experiment, cells: Labels) -> Floats:
-        if hasattr(model, "predict_in"):
-            return _GROUP_RIDGES.predict_cells(work, model, on, cells)
-        return super().predict_cells(work, model, on, cells)
 
 
 _GROUP_RIDGES = GroupMethod("Ridge per group", GroupRidges)
@@ -117,15 +108,15 @@ class LearnersMethod(OneKindMethod):
     reads: ClassVar[tuple[str, ...]] = ("learners", "chosen")
 
     def obstacle(self, dataset: Dataset, labels: Labels | None = None) -> Obstacle | None:
-        if dataset.layout == "predictions" and self.has_sliders:
+        if dataset.task_set.are_given and self.has_sliders:
             return None
         return super().obstacle(dataset, labels)
 
     def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
-        if experiment.dataset.layout == "predictions":
+        if experiment.dataset.task_set.are_given:
             if settings.chosen is not None:
                 raise DataError(str(Obstacle.no_features(self.title)))
-            return Given()
+            return Given(experiment.train.n_tasks)
         # At the sliders, the ridges tune by leave-one-out error, which needs no held-out label.
         if settings.chosen is None and settings.learners in get_args(QuickChoice):
             return _quick_learners(work, experiment, cast(QuickChoice, settings.learners))
@@ -136,7 +127,7 @@ class LearnersMethod(OneKindMethod):
         return replace(start, chosen=Chosen(name, (), tuple(learners.chosen_.tolist())))
 
     def in_sentence(self, dataset: Dataset) -> str:
-        if dataset.layout == "predictions" and self.unshared is None:
+        if dataset.task_set.are_given and self.unshared is None:
             return "the given predictions"
         return super().in_sentence(dataset)
 
@@ -209,8 +200,8 @@ class FSICMethod(LearnersMethod):
         )
         return replace(start, chosen=Chosen(name, (), tuple(learners.chosen_.tolist()), points))
 
-    def predict(self, model: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
-        F = model.refine(model.learners_.predict(rows.X), progress)
+    def predict(self, part: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+        F = part.predict(rows.X, progress)
         if rows.tasks is not None:
             F = np.where(rows.tasks < 0, F.mean(axis=1), F[np.arange(len(F)), rows.tasks])[:, None]
         return Prediction(F)
@@ -239,7 +230,7 @@ def _grid_too_large(n_tasks: int) -> Obstacle:
 
 @stage
 def _fitted_sample(work: Work, method: LearnersMethod, on: Experiment, choice: str) -> Floats:
-    return LearnersMethod.fit(method, work, on, Settings(choice)).predict(on.sample())
+    return LearnersMethod.fit(method, work, on, Settings(choice)).as_part().predict(on.sample())
 
 
 @stage

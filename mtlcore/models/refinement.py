@@ -11,10 +11,11 @@ import pandas as pd
 from mtlcore.base.arrays import Floats, Indices, sample_rows
 from mtlcore.base.errors import Auto, DataError, check_choice, check_number
 from mtlcore.base.labels import Labels, Loss, LossName
-from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.base.solving import Progress, part_of
 from mtlcore.base.stages import Work, solver_stage
 from mtlcore.fsic.criterion import WIDTHS, GridTooLargeError, Locations
-from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers
+from mtlcore.fsic.new_rows import Refined
+from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers, refined
 from mtlcore.models.learners import OnLearners, TaskLearners
 
 _LAMBDA1: dict[Locations, tuple[float, ...]] = {
@@ -267,7 +268,8 @@ class FSICMultiTask(OnLearners):
         sample = out_of_fold_sample(self.learners_, X, np.arange(len(X)))
         self._refine_on(self.learners_, X, sample, Work(progress=progress))
         in_folds = zip(self.learners_.out_of_fold(X)[0], self.learners_.folds_, strict=True)
-        self.validation_predictions_ = [cells.pick(self.refine(S)) for S, (_, cells) in in_folds]
+        refine = self.as_part().refine
+        self.validation_predictions_ = [cells.pick(refine(S)) for S, (_, cells) in in_folds]
 
     def _refine_on(self, learners: Any, X: Floats, sample: Floats, work: Work) -> Self:
         """The second stage, on a sample of the learners' predictions.
@@ -301,39 +303,10 @@ class FSICMultiTask(OnLearners):
 
         return choose_refinements(points, fit, self.learners_, X, work.progress)
 
-    def refine(self, S: Floats, progress: Progress = no_progress) -> Floats:
-        """Give each task's predictions to its own refiner. A row with a gap stays as it is.
-
-        Parameters
-        ----------
-        S : ndarray of shape (n_rows, n_tasks)
-            The unrefined predictions of `learners_`.
-        progress : callable, optional
-            Called with a stage's name and the share that is done. It may raise to cancel.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tasks)
-            What `predict` gives for those rows.
-
-        Examples
-        --------
-        >>> import mtlcore
-        >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
-        >>> model = mtlcore.FSICMultiTask("ridge", refiner=mtlcore.FSICRefiner(width=2))
-        >>> unrefined = model.fit(data.X, data.Y).learners_.predict(data.X)
-        >>> bool((model.refine(unrefined) == model.predict(data.X)).all())
-        True
-        """
-        F, complete = S.copy(), ~np.isnan(S).any(axis=1)
-        for refiner in dict.fromkeys(self.refiners_):
-            if refiner is not None and complete.any():
-                tasks = np.array([each is refiner for each in self.refiners_])
-                F[np.ix_(complete, tasks)] = refiner.refine(S[complete], progress)[:, tasks]
-        return F
-
-    def _predict(self, X: Floats) -> Floats:
-        return self.refine(self.learners_._predict(X))
+    def as_part(self) -> Refined:
+        inner = self.learners_.as_part()
+        # Given predictions have no model under them.
+        return refined(inner.inner if isinstance(inner, Refined) else inner, self.refiners_)
 
 
 def _fitted(work: Work, sample: Floats, refiner: FSICRefiner) -> FSICRefiner:

@@ -9,6 +9,7 @@ from mtlcore.base.labels import Labels
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.tasks import TaskSet
 from mtlcore.models.fetr import problem as problem
 from mtlcore.models.interface import Method, Prediction, Rows, Tried
 from mtlcore.models.joint.estimators import AutoMultiTask
@@ -34,7 +35,7 @@ class GapFillingMethod(Method):
     def train(self, work: Work, estimator: Any, experiment: Experiment) -> Any:
         dataset, labels = experiment.dataset, experiment.train
         # A repeated row is held out with its original, unless groups or time see to that.
-        groups = None if labels.rule else dataset.originals
+        groups = None if labels.splitter else dataset.originals
         estimator.set_params(shared=self.unshared is not None).fit(
             experiment.X, labels, groups, together=dataset.task_columns, progress=work.progress
         )
@@ -42,28 +43,30 @@ class GapFillingMethod(Method):
         estimator.model_.low[:], estimator.model_.high[:] = -np.inf, np.inf
         return estimator
 
-    def predict(self, model: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+    def predict(self, part: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
         if rows.tasks is not None:
-            return super().predict(model, rows, coverage, progress)
-        return Prediction(*model.model_.predict(rows.X, rows.known, coverage, progress))
+            return super().predict(part, rows, coverage, progress)
+        return Prediction(*part.predict_given(rows.X, rows.known, coverage, progress))
 
-    def predict_cells(self, work: Work, model: Any, on: Experiment, cells: Labels) -> Floats:
-        if on.dataset.layout != "wide":
-            return super().predict_cells(work, model, on, cells)
+    def predict_cells(self, work: Work, part: Any, on: Experiment, cells: Labels) -> Floats:
+        if on.dataset.task_set.are_groups:
+            return super().predict_cells(work, part, on, cells)
         # Where cells were held out and not rows, the rows have training labels to go by.
         known = on.train.on_rows(cells.labelled_rows).to_dense()
         rows = Rows(on.X[cells.labelled_rows], known=known)
-        return cells.pick(self.predict(model, rows, 0.9, work.progress).means)
+        return cells.pick(self.predict(part, rows, 0.9, work.progress).means)
 
     def try_out(
-        self, work: Work, model: Any, on: Experiment, cells: Labels, predicted: Floats
+        self, work: Work, part: Any, on: Experiment, cells: Labels, predicted: Floats
     ) -> Tried:
-        if on.dataset.layout != "wide":
-            return super().try_out(work, model, on, cells, predicted)
+        if on.dataset.task_set.are_groups:
+            return super().try_out(work, part, on, cells, predicted)
         X, Y = on.X[cells.labelled_rows], cells.on_rows(cells.labelled_rows).to_dense()
-        tried = model.model_.try_out(X, Y, gap_patterns(on.dataset), work.progress)
+        tried = part.try_out(X, Y, gap_patterns(on.dataset), work.progress)
         new_levels, as_gap, gap_levels = map(cells.pick, tried)
-        return Tried(on.plausible(as_gap, on.X, cells.rows, cells.tasks), new_levels, gap_levels)
+        return Tried(
+            on.targets.plausible(as_gap, on.X, cells.rows, cells.tasks), new_levels, gap_levels
+        )
 
     def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
         return model.notes_
@@ -82,7 +85,7 @@ class GroupMethod(Method):
 
     def build(self, experiment: Experiment) -> Any:
         dataset = experiment.dataset
-        shared_scale = dataset.is_one_quantity or dataset.layout == "wide"
+        shared_scale = dataset.is_one_quantity or dataset.task_set.are_targets
         return self.estimator().set_params(
             shared_scale=shared_scale,
             n_features=experiment.encoder.n_features,
@@ -91,33 +94,36 @@ class GroupMethod(Method):
 
     def train(self, work: Work, estimator: Any, experiment: Experiment) -> Any:
         dataset, X, labels = experiment.dataset, experiment.X, experiment.train
-        groups = dataset.row_groups if dataset.layout == "wide" else None
+        groups = dataset.row_groups if dataset.task_set.are_targets else None
         return estimator.fit(X, labels, groups, originals=dataset.originals, progress=work.progress)
 
-    def predict(self, model: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+    def predict(self, part: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
         if rows.groups is None:
-            return super().predict(model, rows, coverage, progress)
-        means, spreads = model.predict_in(rows.X, rows.groups)
-        return Prediction(means, model.margins(spreads, coverage) if self.tunes_itself else None)
+            return super().predict(part, rows, coverage, progress)
+        means, spreads = part.predict_in(rows.X, rows.groups)
+        return Prediction(means, part.margins(spreads, coverage) if self.tunes_itself else None)
 
-    def predict_cells(self, work: Work, model: Any, on: Experiment, cells: Labels) -> Floats:
-        return _in_groups(model, on, cells)[0]
+    def predict_cells(self, work: Work, part: Any, on: Experiment, cells: Labels) -> Floats:
+        return _in_groups(part, on, cells)[0]
 
 
 class MixedMethod(GroupMethod):
     tunes_itself = True
 
+    def for_unseen_group(self, tasks: TaskSet, settings: Settings) -> str:
+        return "the part that all groups share, with a wider interval"
+
     def try_out(
-        self, work: Work, model: Any, on: Experiment, cells: Labels, predicted: Floats
+        self, work: Work, part: Any, on: Experiment, cells: Labels, predicted: Floats
     ) -> Tried:
-        scores = np.abs(cells.values - predicted) / _in_groups(model, on, cells)[1]
-        levels = model.levels(scores, cells.tasks * (on.dataset.layout == "wide"))
+        scores = np.abs(cells.values - predicted) / _in_groups(part, on, cells)[1]
+        levels = part.levels(scores, on.dataset.task_set.output_of(cells.tasks))
         return Tried(predicted, levels, levels)
 
 
-def _in_groups(model: Any, on: Experiment, cells: Labels) -> tuple[Floats, Floats]:
+def _in_groups(part: Any, on: Experiment, cells: Labels) -> tuple[Floats, Floats]:
     """The prediction of each cell in its row's group, and its spread."""
     rows, dataset = cells.labelled_rows, on.dataset
-    places = rows.searchsorted(cells.rows), cells.tasks * (dataset.layout == "wide")
-    means, spreads = model.predict_in(on.X[rows], dataset.row_groups[rows])
+    places = rows.searchsorted(cells.rows), dataset.task_set.output_of(cells.tasks)
+    means, spreads = part.predict_in(on.X[rows], dataset.row_groups[rows])
     return means[places], spreads[places]

@@ -12,29 +12,20 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import BLANK, match_spellings, words_of
 from mtlcore.data.schema import Schema
 from mtlcore.io.completed import Completed
-from mtlcore.io.reading import read_frame
 from mtlcore.io.styles import NumberStyle, number_styles
 from mtlcore.io.table import Fill, Reading
-from mtlcore.study.predictions import Predictions, chances_of_yes
-from mtlcore.study.run import StudyRun
+from mtlcore.study.predictions import Predictions, Predictor
 
 Chances = Callable[[], Floats]
 
 
-def complete(run: StudyRun, predictions: Predictions) -> Completed:
-    """`completed_table` for a run."""
-    predictions = replace(predictions, reading=predictions.reading or read_frame(run.dataset.table))
-    chances = partial(chances_of_yes, run.exported, predictions, run.assessment)
-    return completed_table(run.whole_dataset.schema_of(run.study.tasks), predictions, chances)
-
-
-def completed_table(schema: Schema, predictions: Predictions, chances: Chances) -> Completed:
-    """The rows behind some predictions, with those in their gaps.
-
-    `chances` gives each prediction's chance of yes. It may be slow, and is called only if needed.
-    """
+def complete(predictor: Predictor, predictions: Predictions) -> Completed:
+    """The rows behind some predictions, with those in their gaps."""
     assert predictions.reading is not None
-    fills = partial(_find_fills, schema, predictions, chances, predictions.reading)
+    chances = partial(predictor.chances_of_yes, predictions)
+    fills = partial(
+        _find_fills, predictor.encoding.schema, predictions, chances, predictions.reading
+    )
     return Completed(predictions.reading, fills, predictions.identifiers.columns[0])
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from mtlcore.models.methods import METHODS
 from mtlcore.results.result import Block, File, Result, Table
 from mtlcore.results.tables import labelled
-from mtlcore.study.model_file import HOLDS_DATA, model_to_bytes
+from mtlcore.study.model_file import HOLDS_DATA, can_be_saved, model_to_bytes
 
 
 class FittedModel(Result):
@@ -24,14 +24,25 @@ class FittedModel(Result):
             yield fit.describe(self.run.procedure.tuned)
         if explanation := fit.explanation:
             yield Table(explanation.table, names="tasks")
-        yield (
+        yield self._about_file()
+
+    def _about_file(self) -> str:
+        if not can_be_saved(self.run):
+            return (
+                "There is no model.mtl, because this method cannot be stored without its training "
+                "table. To get one with the table in it, turn on “Keep the table in the model "
+                "file”, or add --model-with-data."
+            )
+        holds = HOLDS_DATA if self.run.study.model_with_data else "It holds no training table."
+        return (
             "model.mtl predicts new rows later, with “mtlcore predict” or under Saved model on "
-            f"the Data page. {HOLDS_DATA}"
+            f"the Data page. {holds}"
         )
 
     def files(self) -> dict[str, File]:
-        about = f"The model, for the Data page or `mtlcore predict`. {HOLDS_DATA}"
-        files = {"model.mtl": File(partial(model_to_bytes, self.run), about)}
+        files = {}
+        if can_be_saved(self.run):
+            files["model.mtl"] = File(partial(model_to_bytes, self.run), self._about_file())
         if explanation := self.fit.explanation:
             files[f"{METHODS[self.fit.method].table}.csv"] = File.csv(
                 explanation.table.copy, "What the method found besides its predictions."

@@ -20,7 +20,7 @@ class Verdicts(Result):
     def blocks(self) -> Iterator[Finding]:
         yield from self.run.verdicts()
         yield from cautions(self.run)
-        for note in self.run.without_intervals(self.export.predictions):
+        for note in self.run.predictor.without_intervals(self.export.predictions):
             yield Finding(note, "warning")
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from mtlcore.results.fills import complete
 from mtlcore.results.result import File, Result, Table
-from mtlcore.study.predictions import Predictions, classes, intervals
-from mtlcore.study.run import StudyRun
+from mtlcore.study.fitted import FittedModel
+from mtlcore.study.predictions import Predictions
 
 # These are always written, so a folder can be checked for them before the long work.
 PREDICTION_FILES = ("completed.csv", "completed_cells.csv", "predictions.csv", "intervals.csv")
@@ -35,8 +35,8 @@ class CompletedTable(Result):
         } | self.export.of_own_rows(own)
 
 
-def prediction_files(run: StudyRun, predictions: Predictions) -> dict[str, File]:
-    completed = complete(run, predictions)
+def prediction_files(run: FittedModel, predictions: Predictions) -> dict[str, File]:
+    completed = complete(run.predictor, predictions)
     files = {
         "completed.csv": File(
             completed.csv, "The table as you wrote it, with the gaps in the targets filled."
@@ -54,20 +54,20 @@ def prediction_files(run: StudyRun, predictions: Predictions) -> dict[str, File]
         lambda: predictions.table, "A prediction for every row and task, in the targets' own units."
     )
     files["intervals.csv"] = File.csv(
-        lambda: intervals(run.exported, predictions, run.assessment),
+        lambda: run.predictor.intervals(predictions),
         "A lower and an upper end for each prediction.",
     )
     if any(task.binary for task in predictions.tasks):
         files["classes.csv"] = File.csv(
-            lambda: classes(run.exported, predictions, run.assessment),
+            lambda: run.predictor.classes(predictions),
             "The likeliest class in your own words, and each class's probability.",
         )
     return files
 
 
-def preview(run: StudyRun, predictions: Predictions, source: str) -> Table:
+def preview(run: FittedModel, predictions: Predictions, source: str) -> Table:
     first = predictions.head(_FIRST_ROWS)
-    cells, is_filled = complete(run, first).head(_FIRST_ROWS)
+    cells, is_filled = complete(run.predictor, first).head(_FIRST_ROWS)
     if not is_filled.any(axis=None):
         return Table(first.table, f"The first predictions for {source}.")
     # Wide tables show the columns with filled cells, and the first others.

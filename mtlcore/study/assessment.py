@@ -18,7 +18,7 @@ from mtlcore.models.methods import METHODS
 from mtlcore.models.training import gap_patterns
 from mtlcore.study.trials import HeldOutLabels
 from mtlcore.validation.gains import Gains, Scoring, task_scores
-from mtlcore.validation.intervals import Probability, levels, margin
+from mtlcore.validation.intervals import Errors, Probability
 
 _MOST_HELPERS = 3
 _COMPARED_ROWS = 5000
@@ -41,60 +41,60 @@ class Assessment:
         return self.held_out if is_pooled else self.held_out.of_task(task)
 
     def _misses(self, task: int, truth: Floats, predicted: Floats) -> Floats:
-        as_modelled = self.fit.experiment.as_modelled
+        as_modelled = self.fit.experiment.targets.as_modelled
         return as_modelled(task, truth) - as_modelled(task, predicted)
 
     def _errors(self, task: int, labels: HeldOutLabels) -> Floats:
         return np.abs(self._misses(task, labels.truth, labels.as_new))
 
     @property
-    def _n_scales(self) -> int:
+    def _quantities(self) -> range:
         dataset = self.fit.experiment.dataset
-        return 1 if dataset.is_one_quantity else len(dataset.tasks)
+        return range(1 if dataset.is_one_quantity else len(dataset.tasks))
 
-    def margins(self, coverage: float) -> Floats:
-        """Each task's half-width on the scale that models fit, for a model without its own."""
-        found = [
-            margin(self._errors(task, self.peers(task)), coverage) for task in range(self._n_scales)
-        ]
-        return np.resize(found, len(self.fit.experiment.dataset.tasks))
-
-    def probability(self, task: int, scores: Floats) -> Floats:
-        """The chance of yes at these scores, on a scale where no is 0 and yes is 1."""
-        labels, (no, yes) = self.peers(task), self.fit.experiment.dataset.codes(task)
-        return Probability.fit((labels.as_new - no) / (yes - no or 1), labels.truth > no)(scores)
+    @cached_property
+    def errors(self) -> list[Errors]:
+        """For each quantity, what sizes its intervals and calibrates its chance of yes."""
+        found = []
+        for task in self._quantities:
+            labels, probability = self.peers(task), None
+            if codes := self.fit.experiment.dataset.tasks[task].codes:
+                scores = (labels.as_new - codes[0]) / np.ptp(codes)
+                probability = Probability.fit(scores, labels.truth > codes[0])
+            found.append(Errors.of_scores(self._errors(task, labels), probability))
+        return found
 
     @cached_property
     def _levels(self) -> tuple[Floats, Floats]:
         """Without intervals of its own, a model has each part tested by the others' errors."""
-        if self.fit.joint or self.fit.mixed:
+        if not np.isnan(self.held_out.new_levels).all():
             return self.held_out.new_levels, self.held_out.gap_levels
         found = []
-        for task in range(self._n_scales):
+        for task in self._quantities:
             errors = self._errors(task, labels := self.peers(task))
             found.append(own := np.empty(len(errors)))
             for part in np.unique(labels.parts):
                 is_part = labels.parts == part
-                own[is_part] = levels(errors[~is_part], errors[is_part])
+                own[is_part] = Errors.of_scores(errors[~is_part]).levels(errors[is_part], 1.0)
         return (np.concatenate(found),) * 2
 
     def coverages(self, coverage: float) -> tuple[Floats, Floats]:
         """The share of each task's labels that its intervals held: as new rows, and as gaps."""
         labels = self.held_out.labels(self.fit.experiment.dataset)
-        is_bounded = np.isfinite(self.margins(coverage))
+        is_bounded = np.isfinite([each.margins(1.0, coverage) for each in self.errors])
         new, gaps = (labels.task_means(each < coverage - 1e-9) for each in self._levels)
         return np.where(is_bounded, new, np.nan), np.where(is_bounded & self.has_gaps, gaps, np.nan)
 
     @property
     def has_gaps(self) -> Mask:
         dataset = self.fit.experiment.dataset
-        return (dataset.labels.counts < len(dataset.table)) & (dataset.layout == "wide")
+        return (dataset.labels.counts < len(dataset.table)) & (dataset.task_set.are_targets)
 
     def _scores(self, labels: HeldOutLabels, predicted: Floats) -> Floats:
         experiment = self.fit.experiment
         cells = labels.labels(experiment.dataset)
         truth, predicted = (
-            experiment.cells_as_modelled(cells, each) for each in (labels.truth, predicted)
+            experiment.targets.cells_as_modelled(cells, each) for each in (labels.truth, predicted)
         )
         scores = task_scores(cells.with_values(truth), predicted, experiment.metrics)
         return np.where(self.has_gaps, scores, np.nan)
@@ -236,7 +236,7 @@ def check_skew(fit: Fit) -> Iterator[Finding]:
 def check_gaps(fit: Fit) -> Iterator[Finding]:
     """What needs care where the fit fills the table's gaps."""
     dataset = fit.experiment.dataset
-    if dataset.layout != "wide" or len(dataset.labels) == np.prod(dataset.labels.shape):
+    if not dataset.task_set.are_targets or len(dataset.labels) == np.prod(dataset.labels.shape):
         return
     if not METHODS[fit.method].fills_gaps and dataset.task_columns.any():
         yield Finding(

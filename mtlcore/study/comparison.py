@@ -459,7 +459,7 @@ def run_comparison(
     n_jobs: int | None = 1,
     scheduler: str | None = None,
 ) -> Comparison:
-    if whole.layout == "predictions":
+    if whole.task_set.are_given:
         raise DataError(
             "Comparing methods needs features to train on, and this data holds only predictions. "
             "The Dependence page shows what refining them gains."

@@ -1,61 +1,74 @@
-"""`model.mtl`: a study, its training table and its fitted model, in one zip archive.
+"""`model.mtl`: a zip archive with a manifest, the study, and a model in one of two forms.
 
-The study and the table are the format. The fitted state only saves time: it is used if it still
-gives the predictions that the manifest records, and otherwise the study is fitted again.
+Format 2 holds the fitted model as general parts, with its encoding and its held-out errors. It has
+no table, so every later release must read those as they are. A file with the training table in
+their place is fitted again. Format 1 always is one; its stored state is not used.
 """
 
+import hashlib
 import io
 import json
 import warnings
 import zlib
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.base.columns import is_text
 from mtlcore.base.errors import (
     MOST_BYTES,
+    MOST_ROWS,
     DataError,
     check_bytes,
     check_expansion,
     count,
     quote_names,
 )
+from mtlcore.base.parts import NotStorableError
 from mtlcore.base.solving import Progress, no_progress
-from mtlcore.base.stages import StageCache, Work
+from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.building import build_dataset
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.encoding import Encoding
+from mtlcore.data.kinds import restore_kind
+from mtlcore.data.kinds.interface import ColumnKind
 from mtlcore.io.readers.inference import infer_types
 from mtlcore.io.reading import read_bytes, read_content
 from mtlcore.io.styles import NumberStyle
 from mtlcore.io.table import ReadOptions
-from mtlcore.models.fitting import Fit, fit
-from mtlcore.models.joint.model import JointModel
+from mtlcore.models.fitting import fit
+from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
-from mtlcore.study.assessment import Assessment
-from mtlcore.study.predictions import Predictions
+from mtlcore.models.parts import StoredPart
+from mtlcore.study.fitted import FittedModel, Source
+from mtlcore.study.predictions import Predictions, Predictor
 from mtlcore.study.run import StudyRun
-from mtlcore.study.settings import Study, study_from_json, study_to_json
-from mtlcore.study.trials import HeldOutLabels
-from mtlcore.validation.experiment import Part
+from mtlcore.study.settings import DataSettings, Study, study_from_json, study_to_json
+from mtlcore.validation.intervals import Errors
 
 FORMAT = "mtlcore-model"
-# Only a change to the manifest, the study or the table needs a new version, with a migration.
-VERSION = 1
+# What `_Stored` holds may gain fields with defaults. Any other change needs a new version.
+VERSION = 2
 HOLDS_DATA = "It holds your training table, so share it only where you would share the data."
 
-_MANIFEST, _STUDY, _TABLE, _STATE = "manifest.json", "study.json", "table.parquet", "state.msgpack"
+_MANIFEST, _STUDY, _MODEL, _TABLE = "manifest.json", "study.json", "model.msgpack", "table.parquet"
 _MOST_JSON_BYTES = 16 * 2**20
 # Even the model of a table of 0s and 1s packs only some fifteen times.
 _MOST_PACKING, _UNCHECKED_BYTES = 25, 100 * 2**20
 _PROBED_ROWS = 10
+_DAMAGED = (
+    "This is not a model file, or it is damaged. Choose a model.mtl that mtlcore wrote, or export "
+    "it again."
+)
 
 
 class RefitWarning(UserWarning):
@@ -64,7 +77,7 @@ class RefitWarning(UserWarning):
 
 @dataclass(frozen=True)
 class _Manifest:
-    """`probe` has predictions for a few training rows, by which a model is recognised."""
+    """The last fields go with a table: `probe` has its first fit's predictions for a few rows."""
 
     format: str
     version: int
@@ -74,21 +87,24 @@ class _Manifest:
     styles: dict[str, NumberStyle] = field(default_factory=dict)
 
 
-class _State(NamedTuple):
-    """A model that sizes its own intervals, or else the held-out errors that size them."""
+@dataclass(frozen=True, eq=False)
+class _Stored:
+    encoding: Encoding
+    part: StoredPart
+    errors: list[Errors]
 
-    model: JointModel | None = None
-    held_out: HeldOutLabels | None = None
 
+class SavedModel(FittedModel):
+    """A model that came from a file. It predicts new rows as the run that wrote the file did.
 
-class SavedModel(StudyRun):
-    """A run that came from a model file. It predicts as the run that wrote the file did.
-
-    It has all that a `StudyRun` has, such as `StudyRun.predict`, `StudyRun.fill`,
-    `StudyRun.predict_interval` and `StudyRun.predict_classes`.
+    It has `StudyRun.predict`, `StudyRun.fill`, `StudyRun.predict_interval` and
+    `StudyRun.predict_classes`, which must be given rows. If the file holds the training table, it
+    has all that a `StudyRun` has.
 
     Attributes
     ----------
+    study : object
+        The settings that it was fitted with.
     notes : list of str
         How it differs from the saved model, if it does.
 
@@ -99,29 +115,11 @@ class SavedModel(StudyRun):
     >>> table = pd.DataFrame({"dose": range(30), "effect": range(0, 60, 2)})
     >>> _ = mtlcore.export_results(mtlcore.run_study({"method": "ridge"}, table), "results")
     >>> model = mtlcore.load_model("results/model.mtl")
-    >>> model.study.method, model.dataset.table.shape, model.notes
-    ('ridge', (30, 2), [])
+    >>> model.study.method, model.notes
+    ('ridge', [])
     """
 
-    def __init__(
-        self, study: Study, dataset: Dataset, work: Work, state: _State, probe: Floats
-    ) -> None:
-        super().__init__(study, dataset, work)
-        self._held_out, self.notes = state.held_out, list[str]()
-        experiment, name = self.on_all_labels(), self.study.method
-        # The study has what tuning chose, so that need not be done again.
-        self.exported = fit(name, study, experiment, work)
-        if not _agrees(self.exported, probe):
-            self._held_out = None
-            self.notes.append(
-                "The model was fitted again from the table in its file. Its predictions differ "
-                "from the saved model's, as they may under other versions of the libraries."
-            )
-
-    def assessment(self, part: Part = "validation") -> Assessment | None:
-        if self._held_out is None or part != "validation":
-            return super().assessment(part)
-        return Assessment(self.exported, self._held_out)
+    notes: list[str]
 
     def describe(self, predictions: Predictions | None = None) -> str:
         """Say in words what the model is.
@@ -146,56 +144,130 @@ class SavedModel(StudyRun):
         >>> print(mtlcore.load_model("results/model.mtl").describe())
         FETR, fitted on table: 30 rows, 1 feature, 1 task, 30 labels. Its targets are 'effect'.
         """
-        method, dataset = METHODS[self.study.method], self.dataset
         if predictions is None:
-            targets = dataset.roles.predictions or dataset.roles.targets
+            schema = self.predictor.encoding.schema
+            targets = quote_names(schema.roles.predictions or schema.roles.targets)
             return (
-                f"{method.title}, fitted on {dataset.name}: {dataset.summary}. "
-                f"Its targets are {quote_names(targets)}."
+                f"{METHODS[self.study.method].title}, fitted on {schema.name}: {schema.summary}. "
+                f"Its targets are {targets}."
             )
-        text = f"It predicted {count(len(predictions.values), 'row')}"
-        known = predictions.known
-        if known is not None and predictions.has_gaps and self.exported.uses_known:
+        text, known = f"It predicted {count(len(predictions.values), 'row')}", predictions.known
+        if known is not None and predictions.has_gaps and self.predictor.uses_known:
             given = compress(predictions.tasks, ~np.all(np.isnan(known), axis=0))
             names = quote_names(dict.fromkeys(task.column for task in given))
             text += f", using the given values of {names}"
         return f"{text}, with {100 * predictions.coverage:g}% intervals."
 
 
-def _agrees(fitted: Fit, saved: Floats) -> bool:
+class _StoredModel(SavedModel):
+    def __init__(self, study: Study, content: bytes, work: Work) -> None:
+        self.study, self.work, self.notes = study, work, []
+        self._digest = hashlib.sha256(content).hexdigest()
+        try:
+            # Only the types that `_Stored` declares are built, and the file names none.
+            self._stored = msgspec.msgpack.decode(content, type=_Stored, dec_hook=_decode)
+            self._try_a_row()
+        except DataError:
+            raise
+        except (msgspec.DecodeError, RecursionError, LookupError, ValueError, TypeError) as error:
+            raise DataError(_DAMAGED) from error
+
+    def _try_a_row(self) -> None:
+        """Arrays that do not fit together should fail now, with a plain message."""
+        schema, width = self._stored.encoding.schema, len(self._stored.encoding.features.names)
+        groups = np.zeros(1, dtype=np.intp) if schema.roles.task_column else None
+        predictor, row = self.predictor, Rows(np.zeros((1, width)), groups=groups)
+        predictor.intervals(predictor.for_rows(pd.DataFrame(index=[0]), row, 0.5, []))
+
+    @property
+    def key(self) -> Hashable:
+        return self._digest, self.study
+
+    @property
+    def source(self) -> Source:
+        return Source(self._stored.encoding.schema.name, self._digest)
+
+    @property
+    def dataset(self) -> Source:
+        return self.source  # Until the dashboard's jobs ask for `source`.
+
+    @property
+    def predictor(self) -> Predictor:
+        stored, progress = self._stored, self.work.progress
+        return Predictor(self.study, stored.encoding, stored.part, lambda: stored.errors, progress)
+
+    def _own_rows(self, coverage: float) -> Predictions:
+        raise DataError("A model file holds no rows. Give the rows to predict.")
+
+
+class _RefittedModel(StudyRun, SavedModel):
+    def __init__(self, study: Study, content: bytes, manifest: _Manifest, work: Work) -> None:
+        super().__init__(study, _read_table(content, study, manifest), work)
+        # The study has what tuning chose, so that need not be done again.
+        self.exported = fit(self.study.method, study, self.on_all_labels(), work)
+        found, saved = _probe(self), np.array(manifest.probe, dtype=float, ndmin=2)
+        tolerance = 1e-6 * np.nan_to_num(np.abs(saved)).max(axis=0, initial=0)
+        agrees = found.shape == saved.shape and np.allclose(found, saved, 0, tolerance, True)
+        note = (
+            "The model was fitted again from the table in its file. Its predictions differ from "
+            "the saved model's, as they may under other versions of the libraries."
+        )
+        self.notes = [] if agrees else [note]
+
+
+def _probe(run: StudyRun) -> Floats:
+    fitted, dataset = run.exported, run.dataset
+    rows = sample_rows(len(dataset.table), _PROBED_ROWS)
+    groups = dataset.row_groups[rows] if fitted.mixed or dataset.has_too_many_pairs else None
+    wanted = Rows(fitted.experiment.X[rows], dataset.task_set.row_tasks(groups), groups)
+    return run.predictor.predict(wanted, 0.9)[0]
+
+
+def _read_table(content: bytes, study: Study, manifest: _Manifest) -> Dataset:
+    if study.data.roles is None:
+        raise DataError(_DAMAGED)
     try:
-        probe = _probe(fitted)
-    except (IndexError, ValueError, TypeError):
-        return False  # The stored arrays do not fit together.
-    tolerance = 1e-6 * np.nan_to_num(np.abs(saved)).max(axis=0, initial=0)
-    return probe.shape == saved.shape and np.allclose(probe, saved, 0, tolerance, equal_nan=True)
+        source = read_content(content, ReadOptions(), _TABLE)
+        # Its words stay as they were settled, in whatever letter case.
+        words = [each.name for each in source.columns if not isinstance(each.values, np.ndarray)]
+        table = infer_types(source, ReadOptions(as_text=tuple(words))).table
+        dataset = build_dataset(manifest.data, table, study.data.roles, origin=study.data.origin)
+    except DataError as error:
+        raise DataError(f"The table in the model file is damaged or too large. {error}") from error
+    dataset.styles.update(manifest.styles)
+    return dataset
 
 
-def _probe(fitted: Fit) -> Floats:
-    X, dataset = fitted.experiment.X, fitted.experiment.dataset
-    rows, by_group = sample_rows(len(X), _PROBED_ROWS), fitted.mixed or dataset.has_too_many_pairs
-    return fitted.predict(X[rows], dataset.row_groups[rows] if by_group else None).values
+@stage
+def can_be_saved(run: StudyRun) -> bool:
+    """Whether the model can be stored as arrays, or the user has allowed its table instead."""
+    try:
+        return run.study.model_with_data or run.exported.part.frozen() is not None
+    except NotStorableError:
+        return False
 
 
 def model_to_bytes(run: StudyRun) -> bytes:
-    """The same run always gives the same bytes. Columns that have no role are left out."""
-    fitted, dataset = run.exported, run.whole_dataset
-    table = dataset.table[[name for name in dataset.table if name in dataset.roles.by_column()]]
-    # Categories come back as text, whatever they look like.
-    table = table.astype({name: "category" for name in table if is_text(table[name])})
-    assessment = None if fitted.joint else run.assessment()
-    state = _State(
-        getattr(fitted.model, "model_", None), assessment.held_out if assessment else None
-    )
-    manifest = _Manifest(
-        FORMAT, VERSION, HOLDS_DATA, dataset.name, _probe(fitted).tolist(), dataset.styles
-    )
+    """The same run always gives the same bytes."""
+    study, dataset = run.exported_study(), run.whole_dataset
+    if study.model_with_data:
+        table = dataset.table[[name for name in dataset.table if name in dataset.roles.by_column()]]
+        # Categories come back as text, whatever they look like.
+        table = table.astype({name: "category" for name in table if is_text(table[name])})
+        probe, members = _probe(run).tolist(), {_TABLE: table.to_parquet(index=False)}
+        manifest = _Manifest(FORMAT, VERSION, HOLDS_DATA, dataset.name, probe, dataset.styles)
+    else:
+        predictor = run.predictor
+        frozen: Any = predictor.part.frozen()
+        stored = _Stored(predictor.encoding.anonymous(), frozen, predictor.errors())
+        members = {_MODEL: msgspec.msgpack.encode(stored, enc_hook=_encode)}
+        # What a study says of its data can name individuals. The schema has the rest.
+        study = replace(study, data=DataSettings(study.data.name))
+        manifest = _Manifest(FORMAT, VERSION)
     members = {
         _MANIFEST: msgspec.json.encode(manifest),
-        _STUDY: study_to_json(run.exported_study()).encode(),
-        _TABLE: table.to_parquet(index=False),
-        _STATE: msgspec.msgpack.encode(state, enc_hook=_encode),
-    }
+        _STUDY: study_to_json(study).encode(),
+    } | members
     buffer = io.BytesIO()
     with ZipFile(buffer, "w") as archive:
         for name, content in members.items():
@@ -210,35 +282,16 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
             _check_padding(sum(each.file_size for each in archive.infolist()), len(content))
             _check_version(stored := json.loads(_member(archive, _MANIFEST, _MOST_JSON_BYTES)))
             manifest = msgspec.convert(stored, _Manifest)
-            probe = np.array(manifest.probe, dtype=float, ndmin=2)
             study = study_from_json(_member(archive, _STUDY, _MOST_JSON_BYTES))
-            parquet, state = (_member(archive, name, 2 * MOST_BYTES) for name in (_TABLE, _STATE))
-        if study.data.roles is None:
-            raise KeyError("roles")
+            has_table = manifest.version == 1 or study.model_with_data
+            member = _member(archive, _TABLE if has_table else _MODEL, 2 * MOST_BYTES)
     except DataError:
         raise
     except (BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
-        raise DataError(
-            "This is not a model file, or it is damaged. Choose a model.mtl that mtlcore wrote, "
-            "or export it again."
-        ) from error
-    try:
-        source = read_content(parquet, ReadOptions(), _TABLE)
-        # Its words stay as they were settled, in whatever letter case.
-        words = tuple(
-            each.name for each in source.columns if not isinstance(each.values, np.ndarray)
-        )
-        table = infer_types(source, ReadOptions(as_text=words)).table
-        dataset = build_dataset(manifest.data, table, study.data.roles, origin=study.data.origin)
-    except DataError as error:
-        raise DataError(f"The table in the model file is damaged or too large. {error}") from error
-    try:
-        # Only the types that `_State` declares are built, and the file names none.
-        decoded = msgspec.msgpack.decode(state, type=_State, dec_hook=_decode)
-    except (msgspec.DecodeError, RecursionError):
-        decoded = _State()
-    dataset.styles.update(manifest.styles)
-    return SavedModel(study, dataset, work, decoded, probe)
+        raise DataError(_DAMAGED) from error
+    if has_table:
+        return _RefittedModel(study, member, manifest, work)
+    return _StoredModel(study, member, work)
 
 
 def _check_padding(expanded: int, packed: int) -> None:
@@ -259,10 +312,10 @@ def _member(archive: ZipFile, name: str, most: int) -> bytes:
 def _check_version(manifest: Any) -> None:
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise KeyError("format")
-    if manifest["version"] != VERSION:
+    if manifest["version"] not in (1, VERSION):
         raise DataError(
-            f"The model file has format {manifest['version']!r}, and this mtlcore reads format "
-            f"{VERSION}. Upgrade mtlcore."
+            f"The model file has format {manifest['version']!r}, and this mtlcore reads formats up "
+            f"to {VERSION}. Upgrade mtlcore."
         )
 
 
@@ -273,7 +326,11 @@ def _encode(value: Any) -> Any:
 
 
 def _decode(kind: Any, value: Any) -> Any:
+    if kind is ColumnKind:
+        return restore_kind(value, _decode)
     dtype, shape, content = value
+    if max(shape, default=0) > max(len(content), MOST_ROWS):
+        raise ValueError("An empty array may not have a huge side.")
     if np.dtype(dtype).kind not in "biuf":
         raise ValueError("An array must hold numbers.")
     return np.frombuffer(content, dtype).reshape(shape)
@@ -282,8 +339,8 @@ def _decode(kind: Any, value: Any) -> Any:
 def load_model(path: str | PathLike[str], *, progress: Progress = no_progress) -> SavedModel:
     """Open the `model.mtl` of an export. It needs no other file, and runs no code from this one.
 
-    The file holds the training table. `auto` and `joint` are stored fitted, and other methods are
-    fitted again from the table, at their saved settings.
+    The model is stored fitted, without the training table. A file that holds the table instead, as
+    those of format 1 do, is fitted again at its saved settings.
 
     Parameters
     ----------
@@ -295,7 +352,7 @@ def load_model(path: str | PathLike[str], *, progress: Progress = no_progress) -
     Returns
     -------
     `SavedModel`
-        A run that predicts new rows from a DataFrame or a file.
+        The model, which predicts new rows from a DataFrame or a file.
 
     Raises
     ------

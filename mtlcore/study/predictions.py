@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mtlcore.base.arrays import Floats, Indices, Mask, take_rows
+from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
 from mtlcore.base.columns import as_text
-from mtlcore.base.errors import count, quote_names
-from mtlcore.base.stages import stage
-from mtlcore.data.dataset import Task
+from mtlcore.base.errors import quote_names
+from mtlcore.base.parts import Part
+from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.data.encoding import Encoding
 from mtlcore.data.loading import DataSource
-from mtlcore.data.new_rows import read_new_rows
-from mtlcore.data.roles import Roles, require_columns
-from mtlcore.data.targets import known_targets
+from mtlcore.data.roles import Roles
+from mtlcore.data.tasks import Task, TaskSet
+from mtlcore.fsic.new_rows import Refined
 from mtlcore.io.table import Reading
-from mtlcore.models.fitting import Fit
-from mtlcore.models.methods import in_sentence
-from mtlcore.study.assessment import Assessment
-from mtlcore.validation.intervals import too_few_labels
+from mtlcore.models.interface import Rows
+from mtlcore.models.methods import METHODS
+from mtlcore.study.settings import Study
+from mtlcore.validation.intervals import Errors, too_few_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,88 +88,187 @@ class Predictions:
         return pd.Series(words, name=task.column, dtype="str")
 
 
-@stage
-def for_own_rows(fit: Fit, only_kept_tasks: bool, coverage: float) -> Predictions:
-    experiment, dataset = fit.experiment, fit.experiment.dataset
-    table, X, labels = dataset.table, experiment.X, dataset.labels
-    if only_kept_tasks and dataset.layout == "grouped":
-        rows = np.flatnonzero(dataset.row_groups >= 0)
-        table, X, labels = table.iloc[rows], take_rows(X, rows), labels.on_rows(rows)
-    known = labels.to_dense() if dataset.layout == "wide" else None
-    if dataset.layout == "grouped":
-        known = np.full((len(X), 1), np.nan)
-        known[labels.rows, 0] = labels.values
-    return _predictions(fit, table, X, known, coverage, list(experiment.notes))
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A fitted model with all that it takes to predict a table, whether from a run or a file.
 
+    Attributes
+    ----------
+    errors : gives each quantity's held-out errors, or none if there were too few labels. It may
+        have to cross-validate, so it is called only for a model without errors of its own.
+    """
 
-def for_new_rows(
-    fit: Fit,
-    source: DataSource | bytes,
-    coverage: float,
-    name: str = "",
-    options: Mapping[str, Any] | None = None,
-) -> Predictions:
-    """`options` are laid over those that the training file was read with."""
-    dataset = fit.experiment.dataset
-    reading = read_new_rows(dataset, source, options, name)
-    X, notes = fit.experiment.inputs(reading.table)
-    known = known_targets(dataset, reading.table, notes)
-    used = _plausible(fit, known, X, notes) if fit.joint and known is not None else None
-    notes = [*reading.notes, *notes]
-    predictions = _predictions(fit, reading.table, X, known, coverage, notes, used)
-    predictions = replace(predictions, reading=reading)
-    if predictions.has_gaps and not fit.uses_known:
-        note = (
-            f"The new rows have some of the targets, but {in_sentence(fit.method, dataset)} "
-            "predicts from the features alone. The automatic blend (auto) would use them."
+    study: Study
+    encoding: Encoding
+    part: Part
+    errors: Callable[[], list[Errors]]
+    progress: Progress = no_progress
+
+    @property
+    def _task_set(self) -> TaskSet:
+        return self.encoding.schema.task_set
+
+    @property
+    def uses_known(self) -> bool:
+        return METHODS[self.study.method].uses_known(self._task_set)
+
+    def for_new_rows(
+        self,
+        source: DataSource | bytes,
+        coverage: float,
+        name: str = "",
+        options: Mapping[str, Any] | None = None,
+    ) -> Predictions:
+        """`options` are laid over those that the training file was read with."""
+        reading, X, known, groups, notes = self.encoding.read(source, options, name)
+        used = known
+        if self.uses_known and known is not None:
+            used = self.encoding.without_implausible(known, X, notes)
+        elif known is not None and np.isnan(known).any():
+            notes.append(
+                "The new rows have some of the targets, but the method “"
+                f"{METHODS[self.study.method].title}” predicts from the features alone. The "
+                "automatic blend (auto) would use them."
+            )
+        found = self.for_rows(reading.table, Rows(X, groups=groups, known=used), coverage, notes)
+        return replace(found, known=known, reading=reading)
+
+    def for_rows(
+        self, table: pd.DataFrame, rows: Rows, coverage: float, notes: list[str]
+    ) -> Predictions:
+        """Predict a table's rows, as they are encoded. Their known targets are in own units."""
+        roles, outputs = self.encoding.schema.roles, self._task_set.outputs
+        names, row_tasks = [task.name for task in outputs], self._task_set.row_tasks(rows.groups)
+        if rows.groups is not None and (rows.groups < 0).any():
+            notes.append(self._describe_unseen(table[roles.task_column][rows.groups < 0]))
+        values, is_held, margins = self.predict(rows._replace(tasks=row_tasks), coverage)
+        if is_held.any():
+            held = quote_names(np.array(names)[is_held.any(axis=0)])
+            notes.append(
+                f"Rows with a prediction beyond what the labels make plausible, in {held}: "
+                f"{is_held.any(axis=1).sum():,}. It is held to the nearest plausible value, such "
+                "as 0."
+            )
+        if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
+            notes.append(f"Rows that lack a prediction, and are returned as they came: {n_gaps:,}.")
+        return Predictions(
+            identifiers_of(table, roles, names), pd.DataFrame(values, columns=names, copy=False),
+            tuple(notes), outputs, row_tasks, rows.known, margins, coverage,
+        )  # fmt: skip
+
+    def predict(self, rows: Rows, coverage: float) -> tuple[Floats, Mask, Floats | None]:
+        """The values in own units, which were held to a plausible range, and any margins."""
+        method, targets, X = METHODS[self.study.method], self.encoding.targets, rows.X
+        values = np.empty((len(X), self.part.n_tasks if rows.tasks is None else 1))
+        is_held, margins = np.zeros(values.shape, dtype=bool), None
+        # A refinement needs every task on each row.
+        width = self.part.n_tasks if isinstance(self.part, Refined) else values.shape[1]
+        chunks = list(row_chunks(len(X), max(width, X.shape[1])))
+        for number, chunk in enumerate(chunks):
+            step, own = part_of(self.progress, "Predicting", number, len(chunks)), rows.take(chunk)
+            step("", 0)
+            if own.known is not None:
+                own = own._replace(known=targets.table_as_modelled(own.known))
+            means, halves = method.predict(self.part, own, coverage, step)
+            if halves is not None:
+                margins = np.empty_like(values) if margins is None else margins
+                margins[chunk] = halves
+            tasks = np.arange(values.shape[1]) if own.tasks is None else own.tasks[:, None]
+            values[chunk] = targets.plausible(means, own.X, np.arange(len(means))[:, None], tasks)
+            is_held[chunk] = np.abs(values[chunk] - means) > 0
+        return targets.table_in_own_units(values, rows.tasks), is_held, margins
+
+    def _describe_unseen(self, names: pd.Series) -> str:
+        tasks = self._task_set
+        fallback = METHODS[self.study.method].for_unseen_group(tasks, self.study)
+        if tasks.are_groups and not tasks.is_one_quantity:
+            fallback = "no prediction, as their scale is unknown"
+        return (
+            f"Rows that belong to no {'task' if tasks.are_groups else 'group'} that has labels "
+            f"({quote_names(as_text(names).fillna('').unique())}): {len(names):,}. They get "
+            f"{fallback}."
         )
-        return replace(predictions, notes=(*predictions.notes, note))
-    return predictions
 
+    def _cells(
+        self, predictions: Predictions
+    ) -> Iterator[tuple[int, Indices | slice, int, Floats]]:
+        """Each quantity, where it is predicted, and its margins there."""
+        own, coverage = predictions.margins, predictions.coverage
+        errors = self.errors() if own is None else []
+        # Only a model with margins of its own knows how far off an unseen group may be.
+        cells = self._task_set.cells(predictions.row_tasks, with_unseen=own is not None)
+        for task, rows, column in cells:
+            if own is not None:
+                yield task, rows, column, own[rows, column]
+            else:
+                yield (
+                    task,
+                    rows,
+                    column,
+                    np.array(errors[task].margins(1.0, coverage) if errors else np.inf),
+                )
 
-def _plausible(fit: Fit, known: Floats, X: Floats, notes: list[str]) -> Floats:
-    """Without values such as −999, which would ruin the rest of their row."""
-    is_far = fit.experiment.is_implausible(known, X)
-    if is_far.any():
-        names = np.array(fit.experiment.dataset.task_names)[is_far.any(axis=0)]
-        notes.append(
-            f"In {count(is_far.any(axis=1).sum(), 'row')}, a value of {quote_names(names)} is far "
-            f"outside the training labels' range, such as {known[is_far][0]:z.10g}. It "
-            "is kept, but not used to predict the row's other targets. Check its units, or list it "
-            "under the option 'missing'."
-        )
-    return np.where(is_far, np.nan, known)
+    def intervals(self, predictions: Predictions) -> pd.DataFrame:
+        """Two columns for each column of predictions, blank where too few labels allow none."""
+        values, interval = predictions.values.to_numpy(), self.encoding.targets.interval
+        ends = np.full((*values.shape, 2), np.nan)
+        for task, rows, column, margins in self._cells(predictions):
+            ends[rows, column] = np.column_stack(interval(task, values[rows, column], margins))
+        names = [f"{name}_{end}" for name in predictions.values for end in ("lower", "upper")]
+        table = pd.DataFrame(ends.reshape(len(values), len(names)), columns=names, copy=False)
+        return pd.concat([predictions.identifiers, table], axis=1)
 
+    def without_intervals(self, predictions: Predictions) -> list[str]:
+        """A sentence on each kind of prediction that gets no interval."""
+        row_tasks, lacking = predictions.row_tasks, list[str]()
+        for _, rows, column, margins in self._cells(predictions):
+            if np.isinf(margins).any():
+                is_one = row_tasks is None or self._task_set.is_one_quantity
+                # From the rows, since a model file does not hold the groups' names.
+                groups = predictions.identifiers.get(self.encoding.schema.roles.task_column)
+                lacking += (
+                    [predictions.tasks[column].name] if is_one else list(as_text(groups)[rows][:1])
+                )
+        notes = [too_few_labels(lacking, predictions.coverage)] if lacking else []
+        if predictions.margins is None and row_tasks is not None and (row_tasks < 0).any():
+            notes.append(
+                f"Rows of an unseen task, which get no interval: {np.sum(row_tasks < 0):,}."
+            )
+        return notes
 
-def _predictions(
-    fit: Fit,
-    table: pd.DataFrame,
-    X: Floats,
-    known: Floats | None,
-    coverage: float,
-    notes: list[str],
-    used: Floats | None = None,
-) -> Predictions:
-    """`used` is what the model is told of `known`, if not all."""
-    dataset, roles = fit.experiment.dataset, fit.experiment.dataset.roles
-    groups = _groups_of_rows(fit, table, notes) if roles.task_column else None
-    is_grouped = dataset.layout == "grouped"
-    names = list(roles.targets) if is_grouped else dataset.task_names
-    values, is_held, margins = fit.predict(X, groups, known if used is None else used, coverage)
-    if is_held.any():
-        held = quote_names(np.array(names)[is_held.any(axis=0)])
-        notes.append(
-            f"Rows with a prediction beyond what the labels make plausible, in {held}: "
-            f"{is_held.any(axis=1).sum():,}. It is held to the nearest plausible value, such as 0."
-        )
-    if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
-        notes.append(f"Rows that lack a prediction, and are returned as they came: {n_gaps:,}.")
+    def chances_of_yes(self, predictions: Predictions) -> Floats:
+        """Shaped like the values, with NaN for a task that is not yes/no."""
+        tasks, values = self._task_set, predictions.values.to_numpy()
+        chances = np.full_like(values, np.nan)
+        # Tasks that are one quantity have one curve, which also serves a task that is unseen.
+        for task, rows, column in tasks.cells(predictions.row_tasks, with_unseen=True):
+            if codes := tasks.tasks[task].codes:
+                scores = (values[rows, column] - codes[0]) / np.ptp(codes)
+                curve = errors[task].probability if (errors := self.errors()) else None
+                chances[rows, column] = curve(scores) if curve else scores.clip(0, 1)
+        return chances
 
-    columns = (replace(dataset.tasks[0], name=names[0]),) if is_grouped else dataset.tasks
-    return Predictions(
-        identifiers_of(table, roles, names), pd.DataFrame(values, columns=names, copy=False),
-        tuple(notes), columns, groups if is_grouped else None, known, margins, coverage,
-    )  # fmt: skip
+    def classes(self, predictions: Predictions) -> pd.DataFrame:
+        """For each yes/no target or target with classes: the answer, and each one's probability."""
+        columns, chances = [predictions.identifiers], self.chances_of_yes(predictions)
+        known = np.full_like(chances, np.nan) if predictions.known is None else predictions.known
+        for positions, values in predictions.by_target():
+            task, yes = predictions.tasks[positions[0]], chances[:, positions[0]]
+            if len(positions) > 1:
+                likeliest = predictions.likeliest(positions, values)
+                columns += [_answers(likeliest, known[:, positions] == 1, task.words), values]
+            elif task.class_of:
+                columns.append(pd.Series(yes, name=task.name))
+            elif task.binary:
+                words = np.array(task.words or as_text(pd.Series(task.codes)), dtype=object)
+                likelier = pd.Series(words[(yes > 0.5).astype(int)], name=task.name, dtype="str")
+                is_answer = known[:, positions] == np.array(task.codes)
+                columns.append(_answers(likelier.mask(np.isnan(yes)), is_answer, words))
+                columns += [
+                    pd.Series(chance, name=f"{task.name}={word}")
+                    for word, chance in zip(words, (1 - yes, yes), strict=True)
+                ]
+        return pd.concat(columns, axis=1)
 
 
 def identifiers_of(table: pd.DataFrame, roles: Roles, beside: Collection[str]) -> pd.DataFrame:
@@ -183,85 +283,6 @@ def identifiers_of(table: pd.DataFrame, roles: Roles, beside: Collection[str]) -
     return identifiers.reset_index(drop=True)
 
 
-def _groups_of_rows(fit: Fit, table: pd.DataFrame, notes: list[str]) -> Indices:
-    dataset = fit.experiment.dataset
-    require_columns(table, [column := str(dataset.roles.task_column)])
-    groups = dataset.row_groups if table is dataset.table else dataset.find_groups(table)
-    if (unseen := groups < 0).any():
-        is_pooled = getattr(fit.model, "shared_mean", False)
-        fallback = "the pooled model" if is_pooled else "the mean over all tasks"
-        if dataset.layout == "grouped" and not dataset.is_one_quantity:
-            fallback = "no prediction, as their scale is unknown"
-        elif fit.mixed:
-            fallback = "the part that all groups share, with a wider interval"
-        elif dataset.layout == "wide":
-            fallback = "the prediction for an average group"
-        names = as_text(table[column][unseen]).fillna("").unique()
-        noun = "task" if dataset.layout == "grouped" else "group"
-        notes.append(
-            f"Rows that belong to no {noun} that has labels ({quote_names(names)}): "
-            f"{unseen.sum():,}. They get {fallback}."
-        )
-    return groups
-
-
-# Called only for a model without errors of its own, since it may have to cross-validate.
-Assess = Callable[[], Assessment | None]
-
-
-def intervals(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFrame:
-    """Two columns for each column of predictions, blank where too few labels allow none."""
-    values, margins = predictions.values.to_numpy(), predictions.margins
-    ends = np.full((*values.shape, 2), np.nan)
-    by_task = _margins(fit, predictions, assess) if margins is None else np.empty(0)
-    for task, rows, column in _cells(fit, predictions):
-        own = by_task[task] if margins is None else margins[rows, column]
-        ends[rows, column, 0], ends[rows, column, 1] = fit.experiment.interval(
-            task, values[rows, column], own
-        )
-    names = [f"{name}_{end}" for name in predictions.values for end in ("lower", "upper")]
-    table = pd.DataFrame(ends.reshape(len(values), len(names)), columns=names, copy=False)
-    return pd.concat([predictions.identifiers, table], axis=1)
-
-
-def check_intervals(fit: Fit, predictions: Predictions, assess: Assess) -> list[str]:
-    """A sentence on each kind of prediction that gets no interval."""
-    tasks, notes = predictions.tasks if fit.mixed else fit.experiment.dataset.tasks, []
-    if lacking := np.flatnonzero(np.isinf(_margins(fit, predictions, assess))).tolist():
-        notes.append(too_few_labels([tasks[t].name for t in lacking], predictions.coverage))
-    if (
-        not fit.mixed
-        and predictions.row_tasks is not None
-        and (n_unseen := np.sum(predictions.row_tasks < 0))
-    ):
-        notes.append(f"Rows of an unseen task, which get no interval: {n_unseen:,}.")
-    return notes
-
-
-def classes(fit: Fit, predictions: Predictions, assess: Assess) -> pd.DataFrame:
-    """For each yes/no target or target with classes: the answer, and each one's probability."""
-    columns, chances = [predictions.identifiers], chances_of_yes(fit, predictions, assess)
-    known = np.full_like(chances, np.nan) if predictions.known is None else predictions.known
-    for positions, values in predictions.by_target():
-        task, yes = predictions.tasks[positions[0]], chances[:, positions[0]]
-        if len(positions) > 1:
-            likeliest = predictions.likeliest(positions, values)
-            columns += [_answers(likeliest, known[:, positions] == 1, task.words), values]
-        elif task.class_of:
-            columns.append(pd.Series(yes, name=task.name))
-        elif task.binary:
-            codes = pd.Series(fit.experiment.dataset.codes(positions[0]))
-            words = np.array(task.words or as_text(codes), dtype=object)
-            likelier = pd.Series(words[(yes > 0.5).astype(int)], name=task.name, dtype="str")
-            both = {f"{task.name}={word}": p for word, p in zip(words, (1 - yes, yes), strict=True)}
-            is_answer = known[:, positions] == codes.to_numpy()
-            columns += [
-                _answers(likelier.mask(np.isnan(yes)), is_answer, words),
-                pd.DataFrame(both),
-            ]
-    return pd.concat(columns, axis=1)
-
-
 def _answers(predicted: pd.Series, is_answer: Mask, words: ArrayLike) -> pd.DataFrame:
     """A row's own answer, marked under its word in `is_answer`, stands before a prediction."""
     is_measured = is_answer.any(axis=1)
@@ -272,40 +293,3 @@ def _answers(predicted: pd.Series, is_answer: Mask, words: ArrayLike) -> pd.Data
         np.where(is_measured, "measured", "predicted"), name=f"{answers.name}_source"
     )
     return pd.concat([answers, source], axis=1)
-
-
-def chances_of_yes(fit: Fit, predictions: Predictions, assess: Assess) -> Floats:
-    dataset, values = fit.experiment.dataset, predictions.values.to_numpy()
-    chances, assessment = np.full_like(values, np.nan), None if fit.joint else assess()
-    # Tasks that are one quantity have one curve, which also serves a task that is unseen.
-    cells = [(0, slice(None), 0)] if dataset.is_one_quantity else _cells(fit, predictions)
-    for task, rows, column in cells:
-        if dataset.tasks[task].binary:
-            no, yes = dataset.codes(task)
-            scores = (values[rows, column] - no) / (yes - no or 1)
-            chances[rows, column] = (
-                assessment.probability(task, scores) if assessment else scores.clip(0, 1)
-            )
-    return chances
-
-
-def _margins(fit: Fit, predictions: Predictions, assess: Assess) -> Floats:
-    """Each task's margin; the widest, if they differ from row to row."""
-    if predictions.margins is not None:
-        return predictions.margins.max(axis=0, initial=0)
-    if (assessment := assess()) is None:
-        return np.full(len(fit.experiment.dataset.tasks), np.inf)
-    return assessment.margins(predictions.coverage)
-
-
-def _cells(fit: Fit, predictions: Predictions) -> Iterator[tuple[int, Indices | slice, int]]:
-    """Each task, and the rows and the column where it is predicted."""
-    if fit.experiment.dataset.is_one_quantity and predictions.row_tasks is not None:
-        # Only the mixed model knows how far off an unseen group may be.
-        yield 0, slice(None) if fit.mixed else np.flatnonzero(predictions.row_tasks >= 0), 0
-        return
-    for task in range(len(fit.experiment.dataset.tasks)):
-        if predictions.row_tasks is None:
-            yield task, slice(None), task
-        else:
-            yield task, np.flatnonzero(predictions.row_tasks == task), 0

@@ -79,7 +79,7 @@ class Protocol(Checked):
     def cross_validation(cls, dataset: Dataset, procedure: Procedure, seed: int) -> "Protocol":
         """Splits that leave a procedure nearly all the labels, as an export has."""
         split, method = SplitSettings("all", "own", 0, 0.2, seed), METHODS[procedure.method]
-        if dataset.layout == "predictions":
+        if dataset.task_set.are_given:
             return cls.once(split)
         n_rows, is_slow = len(dataset.labels.labelled_rows), procedure.is_slow
         is_slow |= method.tunes_itself or len(dataset.roles.features) > _MANY_FEATURES
@@ -97,7 +97,7 @@ class Protocol(Checked):
     @classmethod
     def other_draws(cls, dataset: Dataset, split: SplitSettings) -> "Protocol":
         """Splits like a page's, each with its own draw of training labels."""
-        if dataset.layout == "predictions":
+        if dataset.task_set.are_given:
             return cls.once(replace(split, validation=0))
         split = replace(split, test=split.test or 0.2, validation=min(split.validation, 0.5))
         if _follows_time(dataset):
@@ -142,7 +142,7 @@ class Protocol(Checked):
 
     def describe(self, dataset: Dataset) -> str:
         """The splits, in words that follow "Judged on"."""
-        if dataset.layout == "predictions":
+        if dataset.task_set.are_given:
             return "all true values, which refinement never reads"
         n, splitter = self.repeats, splitter_of(dataset)
         if self.in_blocks:

@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
-from copy import copy
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,24 +14,24 @@ from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.loading import DataSource
+from mtlcore.data.encoding import Encoding
+from mtlcore.data.schema import Schema
 from mtlcore.data.synthetic import Truth, make_tasks
+from mtlcore.io.reading import read_frame
 from mtlcore.models.fitting import Fit, Procedure, fit
+from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
 from mtlcore.models.training import MixedMethod
 from mtlcore.study import relations
-from mtlcore.study.assessment import Assessment, check_gaps, check_skew
+from mtlcore.study.assessment import Assessment
 from mtlcore.study.clusters import Stability, affordable_refits, check_clusters
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.effects import Effects
+from mtlcore.study.fitted import FittedModel, Source
 from mtlcore.study.predictions import (
     Predictions,
-    check_intervals,
-    classes,
-    for_new_rows,
-    for_own_rows,
-    intervals,
+    Predictor,
 )
 from mtlcore.study.protocol import Protocol
 from mtlcore.study.settings import (
@@ -50,14 +49,11 @@ from mtlcore.study.verdicts import (
     try_out,
 )
 from mtlcore.validation.experiment import Experiment, Part, narrowed, prepare
-from mtlcore.validation.intervals import FewLabelsWarning
+from mtlcore.validation.intervals import Errors
 from mtlcore.validation.splitters import SplitSettings
 
-# The report and the Groups page have the other targets'.
-_MOST_SHARES = 6
 
-
-class StudyRun:
+class StudyRun(FittedModel):
     """A study on its data, from `run_study`. Nothing is computed until it is asked for.
 
     All predictions come from one fit of the study's method, on all labels. What is computed is kept
@@ -98,6 +94,10 @@ class StudyRun:
     def key(self) -> Hashable:
         return self.whole_dataset.key, self.study
 
+    @property
+    def source(self) -> Source:
+        return Source(self.dataset.name, self.dataset.sha256, self.dataset.origin)
+
     def with_settings(self, **changes: Any) -> "StudyRun":
         """The same data under other settings, sharing whatever is already computed."""
         return StudyRun(
@@ -112,8 +112,7 @@ class StudyRun:
 
     def reporting_to(self, progress: Progress) -> Self:
         """The same run, with all that it has computed, under another's progress."""
-        run = copy(self)
-        run.work = replace(self.work, progress=progress)
+        run = super().reporting_to(progress)
         vars(run).pop("for_pairs", None)
         if "exported" in vars(self):
             run.exported = replace(self.exported, work=run.work)
@@ -213,7 +212,7 @@ class StudyRun:
         split = self.study.split
         if part == "validation":
             return Protocol.cross_validation(self.whole_dataset, self.procedure, split.seed)
-        validation = split.validation if self.dataset.layout == "predictions" else 0
+        validation = split.validation if self.dataset.task_set.are_given else 0
         split = replace(split, labels_per_task="all", validation=validation)
         return Protocol.once(split)
 
@@ -274,145 +273,6 @@ class StudyRun:
             found.append(describe_test(self.results("test"), method, dataset))
         found += [gaps] if gaps else []
         return found + [Finding(caveat, "warning") for caveat in dataset.caveats]
-
-    def cautions(self) -> list[Finding]:
-        """How intervals and classes did on held-out labels, and what needs care in the data."""
-        assessment, fit = self.assessment(), self.exported
-        reached = assessment and assessment.describe_coverage(self.study.coverage)
-        return [
-            *(each.describe() for each in Effects.of(fit, self.study.coverage)[:_MOST_SHARES]),
-            *([reached] if reached else []),
-            *(assessment.describe_classes() if assessment else []),
-            *check_skew(fit),
-            *check_gaps(fit),
-            *([Finding(self.pairs_note)] if self.pairs_note else []),
-        ]
-
-    def predict(self, new_rows: DataSource | None = None) -> pd.DataFrame:
-        """Predict every target, for the data's own rows or for new ones.
-
-        The methods `auto` and `joint` predict a gap from its row's other targets too, and a
-        measured cell from the features alone. Each fallback for an unseen, missing or implausible
-        value gives a warning.
-
-        Parameters
-        ----------
-        new_rows : DataFrame or path-like, optional
-            Rows with the features' columns, and any of the targets. By default the data's own rows.
-
-        Returns
-        -------
-        DataFrame with n_rows rows
-            `row`, counted from 1, the identifiers, and a column for each target, in its own units.
-            A target with several classes has the likeliest, and then a column `NAME=CLASS` for
-            each.
-
-        Raises
-        ------
-        DataError
-            If the new rows cannot be read or lack a column, or the method does not suit the data.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import mtlcore
-        >>> table = pd.DataFrame({"dose": range(30), "effect": range(0, 60, 2)})
-        >>> run = mtlcore.run_study({"method": "ridge"}, table)
-        >>> run.predict(pd.DataFrame({"dose": [3, 10.5]})).round()
-           row  effect
-        0    1     6.0
-        1    2    21.0
-        """
-        return self.warned(self.predictions(new_rows)).table
-
-    def fill(self, new_rows: DataSource | None = None) -> pd.DataFrame:
-        """Fill the gaps in the targets, and leave the measured values as they are.
-
-        Parameters
-        ----------
-        new_rows : DataFrame or path-like, optional
-            Rows with the features' columns, and any of the targets. By default the data's own rows.
-
-        Returns
-        -------
-        DataFrame with n_rows rows
-            The columns of `predict`, with the rows' own labels where they have them.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import mtlcore
-        >>> table = pd.DataFrame({"dose": range(30), "effect": [0, None, *range(4, 60, 2)]})
-        >>> mtlcore.run_study({}, table).fill()["effect"][:3].round().tolist()
-        [0.0, 2.0, 4.0]
-        """
-        predictions = self.warned(self.predictions(new_rows))
-        return predictions.table if predictions.known is None else predictions.filled()
-
-    def predict_interval(
-        self, new_rows: DataSource | None = None, coverage: float | None = None
-    ) -> pd.DataFrame:
-        """Give intervals around the predictions, sized by held-out errors.
-
-        The coverage holds on average over rows like the labelled ones, and not for each row.
-
-        Parameters
-        ----------
-        new_rows : DataFrame or path-like, optional
-            Rows with the features' columns, and any of the targets. By default the data's own rows.
-        coverage : float, optional
-            The share of true values that the intervals should hold. By default it is the study's,
-            which is 0.9 unless set.
-
-        Returns
-        -------
-        DataFrame with n_rows rows
-            `row`, the identifiers, and `NAME_lower` and `NAME_upper` for each target, or each
-            class of a target with several.
-
-        Warns
-        -----
-        FewLabelsWarning
-            If a task has too few labels for the coverage. Its ends are then NaN.
-
-        Examples
-        --------
-        >>> import mtlcore
-        >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)
-        >>> ends = mtlcore.run_study({"method": "fetr"}, data).predict_interval(coverage=0.8)
-        >>> list(ends)
-        ['row', 't1_lower', 't1_upper', 't2_lower', 't2_upper']
-        >>> bool(0.7 < data.Y["t1"].between(ends["t1_lower"], ends["t1_upper"]).mean() < 0.95)
-        True
-        """
-        predictions = self.warned(self.predictions(new_rows, coverage), of_intervals=True)
-        return intervals(self.exported, predictions, self.assessment)
-
-    def predict_classes(self, new_rows: DataSource | None = None) -> pd.DataFrame:
-        """Answer the yes/no targets and those with classes, in the data's own words.
-
-        Parameters
-        ----------
-        new_rows : DataFrame or path-like, optional
-            Rows with the features' columns, and any of the targets. By default the data's own rows.
-
-        Returns
-        -------
-        DataFrame with n_rows rows
-            `row`, the identifiers, and for each such target its answer and a column `NAME=CLASS`
-            with each class's predicted probability. The answer is the row's own where it has one,
-            which `NAME_source` then marks, and otherwise the likeliest.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import mtlcore
-        >>> table = pd.DataFrame({"dose": range(40), "cured": ["No"] * 20 + ["Yes"] * 20})
-        >>> answers = mtlcore.run_study({}, table).predict_classes(pd.DataFrame({"dose": [3, 35]}))
-        >>> list(answers), answers["cured"].tolist()
-        (['row', 'cured', 'cured=No', 'cured=Yes'], ['No', 'Yes'])
-        """
-        return classes(self.exported, self.warned(self.predictions(new_rows)), self.assessment)
 
     def pairs(self) -> pd.DataFrame:
         """Tell how each two targets relate, on all labels.
@@ -621,30 +481,39 @@ class StudyRun:
             raise DataError(f"{method.title} gives no explanation. Use the method {others}.")
         return explanation.table.copy()
 
-    def predictions(
-        self,
-        new_rows: DataSource | None = None,
-        coverage: float | None = None,
-        options: Mapping[str, Any] | None = None,
-    ) -> Predictions:
-        check_share("coverage", coverage := self.study.coverage if coverage is None else coverage)
-        if new_rows is None:
-            own = for_own_rows(self.exported, bool(self.study.tasks), coverage)
-            # Not in the cache, where another file with the same table would find it.
-            return replace(own, reading=self.whole_dataset.reading)
-        return for_new_rows(self.exported, new_rows, coverage, options=options)
+    @property
+    def predictor(self) -> Predictor:
+        fitted = self.exported
 
-    def without_intervals(self, predictions: Predictions) -> list[str]:
-        return check_intervals(self.exported, predictions, self.assessment)
+        def errors() -> list[Errors]:
+            # A model that fills gaps has its own, in both questions.
+            return each.errors if not fitted.joint and (each := self.assessment()) else []
 
-    def warned(self, predictions: Predictions, *, of_intervals: bool = False) -> Predictions:
-        """The same predictions, after a warning for each of their notes."""
-        for note in predictions.notes:
-            warnings.warn(note, stacklevel=3)
-        if of_intervals:
-            for note in self.without_intervals(predictions):
-                warnings.warn(note, FewLabelsWarning, stacklevel=3)
-        return predictions
+        # The cached experiment may be of another file with the same table.
+        encoding = Encoding(self._schema, fitted.experiment.encoder, fitted.experiment.targets)
+        return Predictor(self.study, encoding, fitted.part, cache(errors), self.work.progress)
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return self.whole_dataset.schema_of(self.study.tasks)
+
+    def _own_rows(self, coverage: float) -> Predictions:
+        # Not in the cache, where another file with the same table would find it.
+        reading = self.whole_dataset.reading or read_frame(self.dataset.table)
+        return replace(self._predict_own(self.exported, coverage), reading=reading)
+
+    @stage
+    def _predict_own(self, fitted: Fit, coverage: float) -> Predictions:
+        dataset, experiment = self.dataset, fitted.experiment
+        groups = dataset.row_groups if dataset.roles.task_column else None
+        table, rows = (
+            dataset.table,
+            Rows(experiment.X, None, groups, dataset.task_set.known(dataset.labels)),
+        )
+        if self.study.tasks and dataset.task_set.are_groups:
+            kept = dataset.row_groups >= 0
+            table, rows = table[kept], rows.take(kept)
+        return self.predictor.for_rows(table, rows, coverage, list(experiment.notes))
 
     def truth(self) -> Truth | None:
         """What the generator planted, if this is its data."""

@@ -29,6 +29,7 @@ FORMAT = "mtlcore-study"
 VERSION = 1
 # Given without a method, these mean FSIC, as a study file without one does.
 FSIC_FIELDS = ("fsic", "learners", "chosen")
+_AFTER_THE_FIT = ("clusters.", "test_scores", "coverage", "level", "model_with_data")
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,11 @@ class Study(Settings):
         "share of its variance, on a log scale if it has one. Only the kept tasks are ranked for "
         "measuring next.", steps(".3 .4 .5 .6 .7 .75 .8 .85 .9 .95 .99"),
     )  # fmt: skip
+    model_with_data: bool = setting(
+        False, "model_with_data", "Keep the table in the model file",
+        "The model file then holds the training table, and is fitted again when it is opened. "
+        "Share such a file only where you would share the data.",
+    )  # fmt: skip
     tasks: tuple[int, ...] = setting((), "tasks", "", "", widget="positions", flag="")
 
     def __post_init__(self) -> None:
@@ -176,7 +182,7 @@ class Study(Settings):
         for key, value in values.items():
             if key in CONTROLS and (control := CONTROLS[key]).read(study) != value:
                 study = control.write(study, value)
-                if not control.path.startswith(("clusters.", "test_scores", "coverage", "level")):
+                if not control.path.startswith(_AFTER_THE_FIT):
                     study = replace(study, chosen=None)
         return study
 

@@ -66,10 +66,11 @@ class HeldOutLabels:
         rows = fair_rows(cells, most, np.random.default_rng(0))
         kept = np.isin(cells.rows, rows)
         cells, as_new = cells.select(kept), predicted[kept]
-        tried = METHODS[fit.method].try_out(fit.work, fit.model, experiment, cells, as_new)
+        tried = METHODS[fit.method].try_out(fit.work, fit.part, experiment, cells, as_new)
         as_gap, new_levels, gap_levels = tried
         truth, as_new, as_gap = (
-            experiment.cells_in_own_units(cells, each) for each in (cells.values, as_new, as_gap)
+            experiment.targets.cells_in_own_units(cells, each)
+            for each in (cells.values, as_new, as_gap)
         )
         return cls(
             cells.rows, cells.tasks, parts[kept], truth, as_new, as_gap, new_levels, gap_levels
@@ -298,7 +299,7 @@ def _repeat(
     work, n_splits = Work(), len(splits)
     experiment = prepare(work, dataset, splits[number], tasks)
     cells = experiment.held_out("test", protocol.most_rows)
-    can_learn = len(experiment.train.labelled_rows) > 1 or dataset.layout == "predictions"
+    can_learn = len(experiment.train.labelled_rows) > 1 or dataset.task_set.are_given
     if not (can_learn and len(cells) and (len(experiment.validation) or not protocol.compares)):
         return None
     blocks = _blocks(experiment, cells) if protocol.in_blocks else [np.ones(len(cells), dtype=bool)]
@@ -316,7 +317,7 @@ def _repeat(
             if "learners" in METHODS[procedure.method].reads and "independent" in trials:
                 trial = trial._replace(seconds=trial.seconds + trials["independent"].seconds)
             trials[procedure.method] = trial
-    truth = cells.with_values(experiment.cells_in_own_units(cells, cells.values))
+    truth = cells.with_values(experiment.targets.cells_in_own_units(cells, cells.values))
     parts = [truth.select(block) for block in blocks]
     counts = {
         "train": experiment.train.counts,
@@ -380,7 +381,9 @@ def _trial(
         return Trial(
             unknown, unknown, unknown, np.nan, str(error) if isinstance(error, DataError) else bug
         )
-    truth, own = (experiment.cells_in_own_units(cells, each) for each in (cells.values, predicted))
+    truth, own = (
+        experiment.targets.cells_in_own_units(cells, each) for each in (cells.values, predicted)
+    )
     return Trial(
         validation,
         np.array([task_scores(cells.select(each), predicted[each], metrics) for each in blocks]),

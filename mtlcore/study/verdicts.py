@@ -7,8 +7,8 @@ import numpy as np
 from mtlcore.base.errors import quote_names
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import MORE_ROWS, Finding, Tone
-from mtlcore.data.building import ONE_TASK
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.remarks import ONE_TASK
 from mtlcore.models.fitting import Procedure
 from mtlcore.models.methods import METHODS, in_sentence, simple_rival
 from mtlcore.study.protocol import Protocol

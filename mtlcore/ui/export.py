@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
+from mtlcore.study.fitted import FittedModel
 
 import streamlit as st
 
@@ -16,7 +17,7 @@ from mtlcore.results.export import zipped
 from mtlcore.results.predictions import prediction_files, preview
 from mtlcore.results.result import File
 from mtlcore.study.model_file import model_from_bytes
-from mtlcore.study.predictions import Predictions, for_new_rows
+from mtlcore.study.predictions import Predictions
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS
@@ -31,8 +32,11 @@ from mtlcore.ui.uploader import Upload, uploader
 _FITTING, _SCORING = Kind("Fitting on all labels", FITS), Kind("Cross-validating", FITS)
 
 
+Model = TypeVar("Model", bound=FittedModel)
+
+
 def new_rows_form(
-    run: StudyRun, label: str, place: str, owner: Belongings | OpenModel
+    run: FittedModel, label: str, place: str, owner: Belongings | OpenModel
 ) -> tuple[Predictions, NewRows] | None:
     """Predictions for an uploaded file, and that file. It is kept by `owner`, and ends with it."""
 
@@ -53,11 +57,11 @@ def new_rows_form(
     with st.expander("How to read the file"):
         options = read_options_form(options, None, file.id, "As in training")
     rows = owner.new_rows = NewRows(file, options)
-    fit, coverage = run.exported, run.study.coverage
-    predict = partial(for_new_rows, fit, file.content, coverage, file.name, options.given())
+    arguments = file.content, run.study.coverage, file.name, options.given()
+    predict = partial(run.predictor.for_new_rows, *arguments)
     try:
         # In the visitor's own cache, never in the shared one.
-        about = rows.key, coverage, fit.key, run.dataset.origin
+        about = rows.key, run.key, run.source
         return visitor().work.cache.get(about, predict), rows
     except DataError as problem:
         text.error(f"The rows of {file.name} are not predicted. {problem}")
@@ -134,11 +138,9 @@ def is_scored(run: StudyRun, words: str) -> bool:
     return scored is not None
 
 
-def download_buttons(
-    run: StudyRun, key: Hashable, files: Callable[[StudyRun], dict[str, File]]
-) -> None:
+def download_buttons(run: Model, key: Hashable, files: Callable[[Model], dict[str, File]]) -> None:
     """`key` tells which new rows the files are about, and is None without any."""
-    button = partial(download_button, key=(run.key, run.dataset.origin, key), run=run)
+    button = partial(download_button, key=(run.key, run.source, key), run=run)
     with st.container(horizontal=True, gap="small"):
         button(
             "mtlcore-results.zip",

@@ -99,9 +99,9 @@ class Errors:
     probability: Probability | None
 
     @classmethod
-    def of_scores(cls, scores: Floats) -> "Errors":
+    def of_scores(cls, scores: Floats, probability: Probability | None = None) -> "Errors":
         """From absolute errors, each over its row's scale if rows have one."""
-        return cls(np.sort(scores), 0.0, 0.0, None, None)
+        return cls(np.sort(scores), 0.0, 0.0, None, probability)
 
     @classmethod
     def of(cls, truth: Floats, estimate: Estimate, codes: Floats | None) -> "Errors":

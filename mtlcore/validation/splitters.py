@@ -187,7 +187,7 @@ class Split:
 
 def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
     labels, originals = under_rule(dataset, settings.seed), dataset.originals
-    if dataset.layout != "predictions":
+    if not dataset.task_set.are_given:
         split = split_labels(labels, settings, dataset.labels_per_task, originals)
         # One class of a label gives the others away, so they all go where the first does.
         columns = dataset.task_columns

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import load_dataset, run_study
-from mtlcore.results.tables import scores
+from mtlcore.results.scores import scores
 from mtlcore.validation.splitters import SplitSettings
 from tests.tables import plots_table, sites_table
 

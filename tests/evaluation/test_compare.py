@@ -64,7 +64,7 @@ def test_a_refit_keeps_what_validation_chose_and_trains_on_those_labels_too(name
     assert before.settings == after.settings
     labels = experiment.validation
     errors = [
-        labels.pick(fit.predict(experiment.X[labels.labelled_rows])[0]) - labels.values
+        labels.pick(fit.part.predict(experiment.X[labels.labelled_rows])) - labels.values
         for fit in (before, after)
     ]
     assert np.mean(errors[1] ** 2) < 0.7 * np.mean(errors[0] ** 2)

@@ -4,7 +4,7 @@ import pytest
 
 from mtlcore import load_dataset, run_study
 from mtlcore.models import fitting
-from mtlcore.results.tables import scores
+from mtlcore.results.scores import scores
 from mtlcore.study.findings import describe_split
 from mtlcore.study.trials import Repeat, Results, Trial
 from mtlcore.study.verdicts import judge

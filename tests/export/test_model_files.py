@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import shutil
@@ -12,8 +13,9 @@ import pytest
 from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
 
-from mtlcore import DataError, load_dataset, load_model, run_study
+from mtlcore import DataError, export_results, load_dataset, load_model, run_study
 from mtlcore.base.errors import MOST_BYTES
+from mtlcore.base.parts import Linear, NotStorableError
 from mtlcore.base.stages import Work
 from mtlcore.cli import main
 from mtlcore.study.model_file import RefitWarning, model_from_bytes, model_to_bytes
@@ -31,10 +33,12 @@ def health(**options):
     return load_dataset(table, targets=targets, features=features, log="waist", **options)
 
 
+NEW = health().table[:9].assign(age=lambda table: table["age"] + 1)
+
 CASES = {
     "auto": ({}, health),
     "some tasks": ({"method": "joint", "tasks": [0, 3], "coverage": 0.8}, health),
-    "tuned fsic": ({"tuned": True}, health),
+    "tuned fsic": ({"method": "fsic", "tuned": True}, health),
     "rival": ({"method": "mtfl"}, lambda: health(time="day")),
     "classes": ({}, lambda: load_dataset(health_table(60), targets=["site", "bmi"])),
     "codes as text": (
@@ -45,6 +49,9 @@ CASES = {
     ),
     "odd names": ({"method": "fetr"}, lambda: load_dataset(odd_names_table(), targets=-10)),
     "grouped": ({"method": "auto"}, lambda: load_dataset(sites_table(60), task_column="site")),
+    "mixed": ({}, lambda: load_dataset(sites_table(60), task_column="site")),
+    "pooled": ({"method": "pooled"}, lambda: load_dataset(sites_table(60), task_column="site")),
+    "learners": ({"method": "stacking", "learners": "extra_trees"}, health),
     "predictions": ({}, lambda: load_dataset(predictions_table(60))),
     "sample": ({"method": "fetr", "data": {"name": "voters"}}, lambda: None),
     "generated": ({"method": "ridge", "data": {"name": "generated"}}, lambda: None),
@@ -69,23 +76,79 @@ def rewritten(source, target, **changes):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("case", CASES)
-def test_a_saved_model_predicts_as_its_run_did(case):
+def test_a_saved_model_predicts_new_rows_as_its_run_does(case):
     study, data = CASES[case]
     run = run_study(study, data())
     model = model_from_bytes(model_to_bytes(run), Work())
+    # Not the training rows themselves, which only the run can recognise.
+    rows = run.dataset.table[::7].copy()
+    rows[rows[list(run.dataset.roles.inputs)].select_dtypes("number").columns] += 0.5
+    for name in ("predict", "fill", "predict_interval", "predict_classes"):
+        assert_frame_equal(getattr(model, name)(rows), getattr(run, name)(rows), rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("case", ["tuned fsic", "codes as text", "odd names", "predictions"])
+def test_a_model_with_its_data_is_a_whole_run(case):
+    study, data = CASES[case]
+    run = run_study(study | {"model_with_data": True}, data())
+    model = model_from_bytes(model_to_bytes(run), Work())
     assert model.notes == []
+    assert "secret" not in model.dataset.table
     assert_frame_equal(model.dataset.features, run.dataset.features)
-    for rows in (None, run.dataset.table[::7]):
-        for name in ("predict", "predict_interval", "predict_classes"):
-            assert_frame_equal(getattr(model, name)(rows), getattr(run, name)(rows))
+    assert_frame_equal(model.predict_interval(), run.predict_interval())
 
 
-def test_the_blend_is_not_fitted_again_and_unused_columns_stay_out(saved):
+def test_opening_fits_nothing_and_gives_no_rows(saved):
     stages = set()
     model = load_model(saved, progress=lambda stage, done: stages.add(stage))
-    model.predict_interval()
-    assert stages == {"Preparing the table", "Predicting"}
-    assert "secret" not in model.dataset.table
+    model.predict_interval(NEW)
+    assert stages == {"Predicting"}
+    with pytest.raises(DataError, match="holds no rows"):
+        model.predict()
+
+
+@pytest.mark.parametrize(
+    ("method", "roles"),
+    [
+        ("auto", {"identifiers": "patient", "group": "doctor"}),
+        ("auto", {"features": ["age", "doctor"]}),
+        ("mixed", {"task_column": "doctor"}),
+        ("mixed", {"task_column": "doctor", "targets": "a"}),
+        ("fetr", {"task_column": "doctor", "targets": "a"}),
+        ("fsic", {"task_column": "doctor", "targets": "a"}),
+    ],
+)
+def test_a_model_file_holds_no_name_and_no_column_of_labels(method, roles):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(60, 3)), columns=["age", "a", "b"])
+    table["patient"] = [f"Okafor {number}" for number in range(60)]
+    table["doctor"] = ["Lindqvist", "Moreau", "Takahashi", "Varga"] * 15
+    dataset = load_dataset(table, **{"targets": ["a", "b"], "features": ["age"]} | roles)
+    content = model_to_bytes(run_study({"method": method}, dataset))
+    with ZipFile(io.BytesIO(content)) as archive:
+        members = b"".join(map(archive.read, archive.namelist()))
+    for name in ("Okafor", *table["doctor"].unique()):
+        assert name.lower().encode() not in members.lower()
+    # A column's deciles stay, to tell new rows' units.
+    labels = table["a"].to_numpy()
+    assert sum(x.tobytes() in members or x.byteswap().tobytes() in members for x in labels) < 15
+    found = model_from_bytes(content, Work()).predict(table[:4])
+    assert found["a"].notna().all()
+
+
+def test_a_method_that_cannot_be_stored_writes_no_model_unless_asked(tmp_path, monkeypatch):
+    def refuse(part):
+        raise NotStorableError
+
+    monkeypatch.setattr(Linear, "frozen", refuse)
+    dataset = load_dataset(sites_table(60), targets="effect")
+    written = export_results(run_study({"method": "fetr"}, dataset), tmp_path / "plain")
+    assert "model.mtl" not in {path.name for path in written}
+    assert "--model-with-data" in (tmp_path / "plain" / "report.html").read_text("utf-8")
+    run = run_study({"method": "fetr", "model_with_data": True}, dataset)
+    export_results(run, tmp_path / "asked")
+    assert_frame_equal(load_model(tmp_path / "asked" / "model.mtl").predict(), run.predict())
 
 
 def test_the_same_run_gives_the_same_file(saved):
@@ -100,23 +163,24 @@ class Trap:
         return Path.touch, (self.path,)
 
 
-def test_a_state_that_cannot_be_used_is_fitted_again_and_never_run(saved, tmp_path):
+def test_a_model_that_cannot_be_used_is_refused_and_never_run(saved, tmp_path):
     with ZipFile(saved) as archive:
-        state = msgspec.msgpack.decode(archive.read("state.msgpack"))
-    state[0]["parts"][0]["process"]["weights"] = ["<f8", [1, 1], bytes(8)]
-    expected = load_model(saved).predict()
-    for content in (pickle.dumps(Trap(tmp_path / "ran")), msgspec.msgpack.encode(state), b""):
-        model = load_model(rewritten(saved, tmp_path / "other.mtl", state=content))
-        assert_frame_equal(model.predict(), expected)
+        stored = msgspec.msgpack.decode(archive.read("model.msgpack"))
+    stored["part"]["features"]["mean"] = ["<f8", [2, 2], bytes(32)]
+    for content in (pickle.dumps(Trap(tmp_path / "ran")), msgspec.msgpack.encode(stored), b""):
+        with pytest.raises(DataError, match="damaged"):
+            load_model(rewritten(saved, tmp_path / "other.mtl", model=content))
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_refit_that_differs_says_so(saved, tmp_path):
-    with ZipFile(saved) as archive:
+def test_a_refit_that_differs_says_so(tmp_path):
+    with ZipFile(path := PINNED / "fsic.mtl") as archive:
         manifest = json.loads(archive.read("manifest.json"))
     manifest["probe"][0][0] += 1
     with pytest.warns(RefitWarning, match="fitted again"):
-        load_model(rewritten(saved, tmp_path / "other.mtl", manifest=json.dumps(manifest)))
+        load_model(rewritten(path, tmp_path / "other.mtl", manifest=json.dumps(manifest)))
+    with pytest.raises(DataError, match="table in the model file is damaged"):
+        load_model(rewritten(path, tmp_path / "other.mtl", table="a,b\n1,2\n"))
 
 
 @pytest.mark.parametrize(
@@ -124,11 +188,11 @@ def test_a_refit_that_differs_says_so(saved, tmp_path):
     [
         ({"manifest": None}, "not a model file"),
         ({"manifest": "[1]"}, "not a model file"),
-        ({"manifest": '{"format": "mtlcore-model", "version": 2}'}, "format 2.*Upgrade"),
+        ({"manifest": '{"format": "mtlcore-model", "version": 3}'}, "format 3.*Upgrade"),
         ({"manifest": " " * 2**25}, "expands to more than the limit"),
-        ({"study": '{"format": "mtlcore-study"}'}, "damaged"),
-        ({"table": None}, "damaged"),
-        ({"table": "a,b\n1,2\n"}, "damaged"),
+        ({"study": '{"format": "mtlcore-study", "model_with_data": true}'}, "damaged"),
+        ({"model": None}, "damaged"),
+        ({"model": "a,b\n1,2\n"}, "damaged"),
     ],
 )
 def test_a_wrong_member_is_named(saved, tmp_path, changes, message):
@@ -140,7 +204,7 @@ def test_a_cut_or_changed_file_is_refused_or_unharmed(saved):
     content, rng, expected = (
         saved.read_bytes(),
         np.random.default_rng(0),
-        load_model(saved).predict(),
+        load_model(saved).predict(NEW),
     )
     for end in (0, 10, len(content) // 2, len(content) - 1):
         with pytest.raises(DataError, match="damaged"):
@@ -152,7 +216,7 @@ def test_a_cut_or_changed_file_is_refused_or_unharmed(saved):
             model = model_from_bytes(bytes(changed), Work())
         except DataError:
             continue
-        assert_frame_equal(model.predict(), expected)
+        assert_frame_equal(model.predict(NEW), expected)
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
@@ -162,7 +226,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         load_model(tmp_path / "huge.mtl")
 
 
-@pytest.mark.parametrize("member", ["state", "table"])
+@pytest.mark.parametrize("member", ["model", "study"])
 def test_a_padded_member_is_refused_before_it_is_unpacked(saved, tmp_path, member):
     padded = rewritten(saved, tmp_path / "padded.mtl", **{member: bytes(200 * 2**20)})
     tracemalloc.start()
@@ -188,11 +252,10 @@ def test_the_command_predicts_without_the_training_file(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::mtlcore.study.model_file.RefitWarning")
-@pytest.mark.parametrize("keeps_state", [True, False])
 @pytest.mark.parametrize("name", ["auto", "fsic"])
-def test_released_model_files_open_whole(name, keeps_state, tmp_path):
+def test_released_model_files_open_whole(name):
     path, expected = PINNED / f"{name}.mtl", pd.read_csv(PINNED / f"{name}.csv", dtype={"id": str})
-    model = load_model(path if keeps_state else rewritten(path, tmp_path / "bare.mtl", state=b""))
+    model = load_model(path)
     assert model.dataset.summary == "40 rows, 2 features, 4 tasks, 125 labels"
     found = model.predict(PINNED / "new.csv").merge(model.predict_interval(PINNED / "new.csv"))
     # A refit under other libraries draws other trees.
@@ -205,6 +268,6 @@ def test_the_command_takes_the_readers_flags_and_names_a_wrong_file(tmp_path):
     new.to_csv(path := tmp_path / "new.csv", index=False)
     paths, flags = [str(PINNED / "auto.mtl"), str(path)], ["--missing", "refused", "-o", str(out)]
     assert CliRunner().invoke(main, ["predict", *paths, *flags]).exit_code == 0
-    assert 60 < pd.read_csv(out / "filled.csv")["waist"][0] < 120
+    assert 60 < pd.read_csv(out / "completed.csv")["waist"][0] < 120
     swapped = CliRunner().invoke(main, ["predict", *paths[::-1], "-o", str(tmp_path / "other")])
     assert "new.csv: This is not a model file" in swapped.output
