@@ -1,7 +1,6 @@
 """Tables as CSV that a spreadsheet opens safely, and a table of a table's columns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import pandas as pd
 
@@ -74,12 +73,3 @@ def _safe(column: pd.Series) -> pd.Series:
     return (
         as_text(column) if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() else column
     )
-
-
-def __getattr__(name: str) -> Any:
-    """Until their last users import them from their own modules."""
-    from importlib import import_module
-
-    if module := {"scores": "scores"}.get(name):
-        return getattr(import_module(f"mtlcore.results.{module}"), name)
-    raise AttributeError(name)

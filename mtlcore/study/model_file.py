@@ -170,7 +170,9 @@ class _StoredModel(SavedModel):
         except DataError:
             raise
         except (msgspec.DecodeError, RecursionError, LookupError, ValueError, TypeError) as error:
-            raise DataError(_DAMAGED) from error
+            # msgspec hands on the refusal of an unknown kind of column as an error of its own.
+            cause = error.__cause__
+            raise DataError(str(cause) if isinstance(cause, DataError) else _DAMAGED) from error
 
     def _try_a_row(self) -> None:
         """Arrays that do not fit together should fail now, with a plain message."""

@@ -20,7 +20,7 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Fit, Procedure, variances_of
 from mtlcore.models.methods import METHODS
-from mtlcore.study.protocol import Protocol as Protocol
+from mtlcore.study.protocol import Protocol
 from mtlcore.validation.experiment import Experiment, Part, prepare
 from mtlcore.validation.gains import (
     Gains,
