@@ -11,7 +11,7 @@ from mtlcore.base.errors import MOST_GROUPS, MOST_TASKS, DataError, count, quote
 from mtlcore.base.labels import Labels
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.kinds import ColumnKind, kind_of
-from mtlcore.data.remarks import ONE_TASK, remarks  # noqa: F401
+from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
 from mtlcore.io.table import Reading

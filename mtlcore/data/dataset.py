@@ -172,16 +172,12 @@ class Dataset:
         column = self.table[self.roles.task_column].iloc[self.labels.labelled_rows]
         return number_groups(column)[1]
 
-    def find_groups(self, table: pd.DataFrame) -> Indices:
-        """Each row's position among `group_names`, or −1."""
-        if self.roles.task_column is None:
-            return np.full(len(table), -1)
-        return pd.Index(self.group_names).get_indexer(as_text(table[self.roles.task_column]))
-
     @cached_property
     def row_groups(self) -> Indices:
-        """`find_groups` of the data's own rows. It has nothing to do with `groups`."""
-        return self.find_groups(self.table)
+        """Each row's position among `group_names`, or −1. It has nothing to do with `groups`."""
+        if self.roles.task_column is None:
+            return np.full(len(self.table), -1)
+        return pd.Index(self.group_names).get_indexer(as_text(self.table[self.roles.task_column]))
 
     @property
     def has_too_many_pairs(self) -> bool:
@@ -395,10 +391,6 @@ class Dataset:
         {'a': [3.0, 4.0, nan, nan], 'b': [nan, nan, 6.0, 2.0]}
         """
         return pd.DataFrame(self.labels.to_dense(), self.table.index, self.task_names)
-
-    def codes(self, task: int) -> Floats:
-        """The values of no and of yes in a yes/no task."""
-        return np.array(self.tasks[task].codes)
 
     def only_tasks(self, positions: Sequence[int]) -> "Dataset":
         """Keep the same rows with some of the tasks.

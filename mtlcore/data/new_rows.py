@@ -23,7 +23,7 @@ _LISTS = ("missing", "as_text", "as_numbers")
 
 
 def read_new_rows(
-    schema: Any,
+    schema: Schema,
     source: str | PathLike[str] | bytes | pd.DataFrame,
     overrides: Mapping[str, Any] | None = None,
     name: str = "",
@@ -33,7 +33,6 @@ def read_new_rows(
     The training file's decimal mark and date order hold wherever the new rows do not show their
     own. Its sheet, separator and header row hold unless they lose the model's columns.
     """
-    schema = getattr(schema, "schema", schema)  # Until no caller gives a data set.
     trained, given = schema.options, ReadOptions(**(overrides or {}))
     if not isinstance(source, bytes | pd.DataFrame) and not Path(source).is_file():
         # It may be read twice, which a pipe does not allow.

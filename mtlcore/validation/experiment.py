@@ -134,14 +134,6 @@ class Experiment:
         """All that a model needs to take new rows and to answer in their units."""
         return Encoding(self.dataset.schema, self.encoder, self.targets)
 
-    # Until every caller asks `targets` and `encoder`.
-    def __getattr__(self, name: str):  # type: ignore[no-untyped-def]
-        if name == "inputs":
-            return self.encoder.inputs
-        if name.endswith(("plausible", "as_modelled", "in_own_units", "interval")):
-            return getattr(self.targets, name)
-        raise AttributeError(name)
-
 
 @stage
 def narrowed(work: Work, dataset: Dataset, tasks: tuple[int, ...]) -> Dataset:
