@@ -9,6 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import pandas as pd
 
+from mtlcore.base.errors import DataError
 from mtlcore.data.loading import DataSource
 from mtlcore.io.folder import Files, OutputFolder, sha256_of
 from mtlcore.results.predictions import PREDICTION_FILES
@@ -51,13 +52,14 @@ def export_results(
 ) -> list[Path]:
     """Write the completed table, and a run's predictions, model, tables, report and study file.
 
-    All come from one fit, and none is written unless all are complete. `model.mtl` holds the
-    training table. The :doc:`/guide` lists the files.
+    All come from one fit, and none is written unless all are complete. `model.mtl` holds no
+    training table unless the study has `model_with_data`. Without that, a method that cannot be
+    stored apart from its table writes none. The :doc:`/guide` lists the files.
 
     Parameters
     ----------
     run : `StudyRun`
-        What `run_study` or `load_model` returned.
+        What `run_study` returned, or `load_model` for a file that holds its training table.
     folder : path-like
         Where to write. It is made if it does not exist.
     new_rows : DataFrame or path-like, optional
@@ -78,7 +80,8 @@ def export_results(
     Raises
     ------
     DataError
-        If the folder cannot be written to, or holds files that may not be replaced.
+        If the folder cannot be written to, or holds files that may not be replaced; or if `run` is
+        a saved model without its table.
 
     See Also
     --------
@@ -92,6 +95,12 @@ def export_results(
     >>> {"completed.csv", "model.mtl", "report.html"} <= {path.name for path in paths}
     True
     """
+    if not isinstance(run, StudyRun):
+        raise DataError(
+            "Results are computed from the training table, which this model does not hold. Use "
+            "its `predict` method or `mtlcore predict` for new rows, or export the run that "
+            "`run_study` returns."
+        )
     export, output = start_export(run, Path(folder), new_rows, new_rows_options, overwrite)
     run.warned(export.predictions, of_intervals=True)
     return output.write(files_of(export))

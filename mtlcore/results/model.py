@@ -12,7 +12,7 @@ from mtlcore.results.tables import labelled
 from mtlcore.study.model_file import HOLDS_DATA, can_be_saved, model_to_bytes
 
 
-class FittedModel(Result):
+class ModelSummary(Result):
     title = "The model"
     names = "nobody"
 

@@ -10,7 +10,7 @@ RESULTS: dict[str, type[Result]] = {
     "verdicts": notes.Verdicts,
     "warnings": notes.Warnings,
     "completed": CompletedTable,
-    "model": model.FittedModel,
+    "model": model.ModelSummary,
     "effects": effects.GroupEffects,
     "scores": scores.Scores,
     "observed": scores.Observed,

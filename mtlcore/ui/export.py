@@ -31,7 +31,6 @@ from mtlcore.ui.uploader import Upload, uploader
 
 _FITTING, _SCORING = Kind("Fitting on all labels", FITS), Kind("Cross-validating", FITS)
 
-
 Model = TypeVar("Model", bound=FittedModel)
 
 

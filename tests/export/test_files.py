@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from mtlcore import DataError, export_results, load_dataset, run_study
+from mtlcore import DataError, export_results, load_dataset, load_model, run_study
 from mtlcore.results.tables import to_csv
 from mtlcore.study.opening import DataChangedWarning
 from mtlcore.study.settings import study_from_json
@@ -89,6 +89,17 @@ def test_the_weights_file_gives_the_predictions(tmp_path):
     weights = pd.read_csv(tmp_path / "weights.csv", index_col="feature")
     by_hand = dataset.X.assign(**{"(intercept)": 1}) @ weights
     assert_allclose(by_hand, pd.read_csv(tmp_path / "predictions.csv")[list(weights)])
+
+
+def test_a_saved_model_is_exported_again_only_if_it_holds_its_table(tmp_path):
+    for name, with_data in (("without", False), ("with", True)):
+        run = run_study({"method": "ridge", "model_with_data": with_data}, plots_table(40))
+        export_results(run, tmp_path / name)
+    with pytest.raises(DataError, match=r"does not hold.*`predict`"):
+        export_results(load_model(tmp_path / "without" / "model.mtl"), tmp_path / "again")
+    export_results(load_model(tmp_path / "with" / "model.mtl"), tmp_path / "again")
+    first, again = (pd.read_csv(tmp_path / name / "predictions.csv") for name in ("with", "again"))
+    pd.testing.assert_frame_equal(again, first)
 
 
 def test_test_scores_are_written_only_when_asked_for(tmp_path):

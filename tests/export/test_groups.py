@@ -144,7 +144,7 @@ def test_beyond_500_groups_the_matrices_take_the_largest_and_say_so(many, tmp_pa
     assert sizes[kept].min() >= sizes.drop(kept).max()
     assert len(kept) == len(pd.read_csv(files["embedding.csv"])) == 500
     assert "500 largest" in files["report.html"].read_text(encoding="utf-8")
-    assert_frame_equal(load_model(files["model.mtl"]).predict(), run.predict())
+    assert_frame_equal(load_model(files["model.mtl"]).predict(many.table), run.predict())
     assert "300 of the 700 groups" in study_figure(run, "effects").layout.xaxis.title.text
 
 
