@@ -180,6 +180,6 @@ def _predict_with(opened: OpenModel) -> None:
         return
     predictions, rows = found
     text.notices(model.describe(predictions))
-    text.warnings(*predictions.notes, *model.without_intervals(predictions))
+    text.warnings(*predictions.notes, *model.predictor.without_intervals(predictions))
     download_buttons(model, rows.key, lambda own: prediction_files(own, predictions))
     show_table(preview(model, predictions, "the new file"))
