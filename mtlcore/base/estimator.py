@@ -34,8 +34,6 @@ class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def as_part(self) -> Part:
         """The fitted model, which takes arrays and checks nothing."""
-        if type(self)._predict is not MultiTaskRegressor._predict:
-            return _Unstored(self)
         return self._part
 
     def frozen(self) -> Part | None:
@@ -168,9 +166,6 @@ class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """
         return masked_score(y, self.predict(X), "r2", sample_weight)
 
-    def _predict(self, X: Floats) -> Floats:
-        return self.as_part().predict(X)
-
     def _validate_training(self, X: ArrayLike, Y: Any) -> tuple[Floats, Labels]:
         if isinstance(Y, Labels):
             features, labels = validate_data(self, X, dtype=np.float64), Y
@@ -225,19 +220,3 @@ class LinearMultiTaskRegressor(MultiTaskRegressor):
 
     def as_part(self) -> Part:
         return Linear(self.coef_.T, self.intercept_)
-
-
-class _Unstored(Part, frozen=True):
-    """An estimator that has its own `_predict`."""
-
-    estimator: MultiTaskRegressor
-
-    @property
-    def n_tasks(self) -> int:
-        return self.estimator.n_tasks_
-
-    def predict(self, X: Floats) -> Floats:
-        return self.estimator._predict(X)
-
-    def frozen(self) -> Part:
-        raise NotStorableError

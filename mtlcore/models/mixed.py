@@ -331,8 +331,6 @@ class GroupRegressor(MultiTaskRegressor):
     n_features : how many of X's first columns to use; by default all.
     """
 
-    _part: GroupModel
-
     def __init__(
         self, shared_scale: bool = True, n_features: int | None = None, random_state: int = 0
     ) -> None:
@@ -382,9 +380,6 @@ class GroupRegressor(MultiTaskRegressor):
         D[:, -1] = labels.values
         return Design(D, labels.tasks, labels.n_tasks)
 
-    def predict_in(self, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
-        return self._part.predict_in(X, groups)
-
     def _fit(
         self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
     ) -> GroupFit:
@@ -418,12 +413,6 @@ class MixedModel(GroupRegressor):
         if not any(np.isin(groups[held_out], groups[train]).any() for train, held_out in folds):
             folds = Splitter.at_random(keys.max() + 1, rng, keys).folds(n_folds)
         return folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
-
-    def margins(self, spreads: Floats, coverage: float) -> Floats:
-        return self._part.margins(spreads, coverage)
-
-    def levels(self, scores: Floats, targets: Indices) -> Floats:
-        return self._part.levels(scores, targets)
 
     def effects(self, target: int, coverage: float) -> pd.DataFrame:
         """A row for each group with labels and each term, in the units of X and y.

@@ -93,7 +93,8 @@ def test_an_export_shows_the_order_of_the_model_that_it_holds(tmp_path):
     assert written["learns_from"].tolist()[1:] == order[:-1]
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert " → ".join(order).replace("<b>", "&lt;b&gt;") in report
-    assert_allclose(load_model(tmp_path / "model.mtl").predict(), run.predict())
+    rows = dataset.table
+    assert_allclose(load_model(tmp_path / "model.mtl").predict(rows), run.predict(rows))
 
     export_results(run_study({"method": "ridge"}, dataset), tmp_path, overwrite=True)
     assert not (tmp_path / "task_order.csv").exists()

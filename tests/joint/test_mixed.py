@@ -143,7 +143,7 @@ def test_exact_labels_are_fitted_exactly():
     X, groups = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 6
     y = X @ [2, -1] + 100 * groups
     model = MixedModel().fit(X, Labels.from_grouped(groups, y, 6))
-    assert_allclose(model.predict_in(X, groups)[0][:, 0], y, atol=1e-2)
+    assert_allclose(model.as_part().predict_in(X, groups)[0][:, 0], y, atol=1e-2)
 
 
 @pytest.mark.parametrize("n_rows", [3, 12])

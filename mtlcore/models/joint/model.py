@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -68,7 +68,7 @@ class SeenRows:
 
 
 @dataclass(frozen=True, eq=False)
-class TaskSet:
+class JointTasks:
     """Tasks that are modelled together: a process, perhaps in blends, and its held-out errors.
 
     Attributes
@@ -90,7 +90,7 @@ class TaskSet:
     @classmethod
     def fit(
         cls, table: TrainingTable, recipe: Recipe, rng: np.random.Generator, progress: Progress
-    ) -> "TaskSet":
+    ) -> "JointTasks":
         def step(name: str, start: float, end: float) -> Progress:
             return lambda _, done: progress(name, start + (end - start) * min(done, 1))
 
@@ -249,7 +249,7 @@ class JointModel(Part, frozen=True, tag="joint"):
     low: Floats
     high: Floats
     targets: Scaling
-    sets: list[TaskSet] = msgspec.field(name="parts")
+    sets: list[JointTasks]
     notes: list[str]
 
     @classmethod
@@ -268,7 +268,7 @@ class JointModel(Part, frozen=True, tag="joint"):
                 n_sampled = max(n_sampled, len(rows))
             own = model._scaling_of(tasks).apply_to_labels(own.on_rows(rows))
             table = TrainingTable.of(features.apply(take_rows(X, rows)), own, rng)
-            model.sets.append(TaskSet.fit(table, recipe._replace(tasks=tasks), rng, report))
+            model.sets.append(JointTasks.fit(table, recipe._replace(tasks=tasks), rng, report))
         if len(sets) > 1:
             model.notes.append(
                 f"To bound time and memory, the tasks are modelled in {len(sets)} sets of "
@@ -296,9 +296,8 @@ class JointModel(Part, frozen=True, tag="joint"):
     def frozen(self) -> "JointModel":
         return msgspec.structs.replace(self, sets=[replace(each, seen=None) for each in self.sets])
 
-    def predict(self, X: Floats, *given: Any, **more: Any) -> Any:
-        both = self.predict_given(X, *given, **more)
-        return both if given else both[0]
+    def predict(self, X: Floats) -> Floats:
+        return self.predict_given(X)[0]
 
     def predict_given(
         self,
@@ -307,7 +306,7 @@ class JointModel(Part, frozen=True, tag="joint"):
         coverage: float = 0.9,
         progress: Progress = no_progress,
     ) -> tuple[Floats, Floats]:
-        """As `TaskSet.predict`, for all tasks in their own units. One with no label gets a mean."""
+        """As `JointTasks.predict`, for all tasks in their units. One with no label gets a mean."""
         values = np.tile(self.targets.mean, (len(X), 1))
         margins = np.full_like(values, np.inf)
         for rows, scaled in self._chunks(X, progress):
@@ -320,7 +319,7 @@ class JointModel(Part, frozen=True, tag="joint"):
         return values, margins
 
     def as_new(self, X: Floats, Y: Floats, progress: Progress) -> Floats:
-        """As `TaskSet.as_new`, from labels in their own units to predictions in z-scores."""
+        """As `JointTasks.as_new`, from labels in their own units to predictions in z-scores."""
         values = np.zeros_like(Y)
         for rows, scaled in self._chunks(X, progress):
             known = self.targets.apply(Y[rows])
@@ -329,7 +328,7 @@ class JointModel(Part, frozen=True, tag="joint"):
         return values
 
     def try_out(self, X: Floats, Y: Floats, patterns: GapPatterns, progress: Progress) -> Floats:
-        """As `TaskSet.try_out`, with labels hidden in these patterns."""
+        """As `JointTasks.try_out`, with labels hidden in these patterns."""
         tried, rng = np.zeros((3, *Y.shape)), np.random.default_rng(0)
         tried[1] = self.targets.mean
         for rows, scaled in self._chunks(X, progress):
