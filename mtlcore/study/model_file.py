@@ -190,10 +190,6 @@ class _StoredModel(SavedModel):
         return Source(self._stored.encoding.schema.name, self._digest)
 
     @property
-    def dataset(self) -> Source:
-        return self.source  # Until the dashboard's jobs ask for `source`.
-
-    @property
     def predictor(self) -> Predictor:
         stored, progress = self._stored, self.work.progress
         return Predictor(self.study, stored.encoding, stored.part, lambda: stored.errors, progress)

@@ -5,12 +5,11 @@ from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.components import mount
 from mtlcore.ui.jobs import FILES, Kind
 from mtlcore.ui.routes import FILES_PATH, WRITTEN, File
-from mtlcore.ui.state import visitor
+from mtlcore.ui.state import Model, visitor
 
 _WRITING = Kind("Writing", FILES)
 
@@ -18,8 +17,8 @@ _WRITING = Kind("Writing", FILES)
 def download_button(
     name: str,
     key: Hashable,
-    run: StudyRun,
-    write: Callable[[StudyRun], bytes],
+    run: Model,
+    write: Callable[[Model], bytes],
     help: str,
     label: str | None = None,
 ) -> None:

@@ -7,21 +7,22 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from threading import Lock
 from traceback import clear_frames
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 from joblib import cpu_count
 
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import WAITING, size_in_bytes
+from mtlcore.study.fitted import Source
 from mtlcore.ui.priority import ASKED, PAGES
 
 T = TypeVar("T")
 
-
 MOST_OF_A_KIND = 3
 MOST_RESULT_BYTES = 256 * 2**20
 _SECONDS_TO_END = 2
+_NO_DATA = Source("", "")
 
 
 class Queue:
@@ -93,13 +94,6 @@ class Kind:
     is_listed: bool = False
 
 
-class About(NamedTuple):
-    """What is said of a job's data. The data itself may be too large to keep for that."""
-
-    name: str = ""
-    sha256: str = ""
-
-
 @dataclass(eq=False)
 class Job(Generic[T]):
     """One piece of work.
@@ -108,7 +102,7 @@ class Job(Generic[T]):
     ----------
     key : everything that decides the result.
     upload, values, data : the key of the visitor's own data if that was in use, every
-        control's value, and the data in use, as they were when it was asked for.
+        control's value, and the data's name and digest, as they were when it was asked for.
     so_far : whatever the work wants shown while it runs.
     is_seen : whether a page has shown the result, or the browser has saved it.
     is_to_announce : whether the visitor asked for it, and has yet to hear how it ended.
@@ -120,7 +114,7 @@ class Job(Generic[T]):
     key: Hashable
     upload: Hashable = None
     values: Mapping[str, Any] = field(default_factory=dict)
-    data: About = field(default_factory=About)
+    data: Source = _NO_DATA
     so_far: list[float] | None = None
     future: Future[T] = field(default_factory=Future)
     stage: str = "Starting"

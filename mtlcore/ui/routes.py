@@ -25,7 +25,7 @@ _AHEAD = ThreadPoolExecutor(1, "mtlcore-ahead")
 _HELD = ThreadPoolExecutor(2, "mtlcore-held")
 
 
-class Source(Protocol):
+class Frames(Protocol):
     # Claimed while the step under the hand is computed. The visitor's own page waits for that.
     hand: RightOfWay
 
@@ -37,7 +37,7 @@ class Source(Protocol):
 
 
 # By a random name that only the visitor's own page is told. Their session keeps each alive.
-SOURCES: WeakValueDictionary[str, Source] = WeakValueDictionary()
+SOURCES: WeakValueDictionary[str, Frames] = WeakValueDictionary()
 
 
 def changes(old: Any, new: Any, path: tuple[str | int, ...] = ()) -> Iterator[Change]:

@@ -8,25 +8,27 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
-from mtlcore.base.stages import StageCache, Work
+from mtlcore.base.stages import StageCache, Work, size_in_bytes
 from mtlcore.data.dataset import Dataset
 from mtlcore.io.table import ReadOptions
+from mtlcore.study.fitted import FittedModel
 from mtlcore.study.model_file import SavedModel
-from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS as STUDY_CONTROLS
 from mtlcore.study.settings import GENERATED, UPLOAD, Study
 from mtlcore.ui.choices import Choices, History
 from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR
 from mtlcore.ui.drafts import Draft
-from mtlcore.ui.jobs import SHORT, About, Job, Jobs, Kind
+from mtlcore.ui.jobs import SHORT, Job, Jobs, Kind
 from mtlcore.ui.uploader import Upload
 from mtlcore.ui.visits import Visits
 
 T = TypeVar("T")
+Model = TypeVar("Model", bound=FittedModel)
 
 
 class NewRows(NamedTuple):
@@ -53,6 +55,10 @@ class OpenModel:
     file: Upload
     model: SavedModel | None = None
     new_rows: NewRows | None = None
+
+    @cached_property
+    def size_in_bytes(self) -> int:
+        return size_in_bytes(self.model)
 
 
 @dataclass
@@ -214,10 +220,9 @@ class Visitor:
         return (job.values["data"], job.upload) == (self.values["data"], self.upload_key)
 
     def start_job(
-        self, kind: Kind, key: Hashable, run: StudyRun, compute: Callable[[StudyRun], T]
+        self, kind: Kind, key: Hashable, run: Model, compute: Callable[[Model], T]
     ) -> Job[T]:
-        data = About(run.dataset.name, run.dataset.sha256)
-        job = Job[T](kind, key, self.upload_key, dict(self.values), data)
+        job = Job[T](kind, key, self.upload_key, dict(self.values), run.source)
         return self.jobs.start(job, lambda progress: compute(run.reporting_to(progress)))
 
     @property
@@ -235,10 +240,10 @@ class Visitor:
 
     def size_in_bytes(self) -> int:
         """Roughly, since it is asked at every run."""
-        model = self.model.model if self.model else None
-        tables = sum(8 * each.table.size for each in (self.upload, model and model.dataset) if each)
+        table = 8 * self.upload.table.size if self.upload else 0
+        model = self.model.size_in_bytes if self.model and self.model.model else 0
         results = self.work.cache.size_in_bytes + sum(job.size_in_bytes for job in self.jobs)
-        return tables + results + sum(len(each.content) for each in self._files())
+        return table + model + results + sum(len(each.content) for each in self._files())
 
     def keep(self) -> None:
         VISITS.keep(self.browser, self.history.token, self)
