@@ -59,8 +59,6 @@ class Splitter:
         masks = self._fold_masks(n_folds)
         return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if a.any() and b.any()]
 
-    splits = folds
-
     def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
         blocks = blocks_in_order(self.keys, n_folds)
         return ((blocks != block, blocks == block) for block in range(n_folds))
@@ -76,9 +74,6 @@ class Splitter:
         units = pd.factorize(self.keys)[0]
         places = places_in_order(rng.permutation(units.max() + 1)[units], labelled_rows)
         return np.digitize((places + shift) % 1, ends)
-
-
-RowRule = Splitter
 
 
 def blocks_in_order(keys: Floats, n_blocks: int) -> Indices:
@@ -124,11 +119,7 @@ class Labels:
     tasks: Indices
     values: Floats
     shape: tuple[int, int]
-    rule: Splitter | None = None
-
-    @property
-    def splitter(self) -> Splitter | None:
-        return self.rule
+    splitter: Splitter | None = None
 
     @classmethod
     def from_dense(cls, Y: Floats) -> "Labels":
@@ -157,10 +148,10 @@ class Labels:
             np.concatenate([getattr(t, name) for t in tables]) for name in ("tasks", "values")
         )
         order = np.argsort(tasks, kind="stable")
-        rules = [table.rule for table in tables if table.rule]
-        rule = rules[0].stack(rules[1:]) if rules else None
+        splitters = [table.splitter for table in tables if table.splitter]
+        splitter = splitters[0].stack(splitters[1:]) if splitters else None
         shape = int(starts[-1]), tables[0].n_tasks
-        return cls(rows[order], tasks[order], values[order], shape, rule)
+        return cls(rows[order], tasks[order], values[order], shape, splitter)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -206,13 +197,11 @@ class Labels:
         order, values = np.lexsort((rows, tasks)), np.append(self.values, other.values)
         return replace(self, rows=rows[order], tasks=tasks[order], values=values[order])
 
-    def rule_for(self, rows: Indices) -> Splitter | None:
-        return self.rule.take(rows) if self.rule else None
-
-    splitter_for = rule_for
+    def splitter_for(self, rows: Indices) -> Splitter | None:
+        return self.splitter.take(rows) if self.splitter else None
 
     def under(self, splitter: Splitter | None) -> "Labels":
-        return replace(self, rule=splitter)
+        return replace(self, splitter=splitter)
 
     def of_tasks(self, tasks: Sequence[int]) -> "Labels":
         """The labels of the table made of these tasks, which must be in ascending order."""
@@ -227,7 +216,7 @@ class Labels:
             values = np.full(self.shape[0], np.nan)
             values[self.rows[cells]] = self.values[cells]
             labels = Labels.from_grouped(groups, values, int(groups.max()) + 1)
-            found.append(replace(labels, rule=self.rule))
+            found.append(replace(labels, splitter=self.splitter))
         return found
 
     def with_values(self, values: Floats) -> "Labels":
@@ -241,7 +230,9 @@ class Labels:
         position[rows] = np.arange(len(rows))
         kept = self.select(position[self.rows] >= 0)
         shape = len(rows), self.n_tasks
-        return replace(kept, rows=position[kept.rows], shape=shape, rule=self.rule_for(rows))
+        return replace(
+            kept, rows=position[kept.rows], shape=shape, splitter=self.splitter_for(rows)
+        )
 
     def blocks(self) -> Iterator[Block]:
         """Group the labelled tasks by their rows, so that work on the rows is done once."""

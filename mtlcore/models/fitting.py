@@ -18,7 +18,6 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import significant
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.models.interface import Obstacle, Rows
-from mtlcore.models.joint.model import JointModel
 from mtlcore.models.methods import METHODS
 from mtlcore.models.mixed import MixedModel
 from mtlcore.models.on_learners import learners_of
@@ -70,10 +69,9 @@ class Fit:
         )
 
     @property
-    def joint(self) -> JointModel | None:
-        """The model, if it can use the targets that this data's rows have."""
-        is_wide = self.experiment.dataset.task_set.are_targets
-        return self.model.model_ if is_wide and METHODS[self.method].fills_gaps else None
+    def fills_gaps(self) -> bool:
+        """Whether the model has errors of its own for gaps, beside those for new rows."""
+        return METHODS[self.method].fills_gaps and self.experiment.dataset.task_set.are_targets
 
     @property
     def mixed(self) -> MixedModel | None:

@@ -146,18 +146,6 @@ def why_unsuited(name: str, dataset: Dataset) -> str | None:
     return obstacle.reason if obstacle else None
 
 
-def in_sentence(name: str, dataset: Dataset) -> str:
-    return METHODS[name].in_sentence(dataset)
-
-
-def simple_rival(name: str, dataset: Dataset) -> str | None:
-    return METHODS[name].simple_rival(dataset)
-
-
-def fixed_baseline(name: str, dataset: Dataset) -> str:
-    return METHODS[name].fixed_baseline(dataset)
-
-
 def default_method(dataset: Dataset) -> str:
     if dataset.task_set.are_given:
         return "fsic"

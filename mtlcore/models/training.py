@@ -10,7 +10,6 @@ from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.tasks import TaskSet
-from mtlcore.models.fetr import problem as problem
 from mtlcore.models.interface import Method, Prediction, Rows, Tried
 from mtlcore.models.joint.estimators import AutoMultiTask
 from mtlcore.models.joint.rows import GapPatterns

@@ -128,7 +128,7 @@ class Assessment:
         """
         dataset, held_out = self.fit.experiment.dataset, self.held_out
         found: list[list[str]] = [[] for _ in dataset.tasks]
-        if not self.fit.joint:
+        if not self.fit.fills_gaps:
             return found
         rows, patterns = np.unique(held_out.rows), gap_patterns(dataset)
         misses, gaining = np.full((len(rows), len(found)), np.nan), []
@@ -185,7 +185,7 @@ class Assessment:
             return float(np.nansum(shares * counts) / counts[~np.isnan(shares)].sum())
 
         figures = {"for new rows": held(new)}
-        if self.fit.joint and not np.isnan(gaps).all():
+        if self.fit.fills_gaps and not np.isnan(gaps).all():
             figures["for gaps"] = held(gaps)
         reached = " and ".join(f"{share:.0%} {name}" for name, share in figures.items())
         # Labels of one row miss together, so rows are what counts.
@@ -210,7 +210,7 @@ class Assessment:
                 for name in ("truth", "as_new", "as_gap")
             )
             right = f"{np.mean(as_new == truth):.0%} for new rows"
-            if self.fit.joint and self.has_gaps[tasks[0]]:
+            if self.fit.fills_gaps and self.has_gaps[tasks[0]]:
                 right += f" and {np.mean(as_gap == truth):.0%} for gaps"
             yield Finding(
                 f"The likeliest class of {column!r} was right this often on held-out labels: "

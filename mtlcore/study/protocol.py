@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
 from typing import Any, Literal
 
 from mtlcore.base.errors import check_count
@@ -170,9 +169,6 @@ class Protocol(Checked):
         refit = "then refits on them as well" if self.refit else "and none refits on them"
         tuning = f"Every method tunes on validation labels, {refit}."
         return f"{self.describe(dataset)}. {test_rows} {tuning}"
-
-    def plan(self, dataset: Dataset) -> Any:
-        return SimpleNamespace(description=self.explain(dataset))
 
 
 def _follows_time(dataset: Dataset) -> bool:

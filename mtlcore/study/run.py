@@ -487,7 +487,7 @@ class StudyRun(FittedModel):
 
         def errors() -> list[Errors]:
             # A model that fills gaps has its own, in both questions.
-            return each.errors if not fitted.joint and (each := self.assessment()) else []
+            return each.errors if not fitted.fills_gaps and (each := self.assessment()) else []
 
         # The cached experiment may be of another file with the same table.
         encoding = Encoding(self._schema, fitted.experiment.encoder, fitted.experiment.targets)

@@ -10,7 +10,7 @@ from mtlcore.base.wording import MORE_ROWS, Finding, Tone
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.remarks import ONE_TASK
 from mtlcore.models.fitting import Procedure
-from mtlcore.models.methods import METHODS, in_sentence, simple_rival
+from mtlcore.models.methods import METHODS
 from mtlcore.study.protocol import Protocol
 from mtlcore.study.trials import Results, evaluate
 from mtlcore.validation.experiment import Part
@@ -31,7 +31,9 @@ def try_out(
     )
     # First, or the refusal would name the unshared form.
     METHODS[procedure.method].check(kept)
-    others = dict.fromkeys([unshared, simple_rival(procedure.method, kept)] if unshared else [])
+    others = dict.fromkeys(
+        [unshared, METHODS[procedure.method].simple_rival(kept)] if unshared else []
+    )
     procedures = [*(procedure.beside(name) for name in others if name), procedure]
     return evaluate(dataset, tasks, procedures, protocol, work.progress)
 
@@ -50,7 +52,7 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset) -> F
         return Finding(
             f"There are too few labels to tell whether sharing helps. {MORE_ROWS}", "warning"
         )
-    verdict = judge(results, method, simple_rival(method, dataset), dataset)
+    verdict = judge(results, method, METHODS[method].simple_rival(dataset), dataset)
     labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
     return replace(
         verdict, text=f"{verdict.text} Judged on {results.protocol.describe(dataset)}{labels}."
@@ -61,9 +63,12 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
     """A method against itself without sharing and, if it gains, against a simpler rival."""
     if len(dataset.tasks) == 1 and not dataset.roles.task_column:
         return Finding(ONE_TASK)
-    unshared, title = str(METHODS[method].unshared), in_sentence(method, dataset)
+    unshared, title = str(METHODS[method].unshared), METHODS[method].in_sentence(dataset)
     gains = results.gains(method, unshared)
-    figure, tasks = f"{gains} over {in_sentence(unshared, dataset)}", _name_tasks(gains, dataset)
+    figure, tasks = (
+        f"{gains} over {METHODS[unshared].in_sentence(dataset)}",
+        _name_tasks(gains, dataset),
+    )
     if not np.isfinite(gains.overall).all():
         known = "" if np.isnan(gains.overall.mean) else f" On the only one, it gains {figure}."
         text = f"Too few splits have labels to tell whether sharing helps {title}.{known}"
@@ -74,7 +79,7 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
         and rival != unshared
         and (gains.outcome == "better" or METHODS[rival].kind == "simple")
     ):
-        against, other = results.gains(method, rival), in_sentence(rival, dataset)
+        against, other = results.gains(method, rival), METHODS[rival].in_sentence(dataset)
         is_beaten = against.outcome == "worse"
         figure += f", and {against.overall} over {other}"
     tone: Tone = "warning" if is_beaten or does_harm(gains) else "neutral"
@@ -99,7 +104,7 @@ def describe_test(results: Results | None, method: str, dataset: Dataset) -> Fin
         return no_gain("test", dataset)
     return Finding(
         f"Test gain, when fitted on all but the test rows: {gains} over "
-        f"{in_sentence(unshared, dataset)}. That is one split, and no verdict."
+        f"{METHODS[unshared].in_sentence(dataset)}. That is one split, and no verdict."
     )
 
 

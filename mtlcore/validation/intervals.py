@@ -16,20 +16,6 @@ class FewLabelsWarning(UserWarning):
     """A task has too few held-out labels for an interval of the coverage that was asked for."""
 
 
-def margin(errors: Floats, coverage: float) -> float:
-    """The ⌈(n + 1) · coverage⌉-th smallest of n absolute errors; infinite if there are too few.
-
-    A new error that is exchangeable with these is no larger with at least that probability.
-    """
-    rank = ceil((len(errors) + 1) * coverage - 1e-9)
-    return float(np.partition(errors, rank - 1)[rank - 1]) if 0 < rank <= len(errors) else np.inf
-
-
-def levels(errors: Floats, new: Floats) -> Floats:
-    """For each new error, the coverage above which the `margin` of `errors` holds it."""
-    return np.sort(errors).searchsorted(new) / (len(errors) + 1)
-
-
 def too_few_labels(names: list[str], coverage: float) -> str:
     return (
         f"An interval of {100 * coverage:g}% needs {ceil(coverage / (1 - coverage) - 1e-9):,} "
@@ -90,7 +76,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Errors:
-    """Held-out errors in one question, each over √(its predicted variance + `floor`)."""
+    """Held-out errors in one question, each over √(its predicted variance + `floor`), sorted."""
 
     scores: Floats
     floor: float
@@ -129,10 +115,18 @@ class Errors:
         return self.codes[0] + np.ptp(self.codes) * self.probability(_share(means, self.codes))
 
     def margins(self, variances: Floats | float, coverage: float) -> Floats:
-        return margin(self.scores, coverage) * self._scales(variances)
+        """By the ⌈(n + 1) · coverage⌉-th smallest of the n scores; infinite if they are too few.
+
+        A new score that is exchangeable with these is no larger with at least that probability.
+        """
+        rank = ceil((len(self.scores) + 1) * coverage - 1e-9)
+        score = self.scores[rank - 1] if 0 < rank <= len(self.scores) else np.inf
+        return score * self._scales(variances)
 
     def levels(self, errors: Floats, variances: Floats | float) -> Floats:
-        return levels(self.scores, np.abs(errors) / self._scales(variances))
+        """For each new error, the coverage above which its margin holds it."""
+        scores = np.abs(errors) / self._scales(variances)
+        return self.scores.searchsorted(scores) / (len(self.scores) + 1)
 
     def _scales(self, variances: Floats | float) -> Floats:
         # No interval is narrower than any that held-out labels have put to the test.

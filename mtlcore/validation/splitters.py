@@ -186,7 +186,7 @@ class Split:
 
 
 def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
-    labels, originals = under_rule(dataset, settings.seed), dataset.originals
+    labels, originals = dataset.labels.under(splitter_of(dataset, settings.seed)), dataset.originals
     if not dataset.task_set.are_given:
         split = split_labels(labels, settings, dataset.labels_per_task, originals)
         # One class of a label gives the others away, so they all go where the first does.
@@ -204,10 +204,6 @@ def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
         test = (halves.train | halves.test) & ~validation
         split = Split(halves.validation, validation, test, np.arange(len(dataset.table)))
     return split.resampled(labels, settings.resample) if settings.resample else split
-
-
-def under_rule(dataset: Dataset, seed: int) -> Labels:
-    return dataset.labels.under(splitter_of(dataset, seed))
 
 
 def split_labels(
