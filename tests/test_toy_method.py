@@ -1,5 +1,6 @@
 """A new method is one file and one line in the table, and then works everywhere."""
 
+import re
 import subprocess
 import sys
 
@@ -27,7 +28,7 @@ def dataset():
 
 def test_it_is_tuned_judged_exported_and_saved(dataset, tmp_path):
     run = run_study({"method": "pulled"}, dataset)
-    assert run.verdicts()[0].text.startswith("Sharing helps pulled together")
+    assert re.search(r"pulled together: \+.* over ridge per task", run.verdicts()[0].text)
     assert run.exported.model.pull == 1
     assert tmp_path / "distances.csv" in export_results(run, tmp_path)
     assert list(run.explanation()["task"]) == dataset.task_names
