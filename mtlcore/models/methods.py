@@ -9,8 +9,10 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.models.fetr import FETRMethod
+from mtlcore.models.group_methods import GroupMethod, MixedMethod
 from mtlcore.models.interface import Method
 from mtlcore.models.joint.estimators import AutoMultiTask, JointGP
+from mtlcore.models.joint.method import GapFillingMethod
 from mtlcore.models.learners import QuickLearners, TaskLearners
 from mtlcore.models.mixed import GroupRidges, MixedModel
 from mtlcore.models.on_learners import (
@@ -25,7 +27,6 @@ from mtlcore.models.rivals import gaussian_process, regularised, relationships, 
 from mtlcore.models.rivals.curriculum import Curriculum
 from mtlcore.models.rivals.mutual_information import MutualInformation
 from mtlcore.models.rivals.simple import PooledRidge, Stacking, Unshared
-from mtlcore.models.training import GapFillingMethod, GroupMethod, MixedMethod
 
 _MAIN, _SIMPLE, _LINEAR = "Main methods", "Simple baselines", "Linear rivals"
 _KERNELS, _NETWORKS = "Gaussian process rivals", "Neural networks"

@@ -16,13 +16,13 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.criterion import MOST_GRID_COLUMNS, GridTooLargeError
 from mtlcore.fsic.refiner import FSICRefiner, refined
+from mtlcore.models.group_methods import GroupMethod
 from mtlcore.models.interface import Method, Obstacle, Prediction, Rows
 from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
 from mtlcore.models.mixed import GroupRidges
 from mtlcore.models.refinement import FSICMultiTask, Refinement, out_of_fold_sample
 from mtlcore.models.rivals.linear import varying_tasks
 from mtlcore.models.settings import Chosen, Settings
-from mtlcore.models.training import GroupMethod
 from mtlcore.validation.experiment import Experiment
 
 # At the grid's width no predictions need fewer. How many more they need, only a fit can tell.

@@ -14,8 +14,8 @@ from mtlcore.base.stages import stage
 from mtlcore.base.wording import Finding, Tone
 from mtlcore.data.suggestions import skewed_columns
 from mtlcore.models.fitting import Fit, variances_of
+from mtlcore.models.joint.method import gap_patterns
 from mtlcore.models.methods import METHODS
-from mtlcore.models.training import gap_patterns
 from mtlcore.study.trials import HeldOutLabels
 from mtlcore.validation.gains import Gains, Scoring, task_scores
 from mtlcore.validation.intervals import Errors, Probability

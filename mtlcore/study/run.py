@@ -19,10 +19,10 @@ from mtlcore.data.schema import Schema
 from mtlcore.data.synthetic import Truth, make_tasks
 from mtlcore.io.reading import read_frame
 from mtlcore.models.fitting import Fit, Procedure, fit
+from mtlcore.models.group_methods import MixedMethod
 from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
-from mtlcore.models.training import MixedMethod
 from mtlcore.study import relations
 from mtlcore.study.assessment import Assessment
 from mtlcore.study.clusters import Stability, affordable_refits, check_clusters

@@ -8,7 +8,7 @@ from mtlcore import AutoMultiTask, DataError, JointGP
 from mtlcore.models.joint import model as joint_model
 from mtlcore.models.joint.rows import GapPatterns
 from mtlcore.models.sklearn_parts import from_trees
-from mtlcore.validation.intervals import FewLabelsWarning, margin
+from mtlcore.validation.intervals import Errors, FewLabelsWarning
 
 both = pytest.mark.parametrize("estimator", [JointGP, AutoMultiTask])
 
@@ -87,8 +87,8 @@ def test_too_few_labels_give_no_interval_and_say_so(estimator):
 
 
 def test_the_margin_is_the_conformal_rank():
-    errors = np.arange(1.0, 20)
-    assert [margin(errors, each) for each in (0.5, 0.9, 0.95, 0.96)] == [10, 18, 19, np.inf]
+    errors = Errors.of_scores(np.arange(1.0, 20))
+    assert [errors.margins(1.0, each) for each in (0.5, 0.9, 0.95, 0.96)] == [10, 18, 19, np.inf]
 
 
 @both
