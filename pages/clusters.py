@@ -11,8 +11,9 @@ from mtlcore.base.settings import either, set_to
 from mtlcore.base.wording import Finding
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.clusters import Stability
+from mtlcore.study.clusters import Stability, stability_of
 from mtlcore.study.findings import check_fit, describe_cluster_recovery
+from mtlcore.study.opening import truth_of
 from mtlcore.study.relations import why_no_pairs
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
@@ -81,7 +82,7 @@ text.caption(
     * (n_shown < len(names))
 )
 kind, key = Kind("Checking the clusters", SHORT), (views.fit.key, run.study.clusters)
-checking = waiting.unasked(kind, key, run, lambda own: own.stability(method))
+checking = waiting.unasked(kind, key, run, lambda own: stability_of(own, method))
 stability = waiting.result_of(checking)
 left, right = st.columns([2, 1])
 with left:
@@ -111,7 +112,7 @@ with right:
         "task", names, optional=True, placeholder="Find a task", label_visibility="collapsed"
     )
 task_details(views, stability)
-truth = run.truth()
+truth = truth_of(run)
 
 
 def check(views: Views) -> list[Finding | None]:

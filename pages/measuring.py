@@ -7,6 +7,7 @@ import streamlit as st
 from mtlcore.plots.rankings import priorities_figure, redundancy_figure
 from mtlcore.results.tables import to_csv
 from mtlcore.study import relations
+from mtlcore.study.relations import priorities_of, redundancy_of
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.downloads import download_button
@@ -46,7 +47,7 @@ found = waiting.result(
     Kind("Fitting the joint model", FITS),
     key,
     run,
-    lambda own: (own.redundancy(), own.priorities()),
+    lambda own: (redundancy_of(own), priorities_of(own)),
     "Fitting the joint model. It goes on if you leave this page.",
 )
 if found is None:

@@ -7,8 +7,10 @@ from mtlcore.fsic.criterion import dependence
 from mtlcore.plots.by_name import study_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import sweeps as paths
+from mtlcore.study.clusters import stability_of
 from mtlcore.study.dependence import disagreements
 from mtlcore.study.findings import matrix_recovery
+from mtlcore.study.opening import truth_of
 from tests.tables import plots_table, predictions_table, sites_table
 
 
@@ -38,10 +40,10 @@ def test_a_task_with_no_skill_is_marked():
 
 def test_planted_clusters_survive_refits_and_chance_ones_do_not():
     run = run_study(generated(labels_per_task=100))
-    planted = run.truth().clusters
-    assert_array_equal(run.stability("fsic").together, np.equal.outer(planted, planted))
+    planted = truth_of(run).clusters
+    assert_array_equal(stability_of(run, "fsic").together, np.equal.outer(planted, planted))
     unrelated = run_study(generated(n_clusters=1, n_outliers=11, labels_per_task=10))
-    chance = unrelated.stability("fsic").together
+    chance = stability_of(unrelated, "fsic").together
     assert ((chance > 0) & (chance < 1)).mean() > 0.1
 
 
@@ -50,7 +52,7 @@ def test_learned_matrices_are_scored_against_the_truth():
     learned = Views.of(run, "fetr").covariances.relations("task").matrix("correlation")
     assert matrix_recovery(learned, Views.of(run, "fetr").true_correlation("task")) > 0.9
     assert matrix_recovery(run.fit("fsic").refiner.fsic_, Views.of(run, "fsic").true_fsic()) > 0.9
-    assert run_study({}).truth() is None
+    assert truth_of(run_study({})) is None
 
 
 def test_one_clusters_tasks_give_what_a_table_of_only_those_would():

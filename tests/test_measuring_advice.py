@@ -11,6 +11,7 @@ from mtlcore import load_dataset, run_study
 from mtlcore.cli import main
 from mtlcore.plots import study_figure
 from mtlcore.results.scores import scores
+from mtlcore.study.relations import priorities_of, redundancy_of
 
 
 def run_on(table, **roles):
@@ -41,7 +42,7 @@ def test_what_could_go_is_never_ranked_but_still_counts():
     assert ranked["target"].value_counts().to_dict() == {kept: 20, "B": 10}
     copies = ranked[ranked["target"] == kept]
     assert (copies["share_removed"] > 1.5 * copies["share_own"]).all()
-    assert "leaves out 20 blank cells" in run.priorities().describe().text
+    assert "leaves out 20 blank cells" in priorities_of(run).describe().text
     assert not spare_tasks(run.stop_measuring(0.99))
     assert len(run.measure_next(0.99)) == 50
 
@@ -52,7 +53,7 @@ def test_blanks_in_spare_tasks_alone_leave_nothing_to_measure():
     run = run_on(table, log=["conc"])
     assert run.measure_next().empty
     assert "every blank cell belongs to a task that you could stop" in str(
-        run.priorities().describe()
+        priorities_of(run).describe()
     )
 
 
@@ -76,7 +77,7 @@ def test_a_task_whose_held_out_r2_reaches_the_level_may_go():
     x, a, noise = rng.normal(size=(3, 100))
     targets = pd.DataFrame({"A": a**3, "A_copy": a**3 + 1.3 * noise})
     table = pd.DataFrame({"x": x}).join(targets.mask(rng.random((100, 2)) < 0.4))
-    found = run_on(table).redundancy()
+    found = redundancy_of(run_on(table))
     assert spare_tasks(found.table) == {"A"}
     assert "The lowest held-out R² is then 0.87." in found.describe().text
 
@@ -84,7 +85,7 @@ def test_a_task_whose_held_out_r2_reaches_the_level_may_go():
 def test_the_nearest_target_with_classes_is_quoted_by_its_weakest():
     x, b, noise = np.random.default_rng(0).normal(size=(3, 200))
     kind = np.select([x > 0, noise > 0], ["plain", "red"], "blue")
-    found = run_on(pd.DataFrame({"x": x, "B": b, "kind": kind})).redundancy()
+    found = redundancy_of(run_on(pd.DataFrame({"x": x, "B": b, "kind": kind})))
     classes = found.table["r2_with_others"][1:]
     assert classes.max() > 0.8
     assert f"The nearest is 'kind', with {classes.min():.2f} for" in found.describe().text
@@ -94,18 +95,18 @@ def test_the_nearest_target_with_classes_is_quoted_by_its_weakest():
 def test_a_quoted_r2_is_not_rounded_across_the_level(step):
     run = run_on(near_copy_table())
     level = round(run.stop_measuring()["r2_with_others"].max() + step, 5)
-    text = run.with_settings(level=level).redundancy().describe().text
+    text = redundancy_of(run.with_settings(level=level)).describe().text
     quoted = float(re.search(r"(?:with|is then) (0\.\d+)", text)[1])
     assert (quoted >= level) == text.startswith("You could stop") == (step < 0)
 
 
 def test_an_r2_on_a_log_scale_says_so_wherever_it_is_shown():
     run = run_on(log_scale_table(), log=["conc"])
-    found = run.redundancy()
+    found = redundancy_of(run)
     r2 = found.table["r2_from_kept"][1]
     assert r2 > scores(run)["r2"][1] + 0.1
     assert found.table["scale"].tolist() == ["own units", "log"]
     assert f"{r2:.2f} on a log scale" in found.describe().text
     assert "own units" in found.describe().text
     assert study_figure(run, "stop_measuring").layout.xaxis.ticktext == ("log conc", "B")
-    assert "scale" not in run_on(near_copy_table()).redundancy().describe().text
+    assert "scale" not in redundancy_of(run_on(near_copy_table())).describe().text

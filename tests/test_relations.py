@@ -14,6 +14,7 @@ from mtlcore.models.joint.planning import Leftovers
 from mtlcore.plots import study_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import relations
+from mtlcore.study.relations import redundancy_of
 from tests.tables import assay_table, health_table, predictions_table, sites_table
 
 
@@ -116,7 +117,7 @@ def test_gaps_do_not_hide_that_a_task_could_go(with_gaps):
 
 def test_the_greedy_search_finds_the_small_set_too(monkeypatch):
     monkeypatch.setattr(planning, "MOST_SEARCHED", 2)
-    found = run_on(assay_table()).redundancy()
+    found = redundancy_of(run_on(assay_table()))
     assert found.table["keep"].sum() == 3
     assert "greedy" in found.describe().text
 

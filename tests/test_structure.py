@@ -6,6 +6,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks, run_study
 from mtlcore.structure.graph import align_clusters, align_embedding, cluster_order, strongest
+from mtlcore.study.clusters import stability_of
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.settings import ClusterSettings
 from tests.tables import as_groups
@@ -112,13 +113,13 @@ def test_a_cut_view_keeps_tasks_of_every_cluster():
     ],
 )
 def test_only_planted_clusters_are_called_reliable(method, structure, n_reliable):
-    found = run_study({}, make_tasks(**structure)[0]).stability(method)
+    found = stability_of(run_study({}, make_tasks(**structure)[0]), method)
     assert found.is_reliable.sum() == n_reliable
     assert found.describe().text.startswith("No reliable clusters") == (n_reliable == 0)
 
 
 def test_nearly_all_groups_beside_a_few_that_change_are_no_cluster():
-    found = run_study({}, "flights").stability("fsic")
+    found = stability_of(run_study({}, "flights"), "fsic")
     assert np.bincount(found.graph.clusters).max() > 55
     assert not found.is_reliable.any()
     assert found.in_words(0) == "all or nearly all tasks"
@@ -127,9 +128,9 @@ def test_nearly_all_groups_beside_a_few_that_change_are_no_cluster():
 @pytest.mark.parametrize(("n_clusters", "n_reliable"), [(1, 0), (3, 3)])
 def test_groups_that_merely_have_enough_rows_are_no_cluster(n_clusters, n_reliable):
     run = run_study({}, as_groups(make_tasks(n_clusters=n_clusters)[0]))
-    assert run.stability("fsic").is_reliable.sum() == n_reliable
+    assert stability_of(run, "fsic").is_reliable.sum() == n_reliable
     assert (
-        run.with_settings(clusters=ClusterSettings("fetr")).stability("fetr").is_reliable.sum()
+        stability_of(run.with_settings(clusters=ClusterSettings("fetr")), "fetr").is_reliable.sum()
         == n_reliable
     )
     assert run.clusters().query("reliable")["cluster"].nunique() == n_reliable

@@ -20,6 +20,7 @@ from mtlcore.results.scores import scores
 from mtlcore.study.dependence import task_graph
 from mtlcore.study.findings import check_fit
 from mtlcore.study.opening import open_study
+from mtlcore.study.relations import redundancy_of
 from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
 from mtlcore.study.sweeps import gain_map
 
@@ -39,7 +40,7 @@ OTHER_VALUES = {
 def everything(run):
     """The numbers of every page, and of an export."""
     numbers = [run.predict().to_numpy(), run.results("validation").scores(run.study.method)]
-    numbers += [run.predict_interval().to_numpy(), [run.redundancy().level]]
+    numbers += [run.predict_interval().to_numpy(), [redundancy_of(run).level]]
     for method in ("fsic", "fetr"):
         views = Views.of(run, method)
         graph = task_graph(views.fit, run.study.clusters)

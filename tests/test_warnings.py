@@ -16,6 +16,7 @@ from mtlcore.study.findings import (
     solver_objection,
 )
 from mtlcore.study.sweeps import gain_map
+from mtlcore.study.verdicts import check_on_other_draws
 from mtlcore.ui.controls import CONTROLS
 from tests.wording import UNREADABLE, follow, remedies
 
@@ -169,10 +170,10 @@ def test_a_picture_that_cannot_be_drawn_names_the_pages_control(runs, data, aske
 def test_a_verdict_of_harm_says_how_to_share_less():
     dataset = make_tasks(n_tasks=4, n_clusters=1, n_outliers=3, n_features=4, n_rows=200)[0]
     run = run_study({"learners": "ridge"}, dataset).at({"lambda1": 5.0, "lambda2": 0.0})
-    verdict = run.check("fsic")
+    verdict = check_on_other_draws(run, "fsic")
     assert verdict.tone == "warning"
     assert follow(run, *remedies(verdict.text)).study.fsic.lambda1 < 5
-    assert not remedies(run.at({"lambda1": 0.01}).check("fsic").text)
+    assert not remedies(check_on_other_draws(run.at({"lambda1": 0.01}), "fsic").text)
 
 
 def test_more_repeats_are_not_asked_for_at_the_most():

@@ -12,6 +12,7 @@ from benchmarks.results.reporting import spread
 from mtlcore import embed_tasks, load_dataset, make_tasks, run_study
 from mtlcore.plots.embedding import fit_to_frame
 from mtlcore.plots.views import Views
+from mtlcore.study.clusters import stability_of
 from mtlcore.study.sweeps import clustered_method
 from tests.tables import as_groups, assay_table
 
@@ -110,7 +111,7 @@ def _claims(
     dataset, truth = make_tasks(random_state=seed, **structure)
     study = {"clusters": {"source": source}, "split": {"seed": seed}}
     run = run_study(study, as_groups(dataset, seed=seed) if in_groups else dataset)
-    found = run.stability(clustered_method(run))
+    found = stability_of(run, clustered_method(run))
     tasks = np.flatnonzero(found.reliable_tasks[: len(truth.clusters)])
     agreement = adjusted_rand_score(truth.clusters[tasks], found.graph.clusters[tasks])
     return found.is_reliable.any(), found.is_reliable.sum() == 3 and agreement == 1

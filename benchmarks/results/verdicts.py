@@ -12,6 +12,7 @@ from mtlcore.base.stages import Work
 from mtlcore.models.fitting import Procedure
 from mtlcore.models.settings import Settings
 from mtlcore.study.protocol import Protocol
+from mtlcore.study.verdicts import check_on_other_draws
 from mtlcore.validation.experiment import prepare
 from mtlcore.validation.gains import Scoring
 from mtlcore.validation.splitters import SplitSettings
@@ -62,7 +63,7 @@ def _one_seed(seed: int, structure: dict) -> tuple[dict[str, tuple[str, float]],
         page = run_study({"split": {"labels_per_task": N_LABELS // 2}}, full)
         draws = [page.at({"seed": 1000 + draw}).fit(method) for draw in range(10)]
         true = np.mean([_gain((fit.beside(unshared), fit), fresh) for fit in draws])
-        found[f"Does it hold?, {method.upper()}"] = page.check(method).text, true
+        found[f"Does it hold?, {method.upper()}"] = check_on_other_draws(page, method).text, true
         run = run_study({"method": method}, few)
         true = _gain((run.exported.beside(unshared), run.exported), fresh)
         found[f"Export, {method.upper()}"] = run.verdicts()[0].text, true
@@ -135,7 +136,10 @@ def foods_over_seeds() -> str:
             run_study({"method": method, "split": {"seed": 100 * n}}, dataset) for n in range(12)
         ]
         for place, verdicts in (
-            ("Does it hold?, 60 labels a task", [run.check(method) for run in runs]),
+            (
+                "Does it hold?, 60 labels a task",
+                [check_on_other_draws(run, method) for run in runs],
+            ),
             ("Export, all labels", [run.verdicts()[0] for run in runs]),
         ):
             says = [sum(each.text.startswith(word) for each in verdicts) for word in WORDS]

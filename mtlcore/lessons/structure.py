@@ -9,6 +9,7 @@ from mtlcore.plots.heatmaps import dependence_figure
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
 from mtlcore.study.dependence import SIDES
+from mtlcore.study.opening import truth_of
 
 
 @lesson(
@@ -45,7 +46,7 @@ def laplacian(work: Work, n_clusters: int, relatedness: float) -> Scene:
         f"Planted: {n_clusters}. Found: {graph.n_clusters}. "
         f"The gap after eigenvalue {n_clusters} is {fixed(gap)}."
     )
-    facts = {"found": graph.n_clusters, "gap": gap, "graph": graph, "truth": run.truth()}
+    facts = {"found": graph.n_clusters, "gap": gap, "graph": graph, "truth": truth_of(run)}
     return Scene(figures, reading, facts, widths=(1, 0.8, 1))
 
 
@@ -95,4 +96,4 @@ def covariances(work: Work, turned: str, level: int) -> Scene:
         reading += " Both matrices are blank." if blank[1:] else f" The {blank[0]} matrix is blank."
     figures = [*(views.relations(side, keep_blank=True) for side in SIDES), views.bounds()]
     facts = {"free": n_free, "size": size, "blank": blank, "gain": gain, "fit": views.fit}
-    return Scene(figures, reading, facts | {"truth": run.truth()})
+    return Scene(figures, reading, facts | {"truth": truth_of(run)})

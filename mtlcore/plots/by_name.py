@@ -12,13 +12,15 @@ from mtlcore.plots.rankings import effects_figure, priorities_figure, redundancy
 from mtlcore.plots.replays import admm_replay_figure, fetr_replay_figure, race_figure, sweep_figure
 from mtlcore.plots.scatter import observed_figure, panels
 from mtlcore.plots.views import Views
+from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects
+from mtlcore.study.relations import priorities_of, redundancy_of
 from mtlcore.study.run import StudyRun
 from mtlcore.study.sweeps import clustered_method, race, sliders_for
 
 
 def _checked_embedding(views: Views) -> go.Figure:
-    return views.embedding(reliable=views.run.stability(views.fit.method).reliable_tasks)
+    return views.embedding(reliable=stability_of(views.run, views.fit.method).reliable_tasks)
 
 
 def _effects(run: StudyRun) -> go.Figure:
@@ -35,8 +37,8 @@ def _observed(run: StudyRun) -> go.Figure:
 _OF_ALL_LABELS: dict[str, Callable[[StudyRun], go.Figure]] = {
     "effects": _effects,
     "observed": _observed,
-    "stop_measuring": lambda run: redundancy_figure(run.redundancy()),
-    "measure_next": lambda run: priorities_figure(run.priorities()),
+    "stop_measuring": lambda run: redundancy_figure(redundancy_of(run)),
+    "measure_next": lambda run: priorities_figure(priorities_of(run)),
 }
 # Each figure's method, or None for that of the clusters, and whether it moves.
 _FIGURES: dict[str, tuple[str | None, bool, Callable[[Views], go.Figure]]] = {

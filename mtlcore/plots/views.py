@@ -40,6 +40,7 @@ from mtlcore.study.dependence import (
     without_skill,
 )
 from mtlcore.study.findings import describe_split
+from mtlcore.study.opening import truth_of
 from mtlcore.study.relations import Pairs, pairs_with_hidden
 from mtlcore.study.run import StudyRun
 from mtlcore.validation.gains import Gains
@@ -90,7 +91,7 @@ class Views:
 
         If `hurried`, without the gains, unless they are known, or quick to find for a few tasks.
         """
-        fit, part = run.fit(method), run.parts[-1]
+        fit, part = run.fit(method), run.study.parts[-1]
         deadline = monotonic() + _QUICK_SECONDS * (len(run.dataset.tasks) <= _FEW_TASKS)
 
         def hurry(stage: str, done: float) -> None:
@@ -111,8 +112,8 @@ class Views:
 
     def describe_gain(self) -> Finding:
         if not self.is_scored:
-            return Finding(f"Scoring these predictions on {self.run.parts[-1]} labels…")
-        return describe_split(self.fit, self.run.parts[-1])
+            return Finding(f"Scoring these predictions on {self.run.study.parts[-1]} labels…")
+        return describe_split(self.fit, self.run.study.parts[-1])
 
     @property
     def of_labels(self) -> bool:
@@ -241,7 +242,7 @@ class Views:
 
     def true_fsic(self) -> Floats | None:
         """Φ of the noiseless signal."""
-        truth, settings = self.run.truth(), self.fit.settings.fsic
+        truth, settings = truth_of(self.run), self.fit.settings.fsic
         if truth is None:
             return None
         return _fsic(self.run.work, truth.signal, settings.width, settings.locations)
@@ -325,7 +326,7 @@ class Views:
         return f"In use: {', '.join(words)}"
 
     def true_correlation(self, side: Side) -> Floats | None:
-        if (truth := self.run.truth()) is None or self.covariances.is_network:
+        if (truth := truth_of(self.run)) is None or self.covariances.is_network:
             return None
         return normalise(truth.task_covariance if side == "task" else truth.feature_covariance)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mtlcore.plots.rankings import priorities_figure, redundancy_figure
 from mtlcore.results.result import Block, Figure, File, Result, Table
-from mtlcore.study.relations import why_no_pairs
+from mtlcore.study.relations import priorities_of, redundancy_of, why_no_pairs
 
 
 class StopMeasuring(Result):
@@ -16,7 +16,7 @@ class StopMeasuring(Result):
         return not why_no_pairs(self.dataset)
 
     def blocks(self) -> Iterator[Block]:
-        redundancy = self.run.redundancy()
+        redundancy = redundancy_of(self.run)
         yield redundancy.describe()
         yield Figure(redundancy_figure(redundancy))
         yield Table(redundancy.table)
@@ -35,7 +35,7 @@ class MeasureNext(Result):
         return not why_no_pairs(self.dataset) and len(labels) < math.prod(labels.shape)
 
     def blocks(self) -> Iterator[Block]:
-        priorities = self.run.priorities()
+        priorities = priorities_of(self.run)
         yield priorities.describe()
         if len(priorities.table):
             caption = "The cells are listed in the export's CSV files."

@@ -11,6 +11,7 @@ from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.views import ABOUT_PHI, Views
 from mtlcore.results.result import Block, Figure, File, Result, Table
 from mtlcore.results.tables import labelled
+from mtlcore.study.clusters import stability_of
 from mtlcore.study.dependence import SIDES, Covariances, Side, Subject, View, measured
 from mtlcore.study.findings import check_fit
 from mtlcore.study.relations import why_no_pairs
@@ -117,7 +118,7 @@ class Clusters(_OfAllPairs):
     title = "Clusters"
 
     def blocks(self) -> Iterator[Block]:
-        views, stability = self._views, self._views.run.stability()
+        views, stability = self._views, stability_of(self._views.run)
         yield stability.describe()
         yield Figure(views.embedding(reliable=stability.reliable_tasks))
         yield Table(stability.table(views.run.dataset.task_names))

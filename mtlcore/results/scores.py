@@ -53,7 +53,7 @@ def scores(run: StudyRun) -> pd.DataFrame:
         METRIC_NAMES[metric] + " of log" * (task.log and metric == "mse")
         for task, metric in zip(dataset.tasks, metrics_of(dataset), strict=True)
     ]
-    for part in run.parts:
+    for part in run.study.parts:
         columns: dict[str, object] = {
             "task": dataset.task_names,
             "rows": part,

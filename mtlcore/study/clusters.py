@@ -11,9 +11,10 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
-from mtlcore.models.fitting import Fit, Procedure
+from mtlcore.models.fitting import Procedure
 from mtlcore.models.settings import Settings
 from mtlcore.study.dependence import Covariances, TaskGraph, task_graph
+from mtlcore.study.fits import Fits
 from mtlcore.study.settings import ClusterSettings
 from mtlcore.validation.experiment import prepare
 from mtlcore.validation.splitters import SplitSettings
@@ -147,37 +148,29 @@ def _overlap(members: Mask, clusters: Indices) -> float:
     return float(indices.max())
 
 
-def affordable_refits(exported: Fit, is_slow: bool, seed: int) -> tuple[SplitSettings, Procedure]:
-    """The labels to resample for an export's clusters, and what to fit on them."""
-    n_tasks = len(exported.experiment.dataset.tasks)
-    split = SplitSettings(
-        int(np.clip(_MOST_RESAMPLED_LABELS / n_tasks, 40, 500)), "own", 0, 0, seed
+def stability_of(run: Fits, method: str | None = None) -> Stability:
+    """Find as many clusters again in resamples: of a page's method, or else of the exported fit."""
+    fitted = run.exported if method is None else run.fit(method)
+    split, settings = run.study.split, run.study.clusters
+    procedure, graph = (
+        Procedure(fitted.method, fitted.settings, False),
+        task_graph(fitted, settings),
     )
-    if not is_slow:
-        return split, Procedure(exported.method, exported.settings, False)
-    # Ten more fits would take ten times the export, and clusters that are real show anyway.
-    return split, Procedure(
-        "fetr" if Covariances.of(exported) else "independent", Settings(), False
-    )
-
-
-def check_clusters(
-    work: Work,
-    graph: TaskGraph,
-    whole: Dataset,
-    tasks: tuple[int, ...],
-    split: SplitSettings,
-    procedure: Procedure,
-    settings: ClusterSettings,
-) -> Stability:
-    """Find as many clusters again, each time that the procedure is fitted to a resample."""
-    takes_two = whole.is_one_quantity
+    whole, takes_two = run.whole_dataset, run.whole_dataset.is_one_quantity
     if not _candidates(graph):
         return Stability(graph, np.empty((0, len(graph.clusters)), dtype=np.intp), takes_two)
+    if method is None:
+        n_labels = int(np.clip(_MOST_RESAMPLED_LABELS / len(graph.clusters), 40, 500))
+        split = SplitSettings(n_labels, "own", 0, 0, split.seed)
+        if run.procedure.is_slow:
+            # Ten more fits would take ten times the export, and clusters that are real show anyway.
+            quick = "fetr" if Covariances.of(fitted) else "independent"
+            procedure = Procedure(quick, Settings(), False)
     if settings.source in ("explained", "left"):
         split = replace(split, validation=0)  # These learn from validation rows too.
     settings = replace(settings, n_clusters=graph.n_clusters)
-    return Stability(graph, _resampled(work, whole, tasks, split, procedure, settings), takes_two)
+    draws = _resampled(run.work, whole, run.study.tasks, split, procedure, settings)
+    return Stability(graph, draws, takes_two)
 
 
 @stage

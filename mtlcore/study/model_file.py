@@ -199,18 +199,22 @@ class _StoredModel(SavedModel):
 
 
 class _RefittedModel(StudyRun, SavedModel):
-    def __init__(self, study: Study, content: bytes, manifest: _Manifest, work: Work) -> None:
-        super().__init__(study, _read_table(content, study, manifest), work)
-        # The study has what tuning chose, so that need not be done again.
-        self.exported = fit(self.study.method, study, self.on_all_labels(), work)
-        found, saved = _probe(self), np.array(manifest.probe, dtype=float, ndmin=2)
-        tolerance = 1e-6 * np.nan_to_num(np.abs(saved)).max(axis=0, initial=0)
-        agrees = found.shape == saved.shape and np.allclose(found, saved, 0, tolerance, True)
-        note = (
-            "The model was fitted again from the table in its file. Its predictions differ from "
-            "the saved model's, as they may under other versions of the libraries."
-        )
-        self.notes = [] if agrees else [note]
+    """A model whose file holds its table, so that it can do all that a run can."""
+
+
+def _refit(study: Study, content: bytes, manifest: _Manifest, work: Work) -> SavedModel:
+    model = _RefittedModel(study, _read_table(content, study, manifest), work)
+    # The study has what tuning chose, so that need not be done again.
+    model.exported = fit(model.study.method, study, model.on_all_labels(), work)
+    found, saved = _probe(model), np.array(manifest.probe, dtype=float, ndmin=2)
+    tolerance = 1e-6 * np.nan_to_num(np.abs(saved)).max(axis=0, initial=0)
+    agrees = found.shape == saved.shape and np.allclose(found, saved, 0, tolerance, equal_nan=True)
+    note = (
+        "The model was fitted again from the table in its file. Its predictions differ from the "
+        "saved model's, as they may under other versions of the libraries."
+    )
+    model.notes = [] if agrees else [note]
+    return model
 
 
 def _probe(run: StudyRun) -> Floats:
@@ -288,7 +292,7 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
     except (BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
         raise DataError(_DAMAGED) from error
     if has_table:
-        return _RefittedModel(study, member, manifest, work)
+        return _refit(study, member, manifest, work)
     return _StoredModel(study, member, work)
 
 

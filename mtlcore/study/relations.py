@@ -25,6 +25,7 @@ from mtlcore.models.joint.planning import (
 )
 from mtlcore.models.joint.rows import TrainingTable
 from mtlcore.models.mixed import group_levels
+from mtlcore.study.fits import Fits
 from mtlcore.study.predictions import identifiers_of
 from mtlcore.validation.experiment import Experiment
 
@@ -373,3 +374,11 @@ def _is_fixed(dataset: Dataset, rows: Indices) -> Mask:
     if written is None or written.sheet is None:
         return np.zeros((len(rows), len(dataset.tasks)), dtype=bool)
     return np.column_stack([written.is_fixed(task.column)[rows] for task in dataset.tasks])
+
+
+def redundancy_of(run: Fits) -> Redundancy:
+    return stop_measuring(run.work, run.on_all_labels(), run.study.level)
+
+
+def priorities_of(run: Fits) -> Priorities:
+    return measure_next(run.work, run.on_all_labels(), run.study.level)

@@ -170,6 +170,11 @@ class Study(Settings):
         is_untouched = Settings(self.learners, self.fsic, chosen=self.chosen) == Settings()
         return self.method or ("" if is_untouched else "fsic")
 
+    @property
+    def parts(self) -> tuple[Literal["validation", "test"], ...]:
+        """The held-out parts whose scores it reports."""
+        return ("validation", "test") if self.test_scores else ("validation",)
+
     def method_for(self, dataset: Dataset) -> str:
         """The method, or the default if none is named."""
         # FSIC cannot take so many groups, so there its settings are no choice of it.

@@ -136,7 +136,7 @@ def sweep(
             matrix = tasks.matrix(shown)
         else:
             shown, matrix = view, measured(fit, "after", measure)
-        gain = fit.gains(run.parts[-1], baseline).overall.mean
+        gain = fit.gains(run.study.parts[-1], baseline).overall.mean
         points.append(SweepPoint(value, matrix, shown, graph, gain))
     return points, METHODS[baseline].in_sentence(run.dataset)
 

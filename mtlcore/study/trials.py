@@ -15,7 +15,7 @@ from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import BUG_NOTE, DataError, check_choice
 from mtlcore.base.labels import Labels, Splitter, fair_rows
 from mtlcore.base.solving import Progress, no_progress, part_of
-from mtlcore.base.stages import Work
+from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Fit, Procedure, variances_of
@@ -415,3 +415,21 @@ def _backend(scheduler: str | None) -> Iterator[None]:
         ) from error
     with client, parallel_config("dask"):
         yield
+
+
+@stage
+def try_out(
+    work: Work, dataset: Dataset, tasks: tuple[int, ...], procedure: Procedure, protocol: Protocol
+) -> Results | None:
+    """A procedure on a protocol's splits, with its unshared form and its simple rival."""
+    kept, unshared = (
+        dataset.only_tasks(tasks) if tasks else dataset,
+        METHODS[procedure.method].unshared,
+    )
+    # First, or the refusal would name the unshared form.
+    METHODS[procedure.method].check(kept)
+    others = dict.fromkeys(
+        [unshared, METHODS[procedure.method].simple_rival(kept)] if unshared else []
+    )
+    procedures = [*(procedure.beside(name) for name in others if name), procedure]
+    return evaluate(dataset, tasks, procedures, protocol, work.progress)

@@ -5,37 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from mtlcore.base.errors import quote_names
-from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import MORE_ROWS, Finding, Tone
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.remarks import ONE_TASK
 from mtlcore.models.fitting import Procedure
 from mtlcore.models.methods import METHODS
+from mtlcore.study.fits import Fits
 from mtlcore.study.protocol import Protocol
-from mtlcore.study.trials import Results, evaluate
+from mtlcore.study.trials import Results
 from mtlcore.validation.experiment import Part
 from mtlcore.validation.gains import Gains
 
 _MOST_NAMED = 5
 _HEAVY_LOSS = 20
-
-
-@stage
-def try_out(
-    work: Work, dataset: Dataset, tasks: tuple[int, ...], procedure: Procedure, protocol: Protocol
-) -> Results | None:
-    """A procedure on a protocol's splits, with its unshared form and its simple rival."""
-    kept, unshared = (
-        dataset.only_tasks(tasks) if tasks else dataset,
-        METHODS[procedure.method].unshared,
-    )
-    # First, or the refusal would name the unshared form.
-    METHODS[procedure.method].check(kept)
-    others = dict.fromkeys(
-        [unshared, METHODS[procedure.method].simple_rival(kept)] if unshared else []
-    )
-    procedures = [*(procedure.beside(name) for name in others if name), procedure]
-    return evaluate(dataset, tasks, procedures, protocol, work.progress)
 
 
 def judge_procedure(results: Results | None, method: str, dataset: Dataset) -> Finding:
@@ -158,3 +140,36 @@ def name_unscored(gains: Gains, dataset: Dataset) -> str:
     names = [dataset.tasks[task].name for task in np.flatnonzero(np.isnan(gains.per_task))]
     why = "their held-out labels are missing or all alike"
     return f" Not scored, as {why}: {quote_names(names)}." if names else ""
+
+
+def check_on_other_draws(run: Fits, method: str) -> Finding:
+    """The verdict on a method as its page shows it, over other draws of the labels."""
+    protocol = Protocol.other_draws(run.dataset, run.study.split)
+    results = run.try_out(Procedure(method, run.fit(method).settings, False), protocol)
+    verdict, unshared = (
+        judge_procedure(results, method, run.dataset),
+        METHODS[method].unshared,
+    )
+    if unshared and results and does_harm(results.gains(method, unshared)):
+        remedy = METHODS[method].share_less(run.study)
+        return replace(verdict, text=f"{verdict.text} {remedy}".strip())
+    return verdict
+
+
+def verdicts_of(run: Fits) -> list[Finding]:
+    """On the exported fit, as `StudyRun.verdicts` describes them."""
+    method, dataset = run.study.method, run.dataset
+    results, unshared = run.results(), METHODS[method].unshared
+    found = [judge_procedure(results, method, dataset)]
+    gaps = None
+    if results and METHODS[method].fills_gaps and (assessment := run.assessment()):
+        gaps = assessment.judge_gaps(results.scoring)
+        found = [replace(found[0], text=f"Predicting new rows: {found[0].text}")]
+    helps_gaps = gaps is not None and gaps.tone == "good"
+    if results and unshared and does_harm(results.gains(method, unshared)) and not helps_gaps:
+        remedy = f"To leave sharing out, use the method {METHODS[unshared].title} ({unshared})."
+        found = [replace(found[0], text=f"{found[0].text} {remedy}")]
+    if run.study.test_scores and unshared:
+        found.append(describe_test(run.results("test"), method, dataset))
+    found += [gaps] if gaps else []
+    return found + [Finding(caveat, "warning") for caveat in dataset.caveats]

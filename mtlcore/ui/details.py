@@ -111,9 +111,9 @@ def task_details(views: Views, stability: Stability | None) -> None:
         learner = fit.learners[task] if fit.learners else fit.method.upper()
         score = "It has no held-out score." * views.is_scored
         if gains and not np.isnan(gains.before[task]):
+            part, metric = views.run.study.parts[-1], METRIC_NAMES[fit.experiment.metrics[task]]
             score = (
-                f"{views.run.parts[-1].capitalize()} {METRIC_NAMES[fit.experiment.metrics[task]]}: "
-                f"{significant(gains.before[task])} unshared and "
+                f"{part.capitalize()} {metric}: {significant(gains.before[task])} unshared and "
                 f"{significant(gains.after[task])} shared."
             )
         text.notices(

@@ -12,6 +12,7 @@ from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.views import Views
 from mtlcore.study.run import StudyRun
 from mtlcore.study.sweeps import controls_for, sliders_for, watch
+from mtlcore.study.verdicts import check_on_other_draws
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import ABOUT_DATA, CONTROLS, SPLITTING
@@ -89,7 +90,9 @@ def gain_notices(live: Live[Views], check: Callable[[Views], Sequence[Finding | 
             waiting.button(kind.title, button, help)
         caveats = [Finding(each, "warning") for each in run.dataset.caveats]
         live.notices(lambda views: [*caveats, *check(views)], "checks")
-        waiting.on_request(kind, fit.key, run, lambda own: own.check(fit.method), button)
+        waiting.on_request(
+            kind, fit.key, run, lambda own: check_on_other_draws(own, fit.method), button
+        )
         if job := waiting.latest(kind, fit.key):
             with waiting.dated(job, fit.key, "verdict"):
                 text.notices(job.result)

@@ -7,7 +7,7 @@ from mtlcore.models import fitting
 from mtlcore.results.scores import scores
 from mtlcore.study.findings import describe_split
 from mtlcore.study.trials import Repeat, Results, Trial
-from mtlcore.study.verdicts import judge
+from mtlcore.study.verdicts import check_on_other_draws, judge
 from mtlcore.validation.gains import Scoring
 from tests.tables import planted, plots_table
 
@@ -72,8 +72,8 @@ def test_a_slider_gives_a_reading_and_the_check_a_verdict():
     related, unrelated = (run_study({}, planted(n_outliers=n)) for n in (0, 5))
     reading = describe_split(related.fit("fetr"), "validation")
     assert (reading.tone, "no verdict" in reading.text) == ("neutral", True)
-    assert related.check("fetr").tone == "good"
-    assert unrelated.check("fetr").tone != "good"
+    assert check_on_other_draws(related, "fetr").tone == "good"
+    assert check_on_other_draws(unrelated, "fetr").tone != "good"
 
 
 def test_an_exports_verdict_is_for_about_as_many_labels_as_the_export_has():
@@ -126,4 +126,6 @@ def test_one_task_gets_no_verdict_on_sharing():
     run = run_study(
         {}, load_dataset(plots_table().drop(columns=["oats", "barley"]), targets="wheat")
     )
-    assert run.check("fetr").text.startswith("There is one task, so there is nothing to share.")
+    assert check_on_other_draws(run, "fetr").text.startswith(
+        "There is one task, so there is nothing to share."
+    )

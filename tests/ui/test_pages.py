@@ -84,6 +84,6 @@ def test_each_page_has_a_heading_and_explains_a_term_once(open_page, name):
 
 def test_a_bug_is_not_blamed_on_the_user(open_page, monkeypatch):
     app = open_page("dependence", data="voters")
-    monkeypatch.setattr("mtlcore.study.run.fit", lambda *_: int("one"))
+    monkeypatch.setattr("mtlcore.study.fits.fit", lambda *_: int("one"))
     assert BUG_NOTE in unescape(page_text(app.run()))
     assert app.exception
