@@ -1,5 +1,7 @@
 """Each comparison is told from the others, and its buttons are about it alone."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.conftest import go_to, settle
@@ -43,7 +45,8 @@ def test_the_file_and_the_winner_are_those_of_the_comparison_on_the_page(page, a
     winner = page.locator("p", has_text="Winner:").locator("strong").text_content()
     page.get_by_role("button", name="Send it to Export").click()
     page.wait_for_url("**/export?*")
-    expect(page.get_by_role("combobox", name="Method")).to_have_value(winner)
+    with_its_group = re.compile(f"^{winner}( · |$)")
+    expect(page.get_by_role("combobox", name="Method")).to_have_value(with_its_group)
 
 
 def test_a_comparison_that_is_cancelled_on_another_page_says_so(page, address):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mtlcore.lessons import LESSONS
+from mtlcore.models.methods import TITLES
 from tests.ui.conftest import figures, page_text, switch
 
 SMALL = {"data": "generated", "gen_tasks": "4", "gen_clusters": "2", "gen_features": "5"}
@@ -89,7 +90,7 @@ def test_the_comparisons_winner_goes_to_export(open_page):
     assert len(figures(app)) == 2
     winner = next(line.value for line in app.markdown if "Winner" in line.value)
     press(app, "Send it to Export")
-    assert app.selectbox("method").format_func(app.selectbox("method").value) in winner
+    assert f"**{TITLES[app.selectbox('method').value]}**" in winner
     assert app.session_state["visitor"].exported_study.tuned
     switch(app, "data").button("use_voters").click().run()
     assert app.session_state["visitor"].exported_study.method == ""
