@@ -129,7 +129,7 @@ def is_scored(run: StudyRun, words: str) -> bool:
         _SCORING,
         (_key(run), tuple(map(run.plan, run.study.parts))),
         run,
-        lambda own: {part: own.results(part) for part in own.parts},
+        lambda own: {part: own.results(part) for part in own.study.parts},
         words,
         "Cancelled before these predictions were scored.",
     )

@@ -44,7 +44,7 @@ def sweep(views: Views, choice_key: str) -> None:
         text.caption(views.rows_note())
     steps = tuple(steps_of(slider, visitor().values[slider.key]))
     start = views.run.at({slider.key: slider.default})
-    shown = views.matrix, views.measure, start.parts, start.study.clusters.n_clusters
+    shown = views.matrix, views.measure, start.study.parts, start.study.clusters.n_clusters
     job = waiting.unasked(
         Kind(f"Sweeping {slider.symbol}", FITS),
         (start.key_of(fit.method), steps, shown),
