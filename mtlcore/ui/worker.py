@@ -13,10 +13,7 @@ T = TypeVar("T")
 # As in `base.solving`, which a new process should import only once it has lowered its priority.
 _Progress = Callable[[str, float], None]
 
-
 _SECONDS_BETWEEN_REPORTS = 0.2
-
-
 _sender: Any = None
 
 
