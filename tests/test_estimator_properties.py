@@ -18,7 +18,7 @@ from mtlcore.base.parts import Trees
 from mtlcore.fsic.refiner import refined
 from mtlcore.models import families
 from mtlcore.models.learners import QuickLearners, TaskLearners
-from mtlcore.models.mixed import GroupRidges, MixedModel
+from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
 from mtlcore.models.parts import StoredPart
 from mtlcore.models.rivals.gaussian_process import MultiTaskGP
 from mtlcore.models.rivals.mutual_information import MutualInformation

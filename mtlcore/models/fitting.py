@@ -19,7 +19,7 @@ from mtlcore.base.wording import significant
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.models.interface import Obstacle, Rows
 from mtlcore.models.methods import METHODS
-from mtlcore.models.mixed import MixedModel
+from mtlcore.models.mixed.estimators import MixedModel
 from mtlcore.models.on_learners import learners_of
 from mtlcore.models.settings import Settings
 from mtlcore.validation.experiment import Experiment, Part

@@ -9,12 +9,12 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.models.fetr import FETRMethod
-from mtlcore.models.group_methods import GroupMethod, MixedMethod
 from mtlcore.models.interface import Method
 from mtlcore.models.joint.estimators import AutoMultiTask, JointGP
 from mtlcore.models.joint.method import GapFillingMethod
 from mtlcore.models.learners import QuickLearners, TaskLearners
-from mtlcore.models.mixed import GroupRidges, MixedModel
+from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
+from mtlcore.models.mixed.method import GroupMethod, MixedMethod
 from mtlcore.models.on_learners import (
     FSICMethod,
     LearnersMethod,

@@ -16,10 +16,10 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.criterion import MOST_GRID_COLUMNS, GridTooLargeError
 from mtlcore.fsic.refiner import FSICRefiner, refined
-from mtlcore.models.group_methods import GroupMethod
 from mtlcore.models.interface import Method, Obstacle, Prediction, Rows
 from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
-from mtlcore.models.mixed import GroupRidges
+from mtlcore.models.mixed.estimators import GroupRidges
+from mtlcore.models.mixed.method import GroupMethod
 from mtlcore.models.refinement import FSICMultiTask, Refinement, out_of_fold_sample
 from mtlcore.models.rivals.linear import varying_tasks
 from mtlcore.models.settings import Chosen, Settings

@@ -8,9 +8,9 @@ from statsmodels.regression.mixed_linear_model import MixedLM
 
 from mtlcore import load_dataset, run_study
 from mtlcore.base.labels import Labels
-from mtlcore.models import mixed as grouped
-from mtlcore.models.mixed import GroupRidges, MixedModel
-from mtlcore.models.random_effects import Posterior, Sums, _prior
+from mtlcore.models.mixed import estimators
+from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
+from mtlcore.models.mixed.random_effects import Posterior, Sums, _prior
 from tests.tables import planted_groups
 
 pytestmark = pytest.mark.filterwarnings(
@@ -148,7 +148,7 @@ def test_exact_labels_are_fitted_exactly():
 
 @pytest.mark.parametrize("n_rows", [3, 12])
 def test_the_unshared_form_is_ridge_in_each_group(n_rows, monkeypatch):
-    monkeypatch.setattr(grouped, "common_penalty", lambda *_: (2.0, 1.0))
+    monkeypatch.setattr(estimators, "common_penalty", lambda *_: (2.0, 1.0))
     rng, groups = np.random.default_rng(0), np.arange(4 * n_rows) % 4
     X, y = rng.normal(size=(len(groups), 5)), rng.normal(size=len(groups))
     X = (X - X.mean(axis=0)) / X.std(axis=0)

@@ -1,122 +1,19 @@
-"""How tasks' measurements correlate, which can stand in for others, and what to measure next."""
+"""Which tasks can stand in for others, so that those need not be measured."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
-from scipy.stats import false_discovery_control
 
-from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
-from mtlcore.base.labels import Labels, Scaling, Splits
+from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.labels import Splits
 from mtlcore.base.solving import Progress
+from mtlcore.models.joint.blanks import rank_blanks
 from mtlcore.models.joint.conditioning import padded_precisions, residual_covariance
-from mtlcore.models.joint.model import JointModel
+from mtlcore.models.joint.correlations import FEWEST_ROWS, Relation, correlate, decompose
 
-FEWEST_ROWS = 10
-# Of the pairs that are called clear, the share that may be chance.
-FALSE_DISCOVERIES = 0.05
-# In standard errors of the correlation between a task's predictions and its labels.
-_LEAST_SKILL = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Relation:
-    """Three matrices, tasks × tasks, with NaN where the data cannot show a value.
-
-    Attributes
-    ----------
-    values : a covariance over the two measurements' standard deviations, so that parts add up.
-    correlations : the same over the part's own standard deviations.
-    is_clear : whether it can be told from zero.
-    """
-
-    values: Floats
-    correlations: Floats
-    is_clear: Mask
-
-    @classmethod
-    def of(cls, values: Floats, correlations: Floats, scores: Floats, shown: Mask) -> "Relation":
-        """`scores` are standard normal for unrelated tasks."""
-        shown = shown & np.isfinite(values + correlations)
-        tested, is_clear = np.triu(shown, 1), np.zeros_like(shown)
-        if tested.any():
-            chances = 2 * ndtr(-np.abs(np.nan_to_num(scores[tested])))
-            is_clear[tested] = false_discovery_control(chances) <= FALSE_DISCOVERIES
-        values, correlations = (
-            np.where(shown, each.clip(-1, 1), np.nan) for each in (values, correlations)
-        )
-        return cls(values, correlations, is_clear | is_clear.T)
-
-    def similarity(self) -> Floats:
-        """Squared correlations, with 0 for those that are not clear."""
-        return np.where(self.is_clear, self.correlations**2, np.eye(len(self.values)))
-
-
-class _Moments(NamedTuple):
-    """Over the rows with both of a pair: their number, the covariance, the first's variance."""
-
-    n: Floats
-    covariance: Floats
-    variance: Floats
-
-    @classmethod
-    def of(cls, labels: Labels) -> "_Moments":
-        totals = np.zeros((4, labels.n_tasks, labels.n_tasks))
-        for rows in row_chunks(*labels.shape, 2**23):
-            table = labels.on_rows(np.arange(rows.start, rows.stop)).to_dense()
-            has, Y = ~np.isnan(table) * 1.0, np.nan_to_num(table)
-            totals += has.T @ has, Y.T @ has, Y.T**2 @ has, Y.T @ Y
-        means, squares, products = totals[1:] / np.maximum(totals[0], 1)
-        return cls(totals[0], products - means * means.T, squares - means**2)
-
-
-def _correlations(covariance: Floats, variance: Floats) -> Floats:
-    """Of z-scores; NaN where one of the two does not vary."""
-    spread = np.sqrt(np.where(variance > 1e-10, variance, np.nan))
-    return covariance / spread / spread.T
-
-
-def _fisher(correlations: Floats, n: Floats) -> Floats:
-    return np.arctanh(correlations.clip(-1 + 1e-12, 1 - 1e-12)) * np.sqrt(np.maximum(n - 3, 0))
-
-
-def correlate(labels: Labels) -> tuple[Indices, Relation]:
-    """How many rows have both of each pair, and Pearson's correlation over those."""
-    n, covariance, variance = _Moments.of(Scaling.of_tasks(labels).apply_to_labels(labels))
-    r = _correlations(covariance, variance)
-    return n.astype(np.intp), Relation.of(r, r, _fisher(r, n), n >= FEWEST_ROWS)
-
-
-def decompose(F: Floats, Y: Floats) -> tuple[Relation, Relation]:
-    """What the features explain and what is left, from held-out predictions F of z-scores Y.
-
-    The model's own Ω and Ψ would do on many rows. On few, it takes noise that the tasks share
-    for a curve of the features, and only held-out labels show that it is none.
-    """
-    known = ~np.isnan(Y)
-    counts = np.maximum(known.sum(axis=0), 1)
-    f, y = (np.where(known, each - np.sum(each, 0, where=known) / counts, 0) for each in (F, Y))
-    products, of_f, of_y = (np.sum(a * b, axis=0) for a, b in ((f, y), (f, f), (y, y)))
-    # Scaled to what the labels bear out, so that the two parts add up.
-    F = F * np.clip(products / (of_f + 1e-30), 0, 1.5)
-    has_skill = products * np.sqrt(counts) > _LEAST_SKILL * np.sqrt(of_f * of_y)
-    varies = (counts >= FEWEST_ROWS) & (of_y > 1e-10 * counts)
-    shown, spreads = np.outer(varies, varies), np.sqrt(np.where(varies, of_y / counts, 1))
-
-    explained = np.cov(F.T, bias=True) / np.outer(spreads, spreads)
-    n, left, variance = _Moments.of(Labels.from_dense((Y - F) / spreads))
-    signals = np.diag(explained)[:, None]
-    # It errs by each task's noise, and by which rows there are.
-    from_noise = signals * np.diag(left) / counts
-    errors = np.sqrt(from_noise + from_noise.T + signals * signals.T / len(F) + 1e-30)
-    scores, r = explained / errors * np.outer(has_skill, has_skill), _correlations(left, variance)
-    return (
-        Relation.of(explained, np.nan_to_num(_correlations(explained, signals)), scores, shown),
-        Relation.of(left, np.nan_to_num(r), _fisher(r, n), shown & (n >= FEWEST_ROWS)),
-    )
+__all__ = ["FEWEST_ROWS", "Leftovers", "Relation", "correlate", "decompose", "rank_blanks"]
 
 
 MOST_SEARCHED = 12
@@ -253,94 +150,3 @@ class Leftovers:
             if shortfall(smaller := kept & (self.columns != column)) == 0:
                 kept = smaller
         return kept
-
-
-class Ranking(NamedTuple):
-    """Blank cells, the most useful first. Uncertainty is variance, in each task's z-scores.
-
-    Attributes
-    ----------
-    tasks : of a target with classes, the first.
-    removed : the uncertainty that measuring it removes from its row's blanks, itself included,
-        once the cells before it have been measured.
-    own : how much of that is the cell's own.
-    total : the uncertainty of all blank cells.
-    """
-
-    rows: Indices
-    tasks: Indices
-    removed: Floats
-    own: Floats
-    total: float
-
-
-def rank_blanks(
-    model: JointModel,
-    X: Floats,
-    known: Mask,
-    is_open: Mask,
-    columns: Indices,
-    most: int,
-    progress: Progress,
-) -> Ranking:
-    """The `most` best cells among those that are open (rows, tasks).
-
-    Other cells that are not `known` are never picked, but their uncertainty counts. A column's
-    tasks are one cell.
-    """
-    best, total = np.empty((4, 0)), 0.0
-    for number, task_set in enumerate(model.sets):
-        tasks, blank = task_set.tasks, np.flatnonzero(~known[:, task_set.tasks].all(axis=1))
-        process, is_together = task_set.process, columns[tasks, None] == columns[tasks]
-        shares = 1 / is_together.sum(axis=0)
-        for chunk in row_chunks(len(blank), max(len(tasks) ** 2, len(process.centres))):
-            progress(
-                "Ranking the blank cells", (number + chunk.start / len(blank)) / len(model.sets)
-            )
-            rows = blank[chunk]
-            has = known[np.ix_(rows, tasks)]
-            spread = process.prior(model.scaled(X[rows]), np.zeros(len(rows), dtype=bool))[1]
-            C = process.covariances(spread)
-            C -= C @ padded_precisions(C, has) @ C
-            C *= np.sqrt(np.outer(shares, shares))
-            total += np.einsum("itt->", C)
-            least = best[2, -1] if best.shape[1] == most else 0
-            choices = is_open[np.ix_(rows, tasks)]
-            for places, picked, removed, own in _measure_in_turn(C, choices, is_together, least):
-                best = np.hstack([best, [rows[places], tasks[picked], removed, own]])
-            best = best[:, np.argsort(-best[2], kind="stable")[:most]]
-    return Ranking(best[0].astype(np.intp), best[1].astype(np.intp), best[2], best[3], float(total))
-
-
-def _measure_in_turn(
-    C: Floats, is_blank: Mask, is_together: Mask, least: float
-) -> Iterator[tuple[Indices, Indices, Floats, Floats]]:
-    """In each row, pick the blank that removes most variance, condition on it, and go on.
-
-    A row is left once its best removes less than `least`. So that a row's cells stay in order, none
-    is credited with more than the one before it.
-    """
-    places = np.flatnonzero(is_blank.any(axis=1))
-    C, is_blank, before = C[places], is_blank[places], np.full(len(places), np.inf)
-    while len(places):
-        each, variances = np.arange(len(places)), np.einsum("itt->it", C).copy()
-        gains = np.einsum("ist,ist->it", C, C) / np.maximum(variances, 1e-12)
-        picked = is_together[np.where(is_blank, gains @ is_together, -1).argmax(axis=1)]
-        waiting, is_blank = picked.copy(), is_blank & ~picked
-        while (has_more := waiting.any(axis=1)).any():
-            task = waiting.argmax(axis=1)
-            along = (
-                C[each, task]
-                * (has_more / np.sqrt(np.maximum(C[each, task, task], 1e-12)))[:, None]
-            )
-            C -= along[:, :, None] * along[:, None, :]
-            waiting[each, task] = False
-        before = np.minimum(before, variances.sum(axis=1) - np.einsum("itt->i", C))
-        yield (
-            places,
-            picked.argmax(axis=1),
-            before,
-            np.minimum(np.sum(variances * picked, axis=1), before),
-        )
-        go_on = is_blank.any(axis=1) & (before >= least)
-        C, is_blank, places, before = C[go_on], is_blank[go_on], places[go_on], before[go_on]
