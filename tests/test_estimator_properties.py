@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from mtlcore import FETR, AutoMultiTask, FETRNetwork, FSICRefiner, JointGP
 from mtlcore.base.labels import Labels
-from mtlcore.base.parts import Trees
+from mtlcore.base.parts import NotStorableError, Part, Trees
 from mtlcore.fsic.refiner import refined
 from mtlcore.models import families
 from mtlcore.models.learners import QuickLearners, TaskLearners
@@ -91,7 +91,8 @@ def decode(content):
 
 
 def stored(model):
-    return decode(encode(model.frozen()))
+    part = model if isinstance(model, Part) else model.as_part()
+    return decode(encode(part.frozen()))
 
 
 @every_estimator
@@ -174,7 +175,8 @@ def test_every_family_is_stored_with_its_own_predictions(monkeypatch, family, lo
 
 
 def test_a_users_own_learner_is_not_stored():
-    assert TaskLearners(KNeighborsRegressor(2)).fit(*table("")).frozen() is None
+    with pytest.raises(NotStorableError, match="KNeighborsRegressor"):
+        stored(TaskLearners(KNeighborsRegressor(2)).fit(*table("")))
 
 
 def test_a_stored_mixed_model_keeps_its_trees_and_intervals():

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
-from mtlcore import FSICMultiTask, make_tasks
+from mtlcore import DataError, FSICMultiTask, make_tasks
 from mtlcore.base.arrays import rejecting_singular
 from mtlcore.base.labels import ranked_pairs
 from mtlcore.models import families
@@ -139,3 +139,9 @@ def test_auto_leaves_out_a_grid_that_is_too_large(monkeypatch):
     )
     with pytest.raises(ValueError, match="Use paired locations"):
         FSICMultiTask("ridge", locations="grid").fit(features, Y)
+
+
+def test_building_on_fitted_learners_checks_the_parameters():
+    X, Y = np.random.default_rng(0).normal(size=(2, 30, 2))
+    with pytest.raises(DataError, match="locations must be"):
+        FSICMultiTask(locations="near").fit_on(TaskLearners("ridge").fit(X, Y), X, Y)

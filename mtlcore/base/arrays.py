@@ -51,6 +51,13 @@ def ranks_within(groups: Indices, priority: Floats) -> Indices:
     return ranks
 
 
+def nonzero_spectrum(gram: Floats, rounding: float = 1e-13) -> tuple[Floats, Floats]:
+    """The eigenvalues above this share of the largest, ascending, and their eigenvectors."""
+    eigenvalues, vectors = np.linalg.eigh(gram)
+    kept = eigenvalues > max(eigenvalues[-1], 0) * rounding
+    return eigenvalues[kept], vectors[:, kept]
+
+
 Evaluate = Callable[..., tuple[float, Floats]]
 
 

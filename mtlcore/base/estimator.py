@@ -14,7 +14,7 @@ from mtlcore.base.columns import as_text
 from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.labels import Labels
 from mtlcore.base.metrics import masked_score
-from mtlcore.base.parts import Linear, NotStorableError, Part
+from mtlcore.base.parts import Linear, Part
 
 
 class Explanation(NamedTuple):
@@ -35,14 +35,6 @@ class MultiTaskRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def as_part(self) -> Part:
         """The fitted model, which takes arrays and checks nothing."""
         return self._part
-
-    def frozen(self) -> Part | None:
-        """The fitted model as a file may hold it; None if it cannot be stored as arrays."""
-        check_is_fitted(self)
-        try:
-            return self.as_part().frozen()
-        except NotStorableError:
-            return None
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predict every task on every row.

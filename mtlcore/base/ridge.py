@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Indices, centred_products, sample_rows
+from mtlcore.base.arrays import Floats, Indices, centred_products, nonzero_spectrum, sample_rows
 from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Labels, Splitter
 from mtlcore.base.parts import KernelExpansion, Linear
@@ -40,7 +40,7 @@ class RidgePath:
         else:
             # With an intercept the centred columns sum to zero, so Y needs no centring.
             gram, cross = centred_products(X, self.x_mean, Y)
-            self.eigenvalues, self.basis = _nonzero_spectrum(gram)
+            self.eigenvalues, self.basis = nonzero_spectrum(gram)
         self.projected = self.basis.T @ cross
         n_scored = int(np.clip(_SCORED_CELLS // Y.shape[1], *_SCORED_ROWS))
         self._Z, self._Y = self._centre(X, Y, sample_rows(len(X), n_scored))
@@ -78,14 +78,8 @@ class RidgePath:
 def gram_spectrum(X: Floats) -> tuple[Floats, Floats]:
     """The eigenvalues of XᵀX that are not zero, and their eigenvectors as columns."""
     is_wide = X.shape[1] > len(X)
-    eigenvalues, vectors = _nonzero_spectrum(X @ X.T if is_wide else X.T @ X)
+    eigenvalues, vectors = nonzero_spectrum(X @ X.T if is_wide else X.T @ X)
     return eigenvalues, X.T @ vectors / np.sqrt(eigenvalues) if is_wide else vectors
-
-
-def _nonzero_spectrum(gram: Floats) -> tuple[Floats, Floats]:
-    eigenvalues, vectors = np.linalg.eigh(gram)
-    kept = eigenvalues > max(eigenvalues[-1], 0) * 1e-13
-    return eigenvalues[kept], vectors[:, kept]
 
 
 def best_penalties(errors: Floats, penalties: Floats) -> tuple[Floats, Floats]:
@@ -162,6 +156,5 @@ def fit_kernel_ridges(X: Floats, Y: Floats, splitter: Splitter | None = None) ->
 def kernel_basis(X: Floats, gamma: float) -> tuple[Floats, Floats]:
     """Landmarks, and the matrix that turns kernels with them into orthonormal features."""
     landmarks = X[sample_rows(len(X), _MOST_LANDMARKS)]
-    eigenvalues, vectors = np.linalg.eigh(gaussian_kernel(landmarks, landmarks, gamma))
-    kept = eigenvalues > 1e-9 * eigenvalues[-1]
-    return landmarks, vectors[:, kept] / np.sqrt(eigenvalues[kept])
+    eigenvalues, vectors = nonzero_spectrum(gaussian_kernel(landmarks, landmarks, gamma), 1e-9)
+    return landmarks, vectors / np.sqrt(eigenvalues)

@@ -198,14 +198,10 @@ class FETR(ReportsSolver, LearnsCovariances, LinearMultiTaskRegressor):
         The coefficients, in the data's units.
     intercept_ : ndarray of shape (n_tasks,)
         The intercepts, in the data's units.
-    weights_ : ndarray of shape (n_features, n_tasks)
-        The weights W, as the objective sees them.
-    feature_covariance_, feature_precision_ : ndarray of shape (n_features, n_features)
-        The inverse of Σ1, and Σ1.
-    task_covariance_, task_precision_ : ndarray of shape (n_tasks, n_tasks)
-        The inverse of Σ2, and Σ2.
-    task_similarity_ : ndarray of shape (n_tasks, n_tasks)
-        The cosines between the tasks' weights.
+    weights_, feature_covariance_, feature_precision_ : ndarray
+        W, the inverse of Σ1, and Σ1.
+    task_covariance_, task_precision_, task_similarity_ : ndarray of shape (n_tasks, n_tasks)
+        The inverse of Σ2, Σ2, and the cosines between the tasks' weights.
     eta_, rho_, lower_, upper_ : float
         The values that were used.
     history_, n_iter_, converged_, stop_reason_ : DataFrame, int, bool, str
@@ -338,6 +334,7 @@ class FETR(ReportsSolver, LearnsCovariances, LinearMultiTaskRegressor):
         """
         self._check_parameters()
         self.n_features_in_ = problem.n_features
+        self.__dict__.pop("feature_names_in_", None)  # Those of an earlier `fit`.
         self._remember_tasks(problem.ridge_weights.shape[1])
         return self._solve(problem, callback)
 

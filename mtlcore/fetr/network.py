@@ -99,7 +99,7 @@ _MOST_AUTO_STEPS = 20_000
 class FETRNetwork(LearnsCovariances, MultiTaskRegressor):
     """One ReLU network for all tasks, with FETR's penalty on its last layer W.
 
-    On z-scored data, Adam minimises FETR's objective [1]_ with X replaced by the last hidden layer,
+    On z-scored data, Adam minimises `FETR`'s objective with X replaced by the last hidden layer,
     and with η on every layer's weights. Both Σ are updated exactly between epochs.
 
     Parameters
@@ -124,14 +124,10 @@ class FETRNetwork(LearnsCovariances, MultiTaskRegressor):
 
     Attributes
     ----------
-    weights_ : ndarray of shape (n_units, n_tasks)
-        The weights W, as the objective sees them.
-    feature_covariance_, feature_precision_ : ndarray of shape (n_units, n_units)
-        The inverse of Σ1, and Σ1.
-    task_covariance_, task_precision_ : ndarray of shape (n_tasks, n_tasks)
-        The inverse of Σ2, and Σ2.
-    task_similarity_ : ndarray of shape (n_tasks, n_tasks)
-        The cosines between the tasks' weights.
+    weights_, feature_covariance_, feature_precision_ : ndarray
+        W, the inverse of Σ1, and Σ1.
+    task_covariance_, task_precision_, task_similarity_ : ndarray of shape (n_tasks, n_tasks)
+        The inverse of Σ2, Σ2, and the cosines between the tasks' weights.
     eta_, rho_, lower_, upper_ : float
         The values that were used.
     history_ : DataFrame with `n_iter_` + 1 rows
@@ -149,11 +145,6 @@ class FETRNetwork(LearnsCovariances, MultiTaskRegressor):
     See Also
     --------
     FETR : The linear model.
-
-    References
-    ----------
-    .. [1] H. Zhao, O. Stretcu, A. Smola and G. Gordon, "Efficient Multitask Feature and
-       Relationship Learning", poster.
 
     Examples
     --------

@@ -156,8 +156,12 @@ def solve_admm(
     point, descent = objective.at(objective.S), Descent(objective)
     lagrangian = _Lagrangian(objective, H=point.fsic, Y=np.zeros_like(point.fsic), rho=rho)
     gradient = lagrangian.gradient(point)
-    _record_admm(monitor, point, lagrangian, primal_residual=np.nan, stationarity=np.nan)
 
+    def record(used: _Lagrangian, **measures: float) -> None:
+        variables = {"F": point.F.T, "fsic": point.fsic, "H": used.H, "Y": used.Y}
+        monitor.record(variables.copy, objective=objective.value(point), **measures, rho=used.rho)
+
+    record(lagrangian, primal_residual=np.nan, stationarity=np.nan)
     for _ in range(max_iter):
         # Where F cannot move, H and Y still can.
         if (moved := descent.step(point, gradient, lagrangian.value)) is not None:
@@ -169,26 +173,10 @@ def solve_admm(
             lagrangian = lagrangian.with_adapted_rho(primal_residual)
         gradient = lagrangian.gradient(point)
         stationarity = objective.stationarity(point, gradient)
-        _record_admm(monitor, point, used, primal_residual, stationarity)
+        record(used, primal_residual=primal_residual, stationarity=stationarity)
         if primal_residual < PRIMAL_TOLERANCE and stationarity < STATIONARITY_TOLERANCE:
             return point, monitor.report("converged")
     return point, monitor.report("max_iter")
-
-
-def _record_admm(
-    monitor: Monitor,
-    point: Dependence,
-    lagrangian: _Lagrangian,
-    primal_residual: float,
-    stationarity: float,
-) -> None:
-    monitor.record(
-        partial(dict, F=point.F.T, fsic=point.fsic, H=lagrangian.H, Y=lagrangian.Y),
-        objective=lagrangian.objective.value(point),
-        primal_residual=primal_residual,
-        stationarity=stationarity,
-        rho=lagrangian.rho,
-    )
 
 
 def solve_directly(

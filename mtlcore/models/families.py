@@ -13,13 +13,7 @@ from scipy.sparse import coo_array
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from mtlcore.base.arrays import (
-    Floats,
-    Indices,
-    rejecting_singular,
-    row_chunks,
-    sample_rows,
-)
+from mtlcore.base.arrays import Floats, Indices, rejecting_singular, row_chunks, sample_rows
 from mtlcore.base.kernels import gaussian_kernel, matern_evidence, matern_kernel
 from mtlcore.base.labels import LossName, Splitter, calibration, ranked_pairs
 from mtlcore.base.parts import KernelExpansion, Linear, Part
@@ -33,6 +27,7 @@ _MOST_FEATURES_WITH_OWN_SCALE = 30
 _MOST_ROWS_FOR_KERNEL = 300
 _MOST_EXACT_ROWS = 1500
 _INDUCING_ROWS = 800
+_PRIOR_SPREAD = 1.5
 
 
 def fit_gaussian_process(X: Floats, y: Floats, splitter: Splitter | None = None) -> KernelExpansion:
@@ -71,7 +66,7 @@ def _posterior_weights(X: Floats, y: Floats, centres: Floats, noise_ratio: float
 
 
 def negative_log_posterior(
-    logs: Floats, X: Floats, y: Floats, prior_centre: Floats, prior_spread: float = 1.5
+    logs: Floats, X: Floats, y: Floats, prior_centre: Floats
 ) -> tuple[float, Floats]:
     """The value and gradient in the logs of (length scales, signal variance, noise variance).
 
@@ -79,8 +74,8 @@ def negative_log_posterior(
     """
     value, by_scale, by_rest = matern_evidence(X / np.exp(logs[:-2]), y, *np.exp(logs[-2:]))
     gradient = np.append(by_scale.sum() if len(logs) == 3 else by_scale, by_rest[1:])
-    offsets = (logs - prior_centre) / prior_spread
-    return value + offsets @ offsets / 2, gradient + offsets / prior_spread
+    offsets = (logs - prior_centre) / _PRIOR_SPREAD
+    return value + offsets @ offsets / 2, gradient + offsets / _PRIOR_SPREAD
 
 
 _MOST_NEWTON_STEPS = 30
@@ -140,12 +135,8 @@ def _newton(Z: Floats, higher: Indices, lower: Indices, penalty: float) -> Float
                 break
         else:
             break
-        weights, fall, value, slack = (
-            weights + length * step,
-            value - new_value,
-            new_value,
-            new_slack,
-        )
+        weights, fall = weights + length * step, value - new_value
+        value, slack = new_value, new_slack
         if fall < 1e-7 * value:
             break
     return weights

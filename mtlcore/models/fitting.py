@@ -80,7 +80,8 @@ class Fit:
     @property
     def explanation(self) -> Explanation | None:
         """What the method found besides its predictions, such as an order of the tasks."""
-        return METHODS[self.method].explain(self.model, self.experiment.dataset.task_names)
+        task_names = self.experiment.dataset.task_names
+        return self.model.explain(task_names) if METHODS[self.method].table else None
 
     @property
     def uses_known(self) -> bool:
@@ -110,10 +111,8 @@ class Fit:
 
     def describe_tasks(self) -> list[str]:
         """A line for each task on what its model uses, if the method has that much to say."""
-        names, texts = (
-            self.experiment.dataset.task_names,
-            METHODS[self.method].describe_tasks(self.model),
-        )
+        texts: list[str] = getattr(self.model, "describe_tasks", list)()
+        names = self.experiment.dataset.task_names
         return [f"{name}. {text}" for name, text in zip(names, texts, strict=False)]
 
     def beside(self, method: str) -> "Fit":

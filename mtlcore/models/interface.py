@@ -11,7 +11,6 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import MOST_TASKS, DataError, quote_names
-from mtlcore.base.estimator import Explanation
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
@@ -261,15 +260,8 @@ class Method:
         """Put the model's own intervals, and its use of known labels, to the test."""
         return Tried(predicted, *np.full((2, len(cells)), np.nan))
 
-    def explain(self, model: Any, task_names: list[str]) -> Explanation | None:
-        return model.explain(task_names) if self.table else None
-
     def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
         """Sentences on what was fitted; with `task_names`, on each task too."""
-        return []
-
-    def describe_tasks(self, model: Any) -> list[str]:
-        """A sentence for each task, if there is that much to say."""
         return []
 
     def in_sentence(self, dataset: Dataset) -> str:

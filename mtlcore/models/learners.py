@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from mtlcore.base.arrays import Floats, take_rows
+from mtlcore.base.arrays import Floats, Indices, sample_rows, take_rows
 from mtlcore.base.errors import DataError, check_choice
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.labels import Labels, Loss, LossName, Scaling, Splitter, loss_of_each_task
@@ -72,6 +72,7 @@ class QuickLearners(MultiTaskRegressor):
 
 _FEWEST_LABELS = 3
 _MOST_AVERAGED = 3
+_SAMPLE_ROWS = 800
 
 
 class _Candidate(NamedTuple):
@@ -90,15 +91,7 @@ class _Trial(NamedTuple):
 
 
 class _ChoosesLearners(MultiTaskRegressor):
-    """With `refit=False` and one fold, the model that was validated is the one that predicts.
-
-    Attributes
-    ----------
-    validation_predictions_ : for each fold, the chosen setting's prediction of each validation
-        label, from a model that did not train on it.
-    """
-
-    validation_predictions_: list[Floats]
+    """With `refit=False` and one fold, the model that was validated is the one that predicts."""
 
     def __init__(
         self,
@@ -162,10 +155,6 @@ class TaskLearners(_ChoosesLearners):
         self.chosen_ = np.array(
             [" + ".join(t.candidate.family for t in each) for each in self._winners]
         )
-        self.validation_predictions_ = [
-            np.concatenate([_mean_predictions(winners, fold) for winners in self._winners])
-            for fold in range(len(self.folds_))
-        ]
         return self
 
     def refitted(self, X: Floats, labels: Labels, progress: Progress = no_progress) -> Self:
@@ -178,11 +167,8 @@ class TaskLearners(_ChoosesLearners):
         refitted._part = ByTask.one_each(parts)
         return refitted
 
-    def predict_in_fold(self, X: Floats, fold: int) -> Floats:
-        """Every task's predictions by the models that trained on this fold's training labels."""
-        return self._in_fold(fold).predict(X)
-
     def _in_fold(self, fold: int) -> Part:
+        """The models that trained on this fold's training labels."""
         models = ([trial.models[fold] for trial in winners] for winners in self._winners)
         return ByTask.one_each([Sum.mean(each) for each in models])
 
@@ -190,9 +176,17 @@ class TaskLearners(_ChoosesLearners):
         """Each fold's predictions on its validation rows, and those rows' labels, stacked."""
         held_out = [fold.validation for fold in self.folds_]
         predictions = [
-            self.predict_in_fold(X[cells.labelled_rows], n) for n, cells in enumerate(held_out)
+            self._in_fold(n).predict(X[cells.labelled_rows]) for n, cells in enumerate(held_out)
         ]
         return predictions, Labels.stack([cells.on_rows(cells.labelled_rows) for cells in held_out])
+
+    def out_of_fold_sample(self, X: Floats, rows: Indices) -> Floats:
+        """Predictions on a sample of these rows, each by the fold that held it out, if one did."""
+        rows, fold_of = rows[sample_rows(len(rows), _SAMPLE_ROWS)], np.zeros(len(X), dtype=int)
+        for number, fold in enumerate(self.folds_):
+            fold_of[fold.validation.labelled_rows] = number
+        in_folds = (rows[fold_of[rows] == number] for number in range(len(self.folds_)))
+        return np.vstack([self._in_fold(n).predict(X[own]) for n, own in enumerate(in_folds)])
 
     def _candidates(self, task: int, shape: TaskShape) -> list[_Candidate]:
         wanted = self.learners
@@ -246,7 +240,10 @@ def _on_z_scores(learner: Learner, X: Floats, y: Floats, splitter: Splitter | No
 
 
 class OnLearners(_ChoosesLearners):
-    """An estimator that builds on unshared models' predictions."""
+    """An estimator that builds on unshared models' predictions.
+
+    Its `_build` also sets `validation_predictions_`, from models that did not see those labels.
+    """
 
     def fit(
         self,
@@ -328,6 +325,7 @@ class OnLearners(_ChoosesLearners):
         >>> second.fit_on(first.learners_, data.X, data.Y).choices_["lambda1"].tolist()
         [0.2, 0.2]
         """
+        self._check_parameters()
         self.learners_ = learners
         self._build(*self._validate_training(X, Y), progress)
         return self
@@ -352,15 +350,11 @@ def _interruptible() -> Iterator[None]:
             raise
 
 
-def _mean_predictions(trials: list[_Trial], fold: int) -> Floats:
-    return np.mean([trial.predictions[fold] for trial in trials], axis=0)
-
-
 def _choose(trials: list[_Trial], folds: list[Fold], loss: LossName) -> list[_Trial]:
     def score(*averaged: _Trial) -> float:
         merits = [
-            merit(fold.validation.values, _mean_predictions(list(averaged), number), loss)
-            for number, fold in enumerate(folds)
+            merit(fold.validation.values, np.mean([t.predictions[n] for t in averaged], 0), loss)
+            for n, fold in enumerate(folds)
         ]
         return float(np.nan_to_num(mean_of_known(np.array(merits)), nan=-np.inf))
 

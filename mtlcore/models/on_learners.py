@@ -16,11 +16,12 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.criterion import MOST_GRID_COLUMNS, GridTooLargeError
 from mtlcore.fsic.refiner import FSICRefiner, refined
+from mtlcore.fsic.tuning import Refinement
 from mtlcore.models.interface import Method, Obstacle, Prediction, Rows
 from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
 from mtlcore.models.mixed.estimators import GroupRidges
 from mtlcore.models.mixed.method import GroupMethod
-from mtlcore.models.refinement import FSICMultiTask, Refinement, out_of_fold_sample
+from mtlcore.models.refinement import FSICMultiTask
 from mtlcore.models.rivals.linear import varying_tasks
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
@@ -87,9 +88,8 @@ class OneKindMethod(Method):
 
 class RidgeMethod(OneKindMethod):
     def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
-        if (
-            experiment.dataset.has_too_many_pairs
-        ):  # So many groups are too small for a penalty each.
+        if experiment.dataset.has_too_many_pairs:
+            # So many groups are too small for a penalty each.
             return _GROUP_RIDGES.fit(work, experiment, Settings())
         return _quick_learners(work, experiment, "ridge")
 
@@ -236,4 +236,4 @@ def _fitted_sample(work: Work, method: LearnersMethod, on: Experiment, choice: s
 @stage
 def _held_out_sample(work: Work, experiment: Experiment, choice: str) -> Floats:
     rows = np.union1d(experiment.training_rows, experiment.validation.labelled_rows)
-    return out_of_fold_sample(task_learners(work, experiment, choice), experiment.X, rows)
+    return task_learners(work, experiment, choice).out_of_fold_sample(experiment.X, rows)

@@ -1,22 +1,21 @@
 """The FSIC paper's whole method: learners, refinement, and prediction for new rows."""
 
-import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices, sample_rows
+from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.base.errors import Auto, DataError, check_choice, check_number
-from mtlcore.base.labels import Labels, Loss, LossName
-from mtlcore.base.solving import Progress, part_of
+from mtlcore.base.labels import Labels, Loss
+from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, solver_stage
-from mtlcore.fsic.criterion import WIDTHS, GridTooLargeError, Locations
+from mtlcore.fsic.criterion import Locations
 from mtlcore.fsic.new_rows import Refined
-from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers, refined
-from mtlcore.models.learners import OnLearners, TaskLearners
+from mtlcore.fsic.refiner import FSICRefiner, refined
+from mtlcore.fsic.tuning import Refinement, choose_refiners
+from mtlcore.models.learners import OnLearners
 
 _LAMBDA1: dict[Locations, tuple[float, ...]] = {
     "paired": (0.1, 0.2, 0.3, 0.45, 0.6),
@@ -24,120 +23,7 @@ _LAMBDA1: dict[Locations, tuple[float, ...]] = {
 }
 _LAMBDA2: dict[Locations, tuple[float, ...]] = {"paired": (0.02, 0.1, 0.3), "grid": (0.0, 0.05)}
 
-# A gain counts as evidence beyond this many standard errors: 90% one-sided confidence.
-_EVIDENCE = 1.28
-_FEWEST_LABELS = 8
-_MOST_RANKED_LABELS = 1000
-_SAMPLE_ROWS = 800
 _MOST_HELD_OUT_CELLS = 100_000
-
-
-@dataclass(frozen=True)
-class Refinement:
-    """A point of the search."""
-
-    lambda1: float
-    lambda2: float
-    locations: Locations
-
-    def refiner(self) -> FSICRefiner:
-        return FSICRefiner(**asdict(self), width=WIDTHS[self.locations], solver="lbfgs")
-
-    def fit(self, sample: Floats) -> FSICRefiner:
-        return self.refiner().fit(sample)
-
-
-def candidates(
-    kinds: tuple[Locations, ...], lambda1: Auto = "auto", lambda2: Auto = "auto"
-) -> list[Refinement]:
-    return [
-        Refinement(first, second, kind)
-        for kind in kinds
-        for first, second in itertools.product(
-            _LAMBDA1[kind] if lambda1 == "auto" else [lambda1],
-            _LAMBDA2[kind] if lambda2 == "auto" else [lambda2],
-        )
-    ]
-
-
-def out_of_fold_sample(learners: TaskLearners, X: Floats, rows: Indices) -> Floats:
-    """Predictions on a sample of these rows, each by the fold that held it out, if one did."""
-    rows, fold_of_row = rows[sample_rows(len(rows), _SAMPLE_ROWS)], np.zeros(len(X), dtype=int)
-    for number, fold in enumerate(learners.folds_):
-        fold_of_row[fold.validation.labelled_rows] = number
-    return np.vstack(
-        [
-            learners.predict_in_fold(X[rows[fold_of_row[rows] == number]], number)
-            for number in range(len(learners.folds_))
-        ]
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """All tasks' predictions S on rows that the learners did not train on, with their labels."""
-
-    S: Floats
-    labels: Labels
-    losses: tuple[LossName, ...]
-
-    def assured_gains(self, F: Floats) -> Floats:
-        """Each task's gain from S to F, less what chance could explain."""
-        cells = self.labels.rows, self.labels.tasks
-        before, after, truth = self.S[cells], F[cells], self.labels.values
-        return np.array(
-            [
-                _assured_gain(truth[task], before[task], after[task], loss)
-                for task, loss in zip(self.labels.task_slices(), self.losses, strict=True)
-            ]
-        )
-
-
-def choose_refinements(
-    points: list[Refinement],
-    fit: Callable[[Refinement], FSICRefiner],
-    learners: TaskLearners,
-    X: Floats,
-    progress: Progress,
-) -> list[Refinement | None]:
-    """Each task's best point on the learners' held-out predictions; None where none gains."""
-    in_folds, labels = learners.out_of_fold(X)
-    S = np.vstack(in_folds)
-    chosen: list[Refinement | None] = [None] * labels.n_tasks
-    if min(S.shape) < 2:
-        return chosen
-    rows = sample_rows(len(S), max(_MOST_HELD_OUT_CELLS // S.shape[1], 2000))
-    held_out, best = HeldOut(S[rows], labels.on_rows(rows), learners.losses_), np.zeros(S.shape[1])
-    for number, point in enumerate(points):
-        report = part_of(progress, "Choosing each task's refinement", number, len(points))
-        report("", 0)
-        try:
-            # A candidate is judged by its held-out gain, however its solver ended.
-            with quiet_solvers():
-                refiner = fit(point)
-        except GridTooLargeError:
-            if points[0].locations == "grid":
-                raise
-            break
-        gains = held_out.assured_gains(refiner.refine(held_out.S, report))
-        for task in np.flatnonzero(gains > best).tolist():
-            chosen[task], best[task] = point, gains[task]
-    return chosen
-
-
-def _assured_gain(truth: Floats, before: Floats, after: Floats, loss: LossName) -> float:
-    if len(truth) < _FEWEST_LABELS:
-        return -np.inf
-    if loss == "squared":
-        gains, spread = (truth - before) ** 2 - (truth - after) ** 2, 1
-    else:
-        rows = sample_rows(len(truth), _MOST_RANKED_LABELS)
-        order, was, now = (
-            np.sign(np.subtract.outer(v[rows], v[rows])) for v in (truth, before, after)
-        )
-        # τ is a mean over pairs, so its standard error is twice that of the rows' means.
-        gains, spread = (order * (now - was)).mean(axis=1), 2
-    return float(gains.mean() - _EVIDENCE * spread * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 class FSICMultiTask(OnLearners):
@@ -222,14 +108,10 @@ class FSICMultiTask(OnLearners):
         refit: bool = True,
         refiner: Any = None,
     ) -> None:
-        self.learners = learners
-        self.loss = loss
+        super().__init__(learners, loss, cv=cv, refit=refit, random_state=random_state)
         self.lambda1 = lambda1
         self.lambda2 = lambda2
-        self.random_state = random_state
         self.locations = locations
-        self.cv = cv
-        self.refit = refit
         self.refiner = refiner
 
     @property
@@ -265,7 +147,7 @@ class FSICMultiTask(OnLearners):
         check_choice("locations", self.locations, ("auto", "paired", "grid"))
 
     def _build(self, X: Floats, labels: Labels, progress: Progress) -> None:
-        sample = out_of_fold_sample(self.learners_, X, np.arange(len(X)))
+        sample = self.learners_.out_of_fold_sample(X, np.arange(len(X)))
         self._refine_on(self.learners_, X, sample, Work(progress=progress))
         in_folds = zip(self.learners_.out_of_fold(X)[0], self.learners_.folds_, strict=True)
         refine = self.as_part().refine
@@ -279,9 +161,7 @@ class FSICMultiTask(OnLearners):
         self.learners_, n_tasks = learners, sample.shape[1]
         if not hasattr(self, "n_tasks_"):
             self._remember_tasks(n_tasks)
-        given = self.refiner
-        if given is None:
-            given = [point and point.refiner() for point in self._choose(X, sample, work)]
+        given = self._choose(X, sample, work) if self.refiner is None else self.refiner
         if isinstance(given, FSICRefiner):
             self.refiners_: list[FSICRefiner | None] = [_fitted(work, sample, given)] * n_tasks
         elif len(given) == n_tasks:
@@ -290,18 +170,22 @@ class FSICMultiTask(OnLearners):
             raise DataError(f"refiner must have one entry for each of the {n_tasks} tasks.")
         return self
 
-    def _choose(self, X: Floats, sample: Floats, work: Work) -> Sequence[Refinement | None]:
+    def _choose(self, X: Floats, sample: Floats, work: Work) -> list[FSICRefiner | None]:
         tunes = "auto" in (self.lambda1, self.lambda2)
         kinds: tuple[Locations, ...] = ("paired", "grid") if tunes else ("paired",)
-        kinds = kinds if self.locations == "auto" else (self.locations,)
-        points = candidates(kinds, self.lambda1, self.lambda2)
+        points = [
+            Refinement(lambda1, lambda2, kind)
+            for kind in (kinds if self.locations == "auto" else [self.locations])
+            for lambda1 in (_LAMBDA1[kind] if self.lambda1 == "auto" else [self.lambda1])
+            for lambda2 in (_LAMBDA2[kind] if self.lambda2 == "auto" else [self.lambda2])
+        ]
         if not tunes:
-            return [points[0] if min(sample.shape) > 1 else None] * sample.shape[1]
-
-        def fit(point: Refinement) -> FSICRefiner:
-            return _fitted(work, sample, point.refiner())
-
-        return choose_refinements(points, fit, self.learners_, X, work.progress)
+            return [points[0].refiner() if min(sample.shape) > 1 else None] * sample.shape[1]
+        in_folds, labels = self.learners_.out_of_fold(X)
+        S, losses = np.vstack(in_folds), self.learners_.losses_
+        rows = sample_rows(len(S), max(_MOST_HELD_OUT_CELLS // S.shape[1], 2000))
+        fit = partial(_fitted, work, sample)
+        return choose_refiners(points, fit, S[rows], labels.on_rows(rows), losses, work.progress)
 
     def as_part(self) -> Refined:
         inner = self.learners_.as_part()

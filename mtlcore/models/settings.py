@@ -7,7 +7,7 @@ from mtlcore.base.errors import Auto
 from mtlcore.base.settings import Checked, setting, steps
 from mtlcore.fetr.estimator import DEFAULT_RHO_FACTOR, Solver
 from mtlcore.fsic.criterion import Locations
-from mtlcore.models.refinement import Refinement
+from mtlcore.fsic.tuning import Refinement
 
 LEARNERS = {
     "quick": "Ridge or kernel ridge",

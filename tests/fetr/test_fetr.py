@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from mtlcore import FETR, DataError
 from mtlcore.base.labels import Labels
 from mtlcore.fetr.objective import RowGrams, StackedGrams, best_precision, joint_precisions
+from mtlcore.fetr.problem import Problem
 
 RAW = {"standardize": False, "fit_intercept": False}
 SOLVERS = ["auto", "closed_form", "cg", "sylvester"]
@@ -138,3 +139,10 @@ def test_running_out_of_iterations_is_reported():
         model = FETR(solver="cg", max_iter=2).fit(*problem(6, 4), callback=steps.append)
     assert model.stop_reason_ == "max_iter"
     assert_allclose(steps[2].variables()["task_covariance"], model.task_covariance_)
+
+
+def test_a_prepared_fit_forgets_the_feature_names_of_an_earlier_one():
+    X, Y = np.random.default_rng(0).normal(size=(2, 30, 2))
+    model = FETR().fit(pd.DataFrame(X, columns=["a", "b"]), Y)
+    model.fit_prepared(Problem.prepare(X, Labels.from_dense(Y)))
+    assert not hasattr(model, "feature_names_in_")

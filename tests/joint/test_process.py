@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import check_grad
 
-from mtlcore import JointGP
+from mtlcore import DataError, JointGP
+from mtlcore.base.kernels import matern_evidence
 from mtlcore.models.joint.conditioning import condition, residual_covariance
-from mtlcore.models.joint.kernel import Kernel, _Sample
 
 
 def related(n_rows, missing, seed=0):
@@ -69,11 +69,10 @@ def test_without_sharing_both_covariances_are_diagonal_and_known_targets_change_
 
 def test_the_evidence_has_the_gradient_that_it_claims():
     X, Y = related(25, 0)
-    sample = _Sample(X, Y[:, 0])
 
     def evidence(logs):
         values = np.exp(logs)
-        return sample.evidence(Kernel(np.arange(2), values[:2], values[2]), *values[3:])
+        return matern_evidence(X / values[:2], Y[:, 0], *values[3:], values[2], X @ X.T / 2)
 
     start = np.array([0.3, -0.2, -1, 0.5, -2])
     assert check_grad(lambda x: evidence(x)[0], lambda x: np.append(*evidence(x)[1:]), start) < 1e-4
@@ -92,3 +91,10 @@ def test_the_covariance_of_residuals_is_found_through_gaps():
     residuals = rng.multivariate_normal(np.zeros(3), truth, 5000)
     residuals[rng.random(residuals.shape) < 0.5] = np.nan
     assert_allclose(residual_covariance(residuals), truth, atol=0.1)
+
+
+def test_a_task_with_no_label_has_no_kernel():
+    X, Y = related(25, 0)
+    Y[:, 1] = np.nan
+    with pytest.raises(DataError, match="has labels, not 1"):
+        JointGP(0).fit(X, Y).kernel(X, X, task=1)

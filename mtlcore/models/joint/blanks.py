@@ -85,18 +85,12 @@ def _measure_in_turn(
         waiting, is_blank = picked.copy(), is_blank & ~picked
         while (has_more := waiting.any(axis=1)).any():
             task = waiting.argmax(axis=1)
-            along = (
-                C[each, task]
-                * (has_more / np.sqrt(np.maximum(C[each, task, task], 1e-12)))[:, None]
-            )
+            spreads = np.sqrt(np.maximum(C[each, task, task], 1e-12))
+            along = C[each, task] * (has_more / spreads)[:, None]
             C -= along[:, :, None] * along[:, None, :]
             waiting[each, task] = False
         before = np.minimum(before, variances.sum(axis=1) - np.einsum("itt->i", C))
-        yield (
-            places,
-            picked.argmax(axis=1),
-            before,
-            np.minimum(np.sum(variances * picked, axis=1), before),
-        )
+        own = np.minimum(np.sum(variances * picked, axis=1), before)
+        yield places, picked.argmax(axis=1), before, own
         go_on = is_blank.any(axis=1) & (before >= least)
         C, is_blank, places, before = C[go_on], is_blank[go_on], places[go_on], before[go_on]

@@ -1,6 +1,7 @@
 """The joint process, trees and ridge, weighted for each task on held-out predictions."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -12,11 +13,11 @@ from mtlcore.base.parts import Linear, Trees
 from mtlcore.base.ridge import PENALTIES, RidgePath, best_penalties
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.fsic.new_rows import Refined
-from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers, refined
+from mtlcore.fsic.refiner import FSICRefiner, refined
+from mtlcore.fsic.tuning import Refinement, choose_refiners
 from mtlcore.models.joint.conditioning import condition, residual_covariance
 from mtlcore.models.joint.forest import grow
 from mtlcore.models.joint.rows import TrainingTable
-from mtlcore.models.refinement import HeldOut, Refinement
 
 # Multiplications for all tasks. Past this, each ridge sees a sample of its rows.
 _MOST_WORK = 1e11
@@ -149,17 +150,9 @@ def choose_refinement(
         return None
     labels = Labels.from_dense(Y)
     errors = labels.task_means((labels.values - S[labels.rows, labels.tasks]) ** 2)
-    best = _LEAST_GAIN * np.where(np.array(losses) == "rank", 1, errors)
-    chosen: list[FSICRefiner | None] = [None] * len(losses)
-    for number, point in enumerate(_REFINEMENTS):
-        progress("", number / (len(_REFINEMENTS) + 1))
-        # A candidate is judged by its held-out gain, however its solver ended.
-        with quiet_solvers():
-            refiner = point.fit(S[sample_rows(len(S), _SAMPLE_ROWS)])
-        gains = HeldOut(S, labels, losses).assured_gains(refiner.refine(S))
-        for task in np.flatnonzero(gains > best).tolist():
-            chosen[task], best[task] = refiner, gains[task]
-    return refined(None, chosen)
+    least = _LEAST_GAIN * np.where(np.array(losses) == "rank", 1, errors)
+    fit = partial(FSICRefiner.fit, X=S[sample_rows(len(S), _SAMPLE_ROWS)])
+    return refined(None, choose_refiners(_REFINEMENTS, fit, S, labels, losses, progress, least))
 
 
 @dataclass(frozen=True, eq=False)

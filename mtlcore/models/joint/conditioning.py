@@ -32,11 +32,8 @@ class KnownCells:
         """As `blocks`, inverted. Where all rows of a batch have the same, that is done once."""
         for rows, tasks, blocks in self.blocks(covariance):
             is_same = covariance.ndim == 2 and (tasks == tasks[0]).all()
-            yield (
-                rows,
-                tasks,
-                np.broadcast_to(np.linalg.inv(blocks[:1] if is_same else blocks), blocks.shape),
-            )
+            inverses = np.linalg.inv(blocks[:1] if is_same else blocks)
+            yield rows, tasks, np.broadcast_to(inverses, blocks.shape)
 
     def solve(self, covariance: Floats, values: Floats) -> Floats:
         """P_i v_i for each row, where P_i is the inverse of its block, padded with zeros."""

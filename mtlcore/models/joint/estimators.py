@@ -400,8 +400,11 @@ class JointGP(GapFiller):
         >>> model.kernel(data.X[:3], data.X[:5]).shape
         (3, 5)
         """
-        rows = (self.model_.scaled(self._validate_rows(each)) for each in (A, B))
-        return next(each for each in self.model_.sets if task in each.tasks).process.kernel(*rows)
+        rows = [self._validate_rows(each) for each in (A, B)]
+        for each in self.model_.sets:
+            if task in each.tasks:
+                return each.process.kernel(*map(self.model_.scaled, rows))
+        raise DataError(f"task must be the position of a task that has labels, not {task!r}.")
 
     def _covariance(self, name: str) -> Floats:
         check_is_fitted(self)

@@ -5,12 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from mtlcore.base.arrays import (
-    Floats,
-    Indices,
-    rejecting_singular,
-    sample_rows,
-)
+from mtlcore.base.arrays import Floats, Indices, rejecting_singular, sample_rows
 from mtlcore.base.kernels import matern_evidence, matern_kernel
 from mtlcore.base.solving import Progress
 
@@ -55,28 +50,30 @@ def fit_kernel(X: Floats, Y: Floats, progress: Progress) -> tuple[Kernel, Floats
     tasks = sample_rows(n_tasks, _MOST_TASKS)
     most = int(np.clip(_LABELS[1] / np.cbrt(len(tasks)), *_LABELS))
     samples = []
-    for task in tasks:
+    for number, task in enumerate(tasks):
         rows = np.flatnonzero(~np.isnan(Y[:, task]))
         rows = rows[sample_rows(len(rows), most, task)]
-        samples.append(_Sample(X[rows], Y[rows, task]))
+        if len(own := X[rows]):
+            samples.append((number, own, Y[rows, task], own @ own.T / X.shape[1]))
     n_own = len(columns)
     priors = [(np.log(2 * np.sqrt(n_own)), 1.0), _LINEAR, *[_OWN_SCALE] * n_own]
     means, spreads = np.array(priors + [_AMPLITUDE, _NOISE] * len(tasks)).T
     steps = iter(range(_STEPS + 1))
 
     def unpack(logs: Floats) -> tuple[Kernel, Floats]:
-        scales = np.exp(logs[0] + logs[2 : 2 + n_own])
-        return Kernel(columns, scales, float(np.exp(logs[1]))), np.exp(logs[2 + n_own :]).reshape(
-            -1, 2
-        )
+        scales, sizes = np.exp(logs[0] + logs[2 : 2 + n_own]), np.exp(logs[2 + n_own :])
+        return Kernel(columns, scales, float(np.exp(logs[1]))), sizes.reshape(-1, 2)
 
     @rejecting_singular
     def evaluate(logs: Floats) -> tuple[float, Floats]:
         kernel, sizes = unpack(logs)
         value, gradient = np.sum(((logs - means) / spreads) ** 2) / 2, (logs - means) / spreads**2
-        for number, sample in enumerate(samples):
-            own, by_scale, by_rest = sample.evidence(kernel, *sizes[number])
-            value += own
+        for number, own, y, products in samples:
+            amplitude, noise = sizes[number]
+            evidence, by_scale, by_rest = matern_evidence(
+                kernel.stretch(own), y, amplitude, noise, kernel.linear, products
+            )
+            value += evidence
             gradient[0] += by_scale.sum()
             gradient[2 : 2 + n_own] += by_scale
             gradient[[1, 2 + n_own + 2 * number, 3 + n_own + 2 * number]] += by_rest
@@ -99,20 +96,3 @@ def _screened(X: Floats, Y: Floats) -> Indices:
         return np.arange(X.shape[1])
     evidence = (X.T @ np.nan_to_num(Y)) ** 2 / np.maximum(np.sum(~np.isnan(Y), axis=0), 1)
     return np.sort(np.argsort(-np.sum(evidence**2, axis=1), kind="stable")[:_KEPT_FEATURES])
-
-
-class _Sample:
-    """Some labels of one task."""
-
-    def __init__(self, X: Floats, y: Floats) -> None:
-        self.X, self.y = X, y
-        self.products = X @ X.T / X.shape[1]
-
-    def evidence(
-        self, kernel: Kernel, amplitude: float, noise: float
-    ) -> tuple[float, Floats, Floats]:
-        """−log p(y), and its slopes in the logs: of the scales; of linear, amplitude and noise."""
-        if len(self.y) == 0:
-            return 0.0, np.zeros_like(kernel.scales), np.zeros(3)
-        U = kernel.stretch(self.X)
-        return matern_evidence(U, self.y, amplitude, noise, kernel.linear, self.products)

@@ -10,7 +10,6 @@ from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.interface import Method, Prediction, Rows, Tried
-from mtlcore.models.joint.estimators import AutoMultiTask
 from mtlcore.models.joint.rows import GapPatterns
 from mtlcore.models.settings import Settings
 from mtlcore.validation.experiment import Experiment
@@ -68,9 +67,6 @@ class GapFillingMethod(Method):
 
     def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
         return model.notes_
-
-    def describe_tasks(self, model: Any) -> list[str]:
-        return model.describe_tasks() if isinstance(model, AutoMultiTask) else []
 
     def is_slow(self, settings: Settings) -> bool:
         return True

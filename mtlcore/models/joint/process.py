@@ -7,12 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from mtlcore.base.arrays import (
-    Floats,
-    Indices,
-    Mask,
-    row_chunks,
-)
+from mtlcore.base.arrays import Floats, Indices, Mask, nonzero_spectrum, row_chunks
 from mtlcore.base.labels import Labels, fair_rows
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.fetr.solvers import conjugate_gradients
@@ -194,11 +189,10 @@ def _fit(
     if shared:
         K, step = kernel(X[rows], X[rows]), part_of(progress, "", 1, 4)
         omega, psi = fit_covariances(K, Y[rows], amplitudes, noises, rng, step)
-    spectrum, U = np.linalg.eigh(kernel(centres, centres))
-    kept = spectrum > 1e-13 * spectrum[-1]
-    projection = U[:, kept] / np.sqrt(spectrum[kept])
+    spectrum, U = nonzero_spectrum(kernel(centres, centres))
+    projection = U / np.sqrt(spectrum)
     if len(centres) == len(X):
-        Z, spectrum = U[:, kept] * np.sqrt(spectrum[kept]), spectrum[kept]
+        Z = U * np.sqrt(spectrum)
     else:
         step = part_of(progress, "", 2, 4)
         Z, projection, spectrum = _orthogonal_basis(kernel, X, centres, projection, step)

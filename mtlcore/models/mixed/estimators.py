@@ -9,7 +9,7 @@ from scipy.stats import t as student_t
 
 from mtlcore.base.arrays import Floats, Indices, row_chunks, sample_rows, take_rows
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.labels import Labels, Scaling, Splits, Splitter
+from mtlcore.base.labels import Labels, Scaling, Splitter
 from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.models.mixed.model import GroupFit, GroupModel
@@ -102,12 +102,7 @@ class MixedModel(GroupRegressor):
     def _fit(
         self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
     ) -> MixedFit:
-        return MixedFit.fit(
-            design, self._folds(design.groups, splitter, keys), self.random_state, progress
-        )
-
-    def _folds(self, groups: Indices, splitter: Splitter | None, keys: Indices) -> Splits:
-        size = int(np.searchsorted(_LABELS_FOR_FEWER_FOLDS, len(keys)))
+        groups, size = design.groups, int(np.searchsorted(_LABELS_FOR_FEWER_FOLDS, len(keys)))
         # Not the seed's own first draws, which may have made a simulated feature.
         rng = np.random.default_rng([self.random_state, 1])
         n_folds = (5, 3, 4)[size]
@@ -115,7 +110,8 @@ class MixedModel(GroupRegressor):
         # A splitter that holds out whole groups could never show what their own slopes gain.
         if not any(np.isin(groups[held_out], groups[train]).any() for train, held_out in folds):
             folds = Splitter.at_random(keys.max() + 1, rng, keys).folds(n_folds)
-        return folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
+        folds = folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
+        return MixedFit.fit(design, folds, self.random_state, progress)
 
     def effects(self, target: int, coverage: float) -> pd.DataFrame:
         """A row for each group with labels and each term, in the units of X and y.

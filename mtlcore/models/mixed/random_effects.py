@@ -225,7 +225,6 @@ def _prior(root: Floats, widest: float) -> tuple[float, Floats]:
     """
     variances, diagonal, kappa = np.sum(root**2, axis=1), np.diag(root), len(root)
     value = (kappa - 1) * np.log(variances).sum() - 2 * kappa * np.log(diagonal).sum()
-    slope = 2 * root * ((kappa - 1) / variances + 1 / widest)[:, None] - np.diag(
-        2 * kappa / diagonal
-    )
+    slope = 2 * root * ((kappa - 1) / variances + 1 / widest)[:, None]
+    slope -= np.diag(2 * kappa / diagonal)
     return float(value + variances.sum() / widest), slope

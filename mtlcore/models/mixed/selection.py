@@ -210,9 +210,7 @@ def group_levels(X: Floats, labels: Labels, groups: Indices) -> Floats:
             D = np.column_stack([np.ones(len(own)), Z[own.rows], own.values])
             design = Design(D, own.tasks, own.n_tasks)
             fit = Posterior.fit(design.sums(_INTERCEPT))
-            levels[:, task], leverage = (
-                np.append(fit.effects, 0)[groups],
-                fit.covariances[own.tasks, 0, 0],
-            )
+            levels[:, task] = np.append(fit.effects, 0)[groups]
+            leverage = fit.covariances[own.tasks, 0, 0]
             levels[own.rows, task] -= design.misses(fit)[0] * leverage / (1 - leverage)
     return levels

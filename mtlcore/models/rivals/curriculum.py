@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,7 @@ _MOST_NAMED = 20
 class Curriculum(LinearRival):
     """Each task in turn minimises L_t(w) + λ ‖w − v‖², where v is the solution before, or 0.
 
-    Every remaining task is fitted, and the next is the one with the lowest bound on its error:
-    its risk of misordering a pair of labels, plus ‖w − v‖² / (2 √m̄). m̄ is the harmonic mean of
-    the tasks' numbers of labels, and λ is `strength` times leave-one-out ridge's penalty.
+    The next is the one with the lowest bound on its error, which `docs/rivals.md` states.
 
     Attributes
     ----------
@@ -43,15 +41,13 @@ class Curriculum(LinearRival):
     loss: Loss = "squared"
     tol: float = 0.02
 
-    def _solve(
-        self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
-    ) -> tuple[Floats, StopReason]:
+    def _solve(self, losses: TaskLosses, monitor: Monitor) -> tuple[Floats, StopReason]:
         weight = self.strength * losses.problem.alpha
         self.penalties_ = {"coupling": weight}
-        if "pairs" not in store:
+        if "pairs" not in losses.kept:
             tasks = np.flatnonzero(losses.varying).tolist()
-            store["pairs"] = {task: _Pairs(losses, task) for task in tasks}
-        remaining: dict[int, _Pairs] = dict(store["pairs"])
+            losses.kept["pairs"] = {task: _Pairs(losses, task) for task in tasks}
+        remaining: dict[int, _Pairs] = dict(losses.kept["pairs"])
         root_labels = np.sqrt(hmean(losses.counts[losses.varying])) if remaining else 1.0
 
         trials, step = losses.problem.ridge_weights, losses.total().step

@@ -9,12 +9,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from mtlcore.base.arrays import (
-    Floats,
-    Indices,
-    rejecting_singular,
-    sample_rows,
-)
+from mtlcore.base.arrays import Floats, Indices, rejecting_singular, sample_rows
 from mtlcore.base.errors import DataError
 from mtlcore.base.kernels import evidence, gaussian_kernel, slopes_in_lengths
 from mtlcore.base.labels import Labels, Scaling, normalise
@@ -142,17 +137,16 @@ def _starting_loadings(
 def learn_covariance(
     X: Floats,
     labels: Labels,
-    *,
+    monitor: Monitor,
     rank: int,
-    block_size: int,
-    most_labels: int,
     max_iter: int,
     tol: float,
-    monitor: Monitor,
+    block_size: int = 256,
+    most_labels: int = 3200,
 ) -> tuple[Covariance, StopReason]:
     """Maximise the likelihood of z-scored labels, with blocks of nearby rows as independent."""
     n_features, n_tasks, rows = X.shape[1], labels.n_tasks, X[labels.rows]
-    used = sample_rows(len(labels), most_labels)
+    used, rank = sample_rows(len(labels), most_labels), min(rank, n_tasks)
     blocks = [
         (rows[cells], labels.tasks[cells], labels.values[cells])
         for cells in nearby_blocks(rows, used, block_size)
@@ -200,7 +194,6 @@ def learn_covariance(
 
 # The labels' covariance takes 512 MB at this size.
 MOST_LABELS = 8000
-_MOST_LEARNING_LABELS = 3200
 
 
 def why_too_many(n_labels: int) -> str | None:
@@ -237,14 +230,7 @@ class MultiTaskGP(KernelRival):
         if reason := why_too_many(len(labels)):
             raise DataError(f"{reason} Use fewer labels a task, or the spike-and-slab model.")
         self.covariance_, stop_reason = learn_covariance(
-            X,
-            labels,
-            rank=min(self.rank, labels.n_tasks),
-            block_size=self.block_size,
-            most_labels=_MOST_LEARNING_LABELS,
-            max_iter=self.max_iter,
-            tol=self.tol,
-            monitor=monitor,
+            X, labels, monitor, self.rank, self.max_iter, self.tol, self.block_size
         )
         # f_t(x) = Σ_i K^f[t, task_i] k(x, x_i) a_i, with a = (K + noise)⁻¹ y
         lengths, tasks = self.covariance_.lengths, self.covariance_.tasks

@@ -20,11 +20,7 @@ from mtlcore.base.labels import (
 )
 from mtlcore.base.solving import Callback, Monitor, ReportsSolver, StopReason
 from mtlcore.fetr.problem import Problem
-from mtlcore.models.rivals.proximal import Shrink, Smooth, on_parts, proximal_descent
-
-# Both forms give, for every label, the sums of h over the pairs in which it is the higher and
-# the lower. Those are enough for the loss and its gradient.
-
+from mtlcore.models.rivals.proximal import Shrink, Smooth, group_norms, on_parts, proximal_descent
 
 # Sorting costs labels × levels, and listing costs one for each pair.
 _MOST_SORTED_LEVELS = 32
@@ -82,9 +78,10 @@ class SortedPairs:
 
 
 class RankLoss:
-    """A task's number of labels times its mean h².
+    """A task's number of labels times its pairs' mean h², where h = max(0, 1 − s_high + s_low).
 
-    That equals the squared loss of z-scored labels at w = 0, so the two losses can be mixed.
+    `hinge_sums` gives each label's sums of h over the pairs in which it is the higher and the
+    lower. Those are enough for the loss and its gradient.
     """
 
     def __init__(self, X: Floats, labels: Labels) -> None:
@@ -141,15 +138,24 @@ class TaskLosses:
         self._energies = np.bincount(labels.tasks, scaled.values**2, labels.n_tasks)
         ranked = labels.select(self._is_ranked[labels.tasks])
         self._rank = RankLoss(problem.features.apply(X), ranked) if len(ranked) else None
+        # What one fit leaves for the next on the same data, under `warm_start`.
+        self.kept: dict[str, Any] = {}
 
-    def ridge_equivalent(self, size: float) -> float:
-        """The weight that makes a penalty of this size at the ridge fit cost what ridge's does."""
+    # A unit is the weight at which a penalty pulls on the ridge fit as hard as ridge's own does.
+
+    def squared_trace_norm_unit(self) -> float:
+        return self._unit(float(np.linalg.norm(self.problem.ridge_weights, "nuc")) ** 2)
+
+    def trace_norm_unit(self) -> float:
+        return 2 * self._unit(float(np.linalg.norm(self.problem.ridge_weights, "nuc")))
+
+    def group_norm_unit(self, axis: tuple[int, ...]) -> float:
+        return 2 * self._unit(float(group_norms(self.problem.ridge_weights, axis).sum()))
+
+    def _unit(self, size: float) -> float:
+        """For a quadratic penalty of this size there. A norm needs twice as much."""
         weights = self.problem.ridge_weights
         return self.problem.alpha * (float(np.vdot(weights, weights)) / size if size else 1.0)
-
-    def norm_equivalent(self, norm: float) -> float:
-        """The same for a norm, which needs twice a squared norm's weight to pull W as hard."""
-        return 2 * self.ridge_equivalent(norm)
 
     def values(self, W: Floats) -> Floats:
         """Each task's loss."""
@@ -226,7 +232,7 @@ Grid = dict[str, tuple[Any, ...]]
 
 @dataclass(eq=False, repr=False)
 class Rival(ReportsSolver, MultiTaskRegressor):
-    """A subclass is a dataclass, whose fields are its parameters, and implements `_fit`.
+    """A subclass is a dataclass, whose fields are its parameters, and implements `_fit` or `fit`.
 
     Attributes
     ----------
@@ -240,16 +246,19 @@ class Rival(ReportsSolver, MultiTaskRegressor):
     REMEDY: ClassVar[str] = "Raise max_iter."
 
     def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
+        self._check_parameters()
+        monitor = Monitor(callback)
+        self.report_ = monitor.report(self._fit(*self._validate_training(X, Y), monitor))
+        self.report_.warn_unless_converged(type(self).__name__, self.REMEDY)
+        return self
+
+    def _check_parameters(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
             if field.type is int:
                 check_count(field.name, value)
             elif field.type is float:
                 check_number(field.name, value, positive=field.name in self.POSITIVE)
-        monitor = Monitor(callback)
-        self.report_ = monitor.report(self._fit(*self._validate_training(X, Y), monitor))
-        self.report_.warn_unless_converged(type(self).__name__, self.REMEDY)
-        return self
 
     def _fit(self, X: Floats, labels: Labels, monitor: Monitor) -> StopReason:
         raise NotImplementedError
@@ -276,13 +285,11 @@ class LinearRival(ReusesWork, LinearMultiTaskRegressor, Rival):
         store = self._store_for(X, labels, names)
         if "losses" not in store:
             store["losses"] = TaskLosses(X, labels, names)
-        self.weights_, stop_reason = self._solve(store["losses"], monitor, store)
+        self.weights_, stop_reason = self._solve(store["losses"], monitor)
         self.coef_, self.intercept_ = store["losses"].coefficients(self.weights_)
         return stop_reason
 
-    def _solve(
-        self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
-    ) -> tuple[Floats, StopReason]:
+    def _solve(self, losses: TaskLosses, monitor: Monitor) -> tuple[Floats, StopReason]:
         raise NotImplementedError
 
 
@@ -298,9 +305,7 @@ class ConvexRival(LinearRival):
         """Set `penalties_`, and return each part's penalty."""
         raise NotImplementedError
 
-    def _solve(
-        self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
-    ) -> tuple[Floats, StopReason]:
+    def _solve(self, losses: TaskLosses, monitor: Monitor) -> tuple[Floats, StopReason]:
         def record(parts: Floats, objective: float, residual: float) -> None:
             monitor.record(lambda: {"W": parts.sum(axis=0)}, objective=objective, residual=residual)
 
@@ -309,10 +314,10 @@ class ConvexRival(LinearRival):
         self.parts_, _, stop_reason = proximal_descent(
             losses.total(),
             on_parts(*penalties),
-            store.get("parts", ridge),
+            losses.kept.get("parts", ridge),
             max_iter=self.max_iter,
             tol=self.tol,
             record=record,
         )
-        store["parts"] = self.parts_
+        losses.kept["parts"] = self.parts_
         return self.parts_.sum(axis=0), stop_reason

@@ -9,18 +9,18 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from mtlcore.base.arrays import Evaluate, Floats, sample_rows
-from mtlcore.base.errors import DataError, check_count, check_number
+from mtlcore.base.errors import DataError
 from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.parts import Logistic, Part
-from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor, ReportsSolver
-from mtlcore.models.rivals.linear import Grid, varying_tasks
+from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor
+from mtlcore.models.rivals.linear import Grid, Rival, varying_tasks
 
 _MOST_SAMPLE_ROWS = 2000
 
 
 @dataclass(eq=False, repr=False)
-class MutualInformation(ReportsSolver, LinearMultiTaskRegressor):
+class MutualInformation(LinearMultiTaskRegressor, Rival):
     """Σ_t logistic loss + ridge ‖W‖² / 2 − η Σ_{s<t} I(s, t), for yes/no tasks.
 
     I(s, t) is the mutual information of two tasks' predicted answers on a row drawn from a sample,
@@ -39,6 +39,7 @@ class MutualInformation(ReportsSolver, LinearMultiTaskRegressor):
         "agreement": (0.3, 1.0, 3.0),
         "ridge": (500.0, 100.0, 20.0, 4.0, 1.0, 0.2),
     }
+    POSITIVE = ("ridge",)
 
     ridge: float = 1.0
     agreement: float = 1.0
@@ -55,10 +56,7 @@ class MutualInformation(ReportsSolver, LinearMultiTaskRegressor):
         callback: Callback | None = None,
     ) -> Self:
         """`sample` has the rows on which the tasks are to agree; by default, those of X."""
-        check_number("ridge", self.ridge, positive=True)
-        check_number("agreement", self.agreement)
-        check_number("tol", self.tol)
-        check_count("max_iter", self.max_iter)
+        self._check_parameters()
         X, labels = self._validate_training(X, Y)
         self._no, self._yes = _codes(labels)
         sample = X[sample_rows(len(X), _MOST_SAMPLE_ROWS)] if sample is None else sample

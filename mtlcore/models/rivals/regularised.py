@@ -1,7 +1,7 @@
 """Linear rivals with a penalty on W. `docs/rivals.md` has their sources."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from mtlcore.models.rivals.proximal import (
     Smooth,
     distance_from_mean,
     group_norm,
-    group_norms,
     on_parts,
     proximal_descent,
     quadratic_form,
@@ -62,7 +61,7 @@ class MTFL(_WithOneWeight):
     """
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
-        weight = self.strength * squared_trace_norm_unit(losses)
+        weight = self.strength * losses.squared_trace_norm_unit()
         self.penalties_ = {"shared": weight}
         return (squared_trace_norm(weight),)
 
@@ -71,7 +70,7 @@ class TraceNorm(_WithOneWeight):
     """Σ_t L_t + λ ‖W‖_*: W has low rank."""
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
-        weight = self.strength * trace_norm_unit(losses)
+        weight = self.strength * losses.trace_norm_unit()
         self.penalties_ = {"shared": weight}
         return (trace_norm(weight),)
 
@@ -94,8 +93,8 @@ class LRMTL(_WithOutlierTasks):
     """
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
-        shared = self.strength * trace_norm_unit(losses)
-        outliers = self.strength * self.outlier_cost * _group_norm_unit(losses, EACH_TASK)
+        shared = self.strength * losses.trace_norm_unit()
+        outliers = self.strength * self.outlier_cost * losses.group_norm_unit(EACH_TASK)
         self.penalties_ = {"shared": shared, "outliers": outliers}
         return trace_norm(shared), group_norm(outliers, EACH_TASK)
 
@@ -107,23 +106,10 @@ class RobustMTFL(_WithOutlierTasks):
     """
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
-        shared = self.strength * _group_norm_unit(losses, EACH_FEATURE)
-        outliers = self.strength * self.outlier_cost * _group_norm_unit(losses, EACH_TASK)
+        shared = self.strength * losses.group_norm_unit(EACH_FEATURE)
+        outliers = self.strength * self.outlier_cost * losses.group_norm_unit(EACH_TASK)
         self.penalties_ = {"shared": shared, "outliers": outliers}
         return group_norm(shared, EACH_FEATURE), group_norm(outliers, EACH_TASK)
-
-
-def squared_trace_norm_unit(losses: TaskLosses) -> float:
-    return losses.ridge_equivalent(float(np.linalg.norm(losses.problem.ridge_weights, "nuc")) ** 2)
-
-
-def trace_norm_unit(losses: TaskLosses) -> float:
-    return losses.norm_equivalent(float(np.linalg.norm(losses.problem.ridge_weights, "nuc")))
-
-
-def _group_norm_unit(losses: TaskLosses, axis: tuple[int, ...]) -> float:
-    norms = group_norms(losses.problem.ridge_weights, axis)
-    return losses.norm_equivalent(float(norms.sum()))
 
 
 @dataclass(eq=False, repr=False)
@@ -140,8 +126,8 @@ class SparseLowRank(ConvexRival):
     loss: Loss = "squared"
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
-        sparse = self.strength * self.sparse_cost * _group_norm_unit(losses, EACH_WEIGHT)
-        shared = self.strength * trace_norm_unit(losses)
+        sparse = self.strength * self.sparse_cost * losses.group_norm_unit(EACH_WEIGHT)
+        shared = self.strength * losses.trace_norm_unit()
         self.penalties_ = {"sparse": sparse, "shared": shared}
         return group_norm(sparse, EACH_WEIGHT), trace_norm(shared)
 
@@ -152,14 +138,10 @@ _STEPS_A_ROUND = 10
 
 @dataclass(eq=False, repr=False)
 class AMTL(LinearRival):
-    """Σ_t (1 + μ Σ_s B_ts n̄ / n_t) L_t + λ ‖W − WB‖² + λ `ridge_share` ‖W‖².
+    """Σ_t (1 + μ Σ_s B_ts n̄ / n_t) L_t + λ ‖W − WB‖² + λ `ridge_share` ‖W‖², with B ≥ 0, B_tt = 0.
 
-    B ≥ 0 and B_tt = 0. L_t is a sum over n_t labels, so a task's price for teaching follows its
-    mean loss, and one with many labels pays no more for them.
-
-    λ is `strength` times leave-one-out ridge's penalty. μ is set so that a typical task starts
-    to teach another when the cosine of their weights passes `selectivity`. The objective is
-    not convex, so every fit starts from independent tasks, with or without `warm_start`.
+    μ is set so that a typical task starts to teach another when the cosine of their weights passes
+    `selectivity`. The objective is not convex, so every fit starts from independent tasks.
 
     Attributes
     ----------
@@ -177,9 +159,7 @@ class AMTL(LinearRival):
     max_iter: int = 200
     tol: float = 5e-3
 
-    def _solve(
-        self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
-    ) -> tuple[Floats, StopReason]:
+    def _solve(self, losses: TaskLosses, monitor: Monitor) -> tuple[Floats, StopReason]:
         coupling = self.strength * losses.problem.alpha
         ridge, identity = coupling * self.ridge_share, np.eye(self.n_tasks_)
         # A task with no loss could otherwise take any weights and teach them for free.

@@ -1,7 +1,7 @@
 """The FETR poster's rivals, which learn a covariance of tasks, or of features and tasks."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from mtlcore.fetr.objective import Objective, Precision, State, flip_flop_precis
 from mtlcore.fetr.solvers import conjugate_gradients
 from mtlcore.models.rivals.linear import ConvexRival, Grid, LinearRival, TaskLosses
 from mtlcore.models.rivals.proximal import Shrink, squared_trace_norm
-from mtlcore.models.rivals.regularised import squared_trace_norm_unit
 
 
 class MTFRLNetwork(FETRNetwork):
@@ -45,7 +44,7 @@ class MTRL(ConvexRival):
 
     def _penalise(self, losses: TaskLosses) -> tuple[Shrink, ...]:
         ridge = self.ridge * losses.problem.alpha
-        shared = self.strength * squared_trace_norm_unit(losses)
+        shared = self.strength * losses.squared_trace_norm_unit()
         self.penalties_ = {"ridge": ridge, "shared": shared}
         return (squared_trace_norm(shared, ridge),)
 
@@ -54,12 +53,7 @@ class MTRL(ConvexRival):
 class MTFRL(LinearRival):
     """FETR's objective without its bounds, with flip-flop steps for Σ1 and Σ2.
 
-    The steps' ε amounts to adding ρ ε (m tr Σ1 + d tr Σ2), and that sum never rises. η is
-    `ridge` times leave-one-out ridge's penalty, and ρ is `strength` times its error.
-
-    Attributes
-    ----------
-    feature_covariance_, task_covariance_ : Σ1⁻¹ and Σ2⁻¹.
+    The steps' ε amounts to adding ρ ε (m tr Σ1 + d tr Σ2), and that sum never rises.
     """
 
     GRID: ClassVar[Grid] = {"ridge": (1.0, 0.1), "strength": (10.0, 2.0, 0.4, 0.04)}
@@ -72,9 +66,7 @@ class MTFRL(LinearRival):
     max_iter: int = 300
     tol: float = 1e-3
 
-    def _solve(
-        self, losses: TaskLosses, monitor: Monitor, store: dict[str, Any]
-    ) -> tuple[Floats, StopReason]:
+    def _solve(self, losses: TaskLosses, monitor: Monitor) -> tuple[Floats, StopReason]:
         problem, basis = losses.problem, losses.problem.grams.basis
         eta, rho = self.ridge * problem.alpha, self.strength * problem.noise
         self.penalties_ = {"eta": eta, "rho": rho}

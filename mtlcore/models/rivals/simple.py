@@ -24,18 +24,14 @@ class Unshared(MultiTaskRegressor):
 
     def fit(self, X: ArrayLike, Y: Any, *, callback: Callback | None = None) -> Self:
         features, labels = self._validate_training(X, Y)
-        self.models_ = {
-            task: clone(self.estimator).fit(
-                features[labels.rows[cells]], labels.values[cells], callback=callback
-            )
-            for task, cells in enumerate(labels.task_slices())
-            if labels.counts[task]
-        }
-        parts: list[Part] = [
-            Linear.constant(labels.values.mean(), features.shape[1])
-        ] * self.n_tasks_
-        for task, model in self.models_.items():
-            parts[task] = model.as_part()
+        parts: list[Part] = []
+        for cells in labels.task_slices():
+            if len(rows := labels.rows[cells]):
+                model = clone(self.estimator)
+                model.fit(features[rows], labels.values[cells], callback=callback)
+                parts.append(model.as_part())
+            else:
+                parts.append(Linear.constant(labels.values.mean(), features.shape[1]))
         self._part = ByTask.one_each(parts)
         return self
 

@@ -7,14 +7,13 @@ import numpy as np
 from scipy.linalg import cholesky
 from scipy.special import expit, logit, rel_entr
 
-from mtlcore.base.arrays import Floats, inverse_from, sample_rows
+from mtlcore.base.arrays import Floats, inverse_from, nonzero_spectrum, sample_rows
 from mtlcore.base.errors import DataError
 from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Labels
 from mtlcore.base.solving import Monitor, StopReason
 from mtlcore.models.rivals.gaussian_process import (
     LEAST_NOISE,
-    Covariance,
     KernelRival,
     informative,
     learn_covariance,
@@ -38,10 +37,10 @@ class Basis:
     def build(
         cls, X: Floats, labels: Labels, centres: Floats, lengths: Floats, size: int
     ) -> "Basis":
-        values, vectors = np.linalg.eigh(gaussian_kernel(centres / lengths, centres / lengths))
-        kept = np.flatnonzero(values > 1e-10 * values[-1])[-size:]
-        projection = vectors[:, kept] / np.sqrt(values[kept])
-        features = gaussian_kernel(X / lengths, centres / lengths) @ projection
+        centres = centres / lengths
+        values, vectors = nonzero_spectrum(gaussian_kernel(centres, centres), 1e-10)
+        projection = vectors[:, -size:] / np.sqrt(values[-size:])
+        features = gaussian_kernel(X / lengths, centres) @ projection
         of_tasks = (features[labels.rows[cells]] for cells in labels.task_slices())
         return cls(lengths, projection, features, np.array([own.T @ own for own in of_tasks]))
 
@@ -145,7 +144,6 @@ class SpikeAndSlab(ReusesWork, KernelRival):
     ----------
     inclusion_ : (tasks, latents) the probability that a task uses a latent function.
     loadings_ : (tasks, latents) the expected weights, on z-scored labels.
-    noise_ : each task's noise variance, on z-scored labels.
     """
 
     GRID: ClassVar[Grid] = {"n_latent": (2, 5, 10)}
@@ -183,7 +181,9 @@ class SpikeAndSlab(ReusesWork, KernelRival):
             raise DataError(f"{reason} Use fewer of them, or lower n_basis.")
         store = self._store_for(X, labels, size)
         if "covariance" not in store:
-            store["covariance"] = _pilot_covariance(X, labels)
+            store["covariance"], _ = learn_covariance(
+                X, labels, Monitor(), rank=2, most_labels=1600, max_iter=40, tol=1e-3
+            )
         covariance, self._centres = store["covariance"], X[sample_rows(len(X), 2 * size)]
         latents = np.arange(self.n_latent)
         names = []
@@ -200,7 +200,6 @@ class SpikeAndSlab(ReusesWork, KernelRival):
 
     def _keep(self, posterior: Posterior) -> None:
         self.inclusion_, self.loadings_ = posterior.inclusion.T, posterior.loadings.T
-        self.noise_ = posterior.noise
         weights: dict[Basis, Floats] = {}
         for basis, u, mix in zip(
             posterior.bases, posterior.functions, posterior.loadings, strict=True
@@ -220,16 +219,3 @@ def _varimax(loadings: Floats) -> Floats:
         left, _, right = np.linalg.svd(slope + damping)
         rotated = loadings @ left @ right
     return rotated
-
-
-def _pilot_covariance(X: Floats, labels: Labels) -> Covariance:
-    return learn_covariance(
-        X,
-        labels,
-        rank=min(2, labels.n_tasks),
-        block_size=256,
-        most_labels=1600,
-        max_iter=40,
-        tol=1e-3,
-        monitor=Monitor(),
-    )[0]
