@@ -13,12 +13,12 @@ from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import as_text, finite_numbers, is_number, is_text, number_groups
 from mtlcore.base.errors import MOST_TASKS, DataError, count
 from mtlcore.base.labels import Labels
-from mtlcore.data.caveats import find_caveats
 from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.kinds import ColumnKind, Number
 from mtlcore.data.new_rows import read_new_rows
 from mtlcore.data.patterns import (
     different_quantities,
+    find_caveats,
     find_originals,
     find_sentinels,
     is_trend,
@@ -289,21 +289,22 @@ class Dataset:
 
     @property
     def task_kinds(self) -> list[ColumnKind]:
-        """The kind of each task's labels. A prediction with no true values is a plain number."""
-        targets = [task.column for task in self.task_set.outputs]
-        if self.task_set.are_given:
-            targets = list(self.roles.targets)
-        kinds = [self.kinds.get(name, Number(name)) for name in targets]
-        return kinds * len(self.tasks) if self.task_set.are_groups else kinds
+        """The kind of each task's labels, or one for all if they are one quantity."""
+        names = [task.column for task in self.tasks]
+        if not self.task_set.are_targets:
+            is_each = self.task_set.are_groups and not self.task_set.is_one_quantity
+            names = list(self.roles.targets) * (len(names) if is_each else 1)
+        # A prediction with no true values is a plain number.
+        return [self.kinds.get(name, Number(name)) for name in names]
 
     @cached_property
     def schema(self) -> Schema:
         """What reading and writing new rows needs, with no row of the table."""
         table, roles, origin = self.table, self.roles, self.origin
-        columns = tuple(
-            ColumnType.of(table[name], roles, self.kinds.get(name), self.group_names)
+        columns = {
+            name: ColumnType.of(table[name], roles, self.kinds.get(name), self.group_names)
             for name in roles.by_column()
-        )
+        }
         targets = {name: self.kinds[name] for name in roles.targets if name}
         return Schema(
             self.name, self.summary, roles, self.task_set, origin.options, origin.found, columns,
@@ -316,13 +317,8 @@ class Dataset:
 
     def seed_for_splits(self, seed: int) -> int:
         """Another seed if a feature was simulated with this one: the folds would be its slices."""
-        return seed ^ 2**30 if was_drawn_with(seed, self._first_numbers) else seed
-
-    @cached_property
-    def _first_numbers(self) -> Floats:
-        return (
-            self.table.iloc[:200][list(self.roles.inputs)].select_dtypes("number").to_numpy(float)
-        )
+        first = self.table.iloc[:200][list(self.roles.inputs)].select_dtypes("number")
+        return seed ^ 2**30 if was_drawn_with(seed, first.to_numpy(float)) else seed
 
     @cached_property
     def trends(self) -> frozenset[str]:

@@ -1,15 +1,15 @@
 """What a split has fitted: the way from a table to a model's inputs, and from its outputs back."""
 
-from collections.abc import Container, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import finite_numbers
 from mtlcore.base.errors import MOST_FEATURES, DataError, check_size, count, quote_names
 from mtlcore.base.labels import Labels
@@ -18,53 +18,21 @@ from mtlcore.data.kinds.interface import ColumnKind, Limits
 from mtlcore.data.new_rows import read_new_rows
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.schema import Schema
-from mtlcore.data.tasks import TaskSet
+from mtlcore.data.tasks import Task
 from mtlcore.io.table import Reading
 
 NO_FEATURES = "(no features)"
 _MOST_ENCODED_GROUPS, _MOST_GROUP_CELLS = 100, 10_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class FeatureRanges:
-    """The numeric features' training ranges, widened by one range on each side.
+@dataclass(frozen=True)
+class Range:
+    """One encoded feature's ends in the training rows. A trend is expected to leave them."""
 
-    Attributes
-    ----------
-    columns : their positions among the encoded features.
-    trends : which of them are expected to leave their range, and so are never held.
-    """
-
-    columns: Indices = field(default_factory=partial(np.zeros, 0, int))
-    names: tuple[str, ...] = ()
-    low: Floats = field(default_factory=partial(np.zeros, 0))
-    high: Floats = field(default_factory=partial(np.zeros, 0))
-    trends: Mask = field(default_factory=lambda: np.zeros(0, bool))
-
-    def hold(self, X: Floats) -> list[str]:
-        """Clip X in place. Return a note if that changed anything."""
-        is_held, names = np.zeros(len(X), dtype=bool), []
-        beyond = (X.min(axis=0, initial=np.inf)[self.columns] < self.low) | (
-            X.max(axis=0, initial=-np.inf)[self.columns] > self.high
-        )
-        for feature in np.flatnonzero(beyond & ~self.trends).tolist():
-            column = X[:, self.columns[feature]]
-            held = column.clip(self.low[feature], self.high[feature])
-            is_held |= held != column
-            column[:] = held
-            names.append(self.names[feature])
-        note = (
-            f"Rows with a feature far beyond the training rows' range, in {quote_names(names)}: "
-            f"{is_held.sum():,}. It is held to that range, widened by one range on each side."
-        )
-        return [note] if names else []
-
-    def forecasts(self, X: Floats, rows: Indices) -> Mask:
-        """Which of these rows lie beyond the training range of a date or a trend."""
-        values = X[np.ix_(rows, self.columns[self.trends])]
-        low, high = self.low[self.trends], self.high[self.trends]
-        widening = (high - low) / 3
-        return np.asarray(((values < low + widening) | (values > high - widening)).any(axis=1))
+    position: int
+    low: float
+    high: float
+    is_trend: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +46,7 @@ class FeatureEncoder:
     kinds: tuple[ColumnKind, ...]
     group: ColumnKind | None = None
     are_given: bool = False
-    ranges: FeatureRanges = field(default_factory=FeatureRanges)
+    ranges: tuple[Range, ...] = ()
 
     @classmethod
     def fit(
@@ -109,15 +77,34 @@ class FeatureEncoder:
         """A copy whose `inputs` are held near the range of these rows of X."""
         if not len(rows):
             return self
-        starts = np.cumsum([0, *(len(kind.names) for kind in self.kinds)])[:-1]
-        columns = starts[[kind.has_range for kind in self.kinds]]
         is_known = np.isin(np.arange(len(X)), rows)[:, None]
-        low = X.min(axis=0, where=is_known, initial=np.inf)[columns]
-        high = X.max(axis=0, where=is_known, initial=-np.inf)[columns]
-        names = tuple(kind.column for kind in self.kinds if kind.has_range)
-        is_trend = np.array([name in trends for name in names], dtype=bool)
-        ranges = FeatureRanges(columns, names, 2 * low - high, 2 * high - low, is_trend)
-        return replace(self, ranges=ranges)
+        low = X.min(axis=0, where=is_known, initial=np.inf).tolist()
+        high = X.max(axis=0, where=is_known, initial=-np.inf).tolist()
+        ranges = (
+            Range(own.start, low[own.start], high[own.start], kind.column in trends)
+            for kind, own in self._places()
+            if kind.has_range
+        )
+        return replace(self, ranges=tuple(ranges))
+
+    def hold(self, X: Floats) -> list[str]:
+        """Clip X in place, one range beyond each range. Return a note if that changed anything."""
+        is_held, positions = np.zeros(len(X), dtype=bool), []
+        least, most = X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf)
+        for each in self.ranges:
+            low, high = 2 * each.low - each.high, 2 * each.high - each.low
+            if not each.is_trend and (least[each.position] < low or most[each.position] > high):
+                column = X[:, each.position]
+                is_held |= (column < low) | (column > high)
+                column[:] = column.clip(low, high)
+                positions.append(each.position)
+        if not positions:
+            return []
+        names = quote_names(np.array(self.names)[positions])
+        return [
+            f"Rows with a feature far beyond the training rows' range, in {names}: "
+            f"{is_held.sum():,}. It is held to that range, widened by one range on each side."
+        ]
 
     @property
     def names(self) -> list[str]:
@@ -142,16 +129,20 @@ class FeatureEncoder:
     def _all(self) -> tuple[ColumnKind, ...]:
         return (*self.kinds, self.group) if self.group else self.kinds
 
+    def _places(self) -> Iterator[tuple[ColumnKind, slice]]:
+        """Each kind, with its columns among the encoded ones."""
+        end = int(self._is_bare)
+        for kind in self._all:
+            start, end = end, end + len(kind.names)
+            yield kind, slice(start, end)
+
     def encode(self, table: pd.DataFrame) -> Floats:
         """Encode the table's rows, with no gaps. Its columns are matched by name."""
         require_columns(table, [kind.column for kind in self._all])
         check_size(len(table), len(self.names))
         X = np.zeros((len(table), len(self.names)))
-        start = int(self._is_bare)
-        for kind in self._all:
-            end = start + len(kind.names)
-            X[:, start:end] = kind.encode(table[kind.column])
-            start = end
+        for kind, own in self._places():
+            X[:, own] = kind.encode(table[kind.column])
         return X
 
     def raw_inputs(self, table: pd.DataFrame) -> Floats:
@@ -167,7 +158,12 @@ class FeatureEncoder:
         if self.are_given:
             return X, []
         notes = [note for kind in self.kinds for note in kind.fallbacks(table[kind.column])]
-        return X, notes + self.ranges.hold(X)
+        return X, notes + self.hold(X)
+
+
+def cells_by_kind(kinds: Sequence[ColumnKind], cells: Labels) -> Iterator[tuple[ColumnKind, slice]]:
+    """Each task's kind with its own cells, or a single kind with all of them."""
+    return zip(kinds, [slice(None)] if len(kinds) == 1 else cells.task_slices(), strict=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,44 +176,42 @@ class TargetEncoder:
     codes : beside each kind, the two labels that its yes/no scores stay between, if any.
     low, high : (2, kinds), the plausible predictions for ordinary rows and for forecasts. If the
         predictions `are_given`, both rows have their own ends.
-    ranges : the features', which tell a forecast.
+    trends : the ranges of the dates and trends. A row beyond one of them is a forecast.
     """
 
     kinds: tuple[ColumnKind, ...]
     codes: tuple[tuple[float, ...], ...]
     low: Floats
     high: Floats
-    ranges: FeatureRanges
+    trends: tuple[Range, ...] = ()
     are_given: bool = False
-    is_one_quantity: bool = False
 
     @classmethod
     def fit(
         cls,
-        task_set: TaskSet,
+        tasks: Sequence[Task],
         kinds: tuple[ColumnKind, ...],
         train: Labels,
+        features: FeatureEncoder,
         X: Floats,
-        ranges: FeatureRanges,
     ) -> "TargetEncoder":
         """`train` is on the scale that models fit."""
-        if task_set.are_given:
+        if features.are_given:
             low, high = (np.tile(end(X, axis=0), (2, 1)) for end in (np.nanmin, np.nanmax))
-            return cls(kinds, ((),) * len(kinds), low, high, ranges, are_given=True)
-        tasks = task_set.tasks[: len(kinds)]
-        labels = (train.values[cells] for cells in task_set.quantities(train))
+            return cls(kinds, ((),) * len(kinds), low, high, are_given=True)
+        tasks = tasks[: len(kinds)]
         limits = [
-            kind.limits(values, task) if len(values) else Limits()
-            for kind, task, values in zip(kinds, tasks, labels, strict=True)
+            kind.limits(labels, task) if len(labels := train.values[own]) else Limits()
+            for task, (kind, own) in zip(tasks, cells_by_kind(kinds, train), strict=True)
         ]
         low, high, forecast_low, forecast_high = np.array(limits, dtype=float).T
         low, high = np.array([low, forecast_low]), np.array([high, forecast_high])
-        codes = tuple(task.codes for task in tasks)
-        return cls(kinds, codes, low, high, ranges, is_one_quantity=task_set.is_one_quantity)
+        trends = tuple(each for each in features.ranges if each.is_trend)
+        return cls(kinds, tuple(task.codes for task in tasks), low, high, trends)
 
     def _place(self, tasks: Any) -> Any:
         """The position among `kinds` of a task, or of each in an array."""
-        return 0 if self.is_one_quantity else tasks
+        return 0 if len(self.kinds) == 1 else tasks
 
     def kind(self, task: int) -> ColumnKind:
         kind: ColumnKind = self.kinds[self._place(task)]
@@ -229,16 +223,12 @@ class TargetEncoder:
             least, most = self.low[0, tasks], self.high[0, tasks]
             signed = np.where(predictions < 0, np.minimum(X[rows, tasks], least), predictions)
             return np.select([least < 0, most <= 1], [predictions, predictions.clip(0, 1)], signed)
-        is_forecast = self.ranges.forecasts(X, rows.ravel()).reshape(rows.shape)
+        is_forecast = np.zeros(rows.shape, dtype=bool)
+        for trend in self.trends:
+            values = X[rows, trend.position]
+            is_forecast |= (values < trend.low) | (values > trend.high)
         places = is_forecast.astype(np.intp), self._place(tasks)
         return np.clip(predictions, self.low[places], self.high[places])
-
-    def is_implausible(self, known: Floats, X: Floats) -> Mask:
-        """Which of these rows' targets, in their own units, no prediction would be allowed."""
-        values, tasks = self.table_as_modelled(known), np.arange(known.shape[1])
-        held = self.plausible(values, X, np.arange(len(X))[:, None], tasks)
-        least, most = np.array([kind.bounds for kind in self.kinds]).T
-        return np.asarray((np.abs(held - values) > 0) | (known < least) | (known > most))
 
     def as_modelled(self, task: int, values: Floats) -> Floats:
         """From a task's own units to the scale that models fit."""
@@ -254,7 +244,7 @@ class TargetEncoder:
 
     def table_in_own_units(self, values: Floats, row_tasks: Indices | None) -> Floats:
         """In place. With `row_tasks` there is one column, and an unseen task may have no scale."""
-        if row_tasks is None or self.is_one_quantity:
+        if row_tasks is None or len(self.kinds) == 1:
             for task, column in enumerate(values.T):
                 column[:] = self.in_own_units(task, column)
         else:
@@ -264,13 +254,12 @@ class TargetEncoder:
         return values
 
     def cells_as_modelled(self, cells: Labels, values: Floats) -> Floats:
-        return np.concatenate([self.as_modelled(n, values[own]) for n, own in self._parts(cells)])
+        parts = cells_by_kind(self.kinds, cells)
+        return np.concatenate([kind.as_modelled(values[own]) for kind, own in parts])
 
     def cells_in_own_units(self, cells: Labels, values: Floats) -> Floats:
-        return np.concatenate([self.in_own_units(n, values[own]) for n, own in self._parts(cells)])
-
-    def _parts(self, cells: Labels) -> "enumerate[slice]":
-        return enumerate([slice(None)] if self.is_one_quantity else cells.task_slices())
+        parts = enumerate(cells_by_kind(self.kinds, cells))
+        return np.concatenate([self.in_own_units(task, values[own]) for task, (_, own) in parts])
 
     def interval(self, task: int, values: Floats, margins: Floats) -> tuple[Floats, Floats]:
         """The ends around predictions in own units, from margins on the scale that models fit."""
@@ -322,9 +311,14 @@ class Encoding:
 
     def without_implausible(self, known: Floats, X: Floats, notes: list[str]) -> Floats:
         """Known targets without values such as −999, which would ruin the rest of their row."""
-        is_far = self.targets.is_implausible(known, X)
+        values, tasks = self.targets.table_as_modelled(known), np.arange(known.shape[1])
+        held = self.targets.plausible(values, X, np.arange(len(X))[:, None], tasks)
+        least, most = np.array([kind.bounds for kind in self.targets.kinds]).T
+        is_far = (np.abs(held - values) > 0) | (known < least) | (known > most)
         if is_far.any():
-            names = quote_names(np.array(self.schema.task_set.names)[is_far.any(axis=0)])
+            names = quote_names(
+                t.name for t in compress(self.schema.task_set.tasks, is_far.any(axis=0))
+            )
             notes.append(
                 f"In {count(is_far.any(axis=1).sum(), 'row')}, a value of {names} is far outside "
                 f"the training labels' range, such as {known[is_far][0]:z.10g}. It is kept, but "

@@ -1,7 +1,6 @@
 """Loading a data set by name, from a file or from a DataFrame."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from os import PathLike
@@ -10,13 +9,19 @@ from typing import Any, TypeAlias, cast
 
 import pandas as pd
 
-from mtlcore.base.columns import MOST_LEVELS, choices_of, is_date, is_text
 from mtlcore.base.paths import APP_ROOT
 from mtlcore.data.building import build_dataset
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.roles import Roles, require_columns
-from mtlcore.data.samples import PUBLIC, SAMPLES, read_public
-from mtlcore.data.suggestions import Names, RoleChoices, choose_roles, skewed_columns, suggest_roles
+from mtlcore.data.samples import PUBLIC, SAMPLES, Progress, read_public
+from mtlcore.data.suggestions import (
+    Names,
+    RoleChoices,
+    answers_by_column,
+    choose_roles,
+    skewed_columns,
+    suggest_roles,
+)
 from mtlcore.data.typing_by_role import typed_by_role
 from mtlcore.io.reading import read_file, read_frame
 from mtlcore.io.table import Reading, ReadOptions
@@ -44,13 +49,7 @@ class OpenTable:
     @cached_property
     def answers(self) -> dict[str, list[str]]:
         """The answers of each column that has few words, or two numbers."""
-        return {
-            name: choices_of(column)
-            for name, column in self.reading.table.items()
-            if not is_date(column)
-            and (most := MOST_LEVELS if is_text(column) else 2) >= column.iloc[:1000].nunique()
-            and most >= column.nunique()
-        }
+        return answers_by_column(self.reading.table)
 
     def with_roles(self, roles: Roles) -> Dataset:
         require_columns(self.reading.table, roles.by_column())
@@ -70,9 +69,7 @@ class OpenTable:
 
 
 def open_table(
-    source: DataSource,
-    options: ReadOptions | None = None,
-    progress: Callable[[str, float], None] | None = None,
+    source: DataSource, options: ReadOptions | None = None, progress: Progress | None = None
 ) -> OpenTable:
     options = options or ReadOptions()
     if isinstance(source, pd.DataFrame):

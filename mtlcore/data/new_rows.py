@@ -48,10 +48,8 @@ def read_new_rows(
         if getattr(given, key) is None
     }
     if (alike := replace(plain, **layout)) != plain:
-        try:
+        with suppress(DataError):  # The file plainly differs.
             return _read(schema, source, name, alike)
-        except DataError:
-            pass  # The file plainly differs.
     return _read(schema, source, name, plain)
 
 
@@ -69,7 +67,7 @@ def _read(
         date_order=trained.date_order or found.date_order,
     )
     _label_codes(untyped.columns, schema)
-    training = {column.name: column.stand_in() for column in schema.columns}
+    training = {name: column.stand_in() for name, column in schema.columns.items()}
     reading = infer_types(untyped, options, training, found)
     if lacking := [each for each in roles.inputs if each not in reading.table]:
         raise DataError(
@@ -96,7 +94,7 @@ def _in_training_encoding(
 def _label_codes(columns: list[Column], schema: Schema) -> None:
     """Codes of SPSS, Stata or SAS get their labels if, and only if, they did in training."""
     by_name = {name.casefold(): dict(pairs) for name, pairs in schema.found.labels}
-    numeric = {each.name.casefold() for each in schema.columns if each.type == "number"}
+    numeric = {name.casefold() for name, each in schema.columns.items() if each.type == "number"}
     for column in columns:
         name = column.name.strip().casefold()
         if column.values is None:
@@ -120,9 +118,8 @@ def _respelled(reading: Reading, schema: Schema) -> Reading:
     Where the schema has only digests, the rows keep their own spelling, and match all the same.
     """
     table, notes = reading.table.copy(deep=False), list(reading.notes)
-    vocabularies = {each.name: each.vocabulary for each in schema.columns}
     for name in table:
-        if not (vocabulary := vocabularies.get(name)):
+        if name not in schema.columns or not (vocabulary := schema.columns[name].vocabulary).words:
             continue
         given = as_text(table[name])
         if places := vocabulary.respellings(given.dropna().unique()):

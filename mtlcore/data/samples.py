@@ -98,16 +98,6 @@ class _Bar:
         self.progress(self.label, 1.0)
 
 
-def download(url: str, sha256: str, path: Path, progress: Progress | None) -> None:
-    """Only a whole, checked file reaches `path`. Raises OSError, or ValueError at a wrong sum."""
-    import pooch
-
-    pooch.get_logger().setLevel("WARNING")
-    bar = True if progress is None else _Bar(f"Downloading {path.name}", progress)
-    downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=20)
-    pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
-
-
 _GITHUB = "https://raw.githubusercontent.com"
 
 
@@ -259,9 +249,15 @@ def _find(entry: PublicData) -> Path | None:
 
 
 def _fetch(entry: PublicData, progress: Progress | None) -> Path:
+    """Only a whole, checked file reaches the cache."""
+    import pooch
+
     path = _cache() / entry.file
+    pooch.get_logger().setLevel("WARNING")
+    bar = True if progress is None else _Bar(f"Downloading {path.name}", progress)
+    downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=20)
     try:
-        download(entry.url, entry.sha256, path, progress)
+        pooch.retrieve(entry.url, entry.sha256, path.name, path.parent, downloader=downloader)
     except (OSError, ValueError) as error:
         cause = "failed" if isinstance(error, OSError) else "does not match its checksum"
         raise DataError(

@@ -8,12 +8,19 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.columns import as_text, finite_numbers, is_date, is_number, is_text, uncovered
+from mtlcore.base.columns import (
+    Vocabulary,
+    as_text,
+    finite_numbers,
+    is_date,
+    is_number,
+    is_text,
+    uncovered,
+)
 from mtlcore.base.errors import count, quote_names
 from mtlcore.data.kinds.interface import ColumnKind
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.tasks import Task, TaskSet
-from mtlcore.data.vocabulary import Vocabulary
 from mtlcore.io.cells import MISSING_IN_TEXT
 from mtlcore.io.styles import NumberStyle
 from mtlcore.io.table import Found, ReadOptions
@@ -31,7 +38,6 @@ class ColumnType:
     vocabulary : the groups or categories, if it has them.
     """
 
-    name: str
     type: Literal["number", "date", "text"]
     landmarks: tuple[float, ...] = ()
     answers: tuple[str, ...] = ()
@@ -43,6 +49,7 @@ class ColumnType:
     ) -> "ColumnType":
         """`groups` come first in the task column's vocabulary."""
         name, words = column.name, list[str]()
+        column = column.drop_duplicates() if is_text(column) else column
         is_named = name == roles.task_column or name in roles.categorical
         is_named |= name in roles.features and is_text(column) and bool(kind and kind.has_spellings)
         if is_named:
@@ -50,13 +57,13 @@ class ColumnType:
             words = [*groups, *words] if name == roles.task_column else words
         vocabulary = Vocabulary(tuple(dict.fromkeys(words)))
         if is_date(column):
-            return cls(name, "date", vocabulary=vocabulary)
+            return cls("date", vocabulary=vocabulary)
         if is_number(column):
             landmarks = _landmarks(finite_numbers(column)) if kind and not is_named else ()
-            return cls(name, "number", landmarks, vocabulary=vocabulary)
+            return cls("number", landmarks, vocabulary=vocabulary)
         answers = column[column.str.lower().isin(MISSING_IN_TEXT)].unique().tolist()
         answers += kind.words if kind and name in roles.targets else ()
-        return cls(name, "text", (), tuple(answers), vocabulary)
+        return cls("text", (), tuple(answers), vocabulary)
 
     def stand_in(self) -> pd.Series:
         """A few values from which the reader learns what it would from the whole column."""
@@ -93,26 +100,17 @@ class Schema:
     task_set: TaskSet
     options: ReadOptions
     found: Found
-    columns: tuple[ColumnType, ...]
+    columns: dict[str, ColumnType]
     kinds: dict[str, ColumnKind]
     styles: dict[str, NumberStyle]
     n_groups: int
 
-    @property
-    def _groups(self) -> Vocabulary:
-        own = (each.vocabulary for each in self.columns if each.name == self.roles.task_column)
-        return next(own, Vocabulary())
-
-    @property
-    def group_names(self) -> list[str]:
-        return list(self._groups.words[: self.n_groups])
-
     def find_groups(self, table: pd.DataFrame) -> Indices | None:
-        """Each row's position among `group_names`, or −1; None if there is no task column."""
+        """Each row's position among the groups, or −1; None if there is no task column."""
         if (name := self.roles.task_column) is None:
             return None
         require_columns(table, [name])
-        places = self._groups.find(table[name])
+        places = self.columns[name].vocabulary.find(table[name])
         return np.where(places < self.n_groups, places, -1)
 
     def known_targets(self, table: pd.DataFrame, notes: list[str]) -> Floats | None:
@@ -145,21 +143,18 @@ class Schema:
 
     def anonymous(self) -> "Schema":
         """The copy for a model file, in which only the targets' words can be read."""
-        columns = tuple(
-            replace(each, vocabulary=each.vocabulary.anonymous(self.codes_of(each.name)))
-            if each.vocabulary and each.name not in self.kinds
-            else each
-            for each in self.columns
-        )
+        columns = {
+            name: replace(column, vocabulary=column.vocabulary.anonymous(self.codes_of(name)))
+            for name, column in self.columns.items()
+        }
+        columns |= {name: self.columns[name] for name in self.kinds}
         order = tuple(pair for pair in self.roles.order if pair[0] in self.kinds)
         labels = tuple(pair for pair in self.found.labels if pair[0] in self.kinds)
         roles, found = replace(self.roles, order=order), replace(self.found, labels=labels)
-        hidden = replace(self, roles=roles, found=found, columns=columns)
-        if not self.task_set.are_groups:
-            return hidden
-        named = zip(self.task_set.tasks, hidden.group_names, strict=True)
-        tasks = tuple(replace(task, name=digest) for task, digest in named)
-        return replace(hidden, task_set=replace(self.task_set, tasks=tasks))
+        task_set = self.task_set
+        if task_set.are_groups:
+            task_set = replace(task_set, tasks=task_set.outputs * len(task_set.tasks))
+        return replace(self, roles=roles, found=found, columns=columns, task_set=task_set)
 
 
 def _as_yes_or_no(values: Floats, column: pd.Series, task: Task) -> Floats:

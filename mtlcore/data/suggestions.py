@@ -204,6 +204,16 @@ def skewed_columns(table: pd.DataFrame) -> list[str]:
     ]
 
 
+def answers_by_column(table: pd.DataFrame) -> dict[str, list[str]]:
+    return {
+        name: choices_of(column)
+        for name, column in table.items()
+        if not is_date(column)
+        and (most := MOST_LEVELS if is_text(column) else 2) >= column.iloc[:1000].nunique()
+        and most >= column.nunique()
+    }
+
+
 def _is_free_text(column: pd.Series) -> bool:
     if not is_text(column):
         return False

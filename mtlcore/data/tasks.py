@@ -96,10 +96,6 @@ class TaskSet:
         return not (self.are_groups or self.are_given)
 
     @property
-    def names(self) -> list[str]:
-        return [task.name for task in self.tasks]
-
-    @property
     def outputs(self) -> tuple[Task, ...]:
         """The columns of a table of predictions. Groups share one, which is named as the target."""
         if self.groups_of is None:
@@ -121,10 +117,6 @@ class TaskSet:
         known = np.full((labels.shape[0], len(self.outputs)), np.nan)
         known[labels.rows, self.output_of(labels.tasks)] = labels.values
         return known
-
-    def quantities(self, labels: Labels) -> list[slice]:
-        """Each task's cells; or all at once, as the first task's, where they are one quantity."""
-        return [slice(None)] if self.is_one_quantity else labels.task_slices()
 
     def cells(
         self, row_tasks: Indices | None, *, with_unseen: bool = False

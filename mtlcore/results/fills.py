@@ -71,9 +71,8 @@ def _spellings(
     schema: Schema, reading: Reading, name: str, known: tuple[str, ...]
 ) -> dict[str, str]:
     """How the column writes each of the `known` words."""
-    table, found = reading.table, schema.found
-    words = words_of(table[name]) if name in table else []
-    codes = {word: code for code, word in dict(found.labels).get(name, ())}
+    words = words_of(reading.table[name]) if name in reading.table else []
+    codes = {word: code for code, word in schema.codes_of(name).items()}
     # The reader puts a mix of Yes and yes in lower case, and labels in the place of codes.
     if reading.written and words and (codes or {"yes", "no", "true", "false"} & set(words)):
         words = words_of(reading.written.cells([name])[name].to_pandas())
@@ -84,6 +83,8 @@ def _spellings(
 
 def _styles(schema: Schema, reading: Reading, names: list[str]) -> dict[str, NumberStyle]:
     """A column's own style or, where new rows show none, its style in training."""
+    if reading.found is schema.found:
+        return schema.styles  # This is the training file, which need not be gone through again.
     mark = reading.found.decimal or (
         "." if not reading.written or reading.written.separator in (",", None) else None
     )

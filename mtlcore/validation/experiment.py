@@ -13,7 +13,7 @@ from mtlcore.base.labels import Labels, LossName
 from mtlcore.base.metrics import Metric
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.encoding import Encoding, FeatureEncoder, TargetEncoder
+from mtlcore.data.encoding import FeatureEncoder, TargetEncoder, cells_by_kind
 from mtlcore.data.kinds import ColumnKind
 from mtlcore.validation.splitters import (
     Fold,
@@ -88,10 +88,7 @@ class Experiment:
     def refitted(self) -> "Experiment":
         """The validation labels train too. What they chose stays chosen."""
         train = self.train.joined(self.validation)
-        none = train.select(np.zeros(len(train), dtype=bool))
-        return replace(
-            self, key=(self.key, "refit"), train=train, validation=none, before_refit=self
-        )
+        return replace(self._trained_on(train, "refit"), before_refit=self)
 
     def with_hidden(self) -> "Experiment":
         """Every label but those of test rows trains, hidden ones too."""
@@ -100,9 +97,12 @@ class Experiment:
         labels = self.dataset.labels
         rows = np.union1d(self.training_rows, self.validation.labelled_rows)
         labels = labels.select(np.isin(labels.rows, np.setdiff1d(rows, self.test.labelled_rows)))
-        train = _as_modelled(self.dataset, self.kinds, labels).under(self.train.splitter)
+        train = _as_modelled(self.kinds, labels).under(self.train.splitter)
+        return self._trained_on(train, "hidden")
+
+    def _trained_on(self, train: Labels, name: str) -> "Experiment":
         none = train.select(np.zeros(len(train), dtype=bool))
-        return replace(self, key=(self.key, "hidden"), train=train, validation=none)
+        return replace(self, key=(self.key, name), train=train, validation=none)
 
     def sample(self) -> Floats:
         """Some of the rows that are not held out, as FSIC's sample."""
@@ -126,13 +126,7 @@ class Experiment:
     @cached_property
     def targets(self) -> TargetEncoder:
         """The way between the targets' own units and the scale that models fit."""
-        task_set, ranges = self.dataset.task_set, self.encoder.ranges
-        return TargetEncoder.fit(task_set, self.kinds, self.train, self.X, ranges)
-
-    @property
-    def encoding(self) -> Encoding:
-        """All that a model needs to take new rows and to answer in their units."""
-        return Encoding(self.dataset.schema, self.encoder, self.targets)
+        return TargetEncoder.fit(self.dataset.tasks, self.kinds, self.train, self.encoder, self.X)
 
 
 @stage
@@ -148,10 +142,8 @@ def prepare(
     work.progress("Preparing the table", 0)
     key = whole.key, settings, tasks
     settings = replace(settings, seed=whole.seed_for_splits(settings.seed))
-    dataset, split = (
-        narrowed(work, whole, tasks) if tasks else whole,
-        split_dataset(whole, settings),
-    )
+    dataset = narrowed(work, whole, tasks) if tasks else whole
+    split = split_dataset(whole, settings)
     encoder = FeatureEncoder.fit(dataset.table, dataset.roles, dataset.kinds, split.training_rows)
     X = encoder.raw_inputs(dataset.table)
     encoder = encoder.with_ranges(X, whole.labels.select(split.train).labelled_rows, dataset.trends)
@@ -159,11 +151,11 @@ def prepare(
     kept = np.isin(whole.labels.tasks, tasks) if tasks else slice(None)
     labels = dataset.labels.under(splitter_of(dataset, settings.seed))
     kinds = _fit_scales(dataset, labels.select(split.train[kept]))
-    labels = _as_modelled(dataset, kinds, labels)
+    labels = _as_modelled(kinds, labels)
     train, validation, test = (
         labels.select(cells[kept]) for cells in (split.train, split.validation, split.test)
     )
-    notes = tuple(encoder.ranges.hold(X))
+    notes = tuple(encoder.hold(X))
     return Experiment(
         key, dataset, settings.seed, encoder, X, train, validation, test,
         split.training_rows, kinds, notes,
@@ -178,14 +170,14 @@ def metrics_of(dataset: Dataset) -> tuple[Metric, ...]:
 
 
 def _fit_scales(dataset: Dataset, train: Labels) -> tuple[ColumnKind, ...]:
-    quantities = zip(dataset.task_kinds, dataset.task_set.quantities(train), strict=False)
-    return tuple(kind.fit_scale(train.values[cells]) for kind, cells in quantities)
+    parts = cells_by_kind(dataset.task_kinds, train)
+    return tuple(kind.fit_scale(train.values[own]) for kind, own in parts)
 
 
-def _as_modelled(dataset: Dataset, kinds: tuple[ColumnKind, ...], labels: Labels) -> Labels:
-    own = [labels.values[cells] for cells in dataset.task_set.quantities(labels)]
-    modelled = [kind.as_modelled(values) for kind, values in zip(kinds, own, strict=True)]
+def _as_modelled(kinds: tuple[ColumnKind, ...], labels: Labels) -> Labels:
+    given = [labels.values[own] for _, own in cells_by_kind(kinds, labels)]
+    modelled = [kind.as_modelled(values) for kind, values in zip(kinds, given, strict=True)]
     # There may be tens of millions of labels, which most kinds leave as they are.
-    if all(map(operator.is_, modelled, own)):
+    if all(map(operator.is_, modelled, given)):
         return labels
     return labels.with_values(np.concatenate(modelled))

@@ -8,12 +8,14 @@ import pandas as pd
 import pyreadstat
 import pytest
 
-from mtlcore import DataError, load_dataset
+from mtlcore import DataError, load_dataset, run_study
+from mtlcore.base.columns import Vocabulary
 from mtlcore.base.solving import no_progress
 from mtlcore.base.stages import StageCache, Work
 from mtlcore.data.encoding import Encoding
 from mtlcore.data.kinds import ColumnKind, restore_kind
-from mtlcore.data.vocabulary import Vocabulary
+from mtlcore.io.styles import number_styles
+from mtlcore.results import fills
 from mtlcore.validation.experiment import prepare
 from mtlcore.validation.splitters import SplitSettings
 
@@ -35,8 +37,9 @@ def from_bytes(content):
 
 
 def encoding_of(source, **roles):
-    work = Work(StageCache(64), no_progress)
-    return prepare(work, load_dataset(source, **roles), SplitSettings("all", "own", 0, 0)).encoding
+    work, dataset = Work(StageCache(64), no_progress), load_dataset(source, **roles)
+    experiment = prepare(work, dataset, SplitSettings("all", "own", 0, 0))
+    return Encoding(dataset.schema, experiment.encoder, experiment.targets)
 
 
 def visits():
@@ -105,6 +108,9 @@ def test_codes_match_their_hidden_value_labels(tmp_path):
         (["01", "2"], ["1", "02", "2.0"], [0, 1, 1]),
         (["01", "1"], ["1", "001"], [1, -1]),
         (["Co", "Fe"], ["CO", "fe", "Co."], [-1, 1, 0]),
+        (["Co"], ["co", "CO"], [-1, -1]),
+        (["co"], ["Co", "CO"], [-1, -1]),
+        (["No"], ["NO", "CO2"], [-1, -1]),
         (["AA", "Aa"], ["aa", "Aa."], [-1, 1]),
         (["AA"], ["aa", "Aa"], [-1, -1]),
         (["No", "Yes"], ["NO", "yes"], [0, 1]),
@@ -115,6 +121,17 @@ def test_other_spellings_match_with_or_without_the_words(known, new, places):
     vocabulary = Vocabulary(tuple(known))
     for each in (vocabulary, vocabulary.anonymous({})):
         assert each.find(pd.Series(new, dtype="str")).tolist() == places
+
+
+def test_only_new_rows_have_their_number_styles_read_for_filling(tmp_path, monkeypatch):
+    rows = [f"{x},{'' if x == 3 else f'{2 * x:.3f}'}" for x in range(12)]
+    (path := tmp_path / "table.csv").write_text("\n".join(["x,y", *rows]))
+    run, read = run_study({"method": "ridge"}, load_dataset(path, targets="y")), []
+    monkeypatch.setattr(fills, "number_styles", lambda *a: read.append(a) or number_styles(*a))
+    own = fills.complete(run.predictor, run.predictions(None)).csv()
+    assert not read
+    assert own == fills.complete(run.predictor, run.predictions(path)).csv()
+    assert len(read) == 1
 
 
 def test_a_kind_from_a_later_release_asks_for_an_upgrade():

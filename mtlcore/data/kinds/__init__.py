@@ -12,7 +12,7 @@ from mtlcore.data.kinds.interface import ColumnKind, Quantity
 from mtlcore.data.kinds.numbers import Date, Log, Number, Rank, YesNoCode
 from mtlcore.data.roles import Roles
 
-__all__ = ["KINDS", "ColumnKind", "Log", "Number", "Quantity", "kind_of", "restore_kind"]
+__all__ = ["KINDS", "ColumnKind", "Number", "Quantity", "kind_of", "restore_kind"]
 
 # A column has the first kind that recognises it. `Category` takes any text, and `Number` the rest.
 KINDS: tuple[type[ColumnKind], ...] = (

@@ -11,6 +11,7 @@ from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import (
     BLANK,
     MOST_LEVELS,
+    Vocabulary,
     as_text,
     is_date,
     is_text,
@@ -24,7 +25,6 @@ from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.data.kinds.interface import Quantity
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
-from mtlcore.data.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
