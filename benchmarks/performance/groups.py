@@ -14,8 +14,8 @@ from benchmarks.performance.timing import duration, in_fresh_process, seconds
 from benchmarks.results.groups import full_rank_design
 from mtlcore import export_results, load_dataset, run_study
 from mtlcore.base.labels import Scaling
-from mtlcore.models.mixed import MixedModel
-from mtlcore.models.random_effects import Posterior, Sums
+from mtlcore.models.mixed.estimators import MixedModel
+from mtlcore.models.mixed.random_effects import Posterior, Sums
 
 N_ROWS = 1_000_000
 

@@ -184,6 +184,13 @@ class Labels:
         sums = np.bincount(self.tasks, weights=cell_values, minlength=self.n_tasks)
         return sums / np.where(self.counts > 0, self.counts, np.nan)
 
+    def task_variances(self) -> Floats:
+        return self.task_means((self.values - self.task_means(self.values)[self.tasks]) ** 2)
+
+    def varying_tasks(self) -> Mask:
+        """The tasks whose labels differ."""
+        return varies(self.task_means(self.values), np.sqrt(self.task_variances()))
+
     def select(self, cells: Mask) -> "Labels":
         if cells.all():
             return self

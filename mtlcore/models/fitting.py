@@ -12,7 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.estimator import Explanation
-from mtlcore.base.labels import Labels
 from mtlcore.base.settings import controls_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import significant
@@ -166,12 +165,8 @@ class Fit:
         """This split's gains over another method, by default this one without its sharing."""
         other = self.beside(over or METHODS[self.method].unshared or self.method)
         cells = self.experiment.held_out(part, MOST_READ_ROWS)
-        scoring = Scoring.of(self.experiment.dataset, cells.counts[None], variances_of(cells))
+        scoring = Scoring.of(self.experiment.dataset, cells.counts[None], cells.task_variances())
         return scoring.gains(other.scores(part)[None], self.scores(part)[None])
-
-
-def variances_of(labels: Labels) -> Floats:
-    return labels.task_means((labels.values - labels.task_means(labels.values)[labels.tasks]) ** 2)
 
 
 def fit(name: str, settings: Settings, experiment: Experiment, work: Work) -> Fit:

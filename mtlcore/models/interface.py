@@ -16,7 +16,6 @@ from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.tasks import TaskSet
-from mtlcore.models.rivals.linear import varying_tasks
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
 from mtlcore.validation.splitters import best_point, joint_merit
@@ -152,7 +151,7 @@ class Method:
     def _unmet_need(self, dataset: Dataset) -> Obstacle | None:
         if self.needs == "yes/no targets":
             # A target that has shown only one of its answers has nothing to learn.
-            varying = compress(dataset.tasks, varying_tasks(dataset.labels))
+            varying = compress(dataset.tasks, dataset.labels.varying_tasks())
             if others := [task.name for task in varying if not task.binary]:
                 named = dataset.roles.targets if dataset.task_set.are_groups else others
                 return Obstacle(

@@ -22,7 +22,6 @@ from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
 from mtlcore.models.mixed.estimators import GroupRidges
 from mtlcore.models.mixed.method import GroupMethod
 from mtlcore.models.refinement import FSICMultiTask
-from mtlcore.models.rivals.linear import varying_tasks
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
 
@@ -162,7 +161,7 @@ class FSICMethod(LearnersMethod):
         obstacle = super().obstacle(dataset, labels)
         if obstacle or labels is None or self.estimator().locations != "grid":
             return obstacle
-        is_too_large = varying_tasks(labels).sum() * _FEWEST_GRID_NODES > MOST_GRID_COLUMNS
+        is_too_large = labels.varying_tasks().sum() * _FEWEST_GRID_NODES > MOST_GRID_COLUMNS
         return _grid_too_large(labels.n_tasks) if is_too_large else None
 
     def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:

@@ -13,7 +13,7 @@ from mtlcore.base.errors import quote_names
 from mtlcore.base.stages import stage
 from mtlcore.base.wording import Finding, Tone
 from mtlcore.data.suggestions import skewed_columns
-from mtlcore.models.fitting import Fit, variances_of
+from mtlcore.models.fitting import Fit
 from mtlcore.models.joint.method import gap_patterns
 from mtlcore.models.methods import METHODS
 from mtlcore.study.trials import HeldOutLabels
@@ -115,7 +115,7 @@ class Assessment:
         labels = self.held_out.labels(self.fit.experiment.dataset)
         mse, variances = (
             labels.task_means((labels.values - self.held_out.as_gap) ** 2),
-            variances_of(labels),
+            labels.task_variances(),
         )
         mse[~self.has_gaps | (np.array(self.fit.experiment.metrics) != "mse")] = np.nan
         return np.sqrt(mse), 1 - mse / np.where(variances > 0, variances, np.nan)

@@ -18,7 +18,7 @@ from mtlcore.fetr.problem import Problem, RidgeStart
 from mtlcore.fsic.criterion import MEASURE_NAMES, GridTooLargeError, Measure, dependence
 from mtlcore.models.fetr import problem
 from mtlcore.models.fitting import MOST_READ_ROWS, Fit
-from mtlcore.models.joint.planning import FEWEST_ROWS
+from mtlcore.models.joint.correlations import FEWEST_ROWS
 from mtlcore.structure.graph import (
     Spectrum,
     align_clusters,

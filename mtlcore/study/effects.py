@@ -9,7 +9,8 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import quote_names
 from mtlcore.base.wording import Finding, percent
 from mtlcore.models.fitting import Fit
-from mtlcore.models.mixed import MixedFit, MixedModel
+from mtlcore.models.mixed.estimators import MixedModel
+from mtlcore.models.mixed.selection import MixedFit
 
 INTERCEPT = "intercept"
 _FEW_GROUPS = 5

@@ -13,18 +13,12 @@ from mtlcore.base.solving import part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, fixed, percent
 from mtlcore.data.dataset import Dataset
-from mtlcore.models.fitting import variances_of
+from mtlcore.models.joint.blanks import rank_blanks
+from mtlcore.models.joint.correlations import FEWEST_ROWS, Relation, correlate, decompose
 from mtlcore.models.joint.model import MOST_TASKS_TOGETHER, JointModel, Recipe
-from mtlcore.models.joint.planning import (
-    FEWEST_ROWS,
-    Leftovers,
-    Relation,
-    correlate,
-    decompose,
-    rank_blanks,
-)
+from mtlcore.models.joint.planning import Leftovers
 from mtlcore.models.joint.rows import TrainingTable
-from mtlcore.models.mixed import group_levels
+from mtlcore.models.mixed.selection import group_levels
 from mtlcore.study.fits import Fits
 from mtlcore.study.predictions import identifiers_of
 from mtlcore.validation.experiment import Experiment
@@ -186,7 +180,7 @@ def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftov
     most = _MOST_PAIR_CELLS // min(labels.n_tasks, MOST_TASKS_TOGETHER) ** 2
     rows = fair_rows(labels, most, np.random.default_rng(0))
     labels = labels.on_rows(rows)
-    variances = variances_of(labels)
+    variances = labels.task_variances()
     residuals = (labels.to_dense() - F[rows]) / np.sqrt(
         np.where(variances > 1e-10, variances, np.nan)
     )

@@ -6,8 +6,8 @@ import pandas as pd
 
 from mtlcore.base.errors import DataError, check_share, quote_names
 from mtlcore.base.wording import Finding
-from mtlcore.models.group_methods import MixedMethod
 from mtlcore.models.methods import METHODS
+from mtlcore.models.mixed.method import MixedMethod
 from mtlcore.study import relations
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects

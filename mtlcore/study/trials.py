@@ -18,7 +18,7 @@ from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
-from mtlcore.models.fitting import Fit, Procedure, variances_of
+from mtlcore.models.fitting import Fit, Procedure
 from mtlcore.models.methods import METHODS
 from mtlcore.study.protocol import Protocol
 from mtlcore.validation.experiment import Experiment, Part, prepare
@@ -324,8 +324,11 @@ def _repeat(
         "validation": experiment.validation.counts,
         "test": np.array([part.counts for part in parts]),
     }
-    moments = [[part.task_means(part.values) for part in parts], list(map(variances_of, parts))]
-    return Repeat(trials, counts, variances_of(cells), np.array(moments), experiment.notes)
+    moments = [
+        [part.task_means(part.values) for part in parts],
+        [part.task_variances() for part in parts],
+    ]
+    return Repeat(trials, counts, cells.task_variances(), np.array(moments), experiment.notes)
 
 
 def _blocks(experiment: Experiment, cells: Labels) -> list[Mask]:

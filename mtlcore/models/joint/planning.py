@@ -9,12 +9,8 @@ import numpy as np
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.labels import Splits
 from mtlcore.base.solving import Progress
-from mtlcore.models.joint.blanks import rank_blanks
 from mtlcore.models.joint.conditioning import padded_precisions, residual_covariance
-from mtlcore.models.joint.correlations import FEWEST_ROWS, Relation, correlate, decompose
-
-__all__ = ["FEWEST_ROWS", "Leftovers", "Relation", "correlate", "decompose", "rank_blanks"]
-
+from mtlcore.models.joint.correlations import FEWEST_ROWS
 
 MOST_SEARCHED = 12
 # A row counts as having the tasks that matter if it loses no more R² than this by its gaps.

@@ -15,12 +15,12 @@ from mtlcore.base.kernels import evidence, gaussian_kernel, slopes_in_lengths
 from mtlcore.base.labels import Labels, Scaling, normalise
 from mtlcore.base.parts import KernelExpansion, Part, Standardised, Sum
 from mtlcore.base.solving import SCIPY_STOP_REASONS, Monitor, StopReason
-from mtlcore.models.rivals.linear import Grid, Rival, varying_tasks
+from mtlcore.models.rivals.linear import Grid, Rival
 
 
 def informative(labels: Labels) -> Labels:
     """A constant task would be read as a noiseless view of every function that it shares."""
-    varying = varying_tasks(labels)
+    varying = labels.varying_tasks()
     return labels.select(varying[labels.tasks]) if varying.any() else labels
 
 
@@ -29,7 +29,7 @@ class KernelRival(Rival):
 
     def _standardise(self, X: Floats, labels: Labels) -> tuple[Floats, Labels]:
         """Z-score the labelled rows and their labels."""
-        self._targets, self._varying = Scaling.of_tasks(labels), varying_tasks(labels)
+        self._targets, self._varying = Scaling.of_tasks(labels), labels.varying_tasks()
         labels = informative(labels)
         X, labels = X[labels.labelled_rows], labels.on_rows(labels.labelled_rows)
         self._features = Scaling.of_columns(X)

@@ -7,17 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtlcore.base.arrays import Floats, Mask
+from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import check_count, check_number
 from mtlcore.base.estimator import LinearMultiTaskRegressor, MultiTaskRegressor
-from mtlcore.base.labels import (
-    Labels,
-    LossName,
-    calibration,
-    loss_of_each_task,
-    ranked_pairs,
-    varies,
-)
+from mtlcore.base.labels import Labels, LossName, calibration, loss_of_each_task, ranked_pairs
 from mtlcore.base.solving import Callback, Monitor, ReportsSolver, StopReason
 from mtlcore.fetr.problem import Problem
 from mtlcore.models.rivals.proximal import Shrink, Smooth, group_norms, on_parts, proximal_descent
@@ -119,18 +112,12 @@ class RankLoss:
         return np.concatenate([self._X[cells] @ w for cells, w in by_task])
 
 
-def varying_tasks(labels: Labels) -> Mask:
-    """The tasks whose labels differ. The others have no unit in which to borrow a slope."""
-    means = labels.task_means(labels.values)
-    return varies(means, np.sqrt(labels.task_means((labels.values - means[labels.tasks]) ** 2)))
-
-
 class TaskLosses:
     """Squared or rank losses of W (features × tasks), on z-scored features and labels."""
 
     def __init__(self, X: Floats, labels: Labels, losses: tuple[LossName, ...]) -> None:
         self.problem = problem = Problem.prepare(X, labels)
-        self.varying, self.counts = varying_tasks(labels), labels.counts
+        self.varying, self.counts = labels.varying_tasks(), labels.counts
         self.X, self.labels = X, labels
         self._is_ranked = (np.array(losses) == "rank") & self.varying
         self._is_squared = ~self._is_ranked

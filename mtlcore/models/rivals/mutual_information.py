@@ -14,7 +14,7 @@ from mtlcore.base.estimator import LinearMultiTaskRegressor
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.parts import Logistic, Part
 from mtlcore.base.solving import SCIPY_STOP_REASONS, Callback, Monitor
-from mtlcore.models.rivals.linear import Grid, Rival, varying_tasks
+from mtlcore.models.rivals.linear import Grid, Rival
 
 _MOST_SAMPLE_ROWS = 2000
 
@@ -62,7 +62,7 @@ class MutualInformation(LinearMultiTaskRegressor, Rival):
         sample = X[sample_rows(len(X), _MOST_SAMPLE_ROWS)] if sample is None else sample
 
         # A task with one answer has no finite intercept, and nothing to tell the others.
-        tasks, rows = np.flatnonzero(varying_tasks(labels)), labels.labelled_rows
+        tasks, rows = np.flatnonzero(labels.varying_tasks()), labels.labelled_rows
         features = Scaling.of_columns(X[rows])
         answers = labels.with_values((labels.values == self._yes[labels.tasks]) * 1.0)
         answers = answers.on_rows(rows).of_tasks(tasks.tolist())
