@@ -150,9 +150,9 @@ def test_max_stays_though_he_is_the_largest_or_stands_apart(row):
 
 def test_elements_and_compounds_stay_apart(tmp_path):
     run = fitted(INPUTS / "elements.csv", targets=TARGETS)
-    for dataset in (run.dataset, saved(run, tmp_path).dataset):
-        new = read_new_rows(dataset.schema, INPUTS / "elements.csv")
-        for table in (dataset.table, new.table):
+    for model in (run, saved(run, tmp_path)):
+        new = read_new_rows(model.predictor.encoding.schema, INPUTS / "elements.csv")
+        for table in (run.dataset.table, new.table):
             assert set(table.ion) == {"Na", "K", "Ca", "Mg"}
             assert set(table.cc) == {"Co", "CO", "Ni"}
             assert set(table.tx) == {"Drug", "Placebo", "None"}

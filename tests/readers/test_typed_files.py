@@ -27,8 +27,7 @@ from tests.readers.writers import columns, matlab5, read, written
 
 def completed(run, new_rows=None):
     """The columns of completed.csv, as text."""
-    content = prediction_files(run, run.predictions(new_rows))["completed.csv"]
-    content = content() if callable(content) else content
+    content = prediction_files(run, run.predictions(new_rows))["completed.csv"]()
     names, *rows = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))
     return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
 
@@ -48,7 +47,10 @@ def test_spss_durations_pass_a_day(tmp_path):
     assert completed(run)["stay"] == [f"{4 * n:02}:00:00" for n in range(40)]
     (tmp_path / "new.csv").write_text("stay,x\n156:00:00,1\n")
     model = saved(run, tmp_path)
-    assert read_new_rows(model.dataset.schema, tmp_path / "new.csv").table.stay[0] == 156 * 3600
+    assert (
+        read_new_rows(model.predictor.encoding.schema, tmp_path / "new.csv").table.stay[0]
+        == 156 * 3600
+    )
 
 
 def test_a_date_that_is_declared_missing_is_a_gap_in_new_rows_too(tmp_path):
@@ -57,7 +59,7 @@ def test_a_date_that_is_declared_missing_is_a_gap_in_new_rows_too(tmp_path):
     assert (visits.isna().sum(), visits.min().year > 2000) == (6, True)
     assert completed(run)["visit"].count("1900-01-01") == 6
     new = read_new_rows(
-        saved(run, tmp_path).dataset.schema, b"visit,x\n1900-01-01,1\n2024-01-02,1\n"
+        saved(run, tmp_path).predictor.encoding.schema, b"visit,x\n1900-01-01,1\n2024-01-02,1\n"
     )
     assert columns(new)["visit"] == [None, datetime(2024, 1, 2)]
 
