@@ -1,12 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint docs
+.PHONY: run test test-all lint docs
 
 run: .venv/.run
 	$(BIN)/mtlcore app $(ARGS)
 
+# tests/slow.txt lists the tests that only test-all runs.
 test: .venv/.test
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-all: .venv/.test
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.lint

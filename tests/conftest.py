@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 # scikit-learn skips one estimator check unless this is set before SciPy is imported.
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
@@ -7,6 +8,19 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from mtlcore import load_dataset
+
+_SLOW_LINES = Path(__file__).with_name("slow.txt").read_text().splitlines()
+SLOW = [line for line in _SLOW_LINES if line and not line.startswith("#")]
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m chooses by the marks.
+def pytest_collection_modifyitems(items):
+    """Mark the files, classes and functions that slow.txt lists. Every other test is quick."""
+    beginnings = tuple(f"{entry}::" for entry in SLOW)
+    for item in items:
+        without_parameters = item.nodeid.partition("[")[0]
+        if f"{without_parameters}::".startswith(beginnings):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)
