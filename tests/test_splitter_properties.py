@@ -5,14 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mtlcore.base.labels import Labels
-from mtlcore.validation.splitters import (
-    SplitSettings,
-    Subjects,
-    SubjectsInTime,
-    Time,
-    count_folds,
-    split_labels,
-)
+from mtlcore.base.splitters import Subjects, SubjectsInTime, Time
+from mtlcore.validation.splitters import SplitSettings, count_folds, split_labels
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 seeds = st.integers(0, 2**20)

@@ -7,9 +7,14 @@ import sys
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.neighbors import KNeighborsRegressor
 
 from mtlcore import compare, export_results, load_model, make_tasks, run_study
+from mtlcore.base.estimator import MultiTaskRegressor
+from mtlcore.base.parts import ByTask
+from mtlcore.models.interface import Method
 from mtlcore.models.methods import METHODS
+from mtlcore.models.sklearn_parts import SklearnPart
 from tests.recipes import ROOT
 from tests.toys.method import PULLED
 from tests.ui.conftest import open_page, page_text  # noqa: F401
@@ -36,6 +41,24 @@ def test_it_is_tuned_judged_exported_and_saved(dataset, tmp_path):
     assert_frame_equal(
         load_model(tmp_path / "model.mtl").predict_interval(rows), run.predict_interval(rows)
     )
+
+
+class Neighbours(MultiTaskRegressor):
+    def fit(self, X, Y):
+        X, labels = self._validate_training(X, Y)
+        models = (
+            KNeighborsRegressor(1).fit(X[labels.rows[cells]], labels.values[cells])
+            for cells in labels.task_slices()
+        )
+        self._part = ByTask.one_each([SklearnPart(model) for model in models])
+        return self
+
+
+def test_any_regressor_can_be_a_method_but_has_no_model_file(dataset, tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "neighbours", Method("Neighbours", Neighbours))
+    run = run_study({"method": "neighbours"}, dataset)
+    assert_frame_equal(run.predict()[dataset.task_names], dataset.Y)
+    assert tmp_path / "model.mtl" not in export_results(run, tmp_path)
 
 
 def test_it_is_compared(dataset):

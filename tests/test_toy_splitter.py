@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from mtlcore import compare, load_dataset, run_study
 from mtlcore.cli import main
 from mtlcore.results.scores import scores
-from mtlcore.validation.splitters import SPLITTERS
+from mtlcore.validation.splitters import SPLITTERS, splitter_of
 from tests.toys.splitter import Squares, squares
 from tests.ui.conftest import open_page, page_text, switch  # noqa: F401
 
@@ -40,6 +40,11 @@ def test_it_changes_the_score_the_tuning_and_the_comparison(table, request):
     for train, validation in run.on_all_labels().folds:
         assert not set(square[train.rows]) & set(square[validation.rows])
     assert Squares.description in compare(dataset, ["fetr"], repeats=3).notes[0]
+
+
+def test_a_role_that_the_user_gave_comes_first(registered, table):
+    dataset = load_dataset(table.assign(day=range(320)), targets=["a", "b"], time="day")
+    assert splitter_of(dataset).forward
 
 
 def test_the_command_uses_it(registered, table, tmp_path):

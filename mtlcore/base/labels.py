@@ -1,17 +1,15 @@
 """Labels as (row, task, value), with their z-scores and their losses."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, Self, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
 from mtlcore.base.errors import DataError, check_choice, count
-
-Splits = list[tuple[Indices, Indices]]
+from mtlcore.base.splitters import Splitter
 
 
 class Block(NamedTuple):
@@ -20,73 +18,6 @@ class Block(NamedTuple):
     rows: Indices
     tasks: Indices
     values: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Splitter:
-    """Which rows are held out together: those with equal `keys`, in the order of the keys.
-
-    It travels with the labels, so that verdicts, intervals and all tuning inside a fit ask the same
-    one. Each field has an entry for each row. `mtlcore.validation.splitters` has the table.
-
-    Attributes
-    ----------
-    forward : whether held-out rows come after the training rows.
-    description : what it does, as a clause after the name of the splits.
-    """
-
-    keys: Floats
-
-    forward: ClassVar[bool] = False
-    description: ClassVar[str] = ""
-
-    @classmethod
-    def at_random(cls, n_rows: int, rng: np.random.Generator, units: Indices | None = None) -> Self:
-        """Shuffle rows, or `units` of them, each of which is numbered from 0."""
-        keys = rng.random(n_rows)
-        return cls(keys if units is None else keys[units])
-
-    def take(self, rows: Indices | Mask) -> Self:
-        return type(self)(*(values[rows] for values in vars(self).values()))
-
-    def stack(self, below: Sequence[Self]) -> Self:
-        """For its rows, and then those of the others."""
-        columns = zip(*(vars(each).values() for each in (self, *below)), strict=True)
-        return type(self)(*map(np.concatenate, columns))
-
-    def folds(self, n_folds: int = 3) -> Splits:
-        """Each fold's training and held-out rows; fewer folds, or none, if the keys are few."""
-        masks = self._fold_masks(n_folds)
-        return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if a.any() and b.any()]
-
-    def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
-        blocks = blocks_in_order(self.keys, n_folds)
-        return ((blocks != block, blocks == block) for block in range(n_folds))
-
-    def parts(
-        self, labelled_rows: Indices, ends: Sequence[float], shift: float, rng: np.random.Generator
-    ) -> Indices:
-        """Each row's part: 0 trains, 1 validates, 2 tests, and any other is left out.
-
-        `ends` are the shares of the labelled rows at which the three parts end. Each `shift` by
-        the test's share gives another fold.
-        """
-        units = pd.factorize(self.keys)[0]
-        places = places_in_order(rng.permutation(units.max() + 1)[units], labelled_rows)
-        return np.digitize((places + shift) % 1, ends)
-
-
-def blocks_in_order(keys: Floats, n_blocks: int) -> Indices:
-    """Each row's block, among blocks of about one size that keep equal keys together."""
-    ordered = np.sort(keys)
-    first, last = ordered.searchsorted(keys), ordered.searchsorted(keys, "right")
-    return (first + last) * n_blocks // max(2 * len(ordered), 1)
-
-
-def places_in_order(keys: Floats, labelled_rows: Indices) -> Floats:
-    """Each row's share of labelled rows with a smaller key, so that equal keys stay together."""
-    labelled = np.sort(keys[labelled_rows])
-    return np.minimum(np.searchsorted(labelled, keys) / max(len(labelled), 1), 1 - 1e-9)
 
 
 @dataclass(frozen=True, eq=False)

@@ -128,6 +128,12 @@ class KernelExpansion(Part, frozen=True, tag="kernel"):
             predictions[rows] = kernel(X[rows] / self.lengths, centres) @ self.weights
         return predictions + self.intercepts
 
+    def frozen(self) -> Part:
+        order = np.lexsort(self.centres.T)  # The training rows' order would tell whose they are.
+        return msgspec.structs.replace(
+            self, centres=self.centres[order], weights=self.weights[order]
+        )
+
 
 # No forest has more than 100 trees, and no boosted tree is deeper than that.
 _MOST_STEPS_A_NODE = 100

@@ -7,8 +7,9 @@ import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, centred_products, nonzero_spectrum, sample_rows
 from mtlcore.base.kernels import gaussian_kernel
-from mtlcore.base.labels import Labels, Splitter
+from mtlcore.base.labels import Labels
 from mtlcore.base.parts import KernelExpansion, Linear
+from mtlcore.base.splitters import Splitter
 
 # Penalties for features of unit variance, four to a decade.
 PENALTIES = np.logspace(-3, 5, 33)

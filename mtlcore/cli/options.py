@@ -48,7 +48,9 @@ _role_flags = flags(
         metavar="NAME",
         help="Keep rows that share this value together in a split. For effects, see --task-column.",
     ),
-    click.option("--time", metavar="NAME", help="Hold out the latest rows."),
+    click.option(
+        "--time", metavar="NAME", help="Hold out the latest rows; with --group, of new groups only."
+    ),
     click.option(
         "--yes", multiple=True, metavar="NAME=ANSWER", help="The answer that counts as yes."
     ),

@@ -11,6 +11,11 @@ from mtlcore.results.result import Block, File, Result, Table
 from mtlcore.results.tables import labelled
 from mtlcore.study.model_file import HOLDS_DATA, can_be_saved, model_to_bytes
 
+_HOLDS_TRACES = (
+    "It holds no table and no identifiers. But values of the training rows can be worked out from "
+    "a model with kernels or trees, so it is not anonymous."
+)
+
 
 class ModelSummary(Result):
     title = "The model"
@@ -33,7 +38,7 @@ class ModelSummary(Result):
                 "table. To get one with the table in it, turn on “Keep the table in the model "
                 "file”, or add --model-with-data."
             )
-        holds = HOLDS_DATA if self.run.study.model_with_data else "It holds no training table."
+        holds = HOLDS_DATA if self.run.study.model_with_data else _HOLDS_TRACES
         return (
             "model.mtl predicts new rows later, with “mtlcore predict” or under Saved model on "
             f"the Data page. {holds}"

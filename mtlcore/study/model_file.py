@@ -15,7 +15,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import msgspec
@@ -197,6 +197,11 @@ class _StoredModel(SavedModel):
     def _own_rows(self, coverage: float) -> Predictions:
         raise DataError("A model file holds no rows. Give the rows to predict.")
 
+    def __getattr__(self, name: str) -> NoReturn:
+        needs_data = name == "dataset" or (hasattr(StudyRun, name) and not name.startswith("_"))
+        remedy = " That needs the data: run the export's study.json, or export --model-with-data."
+        raise AttributeError(f"A saved model has no {name!r}." + remedy * needs_data)
+
 
 class _RefittedModel(StudyRun, SavedModel):
     """A model whose file holds its table, so that it can do all that a run can."""
@@ -243,10 +248,15 @@ def _read_table(content: bytes, study: Study, manifest: _Manifest) -> Dataset:
 @stage
 def can_be_saved(run: StudyRun) -> bool:
     """Whether the model can be stored as arrays, or the user has allowed its table instead."""
+    if run.study.model_with_data:
+        return True
     try:
-        return run.study.model_with_data or run.exported.part.frozen() is not None
-    except NotStorableError:
+        # A part that the format does not list would be written, and then not open.
+        content = msgspec.msgpack.encode(run.exported.part.frozen(), enc_hook=_encode)
+        msgspec.msgpack.decode(content, type=StoredPart, dec_hook=_decode)
+    except (NotStorableError, msgspec.ValidationError):
         return False
+    return True
 
 
 def model_to_bytes(run: StudyRun) -> bytes:
@@ -324,6 +334,8 @@ def _check_version(manifest: Any) -> None:
 def _encode(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if not isinstance(value, np.ndarray):
+        raise NotStorableError(f"A model file cannot hold a {type(value).__name__}.")
     return value.dtype.str, value.shape, value.tobytes()
 
 

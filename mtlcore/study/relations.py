@@ -8,8 +8,9 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.errors import DataError, count, quote_names
-from mtlcore.base.labels import Labels, Splitter, fair_rows
+from mtlcore.base.labels import Labels, fair_rows
 from mtlcore.base.solving import part_of
+from mtlcore.base.splitters import Splitter
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, fixed, percent
 from mtlcore.data.dataset import Dataset

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import BUG_NOTE, DataError, check_choice
-from mtlcore.base.labels import Labels, Splitter, fair_rows
+from mtlcore.base.labels import Labels, fair_rows
 from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.base.splitters import Splitter
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers

@@ -2,34 +2,29 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import ceil
 from numbers import Integral
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, check_cv
 
 from mtlcore.base.arrays import Floats, Indices, Mask, ranks_within
 from mtlcore.base.errors import MOST_TASKS, DataError, check_choice, check_count
-from mtlcore.base.labels import (
-    Labels,
-    LossName,
-    Splitter,
-    blocks_in_order,
-    places_in_order,
-)
+from mtlcore.base.labels import Labels, LossName
 from mtlcore.base.metrics import as_columns, kendall_tau, mean_of_known
 from mtlcore.base.settings import SEEDS, Checked, setting
+from mtlcore.base.splitters import (
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Splitter,
+    Subjects,
+    SubjectsInTime,
+    Time,
+)
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.patterns import has_many_repeats
-
-_TRAIN, _VALIDATION, _TEST, _UNUSED = range(4)
-# In time, the first fold needs a past to learn from.
-_PAST_BLOCKS = 2
-# The share of a period's subjects that it holds out. All their earlier rows are lost to training.
-_NEW_SUBJECTS = 1 / 3
 
 LABEL_COUNTS = (5, 10, 15, 20, 30, 40, 60, 100, 150, 200, 500, 1000)
 
@@ -84,62 +79,6 @@ class SplitSettings(Checked):
             raise DataError("validation and test must be shares of 0 or more that sum below 1.")
 
 
-class Subjects(Splitter):
-    description = "with each group's rows kept together"
-
-    @classmethod
-    def of(cls, names: ArrayLike, seed: int | None) -> Self:
-        """From each row's subject."""
-        units, distinct = pd.factorize(np.asarray(names), use_na_sentinel=False)
-        return cls.at_random(len(distinct), np.random.default_rng(seed), units)
-
-
-class Time(Splitter):
-    """The keys are times, and the latest rows are held out."""
-
-    forward = True
-    description = "each predicted from earlier rows"
-
-    def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
-        blocks = blocks_in_order(self.keys, _PAST_BLOCKS + n_folds) - _PAST_BLOCKS
-        return ((blocks < block, blocks == block) for block in range(n_folds))
-
-    def parts(
-        self, labelled_rows: Indices, ends: Sequence[float], shift: float, rng: np.random.Generator
-    ) -> Indices:
-        # Time does not wrap around: rows beyond the test's belong to no part.
-        return np.digitize(places_in_order(self.keys, labelled_rows) + shift, ends)
-
-
-@dataclass(frozen=True, eq=False)
-class SubjectsInTime(Splitter):
-    """A held-out row is of a new subject, and later than every training row."""
-
-    times: Floats
-
-    forward = True
-    description = "each predicted from earlier rows of other groups"
-
-    def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
-        by_subject, by_time = super()._fold_masks(n_folds), Time(self.times)._fold_masks(n_folds)
-        for (others, own), (past, _) in zip(by_subject, by_time, strict=True):
-            yield others & past, own & ~past
-
-    def parts(
-        self, labelled_rows: Indices, ends: Sequence[float], shift: float, rng: np.random.Generator
-    ) -> Indices:
-        periods = Time(self.times).parts(labelled_rows, ends, shift, rng)
-        # The held-out subjects come from those that a period has, so that no period stays empty.
-        parts = np.full(len(periods), _TRAIN)
-        for part in (_TEST, _VALIDATION):
-            rows = labelled_rows[
-                (periods[labelled_rows] == part) & (parts[labelled_rows] == _TRAIN)
-            ]
-            subjects = rng.permutation(np.unique(self.keys[rows]))
-            parts[np.isin(self.keys, subjects[: ceil(len(subjects) * _NEW_SUBJECTS)])] = part
-        return np.where(parts == periods, parts, _UNUSED)
-
-
 def _subjects(dataset: Dataset, seed: int) -> Splitter | None:
     return None if (groups := dataset.groups) is None else Subjects.of(groups, seed)
 
@@ -153,17 +92,17 @@ def _subjects_in_time(dataset: Dataset, seed: int) -> Splitter | None:
     return SubjectsInTime(subjects.keys, time.keys) if subjects and time else None
 
 
-# Each gives its splitter if it applies to the data, and the last that does is used.
+# The first that applies to the data is used, so the roles that a user gave come first.
 SPLITTERS: dict[str, Callable[[Dataset, int], Splitter | None]] = {
+    "subjects in time": _subjects_in_time,
     "subjects": _subjects,
     "time": _time,
-    "subjects in time": _subjects_in_time,
 }
 
 
 def splitter_of(dataset: Dataset, seed: int = 0) -> Splitter | None:
     """How the data's rows are held out; None if they are independent."""
-    return next(filter(None, (find(dataset, seed) for find in reversed(SPLITTERS.values()))), None)
+    return next(filter(None, (find(dataset, seed) for find in SPLITTERS.values())), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,15 +179,15 @@ def split_labels(
         parts = labels.splitter.parts(labels.labelled_rows, ends, shift, rng)
     else:
         places = _stratified_places(labels, rng)
-        parts = np.where(places < 0, _TRAIN, np.digitize((places + shift) % 1, ends))
+        parts = np.where(places < 0, TRAIN, np.digitize((places + shift) % 1, ends))
     if originals is not None:
         parts = parts[originals]
-    train, validation, test = (parts[labels.rows] == each for each in (_TRAIN, _VALIDATION, _TEST))
+    train, validation, test = (parts[labels.rows] == each for each in (TRAIN, VALIDATION, TEST))
     if limit is not None:
         priority = _priorities(labels, settings, rng)
         for cells in (train, validation) if settings.limit_validation else (train,):
             cells &= ranks_within(labels.tasks, np.where(cells, priority, np.inf)) < limit
-    return Split(train, validation, test, np.flatnonzero(parts == _TRAIN))
+    return Split(train, validation, test, np.flatnonzero(parts == TRAIN))
 
 
 def _priorities(labels: Labels, settings: SplitSettings, rng: np.random.Generator) -> Floats:

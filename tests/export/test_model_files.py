@@ -13,9 +13,9 @@ import pytest
 from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
 
-from mtlcore import DataError, export_results, load_dataset, load_model, run_study
+from mtlcore import DataError, export_results, load_dataset, load_model, make_tasks, run_study
 from mtlcore.base.errors import MOST_BYTES
-from mtlcore.base.parts import Linear, NotStorableError
+from mtlcore.base.parts import Linear, NotStorableError, Part
 from mtlcore.base.stages import Work
 from mtlcore.cli import main
 from mtlcore.study.model_file import RefitWarning, model_from_bytes, model_to_bytes
@@ -106,6 +106,8 @@ def test_opening_fits_nothing_and_gives_no_rows(saved):
     assert stages == {"Predicting"}
     with pytest.raises(DataError, match="holds no rows"):
         model.predict()
+    with pytest.raises(AttributeError, match="--model-with-data"):
+        model.verdicts()
 
 
 @pytest.mark.parametrize(
@@ -137,11 +139,26 @@ def test_a_model_file_holds_no_name_and_no_column_of_labels(method, roles):
     assert found["a"].notna().all()
 
 
-def test_a_method_that_cannot_be_stored_writes_no_model_unless_asked(tmp_path, monkeypatch):
-    def refuse(part):
-        raise NotStorableError
+@pytest.mark.parametrize("method", ["joint", "gpmtl"])
+def test_a_kernel_does_not_keep_the_order_of_the_rows(method):
+    dataset = make_tasks(n_tasks=2, n_clusters=1, n_features=1, n_rows=30)[0]
+    part = model_from_bytes(model_to_bytes(run_study({"method": method}, dataset)), Work())
+    part = part.predictor.part
+    kernel = part.sets[0].process if method == "joint" else part.inner.parts[0]
+    assert len(kernel.centres) == 30 and (np.diff(kernel.centres[:, 0]) > 0).all()
 
-    monkeypatch.setattr(Linear, "frozen", refuse)
+
+class Unlisted(Part, frozen=True, tag="unlisted"):
+    held: object
+
+
+def refuse(part):
+    raise NotStorableError
+
+
+@pytest.mark.parametrize("frozen", [refuse, Unlisted, lambda part: Unlisted(object())])
+def test_a_method_that_cannot_be_stored_writes_no_model_unless_asked(frozen, tmp_path, monkeypatch):
+    monkeypatch.setattr(Linear, "frozen", lambda part: frozen(part))
     dataset = load_dataset(sites_table(60), targets="effect")
     written = export_results(run_study({"method": "fetr"}, dataset), tmp_path / "plain")
     assert "model.mtl" not in {path.name for path in written}

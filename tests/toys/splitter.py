@@ -1,6 +1,6 @@
 """A new way to split: where rows have coordinates, whole squares of the map are held out."""
 
-from mtlcore.validation.splitters import Subjects
+from mtlcore.base.splitters import Subjects
 
 
 class Squares(Subjects):

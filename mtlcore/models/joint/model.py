@@ -294,7 +294,8 @@ class JointModel(Part, frozen=True, tag="joint"):
         return len(self.targets.mean)
 
     def frozen(self) -> "JointModel":
-        return msgspec.structs.replace(self, sets=[replace(each, seen=None) for each in self.sets])
+        sets = [replace(each, seen=None, process=each.process.frozen()) for each in self.sets]
+        return msgspec.structs.replace(self, sets=sets)
 
     def predict(self, X: Floats) -> Floats:
         return self.predict_given(X)[0]

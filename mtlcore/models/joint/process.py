@@ -1,6 +1,6 @@
 """The joint Gaussian process of some tasks: cov(y_is, y_jt) = Ω_st k(x_i, x_j) + Ψ_st [i = j]."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -116,6 +116,10 @@ class Process:
     axes: Floats
     gains: Floats
     spectrum: Floats
+
+    def frozen(self) -> "Process":
+        order = np.lexsort(self.centres.T)  # The training rows' order would tell whose they are.
+        return replace(self, centres=self.centres[order], projection=self.projection[order])
 
     def prior(self, X: Floats, is_seen: Mask) -> tuple[Floats, Floats]:
         """Each row's f, and its variance along the axes. A seen row's is as if it were new."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, Mask
-from mtlcore.base.labels import Labels, Splits, Splitter, fair_rows
+from mtlcore.base.labels import Labels, fair_rows
+from mtlcore.base.splitters import Splits, Splitter
 
 _MOST_SMALL_ROWS = 2000
 _MOST_TRIED_LABELS = 60_000

@@ -9,9 +9,10 @@ from scipy.stats import t as student_t
 
 from mtlcore.base.arrays import Floats, Indices, row_chunks, sample_rows, take_rows
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.labels import Labels, Scaling, Splitter
+from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty
 from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.base.splitters import Splitter
 from mtlcore.models.mixed.model import GroupFit, GroupModel
 from mtlcore.models.mixed.random_effects import Predictor
 from mtlcore.models.mixed.selection import Design, MixedFit

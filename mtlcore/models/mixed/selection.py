@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from mtlcore.base.arrays import Floats, Indices, sample_rows
-from mtlcore.base.labels import Labels, Scaling, Splits
+from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.parts import Part, Sum
 from mtlcore.base.solving import Progress, part_of
+from mtlcore.base.splitters import Splits
 from mtlcore.models.mixed.model import GroupFit
 from mtlcore.models.mixed.random_effects import Posterior, Predictor, Sums
 from mtlcore.models.sklearn_parts import SklearnPart, from_histogram_boosting

@@ -9,10 +9,11 @@ from sklearn.base import clone
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.base.estimator import LinearMultiTaskRegressor, MultiTaskRegressor
-from mtlcore.base.labels import Labels, Scaling, Splitter, original_units
+from mtlcore.base.labels import Labels, Scaling, original_units
 from mtlcore.base.parts import ByTask, Chain, Linear, Part, Standardised
 from mtlcore.base.ridge import PENALTIES, fit_ridge, pooled_ridge
 from mtlcore.base.solving import Callback, Progress
+from mtlcore.base.splitters import Splitter
 from mtlcore.models.learners import OnLearners
 
 
