@@ -87,7 +87,7 @@ def _places_in_order(keys: Floats, labelled_rows: Indices) -> Floats:
 
 
 class Subjects(Splitter):
-    description = "with each group's rows kept together"
+    description = "keeping each group's rows together"
 
     @classmethod
     def of(cls, names: ArrayLike, seed: int | None) -> Self:

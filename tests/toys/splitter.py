@@ -4,7 +4,7 @@ from mtlcore.base.splitters import Subjects
 
 
 class Squares(Subjects):
-    description = "with each square of the map kept together"
+    description = "keeping each square of the map together"
 
 
 def squares(dataset, seed):
