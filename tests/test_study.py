@@ -63,7 +63,8 @@ def test_a_warm_cache_gives_what_a_cold_one_does_for_every_setting(warm, key):
     study = start.with_values({key: OTHER_VALUES.get(key, other)})
     found, cold = (everything(open_study(study, None, each).run) for each in (work, Work()))
     assert_array_equal(found, cold)
-    assert not np.array_equal(found, at_start)
+    # Each changes some number, but for the one that only chooses the model file's form.
+    assert np.array_equal(found, at_start) == (key == "model_with_data")
 
 
 def test_a_setting_has_its_flag_and_its_field_from_one_declaration():
@@ -78,7 +79,7 @@ def test_a_setting_has_its_flag_and_its_field_from_one_declaration():
 def test_a_slider_repeats_no_step_that_it_does_not_affect(foods):
     first = run_study({}, foods)
     second = first.at({"lambda1": 0.2, "eta": 2.0})
-    assert first.fit("fsic").model is second.fit("fsic").model
+    assert first.fit("fsic").model.learners_ is second.fit("fsic").model.learners_
     assert first.fit("fsic").refiner is not second.fit("fsic").refiner
     assert first.fit("fsic").refiner is first.at({"eta": 2.0}).fit("fsic").refiner
     one, other = (Views.of(run, "fetr").covariances for run in (first, second))

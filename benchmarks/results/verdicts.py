@@ -68,7 +68,8 @@ def _one_seed(seed: int, structure: dict) -> tuple[dict[str, tuple[str, float]],
         true = _gain((run.exported.beside(unshared), run.exported), fresh)
         found[f"Export, {method.upper()}"] = run.verdicts()[0].text, true
 
-    comparison = compare(full, labels_per_task=N_LABELS // 2, learners="quick")
+    methods = ["independent", "stacking", "fsic", "fetr"]
+    comparison = compare(full, methods, labels_per_task=N_LABELS // 2, learners="quick")
     verdict, work = comparison.verdict, Work()
     splits = Protocol.of(SplitSettings(N_LABELS // 2, seed=1000), {"repeats": 3}).splits(full)
 
@@ -118,7 +119,7 @@ def planted() -> str:
 
 Six tasks and 15 features, on 20 seeds. Unrelated tasks have orthogonal weights; related ones take
 30% or 95% of their weights from one centre. The pages train on 12 labels a task out of 400.
-Compare has 12 more for validation, its default methods and the quick learners. Export has a table
+Compare has 12 more for validation, the quick learners, stacking, FSIC and FETR. Export has a table
 with only 24 labels a task, which must serve its verdict too.
 
 The true gain from sharing is measured on 2,000 more rows. A verdict is wrong if it says "helps" or

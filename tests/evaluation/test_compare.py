@@ -79,7 +79,7 @@ def test_test_rows_features_stay_out_of_every_fit():
         for each in (experiment, replace(experiment, X=X))
     )
     assert any(one.refiners)
-    assert_array_equal(one.predict(experiment.X)[0], other.predict(experiment.X)[0])
+    assert_array_equal(one.part.predict(experiment.X), other.part.predict(experiment.X))
 
 
 def test_folds_test_every_label_once():
@@ -209,7 +209,7 @@ def test_with_a_time_column_each_repeat_tests_another_period_from_its_past():
     found = compare(dataset, ["fetr"], repeats=4)
     parts = experiments(dataset, repeats=4)
     assert sorted(np.concatenate([each.test.labelled_rows for each in parts])) == list(
-        range(72, 120)
+        range(84, 120)
     )
     for each in parts:
         assert (

@@ -115,7 +115,7 @@ def test_new_rows_are_predicted_from_the_targets_that_they_have(run):
 
 def test_targets_of_new_rows_are_never_dropped_without_a_word(run):
     new = health_table(30, seed=1).astype({"waist": object})
-    with pytest.warns(UserWarning, match="FETR predicts from the features alone"):
+    with pytest.warns(UserWarning, match="“FETR” predicts from the features alone"):
         run.with_settings(method="fetr").predict(new)
     new.loc[0, ["waist", "diabetic"]] = "refused", "Vielleicht"
     with pytest.warns(UserWarning) as caught:
