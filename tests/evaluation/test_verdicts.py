@@ -6,6 +6,7 @@ from mtlcore import load_dataset, run_study
 from mtlcore.models import fitting
 from mtlcore.results.scores import scores
 from mtlcore.study.findings import describe_split
+from mtlcore.study.protocol import Protocol
 from mtlcore.study.trials import Repeat, Results, Trial
 from mtlcore.study.verdicts import check_on_other_draws, judge
 from mtlcore.validation.gains import Scoring
@@ -22,7 +23,9 @@ def verdict(error, wobble=0.001, rival="ridge", rivals_error=1.0, n_splits=10):
         errors = {"fetr_unshared": 1, rival: rivals_error, "fetr": error + wobble * (-1) ** split}
         trials = {name: Trial(None, each * ones[:1], None, 0) for name, each in errors.items()}
         repeats.append(Repeat(trials, {}, None, None, ()))
-    results = Results(dataset.task_names, repeats, Scoring.of(dataset, ones, ones[0], 1 / 9))
+    results = Results(
+        dataset.task_names, repeats, Scoring.of(dataset, ones, ones[0], 1 / 9), Protocol()
+    )
     return judge(results, "fetr", rival, dataset)
 
 
