@@ -87,6 +87,14 @@ def test_a_slider_repeats_no_step_that_it_does_not_affect(foods):
     assert one.model.eta_ == other.model.eta_ / 2
 
 
+def test_predicting_the_own_rows_does_not_describe_every_column():
+    run = run_study(SMALL)
+    run.predict()
+    assert "schema" not in vars(run.whole_dataset)
+    run.predict(run.dataset.table[:3])
+    assert "schema" in vars(run.whole_dataset)
+
+
 def test_the_cache_drops_what_was_used_longest_ago():
     cache = StageCache(megabytes=1)
     for key in range(30):

@@ -15,7 +15,7 @@ Both sides of every ratio come from the same run.
 
 Where time goes: a whole FETR fit is mostly its Gram matrix, which the rival needs too. FSIC's
 slider is mostly kernels and their products, so many tasks with heavy tails, as in flights, are its
-slowest case. A comparison is mostly FSIC's search and the tree learners. A launch is mostly
+slowest case. A comparison is mostly the blend, FSIC's search and trees. A launch is mostly
 imports: scikit-learn's base class alone brings `scipy.stats`, and every method needs it.
 """
 

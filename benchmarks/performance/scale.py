@@ -142,4 +142,7 @@ def default_comparison() -> str:
     return f"""
 ## The default comparison
 
+Most of its time goes to the automatic blend and its form without sharing. Naming other methods
+leaves them out.
+
 {targets(("`compare` on foods, within about a minute", duration(taken), taken <= 70))}"""

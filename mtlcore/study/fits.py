@@ -167,9 +167,14 @@ class Fits(FittedModel):
             # A model that fills gaps has its own, in both questions.
             return each.errors if not fitted.fills_gaps and (each := self.assessment()) else []
 
-        # The cached experiment may be of another file with the same table.
-        encoding = Encoding(self._schema, fitted.experiment.encoder, fitted.experiment.targets)
-        return Predictor(self.study, encoding, fitted.part, cache(errors), self.work.progress)
+        def encoding() -> Encoding:
+            # The cached experiment may be of another file with the same table.
+            return Encoding(self._schema, fitted.experiment.encoder, fitted.experiment.targets)
+
+        return Predictor(
+            self.study, self.dataset.roles, self.dataset.task_set, fitted.experiment.targets,
+            fitted.part, cache(errors), encoding, self.work.progress,
+        )  # fmt: skip
 
     @cached_property
     def _schema(self) -> Schema:

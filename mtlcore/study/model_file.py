@@ -191,8 +191,11 @@ class _StoredModel(SavedModel):
 
     @property
     def predictor(self) -> Predictor:
-        stored, progress = self._stored, self.work.progress
-        return Predictor(self.study, stored.encoding, stored.part, lambda: stored.errors, progress)
+        stored, encoding = self._stored, self._stored.encoding
+        return Predictor(
+            self.study, encoding.schema.roles, encoding.schema.task_set, encoding.targets,
+            stored.part, lambda: stored.errors, lambda: encoding, self.work.progress,
+        )  # fmt: skip
 
     def _own_rows(self, coverage: float) -> Predictions:
         raise DataError("A model file holds no rows. Give the rows to predict.")

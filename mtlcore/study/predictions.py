@@ -14,7 +14,7 @@ from mtlcore.base.columns import as_text
 from mtlcore.base.errors import quote_names
 from mtlcore.base.parts import Part
 from mtlcore.base.solving import Progress, no_progress, part_of
-from mtlcore.data.encoding import Encoding
+from mtlcore.data.encoding import Encoding, TargetEncoder
 from mtlcore.data.loading import DataSource
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task, TaskSet
@@ -96,21 +96,25 @@ class Predictor:
     ----------
     errors : gives each quantity's held-out errors, or none if there were too few labels. It may
         have to cross-validate, so it is called only for a model without errors of its own.
+    get_encoding : it may have to read every column, which predicting the data's own rows does not.
     """
 
     study: Study
-    encoding: Encoding
+    roles: Roles
+    task_set: TaskSet
+    targets: TargetEncoder
     part: Part
     errors: Callable[[], list[Errors]]
+    get_encoding: Callable[[], Encoding]
     progress: Progress = no_progress
 
     @property
-    def _task_set(self) -> TaskSet:
-        return self.encoding.schema.task_set
+    def encoding(self) -> Encoding:
+        return self.get_encoding()
 
     @property
     def uses_known(self) -> bool:
-        return METHODS[self.study.method].uses_known(self._task_set)
+        return METHODS[self.study.method].uses_known(self.task_set)
 
     def for_new_rows(
         self,
@@ -137,8 +141,8 @@ class Predictor:
         self, table: pd.DataFrame, rows: Rows, coverage: float, notes: list[str]
     ) -> Predictions:
         """Predict a table's rows, as they are encoded. Their known targets are in own units."""
-        roles, outputs = self.encoding.schema.roles, self._task_set.outputs
-        names, row_tasks = [task.name for task in outputs], self._task_set.row_tasks(rows.groups)
+        roles, outputs = self.roles, self.task_set.outputs
+        names, row_tasks = [task.name for task in outputs], self.task_set.row_tasks(rows.groups)
         if rows.groups is not None and (rows.groups < 0).any():
             notes.append(self._describe_unseen(table[roles.task_column][rows.groups < 0]))
         values, is_held, margins = self.predict(rows._replace(tasks=row_tasks), coverage)
@@ -158,7 +162,7 @@ class Predictor:
 
     def predict(self, rows: Rows, coverage: float) -> tuple[Floats, Mask, Floats | None]:
         """The values in own units, which were held to a plausible range, and any margins."""
-        method, targets, X = METHODS[self.study.method], self.encoding.targets, rows.X
+        method, targets, X = METHODS[self.study.method], self.targets, rows.X
         values = np.empty((len(X), self.part.n_tasks if rows.tasks is None else 1))
         is_held, margins = np.zeros(values.shape, dtype=bool), None
         # A refinement needs every task on each row.
@@ -179,7 +183,7 @@ class Predictor:
         return targets.table_in_own_units(values, rows.tasks), is_held, margins
 
     def _describe_unseen(self, names: pd.Series) -> str:
-        tasks = self._task_set
+        tasks = self.task_set
         fallback = METHODS[self.study.method].for_unseen_group(tasks, self.study)
         if tasks.are_groups and not tasks.is_one_quantity:
             fallback = "no prediction, as their scale is unknown"
@@ -196,7 +200,7 @@ class Predictor:
         own, coverage = predictions.margins, predictions.coverage
         errors = self.errors() if own is None else []
         # Only a model with margins of its own knows how far off an unseen group may be.
-        cells = self._task_set.cells(predictions.row_tasks, with_unseen=own is not None)
+        cells = self.task_set.cells(predictions.row_tasks, with_unseen=own is not None)
         for task, rows, column in cells:
             if own is not None:
                 yield task, rows, column, own[rows, column]
@@ -210,7 +214,7 @@ class Predictor:
 
     def intervals(self, predictions: Predictions) -> pd.DataFrame:
         """Two columns for each column of predictions, blank where too few labels allow none."""
-        values, interval = predictions.values.to_numpy(), self.encoding.targets.interval
+        values, interval = predictions.values.to_numpy(), self.targets.interval
         ends = np.full((*values.shape, 2), np.nan)
         for task, rows, column, margins in self._cells(predictions):
             ends[rows, column] = np.column_stack(interval(task, values[rows, column], margins))
@@ -223,9 +227,9 @@ class Predictor:
         row_tasks, lacking = predictions.row_tasks, list[str]()
         for _, rows, column, margins in self._cells(predictions):
             if np.isinf(margins).any():
-                is_one = row_tasks is None or self._task_set.is_one_quantity
+                is_one = row_tasks is None or self.task_set.is_one_quantity
                 # From the rows, since a model file does not hold the groups' names.
-                groups = predictions.identifiers.get(self.encoding.schema.roles.task_column)
+                groups = predictions.identifiers.get(self.roles.task_column)
                 lacking += (
                     [predictions.tasks[column].name] if is_one else list(as_text(groups)[rows][:1])
                 )
@@ -238,7 +242,7 @@ class Predictor:
 
     def chances_of_yes(self, predictions: Predictions) -> Floats:
         """Shaped like the values, with NaN for a task that is not yes/no."""
-        tasks, values = self._task_set, predictions.values.to_numpy()
+        tasks, values = self.task_set, predictions.values.to_numpy()
         chances = np.full_like(values, np.nan)
         # Tasks that are one quantity have one curve, which also serves a task that is unseen.
         for task, rows, column in tasks.cells(predictions.row_tasks, with_unseen=True):

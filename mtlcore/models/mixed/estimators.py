@@ -14,7 +14,7 @@ from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.base.splitters import Splitter
 from mtlcore.models.mixed.model import GroupFit, GroupModel
-from mtlcore.models.mixed.random_effects import Predictor
+from mtlcore.models.mixed.random_effects import GroupLines
 from mtlcore.models.mixed.selection import Design, MixedFit
 from mtlcore.validation.intervals import Errors
 
@@ -173,5 +173,5 @@ class GroupRidges(GroupRegressor):
                 intercepts = means[:, :, -1:] - means[:, :, :-1] @ slopes
                 weights[groups] = np.concatenate([intercepts, slopes], axis=1)[:, :, 0]
         slopes, shared = np.arange(design.X.shape[1]), np.zeros(weights.shape[1])
-        linear = Predictor(slopes, shared, weights, None, 1.0)
+        linear = GroupLines(slopes, shared, weights, None, 1.0)
         return GroupFit(linear, None, Errors.of_scores(np.empty(0)))

@@ -7,7 +7,7 @@ import numpy as np
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.labels import Scaling
 from mtlcore.base.parts import InnerPart, Part
-from mtlcore.models.mixed.random_effects import Predictor
+from mtlcore.models.mixed.random_effects import GroupLines
 from mtlcore.validation.intervals import Errors
 
 
@@ -21,7 +21,7 @@ class GroupFit:
     errors : on held-out labels, over their predicted standard deviations. They size intervals.
     """
 
-    linear: Predictor
+    linear: GroupLines
     trees: InnerPart | None
     errors: Errors
 

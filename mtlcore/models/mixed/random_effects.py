@@ -172,7 +172,7 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class GroupLines:
     """A posterior without its sums. The last effect and covariance are an unseen group's.
 
     `slopes` are the features in which groups have their own. Without `covariances`, the spreads
@@ -186,7 +186,7 @@ class Predictor:
     noise: float
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "Predictor":
+    def of(cls, posterior: Posterior) -> "GroupLines":
         unseen = posterior.root @ posterior.root.T
         unseen[0, 0] += posterior.weight_covariance[0, 0]
         effects = np.pad(posterior.effects, [(0, 1), (0, 0)])

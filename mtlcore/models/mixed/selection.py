@@ -12,7 +12,7 @@ from mtlcore.base.parts import Part, Sum
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.base.splitters import Splits
 from mtlcore.models.mixed.model import GroupFit
-from mtlcore.models.mixed.random_effects import Posterior, Predictor, Sums
+from mtlcore.models.mixed.random_effects import GroupLines, Posterior, Sums
 from mtlcore.models.sklearn_parts import SklearnPart, from_histogram_boosting
 from mtlcore.validation.intervals import Errors
 
@@ -46,7 +46,7 @@ class Design(NamedTuple):
 
     def misses(self, posterior: Posterior) -> tuple[Floats, Floats]:
         """Each label less its prediction, and the standard deviation that the model expects."""
-        means, spreads = Predictor.of(posterior).predict(self.X, self.groups)
+        means, spreads = GroupLines.of(posterior).predict(self.X, self.groups)
         return self.D[:, -1] - means, spreads
 
 
@@ -90,7 +90,7 @@ class MixedFit(GroupFit):
             whole = _with_slopes(design, trial.terms, step)
         errors = Errors.of_scores(np.abs(trial.misses) / trial.spreads)
         shares = raw.share_between(), whole.share_between()
-        return cls(Predictor.of(whole), trees, errors, *whole.departures(), shares)
+        return cls(GroupLines.of(whole), trees, errors, *whole.departures(), shares)
 
 
 def _choose_slopes(design: Design, folds: Splits, progress: Progress) -> tuple[Posterior, Trial]:
