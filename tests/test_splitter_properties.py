@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from mtlcore.base.labels import Labels
 from mtlcore.base.splitters import Subjects, SubjectsInTime, Time
-from mtlcore.validation.splitters import SplitSettings, count_folds, split_labels
+from mtlcore.validation.splitters import SplitSettings, split_labels
+from mtlcore.validation.tuning import count_folds
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
 seeds = st.integers(0, 2**20)

@@ -18,7 +18,7 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.tasks import TaskSet
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
-from mtlcore.validation.splitters import best_point, joint_merit
+from mtlcore.validation.tuning import best_point, joint_merit
 
 Kind = Literal["unshared", "simple", "sharing"]
 

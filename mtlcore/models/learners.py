@@ -23,7 +23,7 @@ from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.splitters import Splitter
 from mtlcore.models.families import FAMILIES, FAMILY_GROUPS, Learner, TaskShape
 from mtlcore.models.sklearn_parts import SklearnPart
-from mtlcore.validation.splitters import Fold, make_folds, merit, with_groups
+from mtlcore.validation.tuning import Fold, make_folds, merit, with_groups
 
 QuickChoice = Literal["quick", "ridge", "kernel_ridge"]
 

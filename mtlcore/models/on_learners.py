@@ -59,6 +59,15 @@ def task_learners(work: Work, experiment: Experiment, choice: str) -> TaskLearne
     return model.fit(X, labels, progress=work.progress)
 
 
+def _untuned_learners(work: Work, experiment: Experiment, choice: str) -> Any:
+    if experiment.dataset.task_set.are_given:
+        return Given(experiment.train.n_tasks)
+    # At the sliders, the ridges tune by leave-one-out error, which needs no held-out label.
+    if choice in get_args(QuickChoice):
+        return _quick_learners(work, experiment, cast(QuickChoice, choice))
+    return task_learners(work, experiment, choice)
+
+
 def learners_of(model: Any) -> list[str]:
     """The name of each task's learner, if the model has learners."""
     return list(getattr(getattr(model, "learners_", model), "chosen_", ()))
@@ -112,13 +121,10 @@ class LearnersMethod(OneKindMethod):
         return super().obstacle(dataset, labels)
 
     def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
-        if experiment.dataset.task_set.are_given:
-            if settings.chosen is not None:
-                raise DataError(str(Obstacle.no_features(self.title)))
-            return Given(experiment.train.n_tasks)
-        # At the sliders, the ridges tune by leave-one-out error, which needs no held-out label.
-        if settings.chosen is None and settings.learners in get_args(QuickChoice):
-            return _quick_learners(work, experiment, cast(QuickChoice, settings.learners))
+        if experiment.dataset.task_set.are_given and settings.chosen is not None:
+            raise DataError(str(Obstacle.no_features(self.title)))
+        if settings.chosen is None:
+            return _untuned_learners(work, experiment, settings.learners)
         return task_learners(work, experiment, settings.learners)
 
     def tune(self, work: Work, experiment: Experiment, name: str, start: Settings) -> Settings:
@@ -177,7 +183,7 @@ class FSICMethod(LearnersMethod):
             )
             return model._refine_on(learners, experiment.X, sample, work)
         model = FSICMultiTask(refiner=FSICRefiner(**asdict(settings.fsic)))
-        sample = _fitted_sample(work, self, experiment, settings.learners)
+        sample = _fitted_sample(work, experiment, settings.learners)
         try:
             return model._refine_on(learners, experiment.X, sample, work)
         except GridTooLargeError as error:
@@ -228,8 +234,8 @@ def _grid_too_large(n_tasks: int) -> Obstacle:
 
 
 @stage
-def _fitted_sample(work: Work, method: LearnersMethod, on: Experiment, choice: str) -> Floats:
-    return LearnersMethod.fit(method, work, on, Settings(choice)).as_part().predict(on.sample())
+def _fitted_sample(work: Work, on: Experiment, choice: str) -> Floats:
+    return _untuned_learners(work, on, choice).as_part().predict(on.sample())
 
 
 @stage

@@ -16,7 +16,7 @@ from mtlcore.data.suggestions import skewed_columns
 from mtlcore.models.fitting import Fit
 from mtlcore.models.joint.method import gap_patterns
 from mtlcore.models.methods import METHODS
-from mtlcore.study.trials import HeldOutLabels
+from mtlcore.study.held_out import HeldOutLabels
 from mtlcore.validation.gains import Gains, Scoring, task_scores
 from mtlcore.validation.intervals import Errors, Probability
 

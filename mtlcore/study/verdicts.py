@@ -1,4 +1,4 @@
-"""Whether learning the tasks together helps: the splits that decide it, and the sentence."""
+"""Whether learning the tasks together helps, in a sentence."""
 
 from dataclasses import replace
 

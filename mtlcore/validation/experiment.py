@@ -15,13 +15,8 @@ from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import FeatureEncoder, TargetEncoder, cells_by_kind
 from mtlcore.data.kinds import ColumnKind
-from mtlcore.validation.splitters import (
-    Fold,
-    SplitSettings,
-    count_folds,
-    split_dataset,
-    splitter_of,
-)
+from mtlcore.validation.splitters import SplitSettings, split_dataset, splitter_of
+from mtlcore.validation.tuning import Fold, count_folds
 
 Part = Literal["validation", "test"]
 

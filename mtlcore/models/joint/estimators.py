@@ -18,7 +18,7 @@ from mtlcore.base.solving import Progress, no_progress
 from mtlcore.models.joint.blend import FROM_FEATURES, FROM_THE_ROW
 from mtlcore.models.joint.model import JointModel, Recipe
 from mtlcore.validation.intervals import FewLabelsWarning, too_few_labels
-from mtlcore.validation.splitters import with_groups
+from mtlcore.validation.tuning import with_groups
 
 _WORDS = {
     "process": "the joint process",
