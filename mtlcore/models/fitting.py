@@ -87,7 +87,7 @@ class Fit:
         """Whether a row's other targets change its predictions. An unshared form ignores them."""
         return METHODS[self.method].uses_known(self.experiment.dataset.task_set)
 
-    def describe(self, tuned: bool, *, by_task: bool = True) -> str:
+    def describe(self, tuned: bool) -> str:
         """The method, every setting that it has, and what it found."""
         method, settings, dataset = METHODS[self.method], self.settings, self.experiment.dataset
         sections = set(method.reads) - ({method.section} if settings.chosen else set())
@@ -105,7 +105,7 @@ class Fit:
         ]
         sentences = [start, "; ".join(values) + "." * bool(values)]
         sentences += [explanation.text] if (explanation := self.explanation) else []
-        sentences += method.describe(self.model, settings, dataset.task_names if by_task else None)
+        sentences += method.describe(self.model, settings, dataset.task_names)
         return " ".join(filter(None, sentences))
 
     def describe_tasks(self) -> list[str]:

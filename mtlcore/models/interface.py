@@ -259,8 +259,8 @@ class Method:
         """Put the model's own intervals, and its use of known labels, to the test."""
         return Tried(predicted, *np.full((2, len(cells)), np.nan))
 
-    def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
-        """Sentences on what was fitted; with `task_names`, on each task too."""
+    def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
+        """Sentences on what was fitted."""
         return []
 
     def in_sentence(self, dataset: Dataset) -> str:

@@ -89,9 +89,9 @@ class OneKindMethod(Method):
     def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
         return task_learners(work, experiment, self.estimator().learners)
 
-    def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
+    def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
         words = [learner.replace("_", " ").capitalize() for learner in learners_of(model)]
-        return _tasks_by(task_names or (), words)
+        return _tasks_by(task_names, words)
 
 
 class RidgeMethod(OneKindMethod):
@@ -211,14 +211,14 @@ class FSICMethod(LearnersMethod):
             F = np.where(rows.tasks < 0, F.mean(axis=1), F[np.arange(len(F)), rows.tasks])[:, None]
         return Prediction(F)
 
-    def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
+    def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
         words = [
             "λ1 = {lambda1:g}, λ2 = {lambda2:g}, {locations}".format(**asdict(each))
             if each
             else "Unrefined"
             for each in (settings.chosen.refinements if settings.chosen else ())
         ]
-        return _tasks_by(task_names or (), words) + super().describe(model, settings, task_names)
+        return _tasks_by(task_names, words) + super().describe(model, settings, task_names)
 
     def share_less(self, settings: Settings) -> str:
         # λ2 alone moves the predictions too, by pushing them apart.

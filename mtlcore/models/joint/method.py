@@ -65,7 +65,7 @@ class GapFillingMethod(Method):
             on.targets.plausible(as_gap, on.X, cells.rows, cells.tasks), new_levels, gap_levels
         )
 
-    def describe(self, model: Any, settings: Settings, task_names: list[str] | None) -> list[str]:
+    def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
         return model.notes_
 
     def is_slow(self, settings: Settings) -> bool:
