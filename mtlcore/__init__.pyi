@@ -8,8 +8,8 @@ from .fetr.network import FETRNetwork
 from .fsic.criterion import fsic_matrix
 from .fsic.refiner import FSICRefiner
 from .io.reading import read_table
+from .models.fsic_multitask import FSICMultiTask
 from .models.joint.estimators import AutoMultiTask, JointGP
-from .models.refinement import FSICMultiTask
 from .results.export import export_results
 from .structure.graph import cluster_tasks, embed_tasks
 from .study.comparison import Comparison, compare

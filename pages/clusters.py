@@ -12,8 +12,7 @@ from mtlcore.base.wording import Finding
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
 from mtlcore.study.clusters import Stability, stability_of
-from mtlcore.study.findings import check_fit, describe_cluster_recovery
-from mtlcore.study.opening import truth_of
+from mtlcore.study.recovery import describe_cluster_recovery, truth_of
 from mtlcore.study.relations import why_no_pairs
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
@@ -117,7 +116,7 @@ truth = truth_of(run)
 
 def check(views: Views) -> list[Finding | None]:
     recovery = describe_cluster_recovery(views.graph().clusters, truth.clusters) if truth else None
-    return [*check_fit(views.fit, matrices=False), recovery]
+    return [*views.fit.warnings(matrices=False), recovery]
 
 
 def eigenvalues(views: Views) -> go.Figure:

@@ -4,10 +4,11 @@ from functools import partial
 
 import streamlit as st
 
+from mtlcore.models.covariances import SIDES
+from mtlcore.models.fetr import describe_solver, describe_zero_rho
 from mtlcore.plots.replays import fetr_replay_figure
 from mtlcore.plots.views import Views
-from mtlcore.study import findings
-from mtlcore.study.dependence import SIDES
+from mtlcore.study.recovery import describe_matrix_recovery
 from mtlcore.ui import replays, text
 from mtlcore.ui.components import chart
 from mtlcore.ui.exploring import (
@@ -23,6 +24,7 @@ from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import control, page_heading
+from mtlcore.validation.experiment import describe_labels
 
 is_linear = visitor().values["model"] == "linear"
 with sidebar():
@@ -51,7 +53,7 @@ views = live.subject
 with below_sliders:
     live.caption(Views.absolute_values, "absolute")
 # At ρ = 0 the page has said so already.
-about_zero_rho = findings.describe_zero_rho(run.dataset) if run.study.fetr.rho else ""
+about_zero_rho = describe_zero_rho(run.dataset) if run.study.fetr.rho else ""
 if mode == "replay":
     letters = (
         "X holds the features, Y the labels and W the weights. Σ₁ and Σ₂ are the inverses of the "
@@ -72,8 +74,8 @@ for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
     with column:
         draw = partial(Views.relations, side=side, view=view)
         live.chart(draw, f"{side}_matrix", f"The {side} matrix")
-gain_notices(live, lambda each: findings.check_fit(each.fit))
-text.caption(findings.describe_labels(views.fit.experiment))
+gain_notices(live, lambda each: each.fit.warnings())
+text.caption(describe_labels(views.fit.experiment))
 with st.container():
     truths = {side: true for side in SIDES if (true := views.true_correlation(side)) is not None}
     for side, column in zip(truths, st.columns([3, 2]) if truths else (), strict=True):
@@ -84,7 +86,7 @@ with st.container():
         f"{side}s": (views.covariances.relations(side).matrix("correlation"), truths[side])
         for side in truths
     }
-    text.notices(findings.describe_matrix_recovery(learned))
+    text.notices(describe_matrix_recovery(learned))
 if is_linear:
     tuning_map(run, "fetr", about_zero_rho)
 
@@ -94,7 +96,7 @@ with left:
     live.chart(Views.bounds, "bounds", "The precisions' eigenvalues between their bounds")
 with right:
     live.chart(Views.fetr_history, "fetr_history", "FETR's history")
-live.caption(lambda each: findings.describe_solver(each.covariances.model), "solver")
+live.caption(lambda each: describe_solver(each.covariances.model), "solver")
 live.follow()
 
 text.how_to_read(r"""

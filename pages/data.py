@@ -6,7 +6,6 @@ import streamlit as st
 from mtlcore.base.wording import Finding
 from mtlcore.data.samples import PUBLIC, SAMPLES, is_local
 from mtlcore.results.tables import columns_of
-from mtlcore.study.findings import describe_labels
 from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
 from mtlcore.ui.controls import GENERATOR, SPLITTING
@@ -17,6 +16,7 @@ from mtlcore.ui.state import visitor
 from mtlcore.ui.study_upload import study_form
 from mtlcore.ui.table_upload import upload_form
 from mtlcore.ui.widgets import control, controls
+from mtlcore.validation.experiment import describe_labels
 from mtlcore.validation.gains import METRIC_NAMES
 
 guest = visitor()

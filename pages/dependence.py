@@ -6,12 +6,13 @@ import streamlit as st
 
 from mtlcore.base.wording import Finding
 from mtlcore.fsic.refiner import FSICRefiner
+from mtlcore.models.fsic import describe_admm_rho
 from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.replays import admm_replay_figure
 from mtlcore.plots.views import Views
-from mtlcore.study import findings
-from mtlcore.study.dependence import disagreements, measured, why_no_labels
+from mtlcore.study.dependence import describe_disagreements, disagreements, measured, why_no_labels
+from mtlcore.study.recovery import describe_matrix_recovery
 from mtlcore.ui import replays, text
 from mtlcore.ui.details import choose_pair, measured_pairs, pair_details
 from mtlcore.ui.exploring import (
@@ -26,6 +27,7 @@ from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import controls, page_heading
+from mtlcore.validation.experiment import describe_labels
 
 with sidebar():
     sliders("fsic")
@@ -62,9 +64,9 @@ if mode != "explore":
 
 def check(views: Views) -> list[Finding | None]:
     if (true := views.true_fsic()) is None:
-        return [*findings.check_fit(views.fit)]
+        return [*views.fit.warnings()]
     pairs = {f"Φ {when}": (measured(views.fit, when), true) for when in ("before", "after")}
-    return [*findings.check_fit(views.fit), findings.describe_matrix_recovery(pairs)]
+    return [*views.fit.warnings(), describe_matrix_recovery(pairs)]
 
 
 def refiner(views: Views) -> FSICRefiner:
@@ -75,7 +77,7 @@ def refiner(views: Views) -> FSICRefiner:
 def describe_admm(views: Views) -> str:
     return (
         f"ADMM {refiner(views).report_.describe()} on {len(views.fit.unrefined().sample()):,} "
-        f"rows. {findings.describe_admm_rho(views.fit.settings.fsic)}"
+        f"rows. {describe_admm_rho(views.fit.settings.fsic)}"
     )
 
 
@@ -86,15 +88,14 @@ live.chart(Views.dependence, "fsic", "Dependence between tasks, and each task's 
 gain_notices(live, check)
 pair_details(views)
 text.caption(
-    f"Click a cell to see that pair. {views.skill_note()}"
-    + findings.describe_labels(fit.experiment)
+    f"Click a cell to see that pair. {views.skill_note()}" + describe_labels(fit.experiment)
 )
 tuning_map(run, "fsic")
 st.subheader("How the measurements relate", anchor=False)
 with st.container():
     measured_pairs(views, live.revision)
 found = disagreements(fit.unrefined(), "labels" if views.of_labels else "before")
-text.caption(findings.describe_disagreements(found, run.dataset.task_names))
+text.caption(describe_disagreements(found, run.dataset.task_names))
 
 live.chart(lambda each: convergence_figure(refiner(each).history_), "admm", "ADMM's history")
 live.caption(describe_admm, "admm")

@@ -7,11 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import load_dataset, make_tasks, run_study
+from mtlcore.models.fsic import describe_admm_rho
 from mtlcore.plots import study_figure
 from mtlcore.plots.gains import gain_map_figure
-from mtlcore.study.findings import describe_admm_rho, describe_split
 from mtlcore.study.settings import CONTROLS
 from mtlcore.study.sweeps import gain_map
+from mtlcore.study.verdicts import describe_split
 from tests.tables import planted_groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

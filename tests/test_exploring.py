@@ -9,8 +9,7 @@ from mtlcore.plots.views import Views
 from mtlcore.study import sweeps as paths
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.dependence import disagreements
-from mtlcore.study.findings import matrix_recovery
-from mtlcore.study.opening import truth_of
+from mtlcore.study.recovery import matrix_recovery, truth_of
 from tests.tables import plots_table, predictions_table, sites_table
 
 

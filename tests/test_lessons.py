@@ -14,8 +14,8 @@ from mtlcore import FETR, fsic_matrix
 from mtlcore.base.stages import Work
 from mtlcore.lessons import LESSONS
 from mtlcore.lessons.lesson import gain_in_words
-from mtlcore.study.dependence import Covariances, measured
-from mtlcore.study.findings import check_fit
+from mtlcore.models.covariances import Covariances
+from mtlcore.study.dependence import measured
 from tests.wording import UNREADABLE
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -115,7 +115,7 @@ def test_lambda1_gains_until_the_tasks_collapse():
     assert found[best]["gain"] > 2
     assert rises(each["fsic"] for each in found.values())
     for value, each in found.items():
-        has_collapsed = any("collapsed" in finding.text for finding in check_fit(each["fit"]))
+        has_collapsed = any("collapsed" in finding.text for finding in each["fit"].warnings())
         assert has_collapsed == (each["gain"] < -20) == (value >= 2 * best)
 
 

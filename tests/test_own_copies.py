@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import mtlcore
 from mtlcore.base.labels import Labels
-from mtlcore.models.families import FAMILIES
+from mtlcore.models.learner_families import FAMILIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

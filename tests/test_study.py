@@ -18,7 +18,6 @@ from mtlcore.fetr.problem import RidgeStart
 from mtlcore.plots.views import Views
 from mtlcore.results.scores import scores
 from mtlcore.study.dependence import task_graph
-from mtlcore.study.findings import check_fit
 from mtlcore.study.opening import open_study
 from mtlcore.study.relations import redundancy_of
 from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
@@ -177,7 +176,7 @@ def test_no_sample_opens_on_a_blank_matrix(name):
 def test_trouble_with_a_fit_is_pointed_out(foods, flights):
     def findings(dataset, method, **values):
         return " ".join(
-            each.text for each in check_fit(run_study({}, dataset).at(values).fit(method))
+            each.text for each in run_study({}, dataset).at(values).fit(method).warnings()
         )
 
     assert "collapsed" in findings(foods, "fsic", lambda1=2.0)

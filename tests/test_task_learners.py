@@ -17,7 +17,11 @@ from mtlcore.base.arrays import rejecting_singular
 from mtlcore.base.labels import ranked_pairs
 from mtlcore.models import families
 from mtlcore.models import families as gaussian_process
-from mtlcore.models.families import fit_gaussian_process, fit_rank_svm, negative_log_posterior
+from mtlcore.models.learner_families import (
+    fit_gaussian_process,
+    fit_rank_svm,
+    negative_log_posterior,
+)
 from mtlcore.models.learners import TaskLearners
 from mtlcore.models.rivals.simple import Stacking
 

@@ -10,14 +10,10 @@ from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
 from mtlcore.plots.gains import gain_map_figure
 from mtlcore.results.notes import check_export
 from mtlcore.study.dependence import measured, task_graph
-from mtlcore.study.findings import (
-    check_fit,
-    check_settings,
-    solver_objection,
-)
 from mtlcore.study.sweeps import gain_map
 from mtlcore.study.verdicts import check_on_other_draws
 from mtlcore.ui.controls import CONTROLS
+from mtlcore.ui.fallbacks import solver_objection
 from tests.wording import UNREADABLE, follow, remedies
 
 pytestmark = pytest.mark.filterwarnings(
@@ -46,7 +42,7 @@ def runs(foods, flights):
 
 
 def warning(run, method, about):
-    return next((each.text for each in check_fit(run.fit(method)) if about in each.text), None)
+    return next((each.text for each in run.fit(method).warnings() if about in each.text), None)
 
 
 @pytest.mark.parametrize(
@@ -90,15 +86,16 @@ def test_no_remedy_moves_a_control_past_its_end(runs, method, ends):
     n_followed = 0
     for name, values in itertools.product(("voters", "noise"), itertools.product(*ends.values())):
         run = runs[name].at(dict(zip(ends, values, strict=True)))
-        for finding in check_settings(run.fit(method)):
-            assert remedies(finding.text) or "Data page" in finding.text
+        for finding in run.fit(method).warnings():
+            is_about_the_data = finding.tone == "neutral" or "mostly noise" in finding.text
+            assert is_about_the_data or remedies(finding.text) or "Data page" in finding.text
             n_followed += len([follow(run, each) for each in remedies(finding.text)])
     assert n_followed > 5
 
 
 @pytest.mark.parametrize("lambda2", [0.0, 1.0, 3.0])
 def test_two_warnings_never_ask_for_opposite_moves(runs, lambda2):
-    findings = check_settings(runs["foods"].at({"lambda1": 10.0, "lambda2": lambda2}).fit("fsic"))
+    findings = runs["foods"].at({"lambda1": 10.0, "lambda2": lambda2}).fit("fsic").warnings()
     asked = {
         (verb, control.key)
         for finding in findings
@@ -190,7 +187,7 @@ def test_tune_passes_over_the_cells_that_the_page_warns_against(runs, data, meth
     run = runs[data]
     found = gain_map(run, method)
     for cell in np.ndindex(found.gains.shape):
-        texts = [each.text for each in check_fit(run.at(found.values_at(cell)).fit(method))]
+        texts = [each.text for each in run.at(found.values_at(cell)).fit(method).warnings()]
         is_warned = any(
             word in text for text in texts for word in ("collapsed", "converge", "blank")
         )
@@ -208,5 +205,5 @@ def test_tune_passes_over_the_cells_that_the_page_warns_against(runs, data, meth
 def test_tune_still_chooses_where_other_settings_warn_at_every_cell(runs):
     run = runs["voters"].at({"lower": 10.0, "upper": 10.0})
     found = gain_map(run, "fetr")
-    assert check_settings(run.at(found.values_at(found.best)).fit("fetr"))
+    assert run.at(found.values_at(found.best)).fit("fetr").warnings()
     assert not found.passed_over.any()

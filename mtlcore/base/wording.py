@@ -69,3 +69,8 @@ class Finding:
 
     def __str__(self) -> str:
         return self.text
+
+
+def warning(*sentences: str) -> Finding:
+    """A finding that needs care, from those of the sentences that are not empty."""
+    return Finding(" ".join(filter(None, sentences)), "warning")

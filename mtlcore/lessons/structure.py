@@ -5,11 +5,11 @@ import numpy as np
 from mtlcore.base.stages import Work
 from mtlcore.base.wording import fixed, significant
 from mtlcore.lessons.lesson import HEIGHT, Scene, gain_in_words, knob, lesson, run_at
+from mtlcore.models.covariances import SIDES
 from mtlcore.plots.heatmaps import dependence_figure
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.dependence import SIDES
-from mtlcore.study.opening import truth_of
+from mtlcore.study.recovery import truth_of
 
 
 @lesson(

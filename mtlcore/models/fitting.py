@@ -14,12 +14,13 @@ from mtlcore.base.errors import DataError, count
 from mtlcore.base.estimator import Explanation
 from mtlcore.base.settings import controls_of
 from mtlcore.base.stages import Work, stage
-from mtlcore.base.wording import significant
+from mtlcore.base.wording import Finding, significant
 from mtlcore.fsic.refiner import FSICRefiner
+from mtlcore.models.covariances import Covariances
 from mtlcore.models.interface import Obstacle, Rows
+from mtlcore.models.learner_methods import learners_of
 from mtlcore.models.methods import METHODS
 from mtlcore.models.mixed.estimators import MixedModel
-from mtlcore.models.on_learners import learners_of
 from mtlcore.models.settings import Settings
 from mtlcore.validation.experiment import Experiment, Part
 from mtlcore.validation.gains import Gains, Scoring, task_scores
@@ -77,6 +78,10 @@ class Fit:
         return self.model if isinstance(self.model, MixedModel) else None
 
     @property
+    def covariances(self) -> Covariances | None:
+        return Covariances.of(self.work, self.experiment, self.model)
+
+    @property
     def explanation(self) -> Explanation | None:
         """What the method found besides its predictions, such as an order of the tasks."""
         task_names = self.experiment.dataset.task_names
@@ -107,6 +112,11 @@ class Fit:
         sentences += [explanation.text] if (explanation := self.explanation) else []
         sentences += method.describe(self.model, settings, dataset.task_names)
         return " ".join(filter(None, sentences))
+
+    def warnings(self, *, matrices: bool = True) -> list[Finding]:
+        """What needs care in the solver, in the data and, if they are shown, in the `matrices`."""
+        method = METHODS[self.method]
+        return method.warnings(self.work, self.experiment, self.model, self.settings, matrices)
 
     def describe_tasks(self) -> list[str]:
         """A line for each task on what its model uses, if the method has that much to say."""

@@ -14,6 +14,7 @@ from mtlcore.base.errors import MOST_TASKS, DataError, quote_names
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.tasks import TaskSet
 from mtlcore.models.settings import Chosen, Settings
@@ -96,6 +97,8 @@ class Method:
     reads : the fields of `Settings` that it is given. It never sees the others.
     section : the one of those that has its sliders, if any does.
     fills_gaps : whether it predicts from the labels that a row already has.
+    gives_effects : whether its fit says how each group differs from the average one.
+    quick_form : the method that stands in for it where it is slow, and must be fitted many times.
     tunes_itself : whether its fit holds labels out, to tune itself and to size its own intervals.
     learns_from_validation : whether validation labels train it, and do not only choose.
     """
@@ -117,6 +120,8 @@ class Method:
     reads: ClassVar[tuple[str, ...]] = ("chosen",)
     section: ClassVar[str | None] = None
     fills_gaps: ClassVar[bool] = False
+    gives_effects: ClassVar[bool] = False
+    quick_form: ClassVar[str] = "independent"
     tunes_itself: ClassVar[bool] = False
     learns_from_validation: ClassVar[bool] = False
 
@@ -262,6 +267,16 @@ class Method:
     def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
         """Sentences on what was fitted."""
         return []
+
+    def warnings(
+        self, work: Work, on: Experiment, model: Any, settings: Settings, matrices: bool
+    ) -> list[Finding]:
+        """What needs care in a fitted model and, if they are shown, in its `matrices`."""
+        return []
+
+    def source_of_gain(self, dataset: Dataset, settings: Settings) -> str:
+        """A sentence for settings at which a gain does not come from the method's own sharing."""
+        return ""
 
     def in_sentence(self, dataset: Dataset) -> str:
         """Its title in the middle of a sentence."""

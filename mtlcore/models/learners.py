@@ -21,7 +21,7 @@ from mtlcore.base.parts import ByTask, Linear, Part, Standardised, Sum
 from mtlcore.base.ridge import Tuned, fit_kernel_ridges, fit_ridge
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.splitters import Splitter
-from mtlcore.models.families import FAMILIES, FAMILY_GROUPS, Learner, TaskShape
+from mtlcore.models.learner_families import FAMILIES, FAMILY_GROUPS, Learner, TaskShape
 from mtlcore.models.sklearn_parts import SklearnPart
 from mtlcore.validation.tuning import Fold, make_folds, merit, with_groups
 

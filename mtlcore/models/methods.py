@@ -8,21 +8,21 @@ from mtlcore.base.errors import DataError, quote_names
 from mtlcore.data.dataset import Dataset
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
-from mtlcore.models.fetr import FETRMethod
+from mtlcore.models.fetr import CovarianceMethod, FETRMethod
+from mtlcore.models.fsic import FSICMethod
+from mtlcore.models.fsic_multitask import FSICMultiTask
 from mtlcore.models.interface import Method
 from mtlcore.models.joint.estimators import AutoMultiTask, JointGP
 from mtlcore.models.joint.method import GapFillingMethod
-from mtlcore.models.learners import QuickLearners, TaskLearners
-from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
-from mtlcore.models.mixed.method import GroupMethod, MixedMethod
-from mtlcore.models.on_learners import (
-    FSICMethod,
+from mtlcore.models.learner_methods import (
     LearnersMethod,
     OneKindMethod,
     RidgeMethod,
     StackingMethod,
 )
-from mtlcore.models.refinement import FSICMultiTask
+from mtlcore.models.learners import QuickLearners, TaskLearners
+from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
+from mtlcore.models.mixed.method import GroupMethod, MixedMethod
 from mtlcore.models.rivals import gaussian_process, regularised, relationships, spike_and_slab
 from mtlcore.models.rivals.curriculum import Curriculum
 from mtlcore.models.rivals.mutual_information import MutualInformation
@@ -39,7 +39,7 @@ _FETR_GRID = {"eta": (1.0, 0.2, 0.05, 2.0), "rho": (0.1, 0.0, 0.02, 0.5, 2.0)}
 _linear = partial(Method, unshared="linear_unshared", group=_LINEAR)
 _kernel = partial(Method, unshared="gpmtl_unshared", beside="gaussian_process", group=_KERNELS)
 _network = partial(
-    Method, unshared="network_per_task", grid={"eta": _NETWORK_ETAS}, group=_NETWORKS
+    CovarianceMethod, unshared="network_per_task", grid={"eta": _NETWORK_ETAS}, group=_NETWORKS
 )
 _pooled = partial(
     Method, unshared="ridge", group=_SIMPLE, is_simple=True, needs="one target in groups",

@@ -27,7 +27,6 @@ from mtlcore.plots.style import (
     numbered,
 )
 from mtlcore.plots.views import Views
-from mtlcore.study.dependence import Covariances
 from mtlcore.study.sweeps import Snapshot, admm_replay, fetr_replay, sweep
 
 _UNIT_SCALE = colour_axis(DIVERGING, -1, 1)
@@ -184,7 +183,7 @@ def sweep_figure(slider: Control, views: Views, values: Sequence[float] = ()) ->
         if point.view != view:
             caption += f" The {view} is blank here, so the weights' similarity is shown."
         frames.append(Frame(labels[number], caption, traces))
-    if not Covariances.of(views.fit):
+    if not views.fit.covariances:
         title, colours = f"{views.symbol} after", colour_axis(SEQUENTIAL, 0, 1)
     else:
         title = f"Task {view}" + ", or similarity" * (len(asked) < len(points))

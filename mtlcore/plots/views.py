@@ -13,6 +13,7 @@ from mtlcore.base.labels import normalise
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, significant
 from mtlcore.fsic.criterion import Locations, Measure, fsic_matrix
+from mtlcore.models.covariances import SIDES, Covariances, Side, View
 from mtlcore.models.fitting import Fit
 from mtlcore.plots.embedding import embedding_figure
 from mtlcore.plots.gains import gain_figure
@@ -28,21 +29,17 @@ from mtlcore.plots.lines import bounds_figure, convergence_figure
 from mtlcore.plots.style import most_legible
 from mtlcore.study.clusters import Stability
 from mtlcore.study.dependence import (
-    SIDES,
-    Covariances,
-    Side,
     TaskGraph,
-    View,
     measured,
     task_graph,
     task_order,
     why_no_labels,
     without_skill,
 )
-from mtlcore.study.findings import describe_split
-from mtlcore.study.opening import truth_of
+from mtlcore.study.recovery import truth_of
 from mtlcore.study.relations import Pairs, pairs_with_hidden
 from mtlcore.study.run import StudyRun
+from mtlcore.study.verdicts import describe_split
 from mtlcore.validation.gains import Gains
 
 _MOST_NARROW_ROWS, _MOST_PAIR_ROWS = 16, 28
@@ -121,7 +118,7 @@ class Views:
 
     @property
     def covariances(self) -> Covariances:
-        found = Covariances.of(self.fit)
+        found = self.fit.covariances
         assert found is not None
         return found
 
@@ -162,7 +159,7 @@ class Views:
         return [names[row] for row in self.fetr_rows(side)]
 
     def task_rows(self) -> Indices:
-        return self.fetr_rows("task") if Covariances.of(self.fit) else self.fsic_rows()
+        return self.fetr_rows("task") if self.fit.covariances else self.fsic_rows()
 
     def cluster_rows(self) -> Indices:
         """For views of the graph: cluster by cluster, with some tasks of each."""
@@ -210,7 +207,7 @@ class Views:
         )
 
     def rows_note(self) -> str:
-        return self.fetr_rows_note() if Covariances.of(self.fit) else self.fsic_rows_note()
+        return self.fetr_rows_note() if self.fit.covariances else self.fsic_rows_note()
 
     def fsic_rows_note(self) -> str:
         return _rows_note(len(self.fsic_rows()), len(self.run.dataset.tasks), "task")

@@ -7,7 +7,6 @@ from mtlcore.base.settings import named
 from mtlcore.base.wording import Finding
 from mtlcore.results.result import Result
 from mtlcore.study.assessment import check_gaps, check_skew
-from mtlcore.study.findings import check_fit
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 
@@ -46,12 +45,12 @@ class Warnings(Result):
 
 
 def check_export(run: StudyRun) -> Iterator[Finding]:
-    """`check_fit` for the exported fit, whose page has none of the controls that it names."""
+    """The exported fit's warnings. Its page has none of the controls that it names."""
     page = "Dependence" if run.exported.refiners else "Covariance"
     where = f"That is on the {page} page"
     if run.study.tuned:
         where += f", and holds once you turn off {named(CONTROLS['tuned'])}"
-    for finding in check_fit(run.exported, matrices=False):
+    for finding in run.exported.warnings(matrices=False):
         names_a_control = "“" in finding.text
         yield replace(finding, text=f"{finding.text} {where}.") if names_a_control else finding
 

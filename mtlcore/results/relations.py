@@ -6,14 +6,14 @@ from functools import cached_property, partial
 import pandas as pd
 
 from mtlcore.base.wording import Finding
+from mtlcore.models.covariances import SIDES, Side, View
 from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.views import ABOUT_PHI, Views
 from mtlcore.results.result import Block, Figure, File, Result, Table
 from mtlcore.results.tables import labelled
 from mtlcore.study.clusters import stability_of
-from mtlcore.study.dependence import SIDES, Covariances, Side, Subject, View, measured
-from mtlcore.study.findings import check_fit
+from mtlcore.study.dependence import Subject, measured
 from mtlcore.study.relations import why_no_pairs
 
 
@@ -36,15 +36,15 @@ class _OfAllPairs(Result):
         return Views(views.run, views.fit, gains, views.gains_title)
 
     def _unstated_warnings(self) -> list[Finding]:
-        stated = check_fit(self.fit, matrices=False)
-        return [each for each in check_fit(self._views.fit) if each not in stated]
+        stated = self.fit.warnings(matrices=False)
+        return [each for each in self._views.fit.warnings() if each not in stated]
 
 
 class Dependence(_OfAllPairs):
     title = "Dependence"
 
     def applies(self) -> bool:
-        return Covariances.of(self.fit) is None
+        return self.fit.covariances is None
 
     def blocks(self) -> Iterator[Block]:
         views = self._scored_views
@@ -72,7 +72,7 @@ class LearnedCovariances(_OfAllPairs):
     title = "Covariances"
 
     def applies(self) -> bool:
-        return Covariances.of(self.fit) is not None
+        return self.fit.covariances is not None
 
     def blocks(self) -> Iterator[Block]:
         views = self._scored_views

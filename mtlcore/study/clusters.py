@@ -12,8 +12,9 @@ from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Procedure
+from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
-from mtlcore.study.dependence import Covariances, TaskGraph, task_graph
+from mtlcore.study.dependence import TaskGraph, task_graph
 from mtlcore.study.fits import Fits
 from mtlcore.study.settings import ClusterSettings
 from mtlcore.validation.experiment import prepare
@@ -164,8 +165,7 @@ def stability_of(run: Fits, method: str | None = None) -> Stability:
         split = SplitSettings(n_labels, "own", 0, 0, split.seed)
         if run.procedure.is_slow:
             # Ten more fits would take ten times the export, and clusters that are real show anyway.
-            quick = "fetr" if Covariances.of(fitted) else "independent"
-            procedure = Procedure(quick, Settings(), False)
+            procedure = Procedure(METHODS[fitted.method].quick_form, Settings(), False)
     if settings.source in ("explained", "left"):
         split = replace(split, validation=0)  # These learn from validation rows too.
     settings = replace(settings, n_clusters=graph.n_clusters)

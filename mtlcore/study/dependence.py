@@ -1,5 +1,6 @@
 """How a fit's tasks depend on each other: by Φ, by FETR's matrices, and as a graph."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -7,16 +8,11 @@ import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.errors import DataError
-from mtlcore.base.labels import Scaling, cosines, normalise
+from mtlcore.base.labels import Scaling
 from mtlcore.base.settings import either, set_to
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
-from mtlcore.fetr.estimator import FETR
-from mtlcore.fetr.network import FETRNetwork
-from mtlcore.fetr.objective import Precision
-from mtlcore.fetr.problem import Problem, RidgeStart
 from mtlcore.fsic.criterion import MEASURE_NAMES, GridTooLargeError, Measure, dependence
-from mtlcore.models.fetr import problem
 from mtlcore.models.fitting import MOST_READ_ROWS, Fit
 from mtlcore.models.joint.correlations import FEWEST_ROWS
 from mtlcore.structure.graph import (
@@ -31,110 +27,6 @@ from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
 from mtlcore.study.settings import CONTROLS, ClusterSettings
 from mtlcore.validation.experiment import Experiment
 from mtlcore.validation.gains import task_scores
-
-Side = Literal["task", "feature"]
-View = Literal["correlation", "covariance", "precision", "similarity"]
-
-SIDES: tuple[Side, Side] = ("task", "feature")
-
-_MOST_ORDERED = 500
-
-
-@dataclass(frozen=True, eq=False)
-class Relations:
-    """What FETR learned about its tasks or its features; `weights` has a row for each."""
-
-    side: Side
-    names: list[str]
-    precision: Precision
-    weights: Floats
-
-    @property
-    def is_blank(self) -> bool:
-        return self.precision.size > 1 and self.precision.is_isotropic
-
-    def matrix(self, view: View, rows: Indices | slice = slice(None)) -> Floats:
-        """The matrix among these rows, without building the rest."""
-        if view == "similarity":
-            return cosines(self.weights[rows])
-        whole = self.precision if view == "precision" else self.precision.inverse()
-        matrix = Precision(whole.vectors[rows], whole.values, whole.rest).to_dense()
-        return normalise(matrix) if view == "correlation" else matrix
-
-
-@dataclass(frozen=True, eq=False)
-class Covariances:
-    fit: Fit
-    model: FETR | FETRNetwork
-
-    @classmethod
-    def of(cls, fit: Fit) -> "Covariances | None":
-        """None for a fit that has none."""
-        return cls(fit, fit.model) if isinstance(fit.model, FETR | FETRNetwork) else None
-
-    @property
-    def is_network(self) -> bool:
-        return isinstance(self.model, FETRNetwork)
-
-    @property
-    def problem(self) -> Problem:
-        experiment = self.fit.experiment
-        pooled = getattr(self.model, "shared_mean", experiment.dataset.is_one_quantity)
-        return problem(self.fit.work, experiment, pooled)
-
-    def names(self, side: Side) -> list[str]:
-        if side == "task":
-            return self.fit.experiment.dataset.task_names
-        if self.is_network:
-            return [f"h{unit + 1}" for unit in range(len(self.model.weights_))]
-        return self.fit.experiment.encoder.names + ["(intercept)"] * self.problem.has_constant
-
-    def relations(self, side: Side) -> Relations:
-        state = self.model.state_
-        if side == "task":
-            return Relations(side, self.names(side), state.tasks, state.W.T)
-        return Relations(side, self.names(side), state.features, state.W)
-
-    def ridge_similarity(self, side: Side, rows: Indices | slice = slice(None)) -> Floats:
-        """The weights' similarity before any sharing, which no slider changes."""
-        return cosines(self._ridge_weights(side)[rows])
-
-    def order(self, side: Side) -> Indices:
-        """Cluster order before any sharing; of very many rows, only the heaviest."""
-        return _order(self.fit.work, self._ridge_weights(side))
-
-    def _ridge_weights(self, side: Side) -> Floats:
-        if side == "task":
-            return self.problem.ridge_weights.T
-        # Hidden units have no meaning before training.
-        return self.model.weights_ if self.is_network else self.problem.ridge_weights
-
-
-@stage
-def _order(work: Work, weights: Floats) -> Indices:
-    rows = np.sort(np.argsort(-np.linalg.norm(weights, axis=1))[:_MOST_ORDERED])
-    return rows[cluster_order(cosines(weights[rows]))]
-
-
-@stage
-def task_agreement(work: Work, experiment: Experiment) -> float:
-    """How well the tasks' similarity repeats between two halves of the training labels.
-
-    It is the correlation of the two halves' off-diagonal entries under ridge, stepped up
-    to the whole by the Spearman–Brown formula. NaN if there are too few tasks or labels.
-    """
-    train, pooled = experiment.train, experiment.dataset.is_one_quantity
-    if train.n_tasks < 4 or np.median(train.counts) < 6:
-        return np.nan
-    # Halving by rows keeps noise that a row's tasks share out of the agreement.
-    halves = np.random.default_rng(0).random(train.shape[0])[train.rows] < 0.5
-    entries = []
-    for half in (train.select(halves), train.select(~halves)):
-        start, _ = RidgeStart.fit(experiment.X, half, shared_mean=pooled, progress=work.progress)
-        entries.append(cosines(start.ridge_weights.T)[np.triu_indices(train.n_tasks, 1)])
-    correlation = max(float(normalise(np.cov(entries))[0, 1]), 0)
-    return 2 * correlation / (1 + correlation)
-
 
 Subject = Literal["labels", "before", "after"]
 
@@ -289,7 +181,7 @@ def task_graph(fit: Fit, settings: ClusterSettings, n_components: int = 2) -> Ta
         similarity = unshared = relation.similarity()
     elif settings.source == "fsic_before":
         similarity = unshared = measured(fit, "before")
-    elif covariances := Covariances.of(fit):
+    elif covariances := fit.covariances:
         similarity, unshared = (
             covariances.model.task_similarity_,
             covariances.ridge_similarity("task"),
@@ -328,3 +220,14 @@ def _graph(
         align_embedding(embedding, reference),
         align_clusters(clusters, cluster_tasks(unshared)),
     )
+
+
+def describe_disagreements(found: Sequence[Disagreement], names: Sequence[str]) -> str:
+    if not found:
+        return "The measures agree on which pairs are related."
+    examples = "; ".join(
+        f"{names[each.tasks[0]]} with {names[each.tasks[1]]} has {MEASURE_NAMES[each.seen_by]} "
+        f"{each.seen:.2f} but {MEASURE_NAMES[each.missed_by]} {each.missed:.2f}"
+        for each in found[:3]
+    )
+    return f"Pairs that one measure sees and another misses: {len(found):,}. Starkest: {examples}."

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,15 +17,14 @@ from mtlcore.data.dataset import Dataset, digest_of
 from mtlcore.data.loading import NAMES, DataSource, open_table
 from mtlcore.data.roles import Roles
 from mtlcore.data.suggestions import RoleChoices
-from mtlcore.data.synthetic import Truth, make_tasks
 from mtlcore.io.reading import read_bytes
 from mtlcore.io.table import Reading, ReadOptions
+from mtlcore.study.recovery import generate
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import (
     GENERATED,
     UPLOAD,
     DataSettings,
-    GeneratorSettings,
     Study,
     study_from_dict,
     study_from_json,
@@ -218,18 +217,3 @@ def run_study(
     if opened.run.difference:
         warnings.warn(opened.run.difference, DataChangedWarning, stacklevel=2)
     return opened.run
-
-
-@stage
-def generate(work: Work, settings: GeneratorSettings) -> tuple[Dataset, Truth]:
-    return make_tasks(**asdict(settings))
-
-
-def truth_of(run: StudyRun) -> Truth | None:
-    """What the generator planted, if this is its data."""
-    if run.study.data.name != GENERATED:
-        return None
-    dataset, truth = generate(run.work, run.study.data.generator)
-    if dataset.sha256 != run.dataset.sha256:
-        return None
-    return truth.of_tasks(run.study.tasks) if run.study.tasks else truth

@@ -18,7 +18,6 @@ from mtlcore.data.encoding import Encoding, TargetEncoder
 from mtlcore.data.loading import DataSource
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task, TaskSet
-from mtlcore.fsic.new_rows import Refined
 from mtlcore.io.table import Reading
 from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
@@ -165,9 +164,7 @@ class Predictor:
         method, targets, X = METHODS[self.study.method], self.targets, rows.X
         values = np.empty((len(X), self.part.n_tasks if rows.tasks is None else 1))
         is_held, margins = np.zeros(values.shape, dtype=bool), None
-        # A refinement needs every task on each row.
-        width = self.part.n_tasks if isinstance(self.part, Refined) else values.shape[1]
-        chunks = list(row_chunks(len(X), max(width, X.shape[1])))
+        chunks = list(row_chunks(len(X), max(values.shape[1], X.shape[1])))
         for number, chunk in enumerate(chunks):
             step, own = part_of(self.progress, "Predicting", number, len(chunks)), rows.take(chunk)
             step("", 0)

@@ -7,7 +7,6 @@ import pandas as pd
 from mtlcore.base.errors import DataError, check_share, quote_names
 from mtlcore.base.wording import Finding
 from mtlcore.models.methods import METHODS
-from mtlcore.models.mixed.method import MixedMethod
 from mtlcore.study import relations
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects
@@ -236,7 +235,7 @@ class StudyRun(Fits):
         check_share("coverage", coverage := self.study.coverage if coverage is None else coverage)
         if self.dataset.roles.task_column is None:
             raise DataError("Effects need rows in groups. Choose a task column.")
-        if not isinstance(METHODS[self.study.method], MixedMethod):
+        if not METHODS[self.study.method].gives_effects:
             raise DataError(
                 f"{METHODS[self.study.method].title} gives no effects. Use the method 'mixed'."
             )

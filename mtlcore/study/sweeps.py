@@ -15,12 +15,12 @@ from mtlcore.base.settings import Control
 from mtlcore.base.solving import Callback, Iteration
 from mtlcore.base.stages import stage
 from mtlcore.fsic.criterion import Measure, among_all_tasks
+from mtlcore.models.covariances import View
 from mtlcore.models.fitting import Fit
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import SOLVERS
 from mtlcore.structure.graph import align_embedding, embed_tasks
-from mtlcore.study.dependence import Covariances, TaskGraph, View, measured, task_graph
-from mtlcore.study.findings import check_settings
+from mtlcore.study.dependence import TaskGraph, measured, task_graph
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 from mtlcore.study.verdicts import remedy_for_few_labels
@@ -130,7 +130,7 @@ def sweep(
         work = run.work.part("Computing the whole path", number, len(values))
         fit = run.at({key: value}, work).fit(method)
         graph = task_graph(fit, replace(run.study.clusters, source="fsic_after"))
-        if found := Covariances.of(fit):
+        if found := fit.covariances:
             tasks = found.relations("task")
             shown = "similarity" if tasks.is_blank else view
             matrix = tasks.matrix(shown)
@@ -224,7 +224,7 @@ def gain_map(run: StudyRun, method: str) -> GainMap:
         values = {each.key: value for each, value in zip(sliders, point, strict=True)}
         fit = run.at(values, run.work.part("Tuning", number, len(points))).fit(method)
         gains[number] = fit.gains("validation", baseline).overall.mean
-        n_warnings[number] = len(check_settings(fit))
+        n_warnings[number] = len(fit.warnings())
     passed_over = n_warnings > n_warnings.min()
     shape = [len(each.grid) for each in sliders]
     best = divmod(int(np.where(passed_over, -np.inf, gains).argmax()), shape[1])

@@ -254,8 +254,10 @@ def _repeat(
             keeps_labels = procedure is procedures[-1] and not protocol.compares
             step = replace(work, progress=report)
             trial = _trial(procedure, experiment, protocol, blocks, step, keeps_labels)
-            if "learners" in METHODS[procedure.method].reads and "independent" in trials:
-                trial = trial._replace(seconds=trial.seconds + trials["independent"].seconds)
+            method = METHODS[procedure.method]
+            if "learners" in method.reads and (learners := trials.get(str(method.unshared))):
+                # It found them in the cache, and would have had to fit them.
+                trial = trial._replace(seconds=trial.seconds + learners.seconds)
             trials[procedure.method] = trial
     truth = cells.with_values(experiment.targets.cells_in_own_units(cells, cells.values))
     parts = [truth.select(block) for block in blocks]

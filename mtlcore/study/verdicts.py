@@ -8,7 +8,7 @@ from mtlcore.base.errors import quote_names
 from mtlcore.base.wording import MORE_ROWS, Finding, Tone
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.remarks import ONE_TASK
-from mtlcore.models.fitting import Procedure
+from mtlcore.models.fitting import Fit, Procedure
 from mtlcore.models.methods import METHODS
 from mtlcore.study.fits import Fits
 from mtlcore.study.protocol import Protocol
@@ -173,3 +173,19 @@ def verdicts_of(run: Fits) -> list[Finding]:
         found.append(describe_test(run.results("test"), method, dataset))
     found += [gaps] if gaps else []
     return found + [Finding(caveat, "warning") for caveat in dataset.caveats]
+
+
+def describe_split(fit: Fit, part: Part) -> Finding:
+    """This split's gain. One draw of the labels allows a reading, and no verdict."""
+    dataset, gains = fit.experiment.dataset, fit.gains(part)
+    if np.isnan(gains.overall.mean):
+        return no_gain(part, dataset)
+    method = METHODS[fit.method]
+    figures = f"{gains} over {METHODS[str(method.unshared)].in_sentence(dataset)}"
+    if rival := method.simple_rival(dataset):
+        figures += f", and {fit.gains(part, rival)} over {METHODS[rival].in_sentence(dataset)}"
+    source = method.source_of_gain(dataset, fit.settings)
+    return Finding(
+        f"{part.capitalize()} gain on this split: {figures}. That is one draw of the labels, and "
+        f"no verdict.{' ' * bool(source)}{source}{name_unscored(gains, dataset)}"
+    )

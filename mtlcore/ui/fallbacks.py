@@ -5,14 +5,18 @@ The control keeps its value, which holds again on data that it suits.
 
 from collections.abc import Sequence
 
+from mtlcore.base.settings import either, higher, lower, set_to
+from mtlcore.base.wording import significant
 from mtlcore.data.dataset import Dataset
+from mtlcore.fetr.solvers import why_unable
 from mtlcore.models.methods import METHODS, TITLES, why_unsuited
+from mtlcore.models.settings import FETRSettings
 from mtlcore.study.dependence import why_no_similarity
-from mtlcore.study.findings import bounds_objection, solver_objection
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import Study
 from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
+from mtlcore.validation.experiment import Experiment
 
 
 def with_suitable_method(run: StudyRun) -> StudyRun:
@@ -53,3 +57,35 @@ def with_suitable_similarity(run: StudyRun) -> StudyRun:
     reason = why_no_similarity(run.study.clusters, run.dataset)
     text.warnings(reason and f"{reason} Until then, that stands in.")
     return run.at({"source": CONTROLS["source"].default}) if reason else run
+
+
+def bounds_objection(settings: FETRSettings) -> str | None:
+    """Why no precision can lie between FETR's bounds, and what to move."""
+    least, most = settings.lower, settings.upper
+    if least == "auto" or most == "auto" or least <= most:
+        return None
+    remedy = either([lower(CONTROLS["lower"], least), higher(CONTROLS["upper"], most)])
+    return f"The bound l = {significant(least)} is above u = {significant(most)}. {remedy}"
+
+
+def solver_objection(run: StudyRun, *, on_all_labels: bool = False) -> str | None:
+    """Why the study's FETR solver cannot run on this split, and what to set. Nothing is fitted."""
+    settings = run.study.fetr
+    if settings.model != "linear" or run.dataset.task_set.are_given:
+        return None
+
+    def reason_on(experiment: Experiment) -> str | None:
+        train = experiment.train
+        # Tasks that share a mean have their intercepts among the weights.
+        n_weights = (experiment.X.shape[1] + experiment.dataset.is_one_quantity) * train.n_tasks
+        has_same_rows = len(train) == len(train.labelled_rows) * train.n_tasks
+        return why_unable(settings.solver, has_same_rows=has_same_rows, n_weights=n_weights)
+
+    if (reason := reason_on(run.on_all_labels() if on_all_labels else run.experiment())) is None:
+        return None
+    remedies = [set_to((CONTROLS["solver"], "auto"))]
+    # The same rows do not help where the table itself has gaps.
+    could_align = settings.solver == "sylvester" and run.dataset.task_set.are_targets
+    if could_align and not on_all_labels and not reason_on(run.at({"rows": "same"}).experiment()):
+        remedies.append(set_to((CONTROLS["rows"], "same")))
+    return f"{reason} {either(remedies)}"

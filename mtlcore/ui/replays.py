@@ -9,7 +9,6 @@ import streamlit as st
 from mtlcore.plots.replays import race_figure, sweep_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import sweeps
-from mtlcore.study.findings import check_fit
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import Player, chart
@@ -31,7 +30,7 @@ def replay(views: Views, draw: Callable[[Views], go.Figure], step_key: str, note
     job = waiting.unasked(kind, key, views.run, lambda run: draw(views.at({}, run.work)))
     _play(job, "replay", "The solver's iterations", step_key)
     gain = views.describe_gain()
-    text.notices(replace(gain, text=f"At the last step: {gain}"), *check_fit(fit))
+    text.notices(replace(gain, text=f"At the last step: {gain}"), *fit.warnings())
     text.caption(note)
     fade_while_moved(sweeps.sliders_for(fit.method), "replay")
 
@@ -52,7 +51,7 @@ def sweep(views: Views, choice_key: str) -> None:
         lambda run: sweep_figure(slider, views.at({}, run.work), steps),
     )
     _play(job, "sweep", "A whole path of one setting", slider.key, steps)
-    text.notices(views.describe_gain(), *check_fit(fit))
+    text.notices(views.describe_gain(), *fit.warnings())
     text.caption(f"▼ marks a loss beyond the bottom of the scale. {UNCHECKED}")
     fade_while_moved(sweeps.sliders_for(fit.method), "sweep", slider.key)
 

@@ -176,3 +176,23 @@ def _as_modelled(kinds: tuple[ColumnKind, ...], labels: Labels) -> Labels:
     if all(map(operator.is_, modelled, given)):
         return labels
     return labels.with_values(np.concatenate(modelled))
+
+
+def describe_labels(experiment: Experiment) -> str:
+    if experiment.dataset.task_set.are_given:
+        return (
+            f"Refinement reads no true values: {len(experiment.validation):,} of them serve for "
+            f"validation and {len(experiment.test):,} for test."
+        )
+    text = (
+        f"{len(experiment.train):,} training labels, {len(experiment.validation):,} for validation "
+        f"and {len(experiment.test):,} for test. Held-out rows are unlabelled for every task."
+    )
+    if n_untrained := int((experiment.train.counts == 0).sum()):
+        text += f" Tasks with no training label, whose own models know nothing: {n_untrained}."
+    if n_hidden := experiment.n_hidden:
+        text += (
+            f" {n_hidden:,} more labels are hidden on purpose, leaving at most "
+            f"{experiment.train.counts.max():,} a task, so that sharing has something to do."
+        )
+    return " ".join([text, *experiment.notes])

@@ -65,10 +65,6 @@ class Interval(NamedTuple):
     def is_gain(self) -> bool:
         return self.mean > self.margin
 
-    @property
-    def is_loss(self) -> bool:
-        return self.mean < -self.margin
-
     def __str__(self) -> str:
         margin = f" ± {self.margin:.1f}" if np.isfinite(self.margin) else ""
         return signed(self.mean) + margin

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from mtlcore import DataError, load_dataset, run_study
 from mtlcore.data.loading import open_table
 from mtlcore.study.dependence import task_graph
-from mtlcore.study.findings import check_fit, describe_split
+from mtlcore.study.verdicts import describe_split
 from tests.tables import plots_table, predictions_table, sites_table
 
 CROPS = ["wheat", "barley", "oats"]
@@ -152,7 +152,7 @@ def test_awkward_data_works_and_is_explained(case):
         assert np.isfinite(run.predict()[dataset.task_names]).all(axis=None)
         assert describe_split(fit := run.fit(method), "validation").text
         assert run.verdicts()[0].text
-        assert all(finding.text for finding in check_fit(fit))
+        assert all(finding.text for finding in fit.warnings())
         assert np.isfinite(task_graph(fit, run.study.clusters).embedding).all()
 
 

@@ -5,10 +5,9 @@ import pytest
 from mtlcore import load_dataset, run_study
 from mtlcore.models import fitting
 from mtlcore.results.scores import scores
-from mtlcore.study.findings import describe_split
 from mtlcore.study.protocol import Protocol
 from mtlcore.study.trials import Repeat, Results, Trial
-from mtlcore.study.verdicts import check_on_other_draws, judge
+from mtlcore.study.verdicts import check_on_other_draws, describe_split, judge
 from mtlcore.validation.gains import Scoring
 from tests.tables import planted, plots_table
 

@@ -44,7 +44,7 @@ class GroupMethod(Method):
 
 
 class MixedMethod(GroupMethod):
-    tunes_itself = True
+    tunes_itself = gives_effects = True
 
     def for_unseen_group(self, tasks: TaskSet, settings: Settings) -> str:
         return "the part that all groups share, with a wider interval"

@@ -1,32 +1,22 @@
 """The methods that start from a learner for each task: those alone, stacking and FSIC."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, ClassVar, cast, get_args
 
-import numpy as np
-
-from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError
 from mtlcore.base.labels import Labels
 from mtlcore.base.parts import Part
-from mtlcore.base.settings import controls_of, either, lower, set_to
-from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
-from mtlcore.fsic.criterion import MOST_GRID_COLUMNS, GridTooLargeError
-from mtlcore.fsic.refiner import FSICRefiner, refined
-from mtlcore.fsic.tuning import Refinement
-from mtlcore.models.interface import Method, Obstacle, Prediction, Rows
+from mtlcore.fsic.refiner import refined
+from mtlcore.models.interface import Method, Obstacle
 from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
 from mtlcore.models.mixed.estimators import GroupRidges
 from mtlcore.models.mixed.method import GroupMethod
-from mtlcore.models.refinement import FSICMultiTask
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
 
-# At the grid's width no predictions need fewer. How many more they need, only a fit can tell.
-_FEWEST_GRID_NODES = 20
 _MOST_LISTED = 70
 
 
@@ -59,7 +49,7 @@ def task_learners(work: Work, experiment: Experiment, choice: str) -> TaskLearne
     return model.fit(X, labels, progress=work.progress)
 
 
-def _untuned_learners(work: Work, experiment: Experiment, choice: str) -> Any:
+def untuned_learners(work: Work, experiment: Experiment, choice: str) -> Any:
     if experiment.dataset.task_set.are_given:
         return Given(experiment.train.n_tasks)
     # At the sliders, the ridges tune by leave-one-out error, which needs no held-out label.
@@ -73,7 +63,7 @@ def learners_of(model: Any) -> list[str]:
     return list(getattr(getattr(model, "learners_", model), "chosen_", ()))
 
 
-def _tasks_by(task_names: Sequence[str], words: Sequence[str]) -> list[str]:
+def tasks_by(task_names: Sequence[str], words: Sequence[str]) -> list[str]:
     tasks: dict[str, list[str]] = {}
     for name, word in zip(task_names, words, strict=False):
         tasks.setdefault(word, []).append(name)
@@ -91,7 +81,7 @@ class OneKindMethod(Method):
 
     def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
         words = [learner.replace("_", " ").capitalize() for learner in learners_of(model)]
-        return _tasks_by(task_names, words)
+        return tasks_by(task_names, words)
 
 
 class RidgeMethod(OneKindMethod):
@@ -124,7 +114,7 @@ class LearnersMethod(OneKindMethod):
         if experiment.dataset.task_set.are_given and settings.chosen is not None:
             raise DataError(str(Obstacle.no_features(self.title)))
         if settings.chosen is None:
-            return _untuned_learners(work, experiment, settings.learners)
+            return untuned_learners(work, experiment, settings.learners)
         return task_learners(work, experiment, settings.learners)
 
     def tune(self, work: Work, experiment: Experiment, name: str, start: Settings) -> Settings:
@@ -155,90 +145,3 @@ class StackingMethod(LearnersMethod):
 def _stacked(work: Work, method: Method, experiment: Experiment, choice: str) -> Any:
     learners, X, labels = task_learners(work, experiment, choice), experiment.X, experiment.train
     return method.estimator().fit_on(learners, X, labels, progress=work.progress)
-
-
-class FSICMethod(LearnersMethod):
-    """`FSICMultiTask`, with one refiner at the sliders, or with those that tuning chose."""
-
-    reads = ("learners", "chosen", "fsic")
-    section = "fsic"
-
-    def obstacle(self, dataset: Dataset, labels: Labels | None = None) -> Obstacle | None:
-        obstacle = super().obstacle(dataset, labels)
-        if obstacle or labels is None or self.estimator().locations != "grid":
-            return obstacle
-        is_too_large = labels.varying_tasks().sum() * _FEWEST_GRID_NODES > MOST_GRID_COLUMNS
-        return _grid_too_large(labels.n_tasks) if is_too_large else None
-
-    def fit(self, work: Work, experiment: Experiment, settings: Settings) -> Any:
-        learners, n_tasks = super().fit(work, experiment, settings), experiment.train.n_tasks
-        if settings.chosen is not None:
-            if len(points := settings.chosen.refinements) != n_tasks:
-                raise DataError(
-                    "The chosen refinements are for other tasks. Tune the method again."
-                )
-            model = FSICMultiTask(refiner=[point and point.refiner() for point in points])
-            sample = _held_out_sample(
-                work, experiment.before_refit or experiment, settings.learners
-            )
-            return model._refine_on(learners, experiment.X, sample, work)
-        model = FSICMultiTask(refiner=FSICRefiner(**asdict(settings.fsic)))
-        sample = _fitted_sample(work, experiment, settings.learners)
-        try:
-            return model._refine_on(learners, experiment.X, sample, work)
-        except GridTooLargeError as error:
-            remedy = either([set_to((controls_of(settings.fsic)["locations"], "paired"))])
-            raise GridTooLargeError(
-                f"The grid is too large for {n_tasks} tasks at this width. {remedy}"
-            ) from error
-
-    def tune(self, work: Work, experiment: Experiment, name: str, start: Settings) -> Settings:
-        learners = task_learners(work, experiment, start.learners)
-        sample = _held_out_sample(work, experiment, start.learners)
-        try:
-            model = self.estimator()._refine_on(learners, experiment.X, sample, work)
-        except GridTooLargeError as error:
-            raise GridTooLargeError(str(_grid_too_large(sample.shape[1]))) from error
-        points = tuple(
-            each and Refinement(each.lambda1, each.lambda2, each.locations)
-            for each in model.refiners_
-        )
-        return replace(start, chosen=Chosen(name, (), tuple(learners.chosen_.tolist()), points))
-
-    def predict(self, part: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
-        F = part.predict(rows.X, progress)
-        if rows.tasks is not None:
-            F = np.where(rows.tasks < 0, F.mean(axis=1), F[np.arange(len(F)), rows.tasks])[:, None]
-        return Prediction(F)
-
-    def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
-        words = [
-            "λ1 = {lambda1:g}, λ2 = {lambda2:g}, {locations}".format(**asdict(each))
-            if each
-            else "Unrefined"
-            for each in (settings.chosen.refinements if settings.chosen else ())
-        ]
-        return _tasks_by(task_names, words) + super().describe(model, settings, task_names)
-
-    def share_less(self, settings: Settings) -> str:
-        # λ2 alone moves the predictions too, by pushing them apart.
-        pull, push = settings.fsic.lambda1, settings.fsic.lambda2
-        key, value = ("lambda1", pull) if 2 * pull > push else ("lambda2", push)
-        return either([lower(controls_of(settings.fsic)[key], value)])
-
-
-def _grid_too_large(n_tasks: int) -> Obstacle:
-    """Where tuning sets the width, and so no control does."""
-    reason = f"FSIC's grid is too large for {n_tasks} tasks."
-    return Obstacle(reason, "Choose the method “FSIC, paired”.")
-
-
-@stage
-def _fitted_sample(work: Work, on: Experiment, choice: str) -> Floats:
-    return _untuned_learners(work, on, choice).as_part().predict(on.sample())
-
-
-@stage
-def _held_out_sample(work: Work, experiment: Experiment, choice: str) -> Floats:
-    rows = np.union1d(experiment.training_rows, experiment.validation.labelled_rows)
-    return task_learners(work, experiment, choice).out_of_fold_sample(experiment.X, rows)
