@@ -17,8 +17,10 @@ from mtlcore.study.relations import why_no_pairs
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.details import choose_task, cluster_members, planted_members, task_details
-from mtlcore.ui.exploring import (
+from mtlcore.ui.current_run import related_run
+from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_similarity
+from mtlcore.ui.jobs import SHORT, Kind
+from mtlcore.ui.method_page import (
     await_network,
     gain_notices,
     live_views,
@@ -26,10 +28,8 @@ from mtlcore.ui.exploring import (
     score_last,
     sliders,
 )
-from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_similarity
-from mtlcore.ui.jobs import SHORT, Kind
 from mtlcore.ui.page import sidebar
-from mtlcore.ui.runs import related_run
+from mtlcore.ui.task_details import choose_task, cluster_members, planted_members, task_details
 from mtlcore.ui.widgets import choose_position, control, page_heading, position
 
 with sidebar():

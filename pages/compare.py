@@ -15,15 +15,15 @@ from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import ABOUT_DATA, PROTOCOL, SPLITTING
-from mtlcore.ui.differences import what_differs
+from mtlcore.ui.current_run import related_run
 from mtlcore.ui.downloads import download_button
 from mtlcore.ui.fallbacks import suitable_methods
+from mtlcore.ui.job_differences import what_differs
 from mtlcore.ui.jobs import COMPARISONS, MOST_OF_A_KIND, MOST_RESULT_BYTES, Job, Kind
+from mtlcore.ui.own_process import in_own_process
 from mtlcore.ui.page import end_page, sidebar
-from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, controls
-from mtlcore.ui.worker import in_own_process
 
 COMPARING = Kind("Comparison", COMPARISONS, (*ABOUT_DATA, "methods", *PROTOCOL), is_listed=True)
 

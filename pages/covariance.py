@@ -11,16 +11,16 @@ from mtlcore.plots.views import Views
 from mtlcore.study.recovery import describe_matrix_recovery
 from mtlcore.ui import replays, text
 from mtlcore.ui.components import chart
-from mtlcore.ui.exploring import (
+from mtlcore.ui.current_run import related_run
+from mtlcore.ui.fallbacks import with_suitable_fetr
+from mtlcore.ui.method_page import (
     await_network,
     gain_notices,
     live_views,
     more_controls,
     sliders,
 )
-from mtlcore.ui.fallbacks import with_suitable_fetr
 from mtlcore.ui.page import end_page, sidebar
-from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import control, page_heading

@@ -9,9 +9,9 @@ from mtlcore.results.tables import columns_of
 from mtlcore.study.settings import GENERATED, UPLOAD
 from mtlcore.ui import text
 from mtlcore.ui.controls import GENERATOR, SPLITTING
+from mtlcore.ui.current_run import current_run
 from mtlcore.ui.export import saved_model_form
 from mtlcore.ui.page import sidebar
-from mtlcore.ui.runs import current_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.study_upload import study_form
 from mtlcore.ui.table_upload import upload_form

@@ -11,11 +11,12 @@ from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.replays import admm_replay_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.dependence import describe_disagreements, disagreements, measured, why_no_labels
+from mtlcore.study.dependence import disagreements, measured, why_no_labels
 from mtlcore.study.recovery import describe_matrix_recovery
+from mtlcore.study.task_graph import describe_disagreements
 from mtlcore.ui import replays, text
-from mtlcore.ui.details import choose_pair, measured_pairs, pair_details
-from mtlcore.ui.exploring import (
+from mtlcore.ui.current_run import related_run
+from mtlcore.ui.method_page import (
     gain_notices,
     live_views,
     more_controls,
@@ -23,8 +24,8 @@ from mtlcore.ui.exploring import (
     sliders,
 )
 from mtlcore.ui.page import end_page, sidebar
-from mtlcore.ui.runs import related_run
 from mtlcore.ui.state import visitor
+from mtlcore.ui.task_details import choose_pair, measured_pairs, pair_details
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import controls, page_heading
 from mtlcore.validation.experiment import describe_labels

@@ -9,6 +9,7 @@ from mtlcore.results.export import files_of
 from mtlcore.results.registry import results_of
 from mtlcore.results.result import Export
 from mtlcore.ui import text
+from mtlcore.ui.current_run import exported_run
 from mtlcore.ui.export import (
     download_buttons,
     fit_on_all_labels,
@@ -19,7 +20,6 @@ from mtlcore.ui.export import (
 from mtlcore.ui.fallbacks import with_suitable_fetr, with_suitable_method
 from mtlcore.ui.page import sidebar
 from mtlcore.ui.results import show_result
-from mtlcore.ui.runs import exported_run
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, controls
 

@@ -7,10 +7,10 @@ from mtlcore.results.tables import to_csv
 from mtlcore.study.effects import INTERCEPT, Effects
 from mtlcore.ui import text
 from mtlcore.ui.components import chart
+from mtlcore.ui.current_run import current_run
 from mtlcore.ui.downloads import download_button
 from mtlcore.ui.export import fit_on_all_labels, is_scored
 from mtlcore.ui.page import needs_other_data, sidebar
-from mtlcore.ui.runs import current_run
 from mtlcore.ui.widgets import choose_position, control
 
 text.heading(

@@ -11,9 +11,9 @@ from mtlcore.base.stages import Work
 from mtlcore.lessons import LESSONS
 from mtlcore.lessons.lesson import Scene
 from mtlcore.ui import text
+from mtlcore.ui.current_run import current_work
 from mtlcore.ui.live import Live
 from mtlcore.ui.page import sidebar
-from mtlcore.ui.runs import current_work
 from mtlcore.ui.widgets import control
 
 with sidebar():

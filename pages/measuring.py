@@ -6,14 +6,14 @@ import streamlit as st
 
 from mtlcore.plots.rankings import priorities_figure, redundancy_figure
 from mtlcore.results.tables import to_csv
-from mtlcore.study import relations
-from mtlcore.study.relations import priorities_of, redundancy_of
+from mtlcore.study.measuring import priorities_of, redundancy_of
+from mtlcore.study.relations import why_no_pairs
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
+from mtlcore.ui.current_run import current_run
 from mtlcore.ui.downloads import download_button
 from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.page import end_page, needs_other_data, sidebar
-from mtlcore.ui.runs import current_run
 from mtlcore.ui.widgets import control
 
 _HEADINGS = {
@@ -37,7 +37,7 @@ text.heading(
 )
 
 run = current_run()
-if reason := relations.why_no_pairs(run.dataset):
+if reason := why_no_pairs(run.dataset):
     needs_other_data(
         f"{reason} This page needs features, and several targets on the same rows.", "foods"
     )

@@ -68,7 +68,7 @@ def test_private_names_are_told_from_public_ones(source, is_allowed):
 
 def test_one_file_uses_streamlits_private_modules_and_the_version_is_capped():
     users = [path for path in (*PRODUCT, *TOOLS) if private_streamlit_names(path.read_bytes())]
-    assert users == [ROOT / "mtlcore" / "ui" / "internals.py"]
+    assert users == [ROOT / "mtlcore" / "ui" / "streamlit_internals.py"]
     major, minor = map(int, version("streamlit").split(".")[:2])
     assert version("streamlit") in REQUIRED["streamlit"]
     assert f"{major}.{minor + 1}" not in REQUIRED["streamlit"]

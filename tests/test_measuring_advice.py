@@ -11,7 +11,7 @@ from mtlcore import load_dataset, run_study
 from mtlcore.cli import main
 from mtlcore.plots import study_figure
 from mtlcore.results.scores import scores
-from mtlcore.study.relations import priorities_of, redundancy_of
+from mtlcore.study.measuring import priorities_of, redundancy_of
 
 
 def run_on(table, **roles):

@@ -8,13 +8,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, export_results, load_dataset, run_study
-from mtlcore.models.joint import planning
+from mtlcore.models.joint import stop_measuring
 from mtlcore.models.joint.conditioning import condition
-from mtlcore.models.joint.planning import Leftovers
+from mtlcore.models.joint.stop_measuring import Leftovers
 from mtlcore.plots import study_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import relations
-from mtlcore.study.relations import redundancy_of
+from mtlcore.study.measuring import redundancy_of
 from tests.tables import assay_table, health_table, predictions_table, sites_table
 
 
@@ -116,7 +116,7 @@ def test_gaps_do_not_hide_that_a_task_could_go(with_gaps):
 
 
 def test_the_greedy_search_finds_the_small_set_too(monkeypatch):
-    monkeypatch.setattr(planning, "MOST_SEARCHED", 2)
+    monkeypatch.setattr(stop_measuring, "MOST_SEARCHED", 2)
     found = redundancy_of(run_on(assay_table()))
     assert found.table["keep"].sum() == 3
     assert "greedy" in found.describe().text

@@ -7,8 +7,8 @@ from scipy.spatial.distance import pdist, squareform
 from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks, run_study
 from mtlcore.structure.graph import align_clusters, align_embedding, cluster_order, strongest
 from mtlcore.study.clusters import stability_of
-from mtlcore.study.dependence import task_graph
 from mtlcore.study.settings import ClusterSettings
+from mtlcore.study.task_graph import task_graph
 from tests.tables import as_groups
 
 

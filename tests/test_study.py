@@ -17,11 +17,11 @@ from mtlcore.data.building import build_dataset
 from mtlcore.fetr.problem import RidgeStart
 from mtlcore.plots.views import Views
 from mtlcore.results.scores import scores
-from mtlcore.study.dependence import task_graph
+from mtlcore.study.measuring import redundancy_of
 from mtlcore.study.opening import open_study
-from mtlcore.study.relations import redundancy_of
 from mtlcore.study.settings import CONTROLS, study_from_dict, study_to_dict
 from mtlcore.study.sweeps import gain_map
+from mtlcore.study.task_graph import task_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

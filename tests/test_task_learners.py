@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from mtlcore import DataError, FSICMultiTask, make_tasks
 from mtlcore.base.arrays import rejecting_singular
-from mtlcore.base.labels import ranked_pairs
+from mtlcore.base.metrics import ranked_pairs
 from mtlcore.models import families
 from mtlcore.models import families as gaussian_process
 from mtlcore.models.learner_families import (

@@ -9,8 +9,9 @@ import pytest
 from mtlcore import DataError, compare, load_dataset, make_tasks, run_study
 from mtlcore.plots.gains import gain_map_figure
 from mtlcore.results.notes import check_export
-from mtlcore.study.dependence import measured, task_graph
+from mtlcore.study.dependence import measured
 from mtlcore.study.sweeps import gain_map
+from mtlcore.study.task_graph import task_graph
 from mtlcore.study.verdicts import check_on_other_draws
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.fallbacks import solver_objection

@@ -18,7 +18,7 @@ from benchmarks.pages import table
 from benchmarks.performance.timing import duration
 from mtlcore.lessons import LESSONS
 from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.internals import BackMsg, ForwardMsg
+from mtlcore.ui.streamlit_internals import BackMsg, ForwardMsg
 from tests.browser.conftest import dashboard
 
 N_VISITORS, N_MOVES, N_CLASSES = 20, 10, 8

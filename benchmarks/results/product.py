@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.pages import table
 from benchmarks.results.reporting import spread
 from mtlcore import load_dataset, run_study
-from mtlcore.study.dependence import task_graph
+from mtlcore.study.task_graph import task_graph
 
 
 def samples() -> str:

@@ -1,4 +1,4 @@
-"""The array types, and working on large arrays in bounded memory."""
+"""The array types, large arrays in bounded memory, and a little linear algebra."""
 
 from collections.abc import Callable, Iterator
 from functools import wraps
@@ -78,3 +78,17 @@ def rejecting_singular(evaluate: Evaluate) -> Evaluate:
             return 1e6, np.zeros_like(vector)
 
     return guarded
+
+
+def normalise(gram: Floats) -> Floats:
+    """Scale a covariance to unit diagonal; a row with no variance relates to nothing."""
+    spread = np.sqrt(np.maximum(np.diag(gram), 0))  # Rounding can take a zero below itself.
+    inverse = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
+    correlation = np.clip(gram * np.outer(inverse, inverse), -1, 1)
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def cosines(vectors: Floats) -> Floats:
+    """The cosine between every two rows."""
+    return normalise(vectors @ vectors.T)

@@ -1,14 +1,13 @@
-"""Labels as (row, task, value), with their z-scores and their losses."""
+"""Labels as (row, task, value), and the z-scores of labels and features."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
-from mtlcore.base.errors import DataError, check_choice, count
 from mtlcore.base.splitters import Splitter
 
 
@@ -277,53 +276,3 @@ def original_units(
     """Turn weights (features × tasks) between scaled columns into `coef_` and `intercept_`."""
     coef = (weights * targets.scale).T / features.scale
     return coef, targets.invert(intercepts) - coef @ features.mean
-
-
-def normalise(gram: Floats) -> Floats:
-    """Scale a covariance to unit diagonal; a row with no variance relates to nothing."""
-    spread = np.sqrt(np.maximum(np.diag(gram), 0))  # Rounding can take a zero below itself.
-    inverse = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
-    correlation = np.clip(gram * np.outer(inverse, inverse), -1, 1)
-    np.fill_diagonal(correlation, 1)
-    return correlation
-
-
-def cosines(vectors: Floats) -> Floats:
-    """The cosine between every two rows."""
-    return normalise(vectors @ vectors.T)
-
-
-LossName = Literal["squared", "rank"]
-Loss = LossName | Sequence[LossName]
-
-
-def loss_of_each_task(loss: Loss, n_tasks: int) -> tuple[LossName, ...]:
-    losses = (loss,) * n_tasks if isinstance(loss, str) else tuple(loss)
-    if len(losses) != n_tasks:
-        raise DataError(
-            f"loss has {len(losses)} values for {count(n_tasks, 'task')}. Give one, or one each."
-        )
-    for name in losses:
-        check_choice("loss", name, get_args(LossName))
-    return losses
-
-
-def ranked_pairs(values: Floats, most: int = 50_000) -> tuple[Indices, Indices]:
-    """Positions (higher, lower) of every pair whose values differ, or of a fixed sample of them."""
-    order = np.argsort(values, kind="stable")
-    n_below = np.searchsorted(values[order], values[order])
-    ends = np.cumsum(n_below)
-    n_pairs = int(n_below.sum())
-    chosen = (
-        np.arange(n_pairs)
-        if n_pairs <= most
-        else np.random.default_rng(0).integers(n_pairs, size=most)
-    )
-    higher = np.searchsorted(ends, chosen, side="right")
-    return order[higher], order[chosen - (ends - n_below)[higher]]
-
-
-def calibration(scores: Floats, values: Floats) -> tuple[float, float]:
-    """The slope and intercept that give rank scores the mean and spread of their labels."""
-    slope = float(values.std() / scores.std()) if scores.std() > 0 else 0.0
-    return slope, float(values.mean() - slope * scores.mean())

@@ -12,7 +12,7 @@ import pandas as pd
 
 from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.settings import Control
-from mtlcore.data.suggestions import RoleChoices
+from mtlcore.data.chosen_roles import RoleChoices
 from mtlcore.io.table import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.columns import as_text, finite_numbers, is_date, is_number, number_groups
-from mtlcore.base.errors import MOST_GROUPS, MOST_TASKS, DataError, count, quote_names
+from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.base.labels import Labels
+from mtlcore.base.limits import MOST_GROUPS, MOST_TASKS
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.kinds import ColumnKind, kind_of
 from mtlcore.data.remarks import remarks

@@ -11,21 +11,17 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import as_text, finite_numbers, is_number, is_text, number_groups
-from mtlcore.base.errors import MOST_TASKS, DataError, count
+from mtlcore.base.errors import DataError, count
 from mtlcore.base.labels import Labels
+from mtlcore.base.limits import MOST_TASKS
+from mtlcore.data.caveats import find_caveats
 from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.kinds import ColumnKind, Number
 from mtlcore.data.new_rows import read_new_rows
-from mtlcore.data.patterns import (
-    different_quantities,
-    find_caveats,
-    find_originals,
-    find_sentinels,
-    is_trend,
-    was_drawn_with,
-)
+from mtlcore.data.patterns import different_quantities, find_originals, is_trend, was_drawn_with
 from mtlcore.data.roles import Layout, Roles
 from mtlcore.data.schema import ColumnType, Schema
+from mtlcore.data.sentinels import find_sentinels
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.reading import read_frame
 from mtlcore.io.styles import NumberStyle, number_styles

@@ -11,8 +11,9 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import finite_numbers
-from mtlcore.base.errors import MOST_FEATURES, DataError, check_size, count, quote_names
+from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.base.labels import Labels
+from mtlcore.base.limits import MOST_FEATURES, check_size
 from mtlcore.data.kinds.answers import Category
 from mtlcore.data.kinds.interface import ColumnKind, Limits
 from mtlcore.data.new_rows import read_new_rows

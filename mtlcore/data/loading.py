@@ -10,18 +10,13 @@ from typing import Any, TypeAlias, cast
 import pandas as pd
 
 from mtlcore.base.paths import APP_ROOT
+from mtlcore.base.solving import Progress
 from mtlcore.data.building import build_dataset
+from mtlcore.data.chosen_roles import Names, RoleChoices, choose_roles
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.roles import Roles, require_columns
-from mtlcore.data.samples import PUBLIC, SAMPLES, Progress, read_public
-from mtlcore.data.suggestions import (
-    Names,
-    RoleChoices,
-    answers_by_column,
-    choose_roles,
-    skewed_columns,
-    suggest_roles,
-)
+from mtlcore.data.samples import PUBLIC, SAMPLES, read_public
+from mtlcore.data.suggested_roles import answers_by_column, skewed_columns, suggest_roles
 from mtlcore.data.typing_by_role import typed_by_role
 from mtlcore.io.reading import read_file, read_frame
 from mtlcore.io.table import Reading, ReadOptions

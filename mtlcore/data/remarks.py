@@ -7,8 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.columns import BLANK, finite_numbers, is_number, is_text
-from mtlcore.base.errors import MOST_TASKS, quote_names
+from mtlcore.base.answers import BLANK
+from mtlcore.base.columns import finite_numbers, is_number, is_text
+from mtlcore.base.errors import quote_names
+from mtlcore.base.limits import MOST_TASKS
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.patterns import count_repeats, has_many_repeats
 

@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.solving import Progress
 from mtlcore.data.roles import Roles
 from mtlcore.io.reading import read_file, read_frame
 from mtlcore.io.table import Reading, RoleHints
@@ -74,10 +74,6 @@ SAMPLES = {
         labels_per_task=40,
     ),
 }
-
-
-Progress = Callable[[str, float], None]
-"""Takes what is being done, and the share of it that is done."""
 
 
 class _Bar:

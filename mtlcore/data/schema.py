@@ -7,17 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from mtlcore.base.answers import uncovered
 from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.columns import (
-    Vocabulary,
-    as_text,
-    finite_numbers,
-    is_date,
-    is_number,
-    is_text,
-    uncovered,
-)
+from mtlcore.base.columns import as_text, finite_numbers, is_date, is_number, is_text
 from mtlcore.base.errors import count, quote_names
+from mtlcore.base.spellings import Vocabulary
 from mtlcore.data.kinds.interface import ColumnKind
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.tasks import Task, TaskSet

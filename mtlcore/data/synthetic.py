@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.errors import MOST_FEATURES, MOST_TASKS, DataError
+from mtlcore.base.errors import DataError
+from mtlcore.base.limits import MOST_FEATURES, MOST_TASKS
 from mtlcore.data.building import build_dataset
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.roles import Roles

@@ -5,10 +5,9 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mtlcore.base.arrays import Floats
+from mtlcore.base.arrays import Floats, cosines
 from mtlcore.base.errors import Auto, DataError, check_choice, check_count, check_number
 from mtlcore.base.estimator import LinearMultiTaskRegressor
-from mtlcore.base.labels import cosines
 from mtlcore.base.parts import Linear, Part
 from mtlcore.base.solving import Callback, Monitor, ReportsSolver
 from mtlcore.fetr.objective import Objective, State

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from scipy.linalg import eigh_tridiagonal
 from sklearn.utils import check_array
 
-from mtlcore.base.arrays import Floats, Mask, row_chunks
+from mtlcore.base.arrays import Floats, Mask, cosines, normalise, row_chunks
 from mtlcore.base.errors import DataError, check_choice, check_count, check_number
-from mtlcore.base.labels import Scaling, cosines, normalise, varies
+from mtlcore.base.labels import Scaling, varies
 from mtlcore.base.solving import Progress, no_progress
 
 Locations = Literal["paired", "grid"]

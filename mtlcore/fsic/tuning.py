@@ -6,7 +6,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from mtlcore.base.arrays import Floats, sample_rows
-from mtlcore.base.labels import Labels, LossName
+from mtlcore.base.labels import Labels
+from mtlcore.base.metrics import LossName
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.fsic.criterion import WIDTHS, GridTooLargeError, Locations
 from mtlcore.fsic.refiner import FSICRefiner, quiet_solvers

@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mtlcore.base.answers import MOST_LEVELS, natural_order
 from mtlcore.base.arrays import Indices, Mask
-from mtlcore.base.columns import MOST_LEVELS, natural_order, spelling_keys
+from mtlcore.base.spellings import spelling_keys
 from mtlcore.io.stored_values import EXACT as EXACT
 from mtlcore.io.stored_values import write_clock
 

@@ -18,14 +18,8 @@ import pandas as pd
 from charset_normalizer import from_bytes
 from charset_normalizer.utils import identify_sig_or_bom
 
-from mtlcore.base.errors import (
-    MOST_BYTES,
-    DataError,
-    check_bytes,
-    check_expansion,
-    check_size,
-    quote_names,
-)
+from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.limits import MOST_BYTES, check_bytes, check_expansion, check_size
 from mtlcore.io.readers.arff import count_arff, is_arff, read_arff
 from mtlcore.io.readers.arrays import read_arrays
 from mtlcore.io.readers.delimited import count_delimited, read_delimited

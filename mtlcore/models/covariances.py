@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.labels import cosines, normalise
+from mtlcore.base.arrays import Floats, Indices, cosines, normalise
 from mtlcore.base.stages import Work, stage
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork

@@ -8,7 +8,8 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.base.errors import Auto, DataError, check_choice, check_number
-from mtlcore.base.labels import Labels, Loss
+from mtlcore.base.labels import Labels
+from mtlcore.base.metrics import Loss
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, solver_stage
 from mtlcore.fsic.criterion import Locations

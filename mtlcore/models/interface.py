@@ -10,8 +10,9 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import has_fit_parameter
 
 from mtlcore.base.arrays import Floats, Indices, Mask
-from mtlcore.base.errors import MOST_TASKS, DataError, quote_names
+from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.labels import Labels, Scaling
+from mtlcore.base.limits import MOST_TASKS
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding

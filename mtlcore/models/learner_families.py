@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mtlcore.base.arrays import Floats, Indices, rejecting_singular, row_chunks, sample_rows
 from mtlcore.base.kernels import gaussian_kernel, matern_evidence, matern_kernel
-from mtlcore.base.labels import LossName, calibration, ranked_pairs
+from mtlcore.base.metrics import LossName, calibration, ranked_pairs
 from mtlcore.base.parts import KernelExpansion, Linear, Part
 from mtlcore.base.ridge import fit_kernel_ridges, fit_ridge, gram_spectrum, kernel_basis
 from mtlcore.base.splitters import Splitter

@@ -15,8 +15,8 @@ from sklearn.base import clone
 from mtlcore.base.arrays import Floats, Indices, sample_rows, take_rows
 from mtlcore.base.errors import DataError, check_choice
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.labels import Labels, Loss, LossName, Scaling, loss_of_each_task
-from mtlcore.base.metrics import mean_of_known
+from mtlcore.base.labels import Labels, Scaling
+from mtlcore.base.metrics import Loss, LossName, loss_of_each_task, mean_of_known
 from mtlcore.base.parts import ByTask, Linear, Part, Standardised, Sum
 from mtlcore.base.ridge import Tuned, fit_kernel_ridges, fit_ridge
 from mtlcore.base.solving import Progress, no_progress

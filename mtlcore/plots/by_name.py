@@ -14,7 +14,7 @@ from mtlcore.plots.scatter import observed_figure, panels
 from mtlcore.plots.views import Views
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects
-from mtlcore.study.relations import priorities_of, redundancy_of
+from mtlcore.study.measuring import priorities_of, redundancy_of
 from mtlcore.study.run import StudyRun
 from mtlcore.study.sweeps import clustered_method, race, sliders_for
 

@@ -25,7 +25,7 @@ from mtlcore.plots.style import (
     shorten,
 )
 from mtlcore.study.effects import INTERCEPT, Effects
-from mtlcore.study.relations import Priorities, Redundancy
+from mtlcore.study.measuring import Priorities, Redundancy
 
 _MOST_GROUPS = 300
 _MOST_POINTS = 400

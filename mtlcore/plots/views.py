@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from mtlcore.base.arrays import Floats, Indices, Mask
-from mtlcore.base.labels import normalise
+from mtlcore.base.arrays import Floats, Indices, Mask, normalise
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, significant
 from mtlcore.fsic.criterion import Locations, Measure, fsic_matrix
@@ -28,17 +27,11 @@ from mtlcore.plots.heatmaps import (
 from mtlcore.plots.lines import bounds_figure, convergence_figure
 from mtlcore.plots.style import most_legible
 from mtlcore.study.clusters import Stability
-from mtlcore.study.dependence import (
-    TaskGraph,
-    measured,
-    task_graph,
-    task_order,
-    why_no_labels,
-    without_skill,
-)
+from mtlcore.study.dependence import measured, task_order, why_no_labels, without_skill
 from mtlcore.study.recovery import truth_of
 from mtlcore.study.relations import Pairs, pairs_with_hidden
 from mtlcore.study.run import StudyRun
+from mtlcore.study.task_graph import TaskGraph, task_graph
 from mtlcore.study.verdicts import describe_split
 from mtlcore.validation.gains import Gains
 

@@ -8,8 +8,9 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
+from mtlcore.base.answers import BLANK, words_of
 from mtlcore.base.arrays import Floats
-from mtlcore.base.columns import BLANK, match_spellings, words_of
+from mtlcore.base.spellings import match_spellings
 from mtlcore.data.schema import Schema
 from mtlcore.io.completed import Completed
 from mtlcore.io.styles import NumberStyle, number_styles

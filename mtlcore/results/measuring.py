@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from mtlcore.plots.rankings import priorities_figure, redundancy_figure
 from mtlcore.results.result import Block, Figure, File, Result, Table
-from mtlcore.study.relations import priorities_of, redundancy_of, why_no_pairs
+from mtlcore.study.measuring import priorities_of, redundancy_of
+from mtlcore.study.relations import why_no_pairs
 
 
 class StopMeasuring(Result):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mtlcore.results.fills import complete
 from mtlcore.results.result import File, Result, Table
-from mtlcore.study.fitted import FittedModel
+from mtlcore.study.fitted_model import FittedModel
 from mtlcore.study.predictions import Predictions
 
 # These are always written, so a folder can be checked for them before the long work.

@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_text, is_text
 from mtlcore.base.errors import count
+from mtlcore.data.chosen_roles import RoleChoices
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.suggestions import RoleChoices
 from mtlcore.io.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
 from mtlcore.io.readers.inference import ID_NAME
 from mtlcore.io.table import DECIMAL_NAMES, ReadOptions

@@ -11,7 +11,8 @@ import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from mtlcore.base.errors import MOST_TASKS, quote_names
+from mtlcore.base.errors import quote_names
+from mtlcore.base.limits import MOST_TASKS
 from mtlcore.base.wording import significant
 from mtlcore.io.table import Found
 from mtlcore.results.privacy import Privacy

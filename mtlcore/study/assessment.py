@@ -12,7 +12,7 @@ from mtlcore.base.arrays import Floats, Mask, sample_rows
 from mtlcore.base.errors import quote_names
 from mtlcore.base.stages import stage
 from mtlcore.base.wording import Finding, Tone
-from mtlcore.data.suggestions import skewed_columns
+from mtlcore.data.suggested_roles import skewed_columns
 from mtlcore.models.fitting import Fit
 from mtlcore.models.joint.method import gap_patterns
 from mtlcore.models.methods import METHODS

@@ -14,9 +14,9 @@ from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Procedure
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
-from mtlcore.study.dependence import TaskGraph, task_graph
 from mtlcore.study.fits import Fits
 from mtlcore.study.settings import ClusterSettings
+from mtlcore.study.task_graph import TaskGraph, task_graph
 from mtlcore.validation.experiment import prepare
 from mtlcore.validation.splitters import SplitSettings
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mtlcore.base.errors import MOST_TASKS
+from mtlcore.base.limits import MOST_TASKS
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
@@ -19,7 +19,7 @@ from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
 from mtlcore.study.assessment import Assessment
-from mtlcore.study.fitted import FittedModel, Source
+from mtlcore.study.fitted_model import FittedModel, Source
 from mtlcore.study.predictions import (
     Predictions,
     Predictor,

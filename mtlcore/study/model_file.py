@@ -24,15 +24,8 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.base.columns import is_text
-from mtlcore.base.errors import (
-    MOST_BYTES,
-    MOST_ROWS,
-    DataError,
-    check_bytes,
-    check_expansion,
-    count,
-    quote_names,
-)
+from mtlcore.base.errors import DataError, count, quote_names
+from mtlcore.base.limits import MOST_BYTES, MOST_ROWS, check_bytes, check_expansion
 from mtlcore.base.parts import NotStorableError
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.stages import StageCache, Work, stage
@@ -49,7 +42,7 @@ from mtlcore.models.fitting import fit
 from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
 from mtlcore.models.parts import StoredPart
-from mtlcore.study.fitted import FittedModel, Source
+from mtlcore.study.fitted_model import FittedModel, Source
 from mtlcore.study.predictions import Predictions, Predictor
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import DataSettings, Study, study_from_json, study_to_json

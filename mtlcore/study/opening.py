@@ -13,12 +13,11 @@ import pandas as pd
 from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.base.stages import StageCache, Work, stage
+from mtlcore.data.chosen_roles import RoleChoices
 from mtlcore.data.dataset import Dataset, digest_of
 from mtlcore.data.loading import NAMES, DataSource, open_table
-from mtlcore.data.roles import Roles
-from mtlcore.data.suggestions import RoleChoices
 from mtlcore.io.reading import read_bytes
-from mtlcore.io.table import Reading, ReadOptions
+from mtlcore.study.migrations import with_detected_encoding, with_present_names
 from mtlcore.study.recovery import generate
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import (
@@ -29,39 +28,6 @@ from mtlcore.study.settings import (
     study_from_dict,
     study_from_json,
 )
-
-_ONCE_DETECTED = (
-    "utf-8", "cp1252", "cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5",
-)  # fmt: skip
-
-
-def with_detected_encoding(
-    options: ReadOptions, roles: Roles, content: Callable[[], bytes]
-) -> ReadOptions:
-    """The code page in which the file spells a name from the study.
-
-    The first release guessed among these code pages, and its studies do not record which it took.
-    """
-    name = max(roles.by_column(), key=lambda each: len(each.encode()) - len(each), default="")
-    if options.encoding or name.isascii():
-        return options
-    head = content()[: 2**20]
-    for encoding in _ONCE_DETECTED:
-        spelled = name.encode(encoding, "replace")
-        if spelled.decode(encoding) == name and spelled in head:
-            return options if encoding == "utf-8" else replace(options, encoding=encoding)
-    return options
-
-
-def with_present_names(roles: Roles, reading: Reading) -> Roles:
-    """Saved roles may know a survey's matrix by its upper row alone: 'Rate it', 'column 4'."""
-    names, question = {}, ""
-    for place, name in enumerate(reading.table, 1):
-        earlier, (question, _, part) = question, name.rpartition(": ")
-        if part and question:
-            names[f"column {place}" if question == earlier else question] = name
-    return roles.renamed({old: new for old, new in names.items() if old not in reading.table})
-
 
 StudySource = Study | Mapping[str, Any] | str | PathLike[str]
 

@@ -5,9 +5,8 @@ from dataclasses import asdict
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.arrays import Floats, Indices, normalise
 from mtlcore.base.errors import count
-from mtlcore.base.labels import normalise
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, fixed
 from mtlcore.data.dataset import Dataset

@@ -11,7 +11,7 @@ from mtlcore.study import relations
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects
 from mtlcore.study.fits import Fits
-from mtlcore.study.relations import priorities_of, redundancy_of
+from mtlcore.study.measuring import priorities_of, redundancy_of
 from mtlcore.study.verdicts import verdicts_of
 
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.arrays import Floats, Indices, Mask, cosines, normalise
 from mtlcore.base.errors import DataError
-from mtlcore.base.labels import cosines, normalise
 from mtlcore.base.settings import Control
 from mtlcore.base.solving import Callback, Iteration
 from mtlcore.base.stages import stage
@@ -20,9 +19,10 @@ from mtlcore.models.fitting import Fit
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import SOLVERS
 from mtlcore.structure.graph import align_embedding, embed_tasks
-from mtlcore.study.dependence import TaskGraph, measured, task_graph
+from mtlcore.study.dependence import measured
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
+from mtlcore.study.task_graph import TaskGraph, task_graph
 from mtlcore.study.verdicts import remedy_for_few_labels
 
 RACE_SECONDS = 2

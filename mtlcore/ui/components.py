@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.ui.scripts import asset, assets_path
+from mtlcore.ui.browser_scripts import asset, assets_path
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

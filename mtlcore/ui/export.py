@@ -15,7 +15,7 @@ from mtlcore.models.methods import METHODS
 from mtlcore.results.export import zipped
 from mtlcore.results.predictions import prediction_files, preview
 from mtlcore.results.result import File
-from mtlcore.study.fitted import FittedModel
+from mtlcore.study.fitted_model import FittedModel
 from mtlcore.study.model_file import model_from_bytes
 from mtlcore.study.predictions import Predictions
 from mtlcore.study.run import StudyRun

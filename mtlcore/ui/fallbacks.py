@@ -11,9 +11,9 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.fetr.solvers import why_unable
 from mtlcore.models.methods import METHODS, TITLES, why_unsuited
 from mtlcore.models.settings import FETRSettings
-from mtlcore.study.dependence import why_no_similarity
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import Study
+from mtlcore.study.task_graph import why_no_similarity
 from mtlcore.ui import text
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.validation.experiment import Experiment

@@ -14,7 +14,7 @@ from joblib import cpu_count
 
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import WAITING, size_in_bytes
-from mtlcore.study.fitted import Source
+from mtlcore.study.fitted_model import Source
 from mtlcore.ui.priority import ASKED, PAGES
 
 T = TypeVar("T")

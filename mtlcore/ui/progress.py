@@ -10,7 +10,7 @@ import streamlit as st
 from mtlcore.base.errors import DataError
 from mtlcore.base.stages import WAITING
 from mtlcore.ui import text
-from mtlcore.ui.differences import what_differs
+from mtlcore.ui.job_differences import what_differs
 from mtlcore.ui.jobs import FILES, Job
 from mtlcore.ui.priority import PAGES
 from mtlcore.ui.state import visitor

@@ -8,12 +8,12 @@ from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.base.columns import natural_order, no_and_yes, uncovered
+from mtlcore.base.answers import natural_order, no_and_yes, uncovered
 from mtlcore.base.errors import quote_names
 from mtlcore.data.roles import Roles
-from mtlcore.data.suggestions import likely_true_column
+from mtlcore.data.true_columns import likely_true_column
 from mtlcore.ui import text
-from mtlcore.ui.drafts import Draft
+from mtlcore.ui.upload_draft import Draft
 
 _LAYOUTS = {
     "wide": "A column for each task",

@@ -21,8 +21,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mtlcore.ui import launcher
+from mtlcore.ui.browser_scripts import PLOTLY, assets_path, send_script
 from mtlcore.ui.routes import FILES_PATH, FRAMES_PATH, send_file, send_frame
-from mtlcore.ui.scripts import PLOTLY, assets_path, send_script
 from mtlcore.ui.visits import COOKIE, new_cookie
 
 # Two threads that import one package at once can each be handed half of it.
@@ -84,7 +84,7 @@ def _load() -> None:
         from threadpoolctl import threadpool_limits
 
         from mtlcore.plots import gain_figure
-        from mtlcore.ui.runs import compute_first_page
+        from mtlcore.ui.current_run import compute_first_page
 
         # Plotly imports much of itself only when it is first used.
         gain_figure(np.zeros(1), [""]).to_json()

@@ -16,14 +16,14 @@ import streamlit as st
 from mtlcore.base.stages import StageCache, Work, size_in_bytes
 from mtlcore.data.dataset import Dataset
 from mtlcore.io.table import ReadOptions
-from mtlcore.study.fitted import FittedModel
+from mtlcore.study.fitted_model import FittedModel
 from mtlcore.study.model_file import SavedModel
 from mtlcore.study.settings import CONTROLS as STUDY_CONTROLS
 from mtlcore.study.settings import GENERATED, UPLOAD, Study
-from mtlcore.ui.choices import Choices, History
 from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR
-from mtlcore.ui.drafts import Draft
 from mtlcore.ui.jobs import SHORT, Job, Jobs, Kind
+from mtlcore.ui.role_history import Choices, History
+from mtlcore.ui.upload_draft import Draft
 from mtlcore.ui.uploader import Upload
 from mtlcore.ui.visits import Visits
 

@@ -7,9 +7,9 @@ from mtlcore.base.wording import Finding
 from mtlcore.study.opening import check_data_name
 from mtlcore.study.settings import UPLOAD, Study, study_from_json
 from mtlcore.ui import text
-from mtlcore.ui.choices import Choices, History
-from mtlcore.ui.drafts import Draft
+from mtlcore.ui.role_history import Choices, History
 from mtlcore.ui.state import Unopened, visitor
+from mtlcore.ui.upload_draft import Draft
 from mtlcore.ui.uploader import Upload, uploader
 
 

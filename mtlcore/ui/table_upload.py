@@ -9,16 +9,16 @@ import streamlit as st
 
 from mtlcore.base.errors import quote_names
 from mtlcore.base.wording import Finding
-from mtlcore.data.patterns import describe_sentinels
+from mtlcore.data.sentinels import describe_sentinels
 from mtlcore.io.reading import FORMATS
 from mtlcore.study.settings import UPLOAD
 from mtlcore.ui import text
-from mtlcore.ui.choices import Choices
 from mtlcore.ui.controls import CONTROLS
-from mtlcore.ui.drafts import Draft
 from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
+from mtlcore.ui.role_history import Choices
 from mtlcore.ui.state import Belongings, Visitor, visitor
+from mtlcore.ui.upload_draft import Draft
 from mtlcore.ui.uploader import Upload, uploader
 from mtlcore.ui.visits import KEPT_MINUTES
 

@@ -9,7 +9,7 @@ from mtlcore.study.run import StudyRun
 from mtlcore.study.sweeps import GainMap, gain_map, tuned_sliders
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import Click, chart
-from mtlcore.ui.exploring import job_kind
+from mtlcore.ui.method_page import job_kind
 from mtlcore.ui.state import visitor
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from mtlcore.ui.internals import remove_upload
+from mtlcore.ui.streamlit_internals import remove_upload
 
 
 @dataclass(frozen=True)

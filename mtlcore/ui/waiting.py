@@ -11,8 +11,8 @@ from mtlcore.base.errors import DataError
 from mtlcore.study.run import StudyRun
 from mtlcore.ui import text
 from mtlcore.ui.components import reveal
-from mtlcore.ui.differences import describe_changes
 from mtlcore.ui.downloads import drop_waiting_files
+from mtlcore.ui.job_differences import describe_changes
 from mtlcore.ui.jobs import MOST_OF_A_KIND, Job, Kind
 from mtlcore.ui.state import visitor
 

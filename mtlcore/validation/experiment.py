@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, sample_rows
-from mtlcore.base.labels import Labels, LossName
-from mtlcore.base.metrics import Metric
+from mtlcore.base.labels import Labels
+from mtlcore.base.metrics import LossName, Metric
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import FeatureEncoder, TargetEncoder, cells_by_kind

@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GroupKFold
 
 from mtlcore.base.arrays import Floats, Indices, Mask, ranks_within
-from mtlcore.base.errors import MOST_TASKS, DataError, check_choice, check_count
+from mtlcore.base.errors import DataError, check_choice, check_count
 from mtlcore.base.labels import Labels
+from mtlcore.base.limits import MOST_TASKS
 from mtlcore.base.metrics import as_columns
 from mtlcore.base.settings import SEEDS, Checked, setting
 from mtlcore.base.splitters import (

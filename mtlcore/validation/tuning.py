@@ -10,8 +10,8 @@ from sklearn.model_selection import check_cv
 
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError, check_count
-from mtlcore.base.labels import Labels, LossName
-from mtlcore.base.metrics import kendall_tau, mean_of_known
+from mtlcore.base.labels import Labels
+from mtlcore.base.metrics import LossName, kendall_tau, mean_of_known
 from mtlcore.base.splitters import (
     Subjects,
 )

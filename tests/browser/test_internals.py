@@ -1,4 +1,4 @@
-"""What mtlcore/ui/internals.py takes from Streamlit still works, on a real server."""
+"""What mtlcore/ui/streamlit_internals.py takes from Streamlit still works, on a real server."""
 
 import re
 import urllib.request

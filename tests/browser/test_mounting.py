@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from mtlcore.ui.scripts import assets_path
+from mtlcore.ui.browser_scripts import assets_path
 from tests.browser.conftest import chart, held, picture, ready, settle, wait_until
 
 # Calls the loader as Streamlit does. Each script waits until the test lets it finish loading.

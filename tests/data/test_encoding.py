@@ -9,8 +9,8 @@ import pyreadstat
 import pytest
 
 from mtlcore import DataError, load_dataset, run_study
-from mtlcore.base.columns import Vocabulary
 from mtlcore.base.solving import no_progress
+from mtlcore.base.spellings import Vocabulary
 from mtlcore.base.stages import StageCache, Work
 from mtlcore.data.encoding import Encoding
 from mtlcore.data.kinds import ColumnKind, restore_kind

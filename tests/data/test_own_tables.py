@@ -7,9 +7,9 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, load_dataset, read_table, run_study
-from mtlcore.base.columns import natural_order, no_and_yes
+from mtlcore.base.answers import natural_order, no_and_yes
 from mtlcore.cli import main
-from mtlcore.data.patterns import find_sentinels
+from mtlcore.data.sentinels import find_sentinels
 from mtlcore.models.methods import METHODS
 from tests.inputs import AGREEMENT, CASES, INPUTS, WATER, notes
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from mtlcore import DataError, load_dataset, run_study
 from mtlcore.data.loading import open_table
-from mtlcore.study.dependence import task_graph
+from mtlcore.study.task_graph import task_graph
 from mtlcore.study.verdicts import describe_split
 from tests.tables import plots_table, predictions_table, sites_table
 

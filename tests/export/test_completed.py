@@ -182,7 +182,7 @@ def test_every_kind_of_workbook_comes_back_with_its_types(kind):
 
 
 def test_a_workbook_past_the_limit_comes_back_as_csv_and_says_so(monkeypatch):
-    monkeypatch.setattr("mtlcore.base.errors.MOST_COMPLETED_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr("mtlcore.base.limits.MOST_COMPLETED_WORKBOOK_BYTES", 1000)
     dataset = load_dataset(INPUTS / "rerun_ids.xlsx")
     assert "completed.csv alone" in dataset.notes[0]
     assert {"completed.csv", "completed.xlsx"} & set(files_of(dataset)) == {"completed.csv"}

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
 
 from mtlcore import DataError, export_results, load_dataset, load_model, make_tasks, run_study
-from mtlcore.base.errors import MOST_BYTES
+from mtlcore.base.limits import MOST_BYTES
 from mtlcore.base.parts import Linear, NotStorableError, Part
 from mtlcore.base.stages import Work
 from mtlcore.cli import main

@@ -6,7 +6,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from mtlcore import AutoMultiTask, DataError, JointGP
 from mtlcore.models.joint import model as joint_model
-from mtlcore.models.joint.rows import GapPatterns
+from mtlcore.models.joint.training_rows import GapPatterns
 from mtlcore.models.sklearn_parts import from_trees
 from mtlcore.validation.intervals import Errors, FewLabelsWarning
 

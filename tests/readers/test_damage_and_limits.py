@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 
-from mtlcore.base import errors as limits
+from mtlcore.base import limits
 from mtlcore.base.errors import DataError
 from mtlcore.io.reading import read_file
 from tests.readers.writers import hdf5_matlab, matlab5, matlab73, read, workbook, written

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from mtlcore import DataError, load_dataset, read_table
-from mtlcore.base import errors as limits
+from mtlcore.base import limits
 from mtlcore.data.new_rows import read_new_rows
 from tests.readers.test_damage_and_limits import zipped
 

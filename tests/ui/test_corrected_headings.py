@@ -5,8 +5,8 @@ import pytest
 
 from mtlcore import load_dataset, run_study
 from mtlcore.study.settings import study_to_json
-from mtlcore.ui.choices import History
-from mtlcore.ui.drafts import Draft
+from mtlcore.ui.role_history import History
+from mtlcore.ui.upload_draft import Draft
 from mtlcore.ui.uploader import Upload
 from tests.export.test_workbooks import add_column, samples
 from tests.readers.writers import written

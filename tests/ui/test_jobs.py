@@ -13,7 +13,7 @@ from mtlcore.base.errors import DataError
 from mtlcore.base.stages import StageCache, Work, size_in_bytes
 from mtlcore.ui import jobs, priority, visits
 from mtlcore.ui.jobs import Job, Jobs, Kind, Queue
-from mtlcore.ui.worker import in_own_process
+from mtlcore.ui.own_process import in_own_process
 
 
 @pytest.fixture

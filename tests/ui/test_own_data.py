@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mtlcore.ui.runs import SHARED_CACHE
+from mtlcore.ui.current_run import SHARED_CACHE
 from tests.tables import health_table, plots_table, predictions_table, sites_table
 from tests.ui.conftest import figures, page_text, switch
 

@@ -74,7 +74,7 @@ def test_tunes_map_outlasts_switches_and_sets_the_sliders_once(open_page):
 def test_a_press_outlasts_a_run_that_ends_before_its_job_starts(open_page, monkeypatch):
     app = open_page("covariance", **SMALL)
     with monkeypatch.context() as patch:
-        patch.setattr("mtlcore.ui.exploring.live_views", lambda *_: st.stop())
+        patch.setattr("mtlcore.ui.method_page.live_views", lambda *_: st.stop())
         press(app, "Tune")
     assert "Tuning" not in [job.kind.title for job in app.session_state["visitor"].jobs]
     app.select_slider("eta").set_value(10.0).run()
@@ -154,7 +154,7 @@ def test_a_file_is_about_the_settings_at_its_press_whatever_comes_after(open_pag
     def cut_short(act):
         """A run that the visitor ends, by doing something else, before it reaches the buttons."""
         with monkeypatch.context() as patch:
-            patch.setattr("mtlcore.ui.runs.exported_run", st.stop)
+            patch.setattr("mtlcore.ui.current_run.exported_run", st.stop)
             drawn = app._tree
             act()
             app._tree = drawn

@@ -7,21 +7,19 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.columns import (
+from mtlcore.base.answers import (
     BLANK,
     MOST_LEVELS,
-    Vocabulary,
-    as_text,
-    is_date,
-    is_text,
     natural_order,
     no_and_yes,
     tick_of,
     uncovered,
     words_of,
 )
+from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.columns import as_text, is_date, is_text
 from mtlcore.base.errors import DataError, count, quote_names
+from mtlcore.base.spellings import Vocabulary
 from mtlcore.data.kinds.interface import Quantity
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task

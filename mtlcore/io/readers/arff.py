@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mtlcore.base.arrays import Indices
-from mtlcore.base.errors import DataError, check_size
+from mtlcore.base.errors import DataError
+from mtlcore.base.limits import check_size
 from mtlcore.io.cells import Cells, as_mask, cite, is_one_of, show, tidy, to_cells
 from mtlcore.io.readers import numbers
 from mtlcore.io.readers.dates import parse_dates

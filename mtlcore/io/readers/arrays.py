@@ -10,14 +10,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.errors import (
-    MOST_EXPANDED_BYTES,
-    DataError,
-    check_expansion,
-    check_shapes,
-    check_size,
-    quote_names,
-)
+from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.limits import MOST_EXPANDED_BYTES, check_expansion, check_shapes, check_size
 from mtlcore.io.cells import show, to_cells
 from mtlcore.io.readers.child_process import run_isolated
 from mtlcore.io.readers.frames import series_column

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.csv
 
-from mtlcore.base.errors import MOST_COLUMNS, DataError, check_size, count
+from mtlcore.base.errors import DataError, count
+from mtlcore.base.limits import MOST_COLUMNS, check_size
 from mtlcore.io.cells import EXACT, Cells, is_value, to_cells
 from mtlcore.io.readers.grid import read_grid
 from mtlcore.io.table import SEPARATOR_NAMES, ReadOptions, Source, Written

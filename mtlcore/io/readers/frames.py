@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from mtlcore.base.errors import MOST_EXPANDED_BYTES, DataError, check_expansion, check_size
+from mtlcore.base.errors import DataError
+from mtlcore.base.limits import MOST_EXPANDED_BYTES, check_expansion, check_size
 from mtlcore.io.cells import as_cells, is_bytes, matches, show, text_of_bytes, tidy
 from mtlcore.io.readers.child_process import run_isolated
 from mtlcore.io.stored_values import write_cell

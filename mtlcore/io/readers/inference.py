@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mtlcore.base.arrays import Floats, Indices, Mask
-from mtlcore.base.errors import DataError, check_size, count, quote_names
+from mtlcore.base.errors import DataError, count, quote_names
+from mtlcore.base.limits import check_size
 from mtlcore.io import cells as text
 from mtlcore.io.cells import Cells, as_mask, blank, matches, show
 from mtlcore.io.readers import dates, numbers, units

@@ -15,7 +15,8 @@ import numpy as np
 from scipy.io import loadmat, whosmat
 from scipy.sparse import csc_array, issparse
 
-from mtlcore.base.errors import DataError, check_shapes
+from mtlcore.base.errors import DataError
+from mtlcore.base.limits import check_shapes
 
 
 def write_variables(content: bytes, output: BinaryIO) -> None:

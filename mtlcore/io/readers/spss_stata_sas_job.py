@@ -13,7 +13,8 @@ import pyreadstat
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_word
-from mtlcore.base.errors import MOST_CELLS, MOST_ROWS, DataError, check_size
+from mtlcore.base.errors import DataError
+from mtlcore.base.limits import MOST_CELLS, MOST_ROWS, check_size
 from mtlcore.io.cells import as_cells
 from mtlcore.io.stored_values import EXACT, write_cell
 

@@ -10,9 +10,10 @@ from zipfile import ZipFile
 import msgspec
 import numpy as np
 
-from mtlcore.base import errors as limits
+from mtlcore.base import limits
 from mtlcore.base.arrays import Indices
-from mtlcore.base.errors import DataError, check_expansion, quote_names
+from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.limits import check_expansion
 from mtlcore.io.cells import Cells, as_mask
 from mtlcore.io.formulas import Formulas
 from mtlcore.io.readers.child_process import run_isolated

@@ -19,7 +19,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from mtlcore.base.errors import MOST_COLUMNS, DataError, check_size, quote_names
+from mtlcore.base.errors import DataError, quote_names
+from mtlcore.base.limits import MOST_COLUMNS, check_size
 from mtlcore.io.stored_values import EXACT, write_cell
 from mtlcore.io.workbook_xml import Cell, Extras, Formula, Ods, Xlsx, address
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
-from mtlcore.base.labels import Labels, LossName
+from mtlcore.base.labels import Labels
+from mtlcore.base.metrics import LossName
 from mtlcore.base.parts import Linear, Trees
 from mtlcore.base.ridge import PENALTIES, RidgePath, best_penalties
 from mtlcore.base.solving import Progress, part_of
@@ -17,7 +18,7 @@ from mtlcore.fsic.refiner import FSICRefiner, refined
 from mtlcore.fsic.tuning import Refinement, choose_refiners
 from mtlcore.models.joint.conditioning import condition, residual_covariance
 from mtlcore.models.joint.forest import grow
-from mtlcore.models.joint.rows import TrainingTable
+from mtlcore.models.joint.training_rows import TrainingTable
 
 # Multiplications for all tasks. Past this, each ridge sees a sample of its rows.
 _MOST_WORK = 1e11

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError, check_share, quote_names
 from mtlcore.base.estimator import MultiTaskRegressor
-from mtlcore.base.labels import Loss, loss_of_each_task
+from mtlcore.base.metrics import Loss, loss_of_each_task
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.models.joint.blend import FROM_FEATURES, FROM_THE_ROW
 from mtlcore.models.joint.model import JointModel, Recipe

@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from mtlcore.base.arrays import Floats, Mask
 from mtlcore.base.parts import Trees, at_precision
-from mtlcore.models.joint.rows import TrainingTable
+from mtlcore.models.joint.training_rows import TrainingTable
 from mtlcore.models.sklearn_parts import from_trees
 
 _TREES = (24, 48)

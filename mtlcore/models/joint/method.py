@@ -10,7 +10,7 @@ from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.interface import Method, Prediction, Rows, Tried
-from mtlcore.models.joint.rows import GapPatterns
+from mtlcore.models.joint.training_rows import GapPatterns
 from mtlcore.models.settings import Settings
 from mtlcore.validation.experiment import Experiment
 

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks, take_rows
-from mtlcore.base.labels import Labels, LossName, Scaling, cosines, fair_rows
+from mtlcore.base.arrays import Floats, Indices, Mask, cosines, row_chunks, take_rows
+from mtlcore.base.labels import Labels, Scaling, fair_rows
+from mtlcore.base.metrics import LossName
 from mtlcore.base.parts import Part
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.fsic.new_rows import Refined
 from mtlcore.models.joint.blend import Blend, GapBlend, choose_refinement
 from mtlcore.models.joint.process import MOST_CENTRES, Process, fit_process
-from mtlcore.models.joint.rows import GapPatterns, TrainingTable
+from mtlcore.models.joint.training_rows import GapPatterns, TrainingTable
 from mtlcore.validation.intervals import Errors, Estimate
 
 _FEWEST_HELPED = 20

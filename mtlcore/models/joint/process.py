@@ -13,7 +13,7 @@ from mtlcore.base.solving import Progress, part_of
 from mtlcore.fetr.solvers import conjugate_gradients
 from mtlcore.models.joint.conditioning import KnownCells, Precisions, condition, residual_covariance
 from mtlcore.models.joint.kernel import Kernel, fit_kernel
-from mtlcore.models.joint.rows import TrainingTable
+from mtlcore.models.joint.training_rows import TrainingTable
 from mtlcore.validation.intervals import Estimate
 
 _ITERATIONS = 75

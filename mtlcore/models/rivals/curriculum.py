@@ -12,7 +12,7 @@ from scipy.stats import hmean
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import count
 from mtlcore.base.estimator import Explanation
-from mtlcore.base.labels import Loss, ranked_pairs
+from mtlcore.base.metrics import Loss, ranked_pairs
 from mtlcore.base.solving import Monitor, StopReason
 from mtlcore.models.rivals.linear import Grid, LinearRival, TaskLosses
 from mtlcore.models.rivals.proximal import Shrink, proximal_descent

@@ -9,10 +9,10 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from mtlcore.base.arrays import Floats, Indices, rejecting_singular, sample_rows
+from mtlcore.base.arrays import Floats, Indices, normalise, rejecting_singular, sample_rows
 from mtlcore.base.errors import DataError
 from mtlcore.base.kernels import evidence, gaussian_kernel, slopes_in_lengths
-from mtlcore.base.labels import Labels, Scaling, normalise
+from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.parts import KernelExpansion, Part, Standardised, Sum
 from mtlcore.base.solving import SCIPY_STOP_REASONS, Monitor, StopReason
 from mtlcore.models.rivals.linear import Grid, Rival

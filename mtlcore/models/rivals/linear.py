@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import check_count, check_number
 from mtlcore.base.estimator import LinearMultiTaskRegressor, MultiTaskRegressor
-from mtlcore.base.labels import Labels, LossName, calibration, loss_of_each_task, ranked_pairs
+from mtlcore.base.labels import Labels
+from mtlcore.base.metrics import LossName, calibration, loss_of_each_task, ranked_pairs
 from mtlcore.base.solving import Callback, Monitor, ReportsSolver, StopReason
 from mtlcore.fetr.problem import Problem
 from mtlcore.models.rivals.proximal import Shrink, Smooth, group_norms, on_parts, proximal_descent

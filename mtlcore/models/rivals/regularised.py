@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Mask
-from mtlcore.base.labels import Loss
+from mtlcore.base.metrics import Loss
 from mtlcore.base.solving import Monitor, StopReason
 from mtlcore.models.rivals.linear import ConvexRival, Grid, LinearRival, TaskLosses
 from mtlcore.models.rivals.proximal import (

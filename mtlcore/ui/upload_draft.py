@@ -9,8 +9,8 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.loading import OpenTable, open_upload
 from mtlcore.data.roles import Roles
 from mtlcore.io.table import ReadOptions
-from mtlcore.study.opening import with_detected_encoding
-from mtlcore.ui.choices import Choices, History
+from mtlcore.study.migrations import with_detected_encoding
+from mtlcore.ui.role_history import Choices, History
 from mtlcore.ui.uploader import Upload
 
 _MOST_READINGS = 3

@@ -16,7 +16,7 @@ from mtlcore.study.verdicts import check_on_other_draws
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import ABOUT_DATA, CONTROLS, SPLITTING
-from mtlcore.ui.differences import describe_changes
+from mtlcore.ui.job_differences import describe_changes
 from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.live import Live
 from mtlcore.ui.page import end_page

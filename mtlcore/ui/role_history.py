@@ -11,7 +11,7 @@ from cachetools import TTLCache
 from mtlcore.data.loading import OpenTable
 from mtlcore.data.roles import Roles
 from mtlcore.io.table import ReadOptions
-from mtlcore.study.opening import with_present_names
+from mtlcore.study.migrations import with_present_names
 from mtlcore.study.settings import UPLOAD, Study
 
 _MOST_CHOICES = 20
