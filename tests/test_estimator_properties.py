@@ -16,7 +16,7 @@ from mtlcore import FETR, AutoMultiTask, FETRNetwork, FSICRefiner, JointGP
 from mtlcore.base.labels import Labels
 from mtlcore.base.parts import NotStorableError, Part, Trees
 from mtlcore.fsic.refiner import refined
-from mtlcore.models import families
+from mtlcore.models import learner_families
 from mtlcore.models.learners import QuickLearners, TaskLearners
 from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
 from mtlcore.models.parts import StoredPart
@@ -164,9 +164,9 @@ def test_a_stored_joint_model_knows_no_training_row(name):
 
 
 @pytest.mark.parametrize(("loss", "large"), [("squared", 2000), ("squared", 50), ("rank", 2000)])
-@pytest.mark.parametrize("family", families.FAMILY_GROUPS["auto"])
+@pytest.mark.parametrize("family", learner_families.FAMILY_GROUPS["auto"])
 def test_every_family_is_stored_with_its_own_predictions(monkeypatch, family, loss, large):
-    monkeypatch.setattr(families, "_LARGE", large)
+    monkeypatch.setattr(learner_families, "_LARGE", large)
     X, Y = table(family, n_rows=120, n_tasks=1)
     Y, is_training = Y + X[:, :1], np.arange(120) < 100
     model = TaskLearners(family, loss, cv=(is_training, ~is_training), refit=False).fit(X, Y[:, 0])

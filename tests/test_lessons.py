@@ -14,7 +14,6 @@ from mtlcore import FETR, fsic_matrix
 from mtlcore.base.stages import Work
 from mtlcore.lessons import LESSONS
 from mtlcore.lessons.lesson import gain_in_words
-from mtlcore.models.covariances import Covariances
 from mtlcore.study.dependence import measured
 from tests.wording import UNREADABLE
 
@@ -178,9 +177,7 @@ def test_what_rho_eta_and_the_bounds_do():
 def test_the_two_matrices_find_the_planted_groups():
     found = facts("fetr", "rho", 3)
     for side, planted in (("task", "clusters"), ("feature", "feature_blocks")):
-        learned = abs(
-            off_diagonal(Covariances.of(found["fit"]).relations(side).matrix("correlation"))
-        )
+        learned = abs(off_diagonal(found["fit"].covariances.relations(side).matrix("correlation")))
         together = pdist(getattr(found["truth"], planted)[:, None]) == 0
         assert learned[together].mean() > 2 * learned[~together].mean()
 

@@ -15,8 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 from mtlcore import DataError, FSICMultiTask, make_tasks
 from mtlcore.base.arrays import rejecting_singular
 from mtlcore.base.metrics import ranked_pairs
-from mtlcore.models import families
-from mtlcore.models import families as gaussian_process
+from mtlcore.models import learner_families
 from mtlcore.models.learner_families import (
     fit_gaussian_process,
     fit_rank_svm,
@@ -74,8 +73,8 @@ def test_the_process_finds_the_feature_that_matters_and_its_approximation_is_clo
     y = np.sin(2 * X[:, 0]) + NOISE[:, 0]
     exact = fit_gaussian_process(X, y)
     assert exact.lengths[0] * 5 < exact.lengths[1:].min()
-    monkeypatch.setattr(gaussian_process, "_MOST_EXACT_ROWS", 10)
-    monkeypatch.setattr(gaussian_process, "_INDUCING_ROWS", 100)
+    monkeypatch.setattr(learner_families, "_MOST_EXACT_ROWS", 10)
+    monkeypatch.setattr(learner_families, "_INDUCING_ROWS", 100)
     assert np.abs(fit_gaussian_process(X, y).predict(X) - exact.predict(X)).mean() < 0.01
 
 
@@ -87,9 +86,9 @@ def test_a_singular_trial_step_is_rejected_rather_than_fatal():
 
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("loss", ["squared", "rank"])
-@pytest.mark.parametrize("family", families.FAMILY_GROUPS["auto"])
+@pytest.mark.parametrize("family", learner_families.FAMILY_GROUPS["auto"])
 def test_every_family_learns_in_the_labels_own_units(monkeypatch, family, loss, large):
-    monkeypatch.setattr(families, "_LARGE", 50 if large else 2000)
+    monkeypatch.setattr(learner_families, "_LARGE", 50 if large else 2000)
     y, is_training = 1000 + 50 * (X[:, 0] + NOISE[:, 0]), np.arange(120) < 90
     model = TaskLearners(family, loss, cv=(is_training, ~is_training), refit=False).fit(X, y)
     assert model.score(X[90:], y[90:]) > 0.7
