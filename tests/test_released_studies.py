@@ -32,6 +32,24 @@ def test_a_study_opens_whole_and_gives_its_predictions(name):
     assert_allclose(found, expected, rtol=2e-2 if "network" in name else 1e-3, atol=1e-5)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("cp1251-names", "cp1251"),
+        ("cp1251-categories", "cp1251"),
+        ("cp932-compressed", "cp932"),
+        ("utf-16-unmarked", "utf-16-le"),
+    ],
+)
+def test_a_study_gets_the_encoding_that_its_release_had_guessed(name, encoding):
+    folder = STUDIES.parent / "study-v1-encodings" / name
+    run = run_study(folder / "study.json")
+    assert run.study.data.origin.options.encoding == encoding
+    expected = pd.read_csv(folder / "predictions.csv")
+    pd.testing.assert_frame_equal(run.predict(), expected, rtol=1e-3)
+
+
 def test_fetr_on_predictions_alone_opens_and_says_why_it_cannot_run():
     run = run_study(STUDIES / "predictions-fetr" / "study.json")
     with pytest.raises(DataError, match="only predictions"):

@@ -3,30 +3,40 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from mtlcore.base.errors import DataError
+from mtlcore.data.dataset import digest_of
+from mtlcore.data.loading import OpenTable
 from mtlcore.data.roles import Roles
 from mtlcore.io.table import Reading, ReadOptions
+from mtlcore.study.settings import DataSettings
 
 _ONCE_DETECTED = (
-    "utf-8", "cp1252", "cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5",
+    "cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5", "utf-16-le", "utf-16-be",
 )  # fmt: skip
 
 
 def with_detected_encoding(
-    options: ReadOptions, roles: Roles, content: Callable[[], bytes]
+    options: ReadOptions, saved: DataSettings, read: Callable[[ReadOptions], OpenTable]
 ) -> ReadOptions:
-    """The code page in which the file spells a name from the study.
+    """The options, with the encoding in which the file gives the study's table.
 
-    The first release guessed among these code pages, and its studies do not record which it took.
+    The first release guessed among several, and its studies do not record which it took. If the
+    file has changed since, the first one that spells the study's columns is taken.
     """
-    name = max(roles.by_column(), key=lambda each: len(each.encode()) - len(each), default="")
-    if options.encoding or name.isascii():
+    if options.encoding or saved.origin.found.encoding or saved.roles is None:
         return options
-    head = content()[: 2**20]
-    for encoding in _ONCE_DETECTED:
-        spelled = name.encode(encoding, "replace")
-        if spelled.decode(encoding) == name and spelled in head:
-            return options if encoding == "utf-8" else replace(options, encoding=encoding)
-    return options
+    with_names = []
+    for encoding in (None, *_ONCE_DETECTED):
+        try:
+            reading = read(tried := replace(options, encoding=encoding)).reading
+        except DataError:
+            continue
+        is_certain = encoding is None and (reading.found.encoding or "utf").startswith("utf")
+        if is_certain or digest_of(reading.table) == saved.table_sha256:
+            return tried
+        if with_present_names(saved.roles, reading).by_column().keys() <= set(reading.table):
+            with_names.append(tried)
+    return with_names[0] if with_names else options
 
 
 def with_present_names(roles: Roles, reading: Reading) -> Roles:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +16,6 @@ from mtlcore.base.stages import StageCache, Work, stage
 from mtlcore.data.chosen_roles import RoleChoices
 from mtlcore.data.dataset import Dataset, digest_of
 from mtlcore.data.loading import NAMES, DataSource, open_table
-from mtlcore.io.reading import read_bytes
 from mtlcore.study.migrations import with_detected_encoding, with_present_names
 from mtlcore.study.recovery import generate
 from mtlcore.study.run import StudyRun
@@ -73,11 +72,11 @@ def open_study(
     elif isinstance(source, str) and source in NAMES and not (options or choose_roles):
         dataset = _load_named(work, source, saved)
     else:
-        is_file = not isinstance(source, pd.DataFrame) and source not in NAMES
-        stored = saved.origin.options
-        if is_file and saved.roles and not saved.origin.found.encoding:
-            stored = with_detected_encoding(stored, saved.roles, partial(read_bytes, source))
-        table = open_table(source, replace(stored, **(options or {})), work.progress)
+        # Cached, so that the usual file is read only once.
+        read = lru_cache(1)(partial(open_table, source, progress=work.progress))
+        table = read(
+            with_detected_encoding(replace(saved.origin.options, **(options or {})), saved, read)
+        )
         table = replace(table, roles=with_present_names(saved.roles or table.roles, table.reading))
         dataset = table.with_choices(choose_roles(table.reading.table) if choose_roles else {})
     is_same = (

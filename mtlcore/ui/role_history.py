@@ -12,26 +12,29 @@ from mtlcore.data.loading import OpenTable
 from mtlcore.data.roles import Roles
 from mtlcore.io.table import ReadOptions
 from mtlcore.study.migrations import with_present_names
-from mtlcore.study.settings import UPLOAD, Study
+from mtlcore.study.settings import UPLOAD, DataSettings, Study
 
 _MOST_CHOICES = 20
 
 
 class Choices(NamedTuple):
-    """What a visitor or a study chose for one file. `columns` is None for a study."""
+    """What a visitor or a study chose for one file. A study has `saved`, and no `columns`."""
 
     file: str
     sha256: str | None
     options: ReadOptions
     roles: Roles
     columns: tuple[str, ...] | None = None
+    saved: DataSettings | None = None
 
     @classmethod
     def of_study(cls, study: Study) -> "Choices | None":
         origin, roles = study.data.origin, study.data.roles
         if study.data.name != UPLOAD or roles is None:
             return None
-        return cls(origin.file or "the study", origin.sha256, origin.options, roles)
+        return cls(
+            origin.file or "the study", origin.sha256, origin.options, roles, saved=study.data
+        )
 
     def lacking(self, table: OpenTable) -> list[str]:
         named = with_present_names(self.roles, table.reading).by_column()

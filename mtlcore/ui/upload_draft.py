@@ -60,10 +60,8 @@ class Draft:
             # A file that was saved again may have another encoding, and read wrongly unnoticed.
             is_same = choices.sha256 == sha256
             self.options = choices.options if is_same else replace(choices.options, encoding=None)
-            if choices.columns is None:
-                self.options = with_detected_encoding(
-                    self.options, choices.roles, lambda: self.file.content
-                )
+            if choices.saved is not None:
+                self.options = with_detected_encoding(self.options, choices.saved, self._open)
             if self.options not in tried and (is_same or len(tried) < _MOST_READINGS):
                 tried.add(self.options)
                 self._read_with_present_names(choices)
@@ -92,7 +90,7 @@ class Draft:
         """Read the file, and give it the latest roles that fit it, or else the suggested ones."""
         self.revision, self.dataset, self.remark, self.unconfirmed = uuid4().hex, None, None, {}
         try:
-            self.table = table = open_upload(self.name, self.file.content, self.options)
+            table = self._open(self.options)
         except DataError as problem:
             self.table, self.problem = None, str(problem)
             return
@@ -108,6 +106,11 @@ class Draft:
         elif earlier:
             self.remark = f"These roles are suggested. Those of {earlier[0].file} are kept for it."
         self.build()
+
+    def _open(self, options: ReadOptions) -> OpenTable:
+        if self.table is None or self.table.origin.options != options:
+            self.table = open_upload(self.name, self.file.content, options)
+        return self.table
 
     def _corrected(self, table: OpenTable) -> Choices | None:
         """The replaced file's roles, if this is that file with another heading."""

@@ -200,9 +200,3 @@ def test_a_study_that_relied_on_a_detected_code_page_opens(tmp_path, encoding, w
         "data": {"name": "upload", "roles": {"targets": [word], "features": ["x"]}},
     }
     assert run_study(study, tmp_path / "t.csv").dataset.task_names == [word]
-
-
-def test_the_first_release_wrote_such_a_study_and_it_gives_its_predictions():
-    folder = INPUTS.parent / "study-v1-cp1251"
-    found = run_study(folder / "study.json").predict()
-    pd.testing.assert_frame_equal(found, pd.read_csv(folder / "predictions.csv"), rtol=1e-3)

@@ -100,6 +100,13 @@ def test_a_study_waits_for_its_data_and_then_restores_the_run(open_page):
     assert switch(app, "covariance").select_slider("eta").value == saved["fetr"]["eta"]
 
 
+def test_a_first_release_study_reads_its_upload_in_the_encoding_that_it_had(open_page):
+    folder = STUDY.parent / "study-v1-encodings" / "cp1251-categories"
+    app = upload(open_page("data"), "t.csv", (folder / "t.csv").read_bytes())
+    upload(app, "study.json", (folder / "study.json").read_bytes(), "study_file")
+    assert set(in_use(app).table["site"]) == {"Москва", "Казань", "Тверь"}
+
+
 def test_a_study_on_other_data_says_so(open_page):
     app = upload(
         open_page("data"),
