@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,13 @@ class NumberStyle:
         if self.is_scientific:
             return float(f"{value:.{self.decimals}e}")
         return round(float(value), self.decimals + 2 * ("%" in self.after))
+
+    def as_precise_as(self, other: "NumberStyle") -> "NumberStyle":
+        """With more decimals, if the other style has them."""
+        if self.is_scientific != other.is_scientific:
+            return replace(self, decimals=other.decimals, is_scientific=other.is_scientific)
+        shift = 0 if self.is_scientific else 2 * (("%" in other.after) - ("%" in self.after))
+        return replace(self, decimals=max(self.decimals, other.decimals + shift))
 
     def write(self, value: float) -> str:
         value = self.rounded(value)

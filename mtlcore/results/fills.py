@@ -83,7 +83,7 @@ def _spellings(
 
 
 def _styles(schema: Schema, reading: Reading, names: list[str]) -> dict[str, NumberStyle]:
-    """A column's own style or, where new rows show none, its style in training."""
+    """A column's own style, with at least the training decimals; or else its style in training."""
     if reading.found is schema.found:
         return schema.styles  # This is the training file, which need not be gone through again.
     mark = reading.found.decimal or (
@@ -93,7 +93,11 @@ def _styles(schema: Schema, reading: Reading, names: list[str]) -> dict[str, Num
         name: replace(style, mark=mark, thousands="") if mark not in (None, style.mark) else style
         for name, style in schema.styles.items()
     }
-    return trained | number_styles(reading, names)
+    own = number_styles(reading, names)
+    # A few given values, such as a single 3, do not show how precise the column is.
+    return trained | {
+        name: style.as_precise_as(trained.get(name, style)) for name, style in own.items()
+    }
 
 
 def _targets(

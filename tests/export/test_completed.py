@@ -245,6 +245,25 @@ def test_new_rows_get_the_targets_in_the_training_style_from_a_model_file_too(tm
     assert re.fullmatch(r"7.10;SAND;[^a-z]+;\d+,\d\d;\d+,\d;\d+,\d%;(Yes|No)", ";".join(row))
 
 
+@pytest.mark.parametrize(
+    ("written", "given", "filled"),
+    [
+        ("{:.2f}", "3", "1.85"),
+        ("{:.2f}", "3.000", "1.850"),
+        ("{:.2f}", "3e0", "1.85"),
+        ("{:.2e}", "3", "1.85e+00"),
+        ("{:.0%}", "3", "1.85"),
+    ],
+)
+def test_one_given_value_does_not_round_the_fills_of_new_rows(tmp_path, written, given, filled):
+    rows = "".join(f"{x},{written.format(0.37 * x)}\n" for x in range(-13, 14, 2))
+    (tmp_path / "t.csv").write_text(f"x,y\n{rows}")
+    run = run_study(RIDGE, tmp_path / "t.csv")
+    predictions = run.predictions(f"x,y\n8,{given}\n5,\n".encode())
+    completed = prediction_files(run, predictions)["completed.csv"]()
+    assert records(completed, ",")[1:] == [["8", given], ["5", filled]]
+
+
 @pytest.fixture(scope="module")
 def orders():
     roles = {"targets": "sales", "task_column": "site", "missing": [-999]}
