@@ -52,6 +52,15 @@ def test_in_python_and_in_a_saved_model(tmp_path):
     pd.testing.assert_frame_equal(saved.predict(NEW_ROWS), predicted)
 
 
+def test_a_cell_that_the_kind_cannot_read_is_quoted_and_not_called_missing():
+    run = mtlcore.run_study({"method": "ridge"}, restaurants())
+    rows = NEW_ROWS.assign(critics=["three stars", None, "★★☆☆☆"])
+    assert run.predictions(rows).notes == (
+        "'critics' cannot be read ('three stars') in 1 row, where its median stands in.",
+        "'critics' is missing in 1 row, where its median stands in.",
+    )
+
+
 def test_on_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     restaurants().to_csv("restaurants.csv", index=False)

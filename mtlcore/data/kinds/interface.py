@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.errors import count
+from mtlcore.base.errors import count, quote_names
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
 
@@ -158,7 +158,13 @@ class Quantity(ColumnKind):
         return self.as_modelled(np.where(np.isnan(values), self.median, values))[:, None]
 
     def fallbacks(self, column: pd.Series) -> list[str]:
-        if n_gaps := np.isnan(self.read(column)).sum():
-            rows = count(n_gaps, "row")
-            return [f"{self.column!r} is missing in {rows}, where its median stands in."]
-        return []
+        is_gap, notes = np.isnan(self.read(column)), []
+        if len(unread := column[is_gap].dropna()):
+            notes.append(
+                f"{self.column!r} cannot be read ({quote_names(unread.unique(), most=3)}) in "
+                f"{count(len(unread), 'row')}, where its median stands in."
+            )
+        if n_blank := is_gap.sum() - len(unread):
+            rows = count(n_blank, "row")
+            notes.append(f"{self.column!r} is missing in {rows}, where its median stands in.")
+        return notes
