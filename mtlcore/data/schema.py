@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.answers import uncovered
-from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.arrays import Floats, Indices, sample_rows
 from mtlcore.base.columns import as_text, finite_numbers, is_date, is_number, is_text
 from mtlcore.base.errors import count, quote_names
 from mtlcore.base.spellings import Vocabulary
@@ -18,6 +18,8 @@ from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.cells import MISSING_IN_TEXT
 from mtlcore.io.styles import NumberStyle
 from mtlcore.io.table import Found, ReadOptions
+
+_MOST_SORTED = 50_000
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,14 @@ class ColumnType:
 
 
 def _landmarks(values: Floats) -> tuple[float, ...]:
-    levels = np.unique(values[~np.isnan(values)])
-    if not len(levels):
+    if not len(values := values[~np.isnan(values)]):
         return ()
+    levels = np.unique(values[sample_rows(len(values), _MOST_SORTED)])
     deciles = np.quantile(levels, np.linspace(0, 1, 11), method="nearest")
     # The very lowest may be a code for a gap.
-    return tuple(np.unique([*deciles, *levels[:2], *levels[levels >= 0][:1]]).tolist())
+    least, most = values.min(), values.max()
+    low = [values.min(where=rows, initial=most) for rows in (values > least, values >= 0)]
+    return tuple(np.unique([least, *low, *deciles, most]).tolist())
 
 
 @dataclass(frozen=True)
