@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from mtlcore import compare, export_results, load_model, make_tasks, run_study
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.parts import ByTask
+from mtlcore.base.wording import warning
 from mtlcore.models.interface import Method
 from mtlcore.models.methods import METHODS
 from mtlcore.models.sklearn_parts import SklearnPart
@@ -59,6 +60,16 @@ def test_any_regressor_can_be_a_method_but_has_no_model_file(dataset, tmp_path, 
     run = run_study({"method": "neighbours"}, dataset)
     assert_frame_equal(run.predict()[dataset.task_names], dataset.Y)
     assert tmp_path / "model.mtl" not in export_results(run, tmp_path)
+
+
+def test_its_own_warning_reaches_the_report(dataset, tmp_path, monkeypatch):
+    class Wary(Method):
+        def warnings(self, work, on, model, settings, matrices):
+            return [warning(f"It pulls by {model.pull}.")]
+
+    monkeypatch.setitem(METHODS, "wary", Wary("Wary", PULLED.estimator, "ridge"))
+    export_results(run_study({"method": "wary"}, dataset), tmp_path)
+    assert "It pulls by 0.5." in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_it_is_compared(dataset):
