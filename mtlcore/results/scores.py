@@ -63,7 +63,7 @@ def scores(run: StudyRun) -> pd.DataFrame:
         if (results := run.results(part)) is not None:
             gains = results.gains(method, METHODS[method].unshared or method)
             margins = np.where(np.isfinite(gains.margins), gains.margins, np.nan)
-            n_labels = results.counts("test").sum(axis=0) // run.plan(part).n_rounds
+            n_labels = results.counts("test").sum(axis=0) // run.protocol(part).n_rounds
             columns |= {"labels": n_labels, "baseline": gains.before}
             columns |= {method: gains.after, "gain": gains.per_task, "margin": margins}
             columns |= dict(zip(("rmse", "r2"), results.errors(method), strict=True))

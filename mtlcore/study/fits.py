@@ -138,7 +138,7 @@ class Fits(FittedModel):
         fitted = {name: getattr(settings, name) for name in (*reads, "chosen")}
         return replace(self.study, **fitted, tuned=self.procedure.tuned)
 
-    def plan(self, part: Part = "validation") -> Protocol:
+    def protocol(self, part: Part = "validation") -> Protocol:
         """How the procedure is scored: by cross-validation, or on the pages' test rows."""
         split = self.study.split
         if part == "validation":
@@ -149,7 +149,7 @@ class Fits(FittedModel):
 
     def results(self, part: Part = "validation") -> Results | None:
         if part not in self.scored:
-            self.scored[part] = self.try_out(self.procedure, self.plan(part))
+            self.scored[part] = self.try_out(self.procedure, self.protocol(part))
         return self.scored[part]
 
     def assessment(self, part: Part = "validation") -> Assessment | None:

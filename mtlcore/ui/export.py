@@ -127,7 +127,7 @@ def is_scored(run: StudyRun, words: str) -> bool:
     """Give the run its held-out scores, or show `words` until a job has them."""
     scored = waiting.result(
         _SCORING,
-        (_key(run), tuple(map(run.plan, run.study.parts))),
+        (_key(run), tuple(map(run.protocol, run.study.parts))),
         run,
         lambda own: {part: own.results(part) for part in own.study.parts},
         words,

@@ -33,7 +33,7 @@ def test_a_few_repeated_rows_stay_on_one_side_of_every_split_and_fold():
     run = run_study({}, load_dataset(pd.concat([table, table[:10]], ignore_index=True), targets=-3))
     assert len(run.dataset.labels) == 3 * 130
     experiments = [
-        run.experiment(split) for split in (run.study.split, *run.plan().splits(run.dataset))
+        run.experiment(split) for split in (run.study.split, *run.protocol().splits(run.dataset))
     ]
     sides = [(each.train, each.validation, each.test) for each in experiments]
     for parts in (*sides, *run.experiment(ALL_LABELS).folds):
