@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 from mtlcore import FETR, AutoMultiTask, FETRNetwork, FSICRefiner, JointGP
 from mtlcore.base.labels import Labels
-from mtlcore.base.parts import NotStorableError, Part, Trees
+from mtlcore.base.parts import Identity, NotStorableError, Part, Trees
 from mtlcore.fsic.refiner import refined
 from mtlcore.models import learner_families
 from mtlcore.models.learners import QuickLearners, TaskLearners
@@ -196,7 +196,7 @@ def test_a_stored_refinement_gives_each_task_its_own_refiners_result(has_inner):
     X, inner = table("", n_rows=60)[0], fitted("quick")
     S = inner.predict(X)
     weak, strong = (FSICRefiner(lambda1, 0, solver="lbfgs").fit(S) for lambda1 in (0.1, 0.5))
-    part = stored(refined(inner.as_part() if has_inner else None, [strong, None, weak]))
+    part = stored(refined(inner.as_part() if has_inner else Identity(3), [strong, None, weak]))
     expected = np.column_stack([strong.refine(S)[:, 0], S[:, 1], weak.refine(S)[:, 2]])
     assert np.abs(expected - S).max() > 1e-3
     assert_allclose(part.predict(X if has_inner else S), expected, atol=1e-6)

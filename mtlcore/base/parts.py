@@ -57,6 +57,19 @@ def _frozen(field: Any) -> Any:
     return field.frozen() if isinstance(field, Part) else field
 
 
+class Identity(Part, frozen=True, tag="identity"):
+    """The features are themselves the predictions, one for each task."""
+
+    width: int
+
+    @property
+    def n_tasks(self) -> int:
+        return self.width
+
+    def predict(self, X: Floats) -> Floats:
+        return X.copy()
+
+
 class Linear(Part, frozen=True, tag="linear"):
     """X · weights + intercepts. `pooled` predicts an unseen task, in place of the tasks' mean."""
 
@@ -292,5 +305,6 @@ if TYPE_CHECKING:
     InnerPart = Part
 else:
     InnerPart = (
-        Linear | Logistic | KernelExpansion | Trees | Network | Standardised | Sum | ByTask | Chain
-    )
+        Identity | Linear | Logistic | KernelExpansion | Trees | Network
+        | Standardised | Sum | ByTask | Chain
+    )  # fmt: skip

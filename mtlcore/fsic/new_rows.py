@@ -115,11 +115,10 @@ class Refined(Part, frozen=True, tag="refined"):
 
     Attributes
     ----------
-    inner : None where the features are themselves the predictions.
     refiner_of : each task's position among the refiners, or −1 to leave it as it is.
     """
 
-    inner: InnerPart | None
+    inner: InnerPart
     refiners: list[FrozenRefiner]
     refiner_of: Indices
 
@@ -128,7 +127,7 @@ class Refined(Part, frozen=True, tag="refined"):
         return len(self.refiner_of)
 
     def predict(self, X: Floats, progress: Progress = no_progress) -> Floats:
-        return self.refine(X if self.inner is None else self.inner.predict(X), progress)
+        return self.refine(self.inner.predict(X), progress)
 
     def refine(self, S: Floats, progress: Progress = no_progress) -> Floats:
         """Refine the inner part's predictions. A row with a gap stays as it is."""

@@ -349,7 +349,7 @@ class FSICRefiner(ReportsSolver, OneToOneFeatureMixin, TransformerMixin, BaseEst
             check_count("max_rows", self.max_rows, least=2)
 
 
-def refined(inner: Part | None, refiners: Sequence[FSICRefiner | None]) -> Refined:
+def refined(inner: Part, refiners: Sequence[FSICRefiner | None]) -> Refined:
     """The part that refines another's predictions, given a fitted refiner or None for each task."""
     distinct = [each for each in dict.fromkeys(refiners) if each is not None]
     positions = [-1 if each is None else distinct.index(each) for each in refiners]

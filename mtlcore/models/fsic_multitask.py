@@ -189,9 +189,7 @@ class FSICMultiTask(OnLearners):
         return choose_refiners(points, fit, S[rows], labels.on_rows(rows), losses, work.progress)
 
     def as_part(self) -> Refined:
-        inner = self.learners_.as_part()
-        # Given predictions have no model under them.
-        return refined(inner.inner if isinstance(inner, Refined) else inner, self.refiners_)
+        return refined(self.learners_.as_part(), self.refiners_)
 
 
 def _fitted(work: Work, sample: Floats, refiner: FSICRefiner) -> FSICRefiner:

@@ -6,10 +6,9 @@ from typing import Any, ClassVar, cast, get_args
 
 from mtlcore.base.errors import DataError
 from mtlcore.base.labels import Labels
-from mtlcore.base.parts import Part
+from mtlcore.base.parts import Identity, Part
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
-from mtlcore.fsic.refiner import refined
 from mtlcore.models.interface import Method, Obstacle
 from mtlcore.models.learners import QuickChoice, QuickLearners, TaskLearners
 from mtlcore.models.mixed.estimators import GroupRidges
@@ -27,7 +26,7 @@ class Given:
         self.n_tasks = n_tasks
 
     def as_part(self) -> Part:
-        return refined(None, [None] * self.n_tasks)
+        return Identity(self.n_tasks)
 
 
 @stage

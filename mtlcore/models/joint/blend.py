@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.labels import Labels
 from mtlcore.base.metrics import LossName
-from mtlcore.base.parts import Linear, Trees
+from mtlcore.base.parts import Identity, Linear, Trees
 from mtlcore.base.ridge import PENALTIES, RidgePath, best_penalties
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.fsic.new_rows import Refined
@@ -153,7 +153,8 @@ def choose_refinement(
     errors = labels.task_means((labels.values - S[labels.rows, labels.tasks]) ** 2)
     least = _LEAST_GAIN * np.where(np.array(losses) == "rank", 1, errors)
     fit = partial(FSICRefiner.fit, X=S[sample_rows(len(S), _SAMPLE_ROWS)])
-    return refined(None, choose_refiners(_REFINEMENTS, fit, S, labels, losses, progress, least))
+    refiners = choose_refiners(_REFINEMENTS, fit, S, labels, losses, progress, least)
+    return refined(Identity(len(refiners)), refiners)
 
 
 @dataclass(frozen=True, eq=False)
