@@ -152,6 +152,8 @@ def name_axis(names: Sequence[str], *, vertical: bool) -> Spec:
         "tickangle": 0 if upright else -90 if len(names) > 16 or _longest(names) < 5 else -45,
         "ticks": "",
         "showticklabels": len(names) <= most_legible(names),
+        # Plotly would hide a slanted name that passes the edge, where it can widen the margin.
+        "ticklabeloverflow": "allow",
         "range": limits[::-1] if vertical else limits,
         "showgrid": False,
         "zeroline": False,

@@ -52,6 +52,16 @@ def test_on_a_phone_many_tasks_are_named_by_their_rows_alone(page, address):
     expect(chart(page, "fsic").locator(".x2tick")).to_have_count(0)
 
 
+def test_a_slanted_name_at_the_edge_is_shown_whole(page, address):
+    page.goto(f"{address}/measuring")
+    plot = page.locator(".mtlcore-chart[data-drawn]").first
+    name = plot.locator(".xtick text").first
+    expect(name).to_have_text("log saturated_fat_g")
+    settle(page)
+    expect(name).to_be_visible(timeout=5000)
+    assert name.bounding_box()["x"] >= plot.bounding_box()["x"]
+
+
 def test_the_mark_on_the_colour_bar_has_its_room_before_it_appears(page, address):
     margins = []
     for query in ("lambda2=0", "lambda1=0", "lambda2=0.01"):
