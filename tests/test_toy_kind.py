@@ -52,6 +52,13 @@ def test_in_python_and_in_a_saved_model(tmp_path):
     pd.testing.assert_frame_equal(saved.predict(NEW_ROWS), predicted)
 
 
+def test_a_role_that_the_user_gave_comes_first():
+    dataset = mtlcore.load_dataset(restaurants(), categorical=["critics"])
+    assert dataset.kinds["critics"].kind == "category"
+    dataset = mtlcore.load_dataset(restaurants(), order={"critics": drawn(range(5, -1, -1))})
+    assert dataset.kinds["critics"].kind == "scale"
+
+
 def test_a_cell_that_the_kind_cannot_read_is_quoted_and_not_called_missing():
     run = mtlcore.run_study({"method": "ridge"}, restaurants())
     rows = NEW_ROWS.assign(critics=["three stars", None, "★★☆☆☆"])

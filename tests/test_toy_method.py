@@ -3,27 +3,37 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.neighbors import KNeighborsRegressor
 
-from mtlcore import compare, export_results, load_model, make_tasks, run_study
+from mtlcore import (
+    DataError,
+    compare,
+    export_results,
+    load_dataset,
+    load_model,
+    make_tasks,
+    run_study,
+)
 from mtlcore.base.estimator import MultiTaskRegressor
 from mtlcore.base.parts import ByTask
-from mtlcore.base.wording import warning
 from mtlcore.models.interface import Method
 from mtlcore.models.methods import METHODS
 from mtlcore.models.sklearn_parts import SklearnPart
 from tests.recipes import ROOT
+from tests.toys.kernel_method import CURVES
 from tests.toys.method import PULLED
 from tests.ui.conftest import open_page, page_text  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    monkeypatch.setitem(METHODS, "pulled", PULLED)
+    for name, method in {"pulled": PULLED, **CURVES}.items():
+        monkeypatch.setitem(METHODS, name, method)
 
 
 @pytest.fixture(scope="module")
@@ -62,14 +72,40 @@ def test_any_regressor_can_be_a_method_but_has_no_model_file(dataset, tmp_path, 
     assert tmp_path / "model.mtl" not in export_results(run, tmp_path)
 
 
-def test_its_own_warning_reaches_the_report(dataset, tmp_path, monkeypatch):
-    class Wary(Method):
-        def warnings(self, work, on, model, settings, matrices):
-            return [warning(f"It pulls by {model.pull}.")]
+def test_a_non_linear_one_ignores_units_and_is_saved(dataset, tmp_path):
+    run = run_study({"method": "curve"}, dataset)
+    assert re.search(r"\+[^:]* over curve per task", run.verdicts()[0].text)
+    export_results(run, tmp_path)
+    assert_frame_equal(load_model(tmp_path / "model.mtl").predict(dataset.features), run.predict())
+    rescaled = dataset.table.assign(x1=1000 * dataset.table["x1"])
+    in_other_units = load_dataset(rescaled, targets=dataset.task_names)
+    assert_frame_equal(run_study({"method": "curve"}, in_other_units).predict(), run.predict())
 
-    monkeypatch.setitem(METHODS, "wary", Wary("Wary", PULLED.estimator, "ridge"))
-    export_results(run_study({"method": "wary"}, dataset), tmp_path)
-    assert "It pulls by 0.5." in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+@pytest.mark.parametrize(("column", "is_named"), [("site", True), ("patient", False)])
+def test_its_own_warning_reaches_the_report_unless_it_may_name_someone(tmp_path, column, is_named):
+    names = ["Ashby"] * 6 + ["Brook"] * 12 + ["Corby"] * 12
+    table = pd.DataFrame({column: names, "x": range(30), "y": [x**1.5 for x in range(30)]})
+    dataset = load_dataset(table, targets=["y"], task_column=column)
+    export_results(run_study({"method": "curve"}, dataset), tmp_path)
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ("Ashby has too few labels for a curve." in report) == ("Ashby" in report) == is_named
+    assert ("The method has warnings that are left out" in report) != is_named
+
+
+def test_a_copy_without_the_method_says_why_it_cannot_open_the_model(
+    dataset, tmp_path, monkeypatch
+):
+    export_results(run_study({"method": "pulled"}, dataset), tmp_path)
+    monkeypatch.delitem(METHODS, "pulled")
+    with pytest.raises(DataError, match=r"method is 'pulled'.*use that copy"):
+        load_model(tmp_path / "model.mtl")
+
+
+def test_a_mistake_in_its_grid_is_named(dataset, monkeypatch):
+    monkeypatch.setitem(METHODS, "pulled", replace(PULLED, grid={"pul": (0, 1)}))
+    with pytest.raises(DataError, match=r"no parameter 'pul'.*grid"):
+        run_study({"method": "pulled"}, dataset).predict()
 
 
 def test_it_is_compared(dataset):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from mtlcore import compare, load_dataset, run_study
+from mtlcore import compare, export_results, load_dataset, load_model, run_study
 from mtlcore.cli import main
 from mtlcore.results.scores import scores
 from mtlcore.validation.splitters import SPLITTERS, splitter_of
@@ -45,6 +45,21 @@ def test_it_changes_the_score_the_tuning_and_the_comparison(table, request):
 def test_a_role_that_the_user_gave_comes_first(registered, table):
     dataset = load_dataset(table.assign(day=range(320)), targets=["a", "b"], time="day")
     assert splitter_of(dataset).forward
+
+
+def test_a_model_with_its_table_keeps_the_columns_that_the_split_reads(registered, table, tmp_path):
+    table = table.assign(x=table["a"] + table["east"], remark="private")
+    dataset = load_dataset(table, targets=["a", "b"], features=["x"])
+    run = run_study({"method": "fetr", "tuned": True, "model_with_data": True}, dataset)
+    export_results(run, tmp_path)
+    saved = load_model(tmp_path / "model.mtl")
+    assert list(saved.dataset.table) == ["east", "north", "a", "b", "x"]
+    pd.testing.assert_frame_equal(saved.predict_interval(), run.predict_interval())
+
+
+def test_a_single_square_is_named_as_the_reason_for_no_verdict(registered, table):
+    dataset = load_dataset(table[::16], targets=["a", "b"])
+    assert "keeps all rows together" in run_study({"method": "fetr"}, dataset).verdicts()[0].text
 
 
 def test_the_command_uses_it(registered, table, tmp_path):

@@ -71,7 +71,10 @@ class Identity(Part, frozen=True, tag="identity"):
 
 
 class Linear(Part, frozen=True, tag="linear"):
-    """X · weights + intercepts. `pooled` predicts an unseen task, in place of the tasks' mean."""
+    """X · weights + intercepts, where `weights` is features × tasks.
+
+    `pooled` predicts an unseen task, in place of the tasks' mean.
+    """
 
     weights: Floats
     intercepts: Floats
@@ -116,7 +119,8 @@ class Logistic(Part, frozen=True, tag="logistic"):
 class KernelExpansion(Part, frozen=True, tag="kernel"):
     """k(X / lengths, centres / lengths) · weights + intercepts.
 
-    `lengths` has one entry for each feature, or one for all.
+    The Gaussian k is exp(−d² / 2) at the distance d, and the Matérn one has ν = 5/2. `lengths` has
+    one entry for each feature, or one for all. `weights` is centres × tasks.
     """
 
     kernel: Literal["gaussian", "matern"]

@@ -27,6 +27,7 @@ _CONTROLS = controls_of(FETRSettings()) | controls_of(SplitSettings())
 class CovarianceMethod(Method):
     """Its model learns FETR's two matrices."""
 
+    quotes_names = True
     quick_form = "fetr"
 
     def warnings(

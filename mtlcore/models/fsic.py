@@ -36,6 +36,7 @@ class FSICMethod(LearnersMethod):
 
     reads = ("learners", "chosen", "fsic")
     section = "fsic"
+    quotes_names = True
 
     def obstacle(self, dataset: Dataset, labels: Labels | None = None) -> Obstacle | None:
         obstacle = super().obstacle(dataset, labels)

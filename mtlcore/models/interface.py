@@ -99,6 +99,7 @@ class Method:
     section : the one of those that has its sliders, if any does.
     fills_gaps : whether it predicts from the labels that a row already has.
     gives_effects : whether its fit says how each group differs from the average one.
+    quotes_names : whether its warnings have every name in quotes, where a report can hide it.
     quick_form : the method that stands in for it where it is slow, and must be fitted many times.
     tunes_itself : whether its fit holds labels out, to tune itself and to size its own intervals.
     learns_from_validation : whether validation labels train it, and do not only choose.
@@ -122,6 +123,7 @@ class Method:
     section: ClassVar[str | None] = None
     fills_gaps: ClassVar[bool] = False
     gives_effects: ClassVar[bool] = False
+    quotes_names: ClassVar[bool] = False
     quick_form: ClassVar[str] = "independent"
     tunes_itself: ClassVar[bool] = False
     learns_from_validation: ClassVar[bool] = False
@@ -311,5 +313,8 @@ def _fitted(work: Work, method: Method, experiment: Experiment, settings: Settin
     estimator = method.build(experiment)
     parameters = dict(settings.chosen.parameters if settings.chosen else ())
     if unknown := set(parameters) - set(estimator.get_params()):
-        raise DataError(f"The method has no parameter {min(unknown)!r}. Tune it again.")
+        raise DataError(
+            f"{method.title} has no parameter {min(unknown)!r}. If a study names it, tune the "
+            "method again. If the method's grid does, correct that."
+        )
     return method.train(work, estimator.set_params(**parameters), experiment)

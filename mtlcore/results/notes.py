@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mtlcore.base.settings import named
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import Finding, warning
+from mtlcore.models.methods import METHODS
 from mtlcore.results.result import Result
 from mtlcore.study.assessment import check_gaps, check_skew
 from mtlcore.study.run import StudyRun
@@ -41,7 +42,12 @@ class Warnings(Result):
     def blocks(self) -> Iterator[Finding]:
         for note in filter(None, (self.run.difference, *self.export.predictions.notes)):
             yield Finding(note, "warning")
-        yield from check_export(self.run)
+        own = list(check_export(self.run))
+        may_name_someone = self.hides("features") and not METHODS[self.fit.method].quotes_names
+        if own and may_name_someone:
+            text = "The method has warnings that are left out, because they may name individuals."
+            own = [warning(text, "The Export page and the terminal show them.")]
+        yield from own
 
 
 def check_export(run: StudyRun) -> Iterator[Finding]:

@@ -47,6 +47,7 @@ from mtlcore.study.predictions import Predictions, Predictor
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import DataSettings, Study, study_from_json, study_to_json
 from mtlcore.validation.intervals import Errors
+from mtlcore.validation.splitters import columns_in_use
 
 FORMAT = "mtlcore-model"
 # What `_Stored` holds may gain fields with defaults. Any other change needs a new version.
@@ -259,7 +260,7 @@ def model_to_bytes(run: StudyRun) -> bytes:
     """The same run always gives the same bytes."""
     study, dataset = run.exported_study(), run.whole_dataset
     if study.model_with_data:
-        table = dataset.table[[name for name in dataset.table if name in dataset.roles.by_column()]]
+        table = dataset.table[columns_in_use(dataset)]
         # Categories come back as text, whatever they look like.
         table = table.astype({name: "category" for name in table if is_text(table[name])})
         probe, members = _probe(run).tolist(), {_TABLE: table.to_parquet(index=False)}
@@ -290,7 +291,8 @@ def model_from_bytes(content: bytes, work: Work) -> SavedModel:
             _check_padding(sum(each.file_size for each in archive.infolist()), len(content))
             _check_version(stored := json.loads(_member(archive, _MANIFEST, _MOST_JSON_BYTES)))
             manifest = msgspec.convert(stored, _Manifest)
-            study = study_from_json(_member(archive, _STUDY, _MOST_JSON_BYTES))
+            _check_method(json.loads(settings := _member(archive, _STUDY, _MOST_JSON_BYTES)))
+            study = study_from_json(settings)
             has_table = manifest.version == 1 or study.model_with_data
             member = _member(archive, _TABLE if has_table else _MODEL, 2 * MOST_BYTES)
     except DataError:
@@ -324,6 +326,15 @@ def _check_version(manifest: Any) -> None:
         raise DataError(
             f"The model file has format {manifest['version']!r}, and this mtlcore reads formats up "
             f"to {VERSION}. Upgrade mtlcore."
+        )
+
+
+def _check_method(study: Any) -> None:
+    name = study.get("method") if isinstance(study, dict) else None
+    if name and isinstance(name, str) and name not in METHODS:
+        raise DataError(
+            f"The model's method is {name!r}, which this mtlcore does not have. Upgrade mtlcore "
+            "or, if someone added that method to their own copy, use that copy."
         )
 
 

@@ -15,6 +15,7 @@ from mtlcore.study.protocol import Protocol
 from mtlcore.study.trials import Results
 from mtlcore.validation.experiment import Part
 from mtlcore.validation.gains import Gains
+from mtlcore.validation.splitters import splitter_of
 
 _MOST_NAMED = 5
 _HEAVY_LOSS = 20
@@ -28,6 +29,12 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset) -> F
         return Finding(
             "There are no true values, so nothing tells whether sharing helps. Pair each "
             "prediction with a column of them.",
+            "warning",
+        )
+    if results is None and (splitter := splitter_of(dataset)) and len(set(splitter.keys)) == 1:
+        return Finding(
+            "Nothing tells whether sharing helps, because the split keeps all rows together and so "
+            "can hold none out. Use data with several groups or times, or split in another way.",
             "warning",
         )
     if results is None or 0 < (n_labels := np.median(results.counts("train"))) < 2:

@@ -104,6 +104,19 @@ def splitter_of(dataset: Dataset, seed: int = 0) -> Splitter | None:
     return next(filter(None, (find(dataset, seed) for find in SPLITTERS.values())), None)
 
 
+def columns_in_use(dataset: Dataset) -> list[str]:
+    """The columns with a role, and any other without which the rows would be split differently."""
+    table, with_roles, splitter = dataset.table, dataset.roles.by_column(), splitter_of(dataset)
+
+    def splits_alike(names: list[str]) -> bool:
+        other = splitter_of(replace(dataset, table=table[names]))
+        return splitter is None or (other is not None and np.array_equal(other.keys, splitter.keys))
+
+    if splits_alike(names := [name for name in table if name in with_roles]):
+        return names
+    return [n for n in table if n in with_roles or not splits_alike(list(table.columns.drop(n)))]
+
+
 @dataclass(frozen=True, eq=False)
 class Split:
     """Masks over the labels' cells, and the rows that are not held out, labelled or not."""

@@ -26,10 +26,14 @@ KINDS: tuple[type[ColumnKind], ...] = (
     Rank,
     Number,
 )
+_ANSWERS: tuple[type[ColumnKind], ...] = (Tick, YesNo, Scale, Category)
 
 
 def kind_of(column: pd.Series, roles: Roles) -> ColumnKind:
-    return next(found for kind in KINDS if (found := kind.recognise(column, roles)))
+    # What the roles say outranks what another kind would make of the cells.
+    are_answers = column.name in (*roles.categorical, *dict(roles.order))
+    kinds = (*_ANSWERS, *KINDS) if are_answers else KINDS
+    return next(found for kind in kinds if (found := kind.recognise(column, roles)))
 
 
 def restore_kind(stored: Any, dec_hook: Callable[[Any, Any], Any]) -> ColumnKind:
@@ -39,6 +43,6 @@ def restore_kind(stored: Any, dec_hook: Callable[[Any, Any], Any]) -> ColumnKind
         if kind.kind == name:
             return msgspec.convert(stored, kind, dec_hook=dec_hook)
     raise DataError(
-        f"The model has a column of the kind {name!r}, which this version does not know. "
-        "Upgrade mtlcore."
+        f"The model has a column of the kind {name!r}, which this mtlcore does not have. "
+        "Upgrade mtlcore or, if someone added that kind to their own copy, use that copy."
     )
