@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, run_study
+from mtlcore.io.reading import read_file
 from mtlcore.study.settings import study_to_dict
 
 STUDIES = Path(__file__).parent / "fixtures" / "study-v1"
@@ -48,6 +49,27 @@ def test_a_study_gets_the_encoding_that_its_release_had_guessed(name, encoding):
     assert run.study.data.origin.options.encoding == encoding
     expected = pd.read_csv(folder / "predictions.csv")
     pd.testing.assert_frame_equal(run.predict(), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(b"1," * 6000 + b"1\n", "the limit is"), (b"PK\3\4cut", "damaged")],
+    ids=["too wide", "cut off"],
+)
+def test_a_file_that_no_encoding_can_mend_is_not_read_in_each(
+    tmp_path, monkeypatch, content, message
+):
+    encodings = []
+
+    def watched(path, options):
+        encodings.append(options.encoding)
+        return read_file(path, options)
+
+    monkeypatch.setattr("mtlcore.data.loading.read_file", watched)
+    (tmp_path / "t").write_bytes(content)
+    with pytest.raises(DataError, match=message):
+        run_study(STUDIES.parent / "study-v1-encodings/cp1251-names/study.json", tmp_path / "t")
+    assert set(encodings) == {None}
 
 
 def test_fetr_on_predictions_alone_opens_and_says_why_it_cannot_run():

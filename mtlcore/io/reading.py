@@ -67,6 +67,10 @@ _PROGRAMS = {".doc": "Word", ".docx": "Word", ".numbers": "Numbers", ".jmp": "JM
 _PROGRAMS |= {".mtw": "Minitab", ".mpx": "Minitab", ".omv": "jamovi", ".spv": "SPSS Viewer"}
 
 
+class EncodingError(DataError):
+    """A refusal that another text encoding might avoid."""
+
+
 def read_content(
     content: bytes | IO[bytes], options: ReadOptions, name: str, packing: str | None = None
 ) -> Source:
@@ -140,7 +144,7 @@ def _check_text(file: IO[bytes], options: ReadOptions) -> None:
 
 
 def _not_text(options: ReadOptions) -> DataError:
-    return DataError(
+    return EncodingError(
         f"The file is not {FORMATS}, or its encoding is not {options.encoding or 'known'}. "
         "Save it in one of these formats, or set the option 'encoding'."
     )
@@ -162,9 +166,15 @@ def _read_text(file: IO[bytes], options: ReadOptions, suffix: str) -> Source:
     del text
     if suffix == ".arff" and not is_arff(content) and content.lstrip().startswith((b"%", b"@")):
         raise DataError("The ARFF file has no @relation line. It may have been cut off.")
-    source = read_arff(content) if is_arff(content) else read_delimited(content, options)
+    is_guessed = not (options.encoding or encoding.startswith("utf"))
+    try:
+        source = read_arff(content) if is_arff(content) else read_delimited(content, options)
+    except DataError as error:
+        if is_guessed:  # In some code pages, half of a character looks like a separator.
+            raise EncodingError(str(error)) from error
+        raise
     source.details["encoding"] = encoding
-    if not (options.encoding or encoding.startswith("utf")):
+    if is_guessed:
         source.notes.insert(0, guessed_encoding_note(encoding))
     return source
 

@@ -7,6 +7,7 @@ from mtlcore.base.errors import DataError
 from mtlcore.data.dataset import digest_of
 from mtlcore.data.loading import OpenTable
 from mtlcore.data.roles import Roles
+from mtlcore.io.reading import EncodingError
 from mtlcore.io.table import Reading, ReadOptions
 from mtlcore.study.settings import DataSettings
 
@@ -29,8 +30,11 @@ def with_detected_encoding(
     for encoding in (None, *_ONCE_DETECTED):
         try:
             reading = read(tried := replace(options, encoding=encoding)).reading
-        except DataError:
-            continue
+        except DataError as error:
+            # An option that names a column or a word fails where that is garbled.
+            if encoding or isinstance(error, EncodingError) or not repr(options).isascii():
+                continue
+            return options
         is_certain = encoding is None and (reading.found.encoding or "utf").startswith("utf")
         if is_certain or digest_of(reading.table) == saved.table_sha256:
             return tried
