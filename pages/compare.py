@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import Finding, warning
 from mtlcore.models.methods import METHODS, TITLES, default_methods
 from mtlcore.plots.gains import methods_figure, task_gains_figure
 from mtlcore.results.comparison import comparison_files, readable_summary
@@ -100,8 +100,7 @@ def show(shown: Job[Comparison], is_current: bool) -> None:
     comparison = shown.result
     verdict, results = comparison.verdict, comparison.results
     failures = [
-        Finding(f"{TITLES[name]} has no result. {why}", "warning")
-        for name, why in comparison.failures.items()
+        warning(f"{TITLES[name]} has no result. {why}") for name, why in comparison.failures.items()
     ]
     text.notices(Finding(verdict.text, verdict.tone), *failures)
     if verdict.winner is None:

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import warning
 from mtlcore.data.samples import PUBLIC, SAMPLES, is_local
 from mtlcore.results.tables import columns_of
 from mtlcore.study.settings import GENERATED, UPLOAD
@@ -83,7 +83,7 @@ dataset, experiment = run.dataset, run.experiment()
 text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}")
 # Doubts come first.
 text.notices(
-    *(Finding(note, "warning") for note in dataset.caveats),
+    *(warning(note) for note in dataset.caveats),
     *(note for note in dataset.notes if note not in dataset.caveats),
 )
 # A target's classes are several tasks, and one column.

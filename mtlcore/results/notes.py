@@ -21,7 +21,7 @@ class Verdicts(Result):
         yield from self.run.verdicts()
         yield from cautions(self.run)
         for note in self.run.predictor.without_intervals(self.export.predictions):
-            yield Finding(note, "warning")
+            yield warning(note)
 
 
 def cautions(run: StudyRun) -> list[Finding]:
@@ -41,8 +41,9 @@ class Warnings(Result):
 
     def blocks(self) -> Iterator[Finding]:
         for note in filter(None, (self.run.difference, *self.export.predictions.notes)):
-            yield Finding(note, "warning")
+            yield warning(note)
         own = list(check_export(self.run))
+        # Features are hidden whenever any column holds individuals.
         may_name_someone = self.hides("features") and not METHODS[self.fit.method].quotes_names
         if own and may_name_someone:
             text = "The method has warnings that are left out, because they may name individuals."

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from mtlcore.base.arrays import Floats, Mask, sample_rows
 from mtlcore.base.errors import quote_names
 from mtlcore.base.stages import stage
-from mtlcore.base.wording import Finding, Tone
+from mtlcore.base.wording import Finding, Tone, warning
 from mtlcore.data.suggested_roles import skewed_columns
 from mtlcore.models.fitting import Fit
 from mtlcore.models.joint.method import gap_patterns
@@ -158,7 +158,7 @@ class Assessment:
             return None
         gains = self.gap_gains(scoring)
         if not np.isfinite(gains.overall).all():
-            return Finding("Filling gaps: there are too few labels to score it.", "warning")
+            return warning("Filling gaps: there are too few labels to score it.")
         outcomes: dict[str, tuple[str, Tone]] = {
             "better": ("a row's other targets help", "good"),
             "worse": ("a row's other targets hurt", "warning"),
@@ -249,11 +249,10 @@ def check_gaps(fit: Fit) -> Iterator[Finding]:
             for target, (other, is_higher) in list(differences.items())[:_MOST_DIFFERENCES]
         )
         rest = list(differences)[_MOST_DIFFERENCES:]
-        yield Finding(
+        yield warning(
             f"Rows with gaps differ from the labelled rows: {examples}."
             + f" So it is for {quote_names(rest)}." * bool(rest)
-            + " The errors and intervals come from labelled rows, and may flatter these gaps.",
-            "warning",
+            + " The errors and intervals come from labelled rows, and may flatter these gaps."
         )
 
 

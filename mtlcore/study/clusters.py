@@ -8,7 +8,7 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.stages import Work, stage
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import Finding, warning
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Procedure
@@ -101,10 +101,9 @@ class Stability:
         check = f"{len(self.draws)} refits, each on a random 63% of the training rows"
         if not n_reliable:
             which = "no two are" if self.takes_two else "none is"
-            return Finding(
+            return warning(
                 f"No reliable clusters: {which} both close and found again in {check}. "
-                "Read nothing into how the tasks are grouped.",
-                "warning",
+                "Read nothing into how the tasks are grouped."
             )
         n_within = self.reliable_tasks.sum()
         return Finding(

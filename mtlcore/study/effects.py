@@ -7,7 +7,7 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import quote_names
-from mtlcore.base.wording import Finding, percent
+from mtlcore.base.wording import Finding, percent, warning
 from mtlcore.models.fitting import Fit
 from mtlcore.models.mixed.estimators import MixedModel
 from mtlcore.models.mixed.selection import MixedFit
@@ -78,18 +78,16 @@ class Effects:
         """The share of the variance between groups, and how many stand out in one term."""
         labels = self.model.labels_[self.target]
         if not self.model.shared_scale:
-            return Finding(
+            return warning(
                 f"The groups of {self.name!r} are taken for different quantities, each on its own "
-                "scale, so their effects say little.",
-                "warning",
+                "scale, so their effects say little."
             )
         if np.ptp(labels.values) == 0:
             return Finding(f"{self.name!r} never varies, so its groups do not differ.")
         if labels.counts.max() < 2:
-            return Finding(
+            return warning(
                 f"Every group has one label of {self.name!r}, so a group's effect cannot be told "
-                "from noise. Choose a task column whose values repeat.",
-                "warning",
+                "from noise. Choose a task column whose values repeat."
             )
         table = self.table()
         table, (raw, adjusted) = table[table["term"] == term], self.own.shares

@@ -11,7 +11,7 @@ from mtlcore.base.labels import fair_rows
 from mtlcore.base.solving import part_of
 from mtlcore.base.splitters import Splitter
 from mtlcore.base.stages import Work, stage
-from mtlcore.base.wording import Finding, fixed, percent
+from mtlcore.base.wording import Finding, fixed, percent, warning
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.joint.measure_next import rank_blanks
 from mtlcore.models.joint.model import MOST_TASKS_TOGETHER
@@ -60,7 +60,7 @@ class Redundancy:
 
     def describe(self) -> Finding:
         if self.table["r2_with_others"].isna().all():
-            return Finding("There are too few labels to tell what could be left out.", "warning")
+            return warning("There are too few labels to tell what could be left out.")
         if self.table["keep"].all():
             return Finding(self._describe_nearest() + self._describe_scales())
         return Finding(self._describe_spare() + self._describe_scales(), "good")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from mtlcore.base.errors import quote_names
-from mtlcore.base.wording import MORE_ROWS, Finding, Tone
+from mtlcore.base.wording import MORE_ROWS, Finding, Tone, warning
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.remarks import ONE_TASK
 from mtlcore.models.fitting import Fit, Procedure
@@ -26,21 +26,17 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset) -> F
         unscored = "" if results is None else name_unscored(results.gains(method, method), dataset)
         return Finding(f"{METHODS[method].title} shares nothing between the tasks.{unscored}")
     if not len(dataset.labels):
-        return Finding(
+        return warning(
             "There are no true values, so nothing tells whether sharing helps. Pair each "
-            "prediction with a column of them.",
-            "warning",
+            "prediction with a column of them."
         )
     if results is None and (splitter := splitter_of(dataset)) and len(set(splitter.keys)) == 1:
-        return Finding(
+        return warning(
             "Nothing tells whether sharing helps, because the split keeps all rows together and so "
-            "can hold none out. Use data with several groups or times, or split in another way.",
-            "warning",
+            "can hold none out. Use data with several groups or times, or split in another way."
         )
     if results is None or 0 < (n_labels := np.median(results.counts("train"))) < 2:
-        return Finding(
-            f"There are too few labels to tell whether sharing helps. {MORE_ROWS}", "warning"
-        )
+        return warning(f"There are too few labels to tell whether sharing helps. {MORE_ROWS}")
     verdict = judge(results, method, METHODS[method].simple_rival(dataset), dataset)
     labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
     return replace(
@@ -61,7 +57,7 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
     if not np.isfinite(gains.overall).all():
         known = "" if np.isnan(gains.overall.mean) else f" On the only one, it gains {figure}."
         text = f"Too few splits have labels to tell whether sharing helps {title}.{known}"
-        return Finding(f"{text}{tasks} {MORE_ROWS}", "warning")
+        return warning(f"{text}{tasks} {MORE_ROWS}")
     against, is_beaten = None, False
     if (
         rival
@@ -99,7 +95,7 @@ def describe_test(results: Results | None, method: str, dataset: Dataset) -> Fin
 
 def no_gain(part: Part, dataset: Dataset) -> Finding:
     text = f"There are too few {part} labels to read a gain from."
-    return Finding(f"{text} {remedy_for_few_labels(dataset)}", "warning")
+    return warning(f"{text} {remedy_for_few_labels(dataset)}")
 
 
 def remedy_for_few_labels(dataset: Dataset) -> str:
@@ -179,7 +175,7 @@ def verdicts_of(run: Fits) -> list[Finding]:
     if run.study.test_scores and unshared:
         found.append(describe_test(run.results("test"), method, dataset))
     found += [gaps] if gaps else []
-    return found + [Finding(caveat, "warning") for caveat in dataset.caveats]
+    return found + [warning(caveat) for caveat in dataset.caveats]
 
 
 def describe_split(fit: Fit, part: Part) -> Finding:

@@ -9,7 +9,7 @@ import streamlit as st
 
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.stages import Work
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import Finding, warning
 from mtlcore.models.fitting import Fit
 from mtlcore.models.methods import METHODS
 from mtlcore.results.export import zipped
@@ -175,7 +175,7 @@ def _predict_with(opened: OpenModel) -> None:
         with st.spinner("Opening the model"):
             opened.model = model_from_bytes(opened.file.content, Work())
     model = opened.model
-    text.notices(Finding(model.describe(), "good"), *(Finding(n, "warning") for n in model.notes))
+    text.notices(Finding(model.describe(), "good"), *(warning(n) for n in model.notes))
     if (found := new_rows_form(model, "Rows to predict", "model_rows", opened)) is None:
         return
     predictions, rows = found

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import Finding, warning
 from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.views import Views
@@ -88,7 +88,7 @@ def gain_notices(live: Live[Views], check: Callable[[Views], Sequence[Finding | 
                 "training labels, and says whether sharing helps."
             )
             waiting.button(kind.title, button, help)
-        caveats = [Finding(each, "warning") for each in run.dataset.caveats]
+        caveats = [warning(each) for each in run.dataset.caveats]
         live.notices(lambda views: [*caveats, *check(views)], "checks")
         waiting.on_request(
             kind, fit.key, run, lambda own: check_on_other_draws(own, fit.method), button

@@ -8,7 +8,7 @@ from uuid import uuid4
 import streamlit as st
 
 from mtlcore.base.errors import quote_names
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import Finding, warning
 from mtlcore.data.sentinels import describe_sentinels
 from mtlcore.io.reading import FORMATS
 from mtlcore.study.settings import UPLOAD
@@ -66,14 +66,14 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
         found = [Finding(f"Read {draft.name}. {details[:1].upper()}{details[1:]}.", "good")]
     if (lacking := _lacking_for_study(guest, draft)) and not draft.unconfirmed:
         wanted = guest.belongings[UPLOAD].study.data.origin.file
-        warning = f"The study still waits for {wanted}: this file lacks {quote_names(lacking)}."
-        found.append(Finding(warning, "warning"))
+        waits = f"The study still waits for {wanted}: this file lacks {quote_names(lacking)}."
+        found.append(warning(waits))
     elif draft.remark:
         found.append(Finding(draft.remark))
     if draft.unconfirmed:
-        found.append(Finding(_ask_about_new_columns(draft), "warning"))
+        found.append(warning(_ask_about_new_columns(draft)))
     if draft.dataset and draft.dataset.sentinels:
-        found.append(Finding(describe_sentinels(draft.dataset.sentinels), "warning"))
+        found.append(warning(describe_sentinels(draft.dataset.sentinels)))
     return found
 
 

@@ -5,7 +5,7 @@ from html import escape
 
 import streamlit as st
 
-from mtlcore.base.wording import Finding
+from mtlcore.base.wording import Finding, warning
 
 MEANINGS = {
     "FSIC": "The finite set independence criterion: a measure of how strongly two things depend "
@@ -81,7 +81,7 @@ def heading(title: str, sentence: str = "") -> None:
 
 
 def warnings(*sentences: str | None) -> None:
-    notices(*(Finding(each, "warning") for each in sentences if each))
+    notices(*(warning(each) for each in sentences if each))
 
 
 def error(problem: BaseException | str) -> None:
