@@ -15,6 +15,7 @@ from .structure.graph import cluster_tasks, embed_tasks
 from .study.comparison import Comparison, compare
 from .study.model_file import load_model
 from .study.opening import run_study
+from .study.pooling import pool
 from .validation.splitters import TaskKFold
 
 __version__: str
@@ -39,6 +40,7 @@ __all__ = [
     "load_model",
     "make_tasks",
     "masked_scorer",
+    "pool",
     "read_table",
     "run_study",
 ]

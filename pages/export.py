@@ -13,6 +13,7 @@ from mtlcore.ui.current_run import exported_run
 from mtlcore.ui.export import (
     download_buttons,
     fit_on_all_labels,
+    imputations_form,
     is_scored,
     new_rows_form,
     offer_explored,
@@ -56,3 +57,5 @@ for name, result in results_of(export).items():
     with st.container() if result.title else top:
         if has_scores or result.needs == "fit":
             show_result(name, result, rows_key)
+        if name == "imputations" and not run.study.imputations:
+            imputations_form(run)

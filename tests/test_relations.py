@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, export_results, load_dataset, run_study
+from mtlcore.base.conditioning import condition
 from mtlcore.models.joint import stop_measuring
-from mtlcore.models.joint.conditioning import condition
 from mtlcore.models.joint.stop_measuring import Leftovers
 from mtlcore.plots import study_figure
 from mtlcore.plots.views import Views

@@ -13,6 +13,7 @@ from benchmarks.results import (
     groups,
     product,
     relations,
+    values,
     verdicts,
 )
 
@@ -34,6 +35,9 @@ redo only those. It ran on {machine()}.
 
 SECTIONS = {
     "gaps": gaps.at_random,
+    "skewed": values.skewed,
+    "censored": values.censored,
+    "pooled": values.pooled,
     "gaps_in_blocks": gaps.in_blocks,
     "gaps_few_rows": gaps.few_rows,
     "pubfig_gaps": gaps.pubfig,

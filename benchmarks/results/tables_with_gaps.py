@@ -65,8 +65,10 @@ class Draw:
         return float(np.mean(np.sqrt(np.nanmean((predicted - truth) ** 2, axis=0)) / spreads))
 
 
-def peer_errors(draw: Draw, seed: int) -> tuple[dict[str, float], dict[str, float]]:
-    """scikit-learn's errors on the gaps, and on new rows."""
+def peer_errors(
+    draw: Draw, seed: int, with_gaps: bool = True
+) -> tuple[dict[str, float], dict[str, float]]:
+    """scikit-learn's errors on the gaps, and on any new rows."""
     spreads = np.nanstd(draw.known, axis=0)
     targets = Scaling(np.nanmean(draw.known, axis=0), np.where(spreads > 0, spreads, 1))
     known, trees = targets.apply(draw.known), ExtraTreesRegressor(random_state=seed)
@@ -85,6 +87,6 @@ def peer_errors(draw: Draw, seed: int) -> tuple[dict[str, float], dict[str, floa
 
     models = {"Ridge": RidgeCV(np.logspace(-3, 4, 15)), "SVR": SVR(), "Extra trees": trees}
     return (
-        {"Imputer": imputed(None), "Imputer with trees": imputed(trees)},
-        {name: per_task(model) for name, model in models.items()},
+        {"Imputer": imputed(None), "Imputer with trees": imputed(trees)} if with_gaps else {},
+        {name: per_task(model) for name, model in models.items() if len(draw.X_new)},
     )

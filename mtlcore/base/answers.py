@@ -13,6 +13,7 @@ BLANK = "(blank)"
 """Stands for "no" among the answers of a column of ticks."""
 
 MOST_LEVELS = 30
+NOT_APPLICABLE = r"(not|non)[ _-]?applicable|does(n.t| not) apply|inapplicable|n/app"
 _FEWEST_TICKS = 5
 _TICK = re.compile(r"[x×✓✔☑✅☒✗✘√*•]\ufe0f?|checked|selected|ticked")
 _NO_ANSWER = re.compile(
@@ -136,6 +137,10 @@ def no_and_yes(words: Sequence[str]) -> tuple[str, ...]:
 
 def says_yes(word: str) -> bool:
     return _YES.fullmatch(_key(word)) is not None
+
+
+def says_no(word: str) -> bool:
+    return _NO.fullmatch(key := _key(word)) is not None or key == "never"
 
 
 def choices_of(column: pd.Series) -> list[str]:

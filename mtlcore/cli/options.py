@@ -13,6 +13,7 @@ import pandas as pd
 from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.settings import Control
 from mtlcore.data.chosen_roles import RoleChoices
+from mtlcore.data.kinds import STATED
 from mtlcore.io.table import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -60,6 +61,27 @@ _role_flags = flags(
         metavar="NAME=A,B,C",
         help="A column's answers, from the lowest to the highest.",
     ),
+    click.option(
+        "--kind",
+        "--kinds",
+        "kinds",
+        multiple=True,
+        metavar="NAME=KIND",
+        help=f"A column's kind, in place of the one that is recognised: {', '.join(STATED)}.",
+    ),
+    click.option(
+        "--bounds",
+        multiple=True,
+        metavar="NAME=LOW,HIGH",
+        help="The least and the most that a column can be. Leave an open end blank.",
+    ),
+    _columns("--as-written", "Columns whose every number is a measurement, even -999 or a far 0."),
+    _columns("--no-rules", "Columns whose fills need not obey the rules that are found."),
+    click.option(
+        "--plain/--no-plain",
+        default=None,
+        help="Model all numbers just as they are: recognise no kinds, codes or rules.",
+    ),
 )
 read_flags = flags(
     click.option("--sheet", help="The sheet of a workbook, or the array of an npz or MATLAB file."),
@@ -88,7 +110,7 @@ read_flags = flags(
     click.option(
         "--below-limit",
         type=click.Choice(list(LIMIT_RULES)),
-        help="What <0.05 and ND count as. Default: half the limit.",
+        help="A value to put in the place of <0.05 and ND. By default they are censored.",
     ),
 )
 data_flags = flags(_role_flags, read_flags)
@@ -154,7 +176,7 @@ def role_choices(values: dict[str, Any], table: pd.DataFrame) -> RoleChoices:
     choices: dict[str, Any] = {}
     for role in RoleChoices.__annotations__:
         value = values[role]
-        if role in ("yes", "order"):
+        if role in ("yes", "order", "kinds", "bounds"):
             choices[role] = dict(_assignment(role, each, table) for each in value) or None
         else:
             choices[role] = (_names(value, table) or None) if isinstance(value, tuple) else value

@@ -11,11 +11,13 @@ from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.base.labels import Labels
 from mtlcore.base.limits import MOST_GROUPS, MOST_TASKS
 from mtlcore.data.dataset import Dataset, Origin
-from mtlcore.data.kinds import ColumnKind, kind_of
+from mtlcore.data.kinds import ColumnKind, Number, kind_of
+from mtlcore.data.kinds.answers import Category
+from mtlcore.data.non_measurements import NonMeasurements, find_non_measurements
 from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
-from mtlcore.io.table import Reading
+from mtlcore.io.table import Found, Reading
 
 _FEWEST_ROWS = 3
 
@@ -36,12 +38,13 @@ def build_dataset(
     changes = list(notes)
     if roles.task_column is not None:
         _check_groups(table[roles.task_column], roles, changes)
-    kinds = {name: kind_of(table[name], roles) for name in (*roles.targets, *roles.inputs) if name}
+    origin = origin or Origin()
+    kinds, set_aside = _kinds_of(table, roles, origin.found)
     make_labels = _labels_of_groups if roles.layout == "grouped" else _labels_of_columns
     tasks, labels = make_labels(table, roles, kinds, changes)
     dataset = Dataset(
-        name, table, roles, tuple(tasks), labels, kinds, (), labels_per_task, origin or Origin(),
-        reading,
+        name, table, roles, tuple(tasks), labels, kinds, (), labels_per_task, origin, reading,
+        set_aside,
     )  # fmt: skip
     if roles.task_column and not dataset.group_names:
         raise DataError(
@@ -50,8 +53,54 @@ def build_dataset(
     if not any(table[name].count() for name in roles.inputs) and len(tasks) < 2:
         raise DataError("The features hold no values. Choose columns with something in them.")
     # Set in place: a copy would lose what the remarks worked out, such as the repeated rows.
-    object.__setattr__(dataset, "notes", (*dict.fromkeys(changes), *remarks(dataset)))
+    object.__setattr__(dataset, "remarks", (*dict.fromkeys(changes), *remarks(dataset)))
     return dataset
+
+
+def _kinds_of(
+    table: pd.DataFrame, roles: Roles, found: Found
+) -> tuple[dict[str, ColumnKind], dict[str, NonMeasurements]]:
+    """Each modelled column's kind, as its measurements show it, and its other cells."""
+    names = list(dict.fromkeys(filter(None, (*roles.targets, *roles.inputs))))
+    beyond = dict(found.beyond)
+    exempt = {*roles.as_written, *roles.categorical, *dict(roles.order), *roles.predictions}
+    exempt |= {name for name, kind in roles.kinds if kind == "category"}
+    searched = [] if roles.plain else [name for name in names if name not in exempt]
+    stand_ins = {name: [each.value for each in beyond[name]] for name in beyond}
+    set_aside, kinds = find_non_measurements(table, names, searched, stand_ins), {}
+    for name in names:
+        values = set_aside[name].values if name in set_aside else ()
+        column = table[name].mask(table[name].isin(values)) if values else table[name]
+        _check_bounds(column, roles)
+        kinds[name] = kind = kind_of(column, roles, beyond.get(name, ()))
+        if isinstance(kind, Number):
+            kinds[name] = replace(kind, set_aside=values)
+        elif not isinstance(kind, Category) or name not in roles.targets:
+            set_aside.pop(name, None)
+    return kinds, set_aside
+
+
+def _check_bounds(column: pd.Series, roles: Roles) -> None:
+    name = column.name
+    if name in roles.log and (not is_number(column) or (finite_numbers(column) < 0).any()):
+        raise DataError(
+            f"A log scale needs numbers of 0 or more, and {name!r} holds others. "
+            "Take it off the log scale."
+        )
+    if name not in dict(roles.bounds):
+        return
+    low, high = roles.bounds_of(name)
+    if not (is_number(column) and low < high):
+        raise DataError(
+            f"Bounds need a column of numbers, and a lower end that is under the upper one. "
+            f"Correct those of {name!r}, or leave them out."
+        )
+    if len(rows := np.flatnonzero(((values := finite_numbers(column)) < low) | (values > high))):
+        raise DataError(
+            f"{name!r} has {count(len(rows), 'value')} outside its bounds, such as "
+            f"{values[rows[0]]:.10g} in row {rows[0] + 1:,}. Widen the bounds, correct the cells, "
+            "or list them under the option 'missing'."
+        )
 
 
 def with_one_target(dataset: Dataset, target: str) -> Dataset:
@@ -72,12 +121,6 @@ def _check_values(table: pd.DataFrame, roles: Roles) -> None:
         raise DataError(
             f"The table has {count(len(table), 'row')}. Learning needs at least {_FEWEST_ROWS}."
         )
-    for name in roles.log:
-        if not is_number(table[name]) or (finite_numbers(table[name]) < 0).any():
-            raise DataError(
-                f"A log scale needs numbers of 0 or more, and {name!r} holds others. "
-                "Take it off the log scale."
-            )
     for name in (*roles.inputs, *filter(None, roles.targets)):
         # Squares and their sums must stay finite.
         if is_number(table[name]) and (np.abs(finite_numbers(table[name])) > 1e100).any():

@@ -9,7 +9,6 @@ from mtlcore.base.answers import BLANK, says_yes
 from mtlcore.base.errors import quote_names
 from mtlcore.base.labels import Labels
 from mtlcore.data.roles import Roles
-from mtlcore.data.sentinels import describe_sentinels
 from mtlcore.data.tasks import Task
 
 _FEWEST_OF_AN_ANSWER = 5
@@ -20,7 +19,6 @@ def find_caveats(
     roles: Roles,
     tasks: Sequence[Task],
     labels: Labels,
-    sentinels: Mapping[str, list[str]],
     doubts: Mapping[str, str],
 ) -> Iterator[str]:
     for name in _split_subjects(table, roles):
@@ -37,8 +35,6 @@ def find_caveats(
             f"Every label of {quote_names(lone)} says yes, so its blanks count as no. If they "
             "are gaps, name both answers under 'order'."
         )
-    if sentinels:
-        yield describe_sentinels(sentinels)
     yield from (doubts[name] for name in (*roles.inputs, *roles.targets) if name in doubts)
 
 

@@ -34,6 +34,11 @@ class RoleChoices(TypedDict, total=False):
     time: str | None
     yes: Mapping[str, Any] | None
     order: Mapping[str, Sequence[Any]] | None
+    kinds: Mapping[str, str] | None
+    bounds: Mapping[str, Sequence[Any]] | None
+    as_written: Names | None
+    no_rules: Names | None
+    plain: bool | None
 
 
 def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Roles:
@@ -44,7 +49,7 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
     given = {
         role: _names(value)
         for role, value in choices.items()
-        if value is not None and value is not last_k
+        if value is not None and value is not last_k and role != "plain"
     }
     if isinstance(pairs := choices.get("predictions"), Mapping):
         given["targets"] = tuple(str(truth or "") for truth in pairs.values())
@@ -58,7 +63,7 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
         given["targets"] = _last_columns(
             [name for name in table if name not in ordering], int(last_k)
         )
-    refinements = ("log", "rank", "yes", "order")
+    refinements = ("log", "rank", "yes", "order", "kinds", "bounds", "as_written", "no_rules")
     assigned = {name for role, names in given.items() if role not in refinements for name in names}
     # The other choices may have taken a suggested target, which must then be guessed again.
     usable = [name for name in (*suggested.features, *suggested.targets) if name not in assigned]
@@ -118,10 +123,38 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
         order[str(name)] = _with_yes(table[str(name)], as_word(word))
     for name, words in (choices.get("order") or {}).items():
         order[str(name)] = _checked_order(table[str(name)], tuple(map(as_word, words)))
+    # What is chosen now outranks the kind that a study had stated.
+    restated = {name for role in ("log", "rank", "bounds") for name in given.get(role, ())}
+    kinds = {name: kind for name, kind in suggested.kinds if name not in restated}
+    kinds |= {str(name): kind for name, kind in _by_column(choices, "kinds").items()}
+    bounds = dict(suggested.bounds)
+    bounds |= {str(n): _ends(str(n), ends) for n, ends in _by_column(choices, "bounds").items()}
+    plain = choices.get("plain")
     return Roles(
         targets, features, task_column, predictions, identifiers, *transforms, group, time,
-        tuple(order.items()),
+        tuple(order.items()), tuple(kinds.items()), tuple(bounds.items()),
+        given.get("as_written", suggested.as_written), given.get("no_rules", suggested.no_rules),
+        suggested.plain if plain is None else bool(plain),
     )  # fmt: skip
+
+
+def _by_column(choices: Mapping[str, Any], role: str) -> Mapping[Any, Any]:
+    if not isinstance(given := choices.get(role) or {}, Mapping):
+        raise DataError(f"{role} must be a dictionary with the columns' names as its keys.")
+    return given
+
+
+def _ends(name: str, given: Any) -> tuple[float | None, float | None]:
+    """A blank or infinite end is an open one."""
+    try:
+        pair = given.split(",") if isinstance(given, str) else given
+        low, high = (None if end in (None, "") else float(end) for end in pair)
+    except (TypeError, ValueError):
+        raise DataError(
+            f"The bounds of {name!r} must be two numbers, the least and the most, and not "
+            f"{given!r}. Leave an open end blank, or give None for it."
+        ) from None
+    return None if low == -np.inf else low, None if high == np.inf else high
 
 
 def _with_yes(column: pd.Series, yes: str) -> tuple[str, ...]:

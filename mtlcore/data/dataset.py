@@ -9,19 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.columns import as_text, finite_numbers, is_number, is_text, number_groups
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.labels import Labels
 from mtlcore.base.limits import MOST_TASKS
 from mtlcore.data.caveats import find_caveats
 from mtlcore.data.encoding import FeatureEncoder
-from mtlcore.data.kinds import ColumnKind, Number
+from mtlcore.data.kinds import STATED, ColumnKind, Number
+from mtlcore.data.kinds.censored import Censored
 from mtlcore.data.new_rows import read_new_rows
+from mtlcore.data.non_measurements import NonMeasurements
 from mtlcore.data.patterns import different_quantities, find_originals, is_trend, was_drawn_with
 from mtlcore.data.roles import Layout, Roles
+from mtlcore.data.rules.finding import Cells, describe_rules, find_rules, note_on_rules
+from mtlcore.data.rules.rules import Rules
 from mtlcore.data.schema import ColumnType, Schema
-from mtlcore.data.sentinels import find_sentinels
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.reading import read_frame
 from mtlcore.io.styles import NumberStyle, number_styles
@@ -57,9 +60,9 @@ class Dataset:
     labels : `Labels`
         Every label, in its own units.
     kinds : dict of str to object
-        How each feature and target is read. Each one's `kind` names it, such as "log" or "scale".
+        How each feature and target is read. Each one's `kind` names it, such as "count" or "scale".
     notes : tuple of str
-        What was changed or left out on the way from the table.
+        What was changed or left out on the way from the table, and the rules that it obeys.
     labels_per_task : int or None
         How many training labels a split shows by default; None for all.
     origin : object
@@ -83,10 +86,11 @@ class Dataset:
     tasks: tuple[Task, ...]
     labels: Labels
     kinds: Mapping[str, ColumnKind]
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     labels_per_task: int | None = None
     origin: Origin = field(default_factory=Origin)
     reading: Reading | None = None
+    set_aside: Mapping[str, NonMeasurements] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         # Workers have no use for the file, which can be larger than the table.
@@ -94,6 +98,78 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"Dataset({self.name!r}: {self.summary})"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.remarks + ((note_on_rules(self.rules),) if self.rules else ())
+
+    @property
+    def rules(self) -> list[str]:
+        """The sums, products, orders and gates that hold in every row that can show them.
+
+        Returns
+        -------
+        list of str
+            Each rule, in words. Fills, intervals and imputations obey them.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import mtlcore
+        >>> table = pd.DataFrame({"boys": [3, 9, 4, 7, 1] * 4, "girls": range(20)})
+        >>> table["pupils"] = table["boys"] + table["girls"]
+        >>> mtlcore.load_dataset(table, targets="pupils").rules
+        ["'pupils' = 'boys' + 'girls'"]
+        """
+        return describe_rules(self.found_rules, self.fitted_kinds)
+
+    @cached_property
+    def found_rules(self) -> Rules:
+        return self.rules_in(self.labels)
+
+    def rules_in(self, labels: Labels) -> Rules:
+        """The rules that these of the labels show, such as a split's training labels."""
+        if self.roles.plain or self.task_set.are_given:
+            return Rules()
+        outputs = self.task_set.outputs
+        targets = list(dict.fromkeys(task.column for task in outputs))
+        targets = [name for name in targets if name not in self.roles.no_rules]
+        names = [*targets, *(n for n in self.roles.features if n not in self.roles.no_rules)]
+        shown = {}
+        if len(labels) < len(self.labels):
+            owners = self.task_set.output_of(labels.tasks)
+            shown = {task.column: labels.rows[owners == n] for n, task in enumerate(outputs)}
+        kinds = {name: self.fitted_kinds[name] for name in names}
+        cells = Cells(self.table, kinds, targets, labels.labelled_rows, shown)
+        return find_rules(cells) if targets else Rules()
+
+    @property
+    def roles_with_kinds(self) -> Roles:
+        """The roles with the numbers' kinds stated, so that a study keeps them."""
+        if self.roles.plain:
+            return self.roles
+        kinds = {
+            name: kind.kind
+            for name, kind in self.kinds.items()
+            if kind.kind in STATED and is_number(self.table[name])
+            if name not in (*self.roles.categorical, *self.roles.predictions)
+        }
+        return replace(self.roles, kinds=tuple((dict(self.roles.kinds) | kinds).items()))
+
+    @cached_property
+    def fitted_kinds(self) -> dict[str, ColumnKind]:
+        """`kinds`, in which a feature's categories are known too, so that each can read cells."""
+        return {**self.kinds, **{kind.column: kind for kind in self.encoder.kinds if kind.words}}
+
+    def does_not_apply(self, name: str) -> Mask:
+        """The rows in which a column's blank is no gap, as a gate is closed or the cell says so."""
+        is_closed = np.zeros(len(self.table), dtype=bool)
+        is_closed[self.reading.inapplicable.get(name, []) if self.reading else []] = True
+        for gate in self.found_rules.gates:
+            if gate.target == name and gate.is_blank:
+                kind = self.fitted_kinds[gate.column]
+                is_closed |= kind.read(self.table[gate.column]) == gate.value
+        return is_closed
 
     @property
     def summary(self) -> str:
@@ -326,15 +402,9 @@ class Dataset:
     def caveats(self) -> tuple[str, ...]:
         """Reasons to doubt the held-out scores."""
         doubts = self.reading.warnings if self.reading else {}
-        return tuple(
-            find_caveats(self.table, self.roles, self.tasks, self.labels, self.sentinels, doubts)
-        )
-
-    @cached_property
-    def sentinels(self) -> dict[str, list[str]]:
-        """By modelled column, the values that probably stand for a gap."""
-        names = filter(None, (*self.roles.inputs, *self.roles.targets))
-        return find_sentinels(self.table, (n for n in names if n not in self.roles.categorical))
+        # A model of censoring does not depend on what stands in for the cells.
+        doubts = {n: doubts[n] for n in doubts if not isinstance(self.kinds.get(n), Censored)}
+        return tuple(find_caveats(self.table, self.roles, self.tasks, self.labels, doubts))
 
     @cached_property
     def styles(self) -> dict[str, NumberStyle]:
@@ -346,8 +416,9 @@ class Dataset:
     def X(self) -> pd.DataFrame:
         """The features as numbers, with no gaps.
 
-        Categories become 0/1 columns, and a gap in a number gets the median. This encoding is
-        fitted on all rows. Studies and comparisons fit their own, on training rows.
+        Categories become 0/1 columns, numbers keep their units unless they are under `log`, and a
+        gap gets the median. This encoding is fitted on all rows. Studies and comparisons fit
+        their own, on training rows.
 
         Returns
         -------
@@ -472,7 +543,7 @@ class Dataset:
     @cached_property
     def key(self) -> str:
         """What tells this data set from every other in a cache."""
-        facts = self.sha256, self.roles, self.tasks, self.labels_per_task
+        facts = self.sha256, self.roles, self.tasks, self.labels_per_task, self.origin.found.beyond
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     @cached_property
@@ -490,7 +561,8 @@ class Dataset:
         >>> list(mtlcore.make_tasks(n_features=3)[0].encoder.names)
         ['x1', 'x2', 'x3']
         """
-        return FeatureEncoder.fit(self.table, self.roles, self.kinds)
+        kinds = {name: kind.plain() for name, kind in self.kinds.items()}
+        return FeatureEncoder.fit(self.table, self.roles, kinds)
 
 
 def digest_of(table: pd.DataFrame) -> str:

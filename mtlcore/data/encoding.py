@@ -1,28 +1,34 @@
 """What a split has fitted: the way from a table to a model's inputs, and from its outputs back."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass, field, replace
+from itertools import compress, islice
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.columns import finite_numbers
 from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.base.labels import Labels
 from mtlcore.base.limits import MOST_FEATURES, check_size
+from mtlcore.base.warps import Warp
+from mtlcore.data.blank_features import FeatureModel
 from mtlcore.data.kinds.answers import Category
 from mtlcore.data.kinds.interface import ColumnKind, Limits
+from mtlcore.data.kinds.numbers import Number
 from mtlcore.data.new_rows import read_new_rows
+from mtlcore.data.non_measurements import is_code
 from mtlcore.data.roles import Roles, require_columns
+from mtlcore.data.rules.rules import Rules
 from mtlcore.data.schema import Schema
 from mtlcore.data.tasks import Task
 from mtlcore.io.table import Reading
 
 NO_FEATURES = "(no features)"
+_SAMPLE_ROWS = 3000
 _MOST_ENCODED_GROUPS, _MOST_GROUP_CELLS = 100, 10_000_000
 
 
@@ -41,13 +47,14 @@ class FeatureEncoder:
     """The features and then, if the tasks are several targets in a few groups, the `group`.
 
     With no features there is one constant column, since every model needs one. If the inputs
-    `are_given` predictions, they keep their gaps.
+    `are_given` predictions, they keep their gaps. Without a `model`, a gap takes its median.
     """
 
     kinds: tuple[ColumnKind, ...]
     group: ColumnKind | None = None
     are_given: bool = False
     ranges: tuple[Range, ...] = ()
+    model: FeatureModel | None = None
 
     @classmethod
     def fit(
@@ -73,6 +80,66 @@ class FeatureEncoder:
             )
         check_size(len(table), n_features)
         return encoder
+
+    def on_best_scales(
+        self, table: pd.DataFrame, labels: Labels, is_pooled: bool
+    ) -> "FeatureEncoder":
+        """A copy in which a skewed feature keeps its units, if the labels go better with those."""
+        if not any(kind.warp.bends and kind.plain() is not kind for kind in self.kinds):
+            return self
+        rows = labels.labelled_rows[sample_rows(len(labels.labelled_rows), _SAMPLE_ROWS)]
+        sample, labels = table.iloc[rows], labels.on_rows(rows)
+        if is_pooled:
+            labels = replace(labels, tasks=0 * labels.tasks, shape=(len(rows), 1))
+        y = labels.values - labels.task_means(labels.values)[labels.tasks]
+        y_variances = labels.task_variances()
+
+        def evidence(kind: ColumnKind) -> float:
+            """The sum over the tasks of n · r²."""
+            x = kind.encode(sample[kind.column])[labels.rows, 0]
+            sizes = labels.with_values(x).task_variances() * y_variances
+            return float(
+                np.nansum(labels.counts * labels.task_means(x * y) ** 2 / (sizes + 1e-300))
+            )
+
+        def best(kind: ColumnKind) -> ColumnKind:
+            if not kind.warp.bends or (plain := kind.plain()) is kind:
+                return kind
+            plain = plain.fit(sample[kind.column], slice(None))
+            return max((kind, plain), key=evidence)
+
+        return replace(self, kinds=tuple(map(best, self.kinds)))
+
+    def with_model(self, table: pd.DataFrame, rows: Indices) -> "FeatureEncoder":
+        """A copy that predicts a blank feature from the others, as these rows relate them."""
+        sample = table.iloc[rows[sample_rows(len(rows), _SAMPLE_ROWS)]]
+        if self.are_given or sample.empty:
+            return self
+        return replace(self, model=FeatureModel.fit(self.encode(sample), self._blanks(sample)))
+
+    def _blanks(self, table: pd.DataFrame) -> Mask:
+        """(rows, inputs): the cells that are blank, cannot be read, or are an unseen category."""
+        is_blank = np.zeros((len(table), len(self.names)), dtype=bool)
+        for kind, own in self._places():
+            is_blank[:, own] = np.isnan(kind.read(table[kind.column]))[:, None]
+        return is_blank
+
+    @property
+    def _categories(self) -> list[slice]:
+        return [own for kind, own in self._places() if isinstance(kind, Category) and kind.words]
+
+    def variants(self, table: pd.DataFrame, X: Floats) -> tuple[Indices, Iterator[Floats]]:
+        """The rows that have blank features, and their inputs with other likely values in those."""
+        if self.model is None:
+            return np.arange(0), iter(())
+        rows = np.flatnonzero((is_blank := self._blanks(table)).any(axis=1))
+        return rows, self.model.variants(X[rows], is_blank[rows], self._categories)
+
+    @property
+    def warps(self) -> list[Warp]:
+        """For each input, the map that it has been through."""
+        warps = [kind.warp if kind.warp.bends else Warp() for kind in self._all for _ in kind.names]
+        return [Warp()] * self._is_bare + warps
 
     def with_ranges(self, X: Floats, rows: Indices, trends: Container[str]) -> "FeatureEncoder":
         """A copy whose `inputs` are held near the range of these rows of X."""
@@ -144,6 +211,8 @@ class FeatureEncoder:
         X = np.zeros((len(table), len(self.names)))
         for kind, own in self._places():
             X[:, own] = kind.encode(table[kind.column])
+        if self.model and (is_blank := self._blanks(table)).any():
+            self.model.fill(X, is_blank, self._categories)
         return X
 
     def raw_inputs(self, table: pd.DataFrame) -> Floats:
@@ -158,8 +227,36 @@ class FeatureEncoder:
         X = self.raw_inputs(table)
         if self.are_given:
             return X, []
-        notes = [note for kind in self.kinds for note in kind.fallbacks(table[kind.column])]
+        notes, remedy = [], "The training rows' median or average category stands in."
+        if self.model:
+            remedy = "The other features predict it there, and those rows get wider intervals."
+        for kind in self.kinds:
+            notes += [f"{note} {remedy}" for note in kind.fallbacks(table[kind.column])]
+            if n_outside := kind.warp.bends and _count_outside(kind, table[kind.column]):
+                notes.append(
+                    f"{kind.column!r} is on a log scale, so the nearest value that it can have "
+                    f"stands in for {count(n_outside, 'value')} outside its bounds."
+                )
         return X, notes + self.hold(X)
+
+    def with_codes_set_aside(self, table: pd.DataFrame) -> "FeatureEncoder":
+        """A copy to which a new code such as −999, far outside the training rows, is a blank."""
+        kinds, ranges = [], {each.position: each for each in self.ranges if not each.is_trend}
+        for kind, own in islice(self._places(), len(self.kinds)):
+            if self.model and isinstance(kind, Number) and (ends := ranges.get(own.start)):
+                low, high = kind.warp.back(np.array([ends.low, ends.high]))
+                values = kind.read(table[kind.column])
+                far = np.unique(values[(values < 2 * low - high) | (values > 2 * high - low)])
+                negative = np.unique(values[values <= -9]) if low >= 0 else ()
+                codes = tuple(float(each) for each in (*far, *negative) if is_code(each))
+                kind = replace(kind, set_aside=kind.set_aside + codes)
+            kinds.append(kind)
+        return replace(self, kinds=tuple(kinds))
+
+
+def _count_outside(kind: ColumnKind, column: pd.Series) -> int:
+    values, (low, high) = kind.read(column), kind.bounds
+    return int(np.sum((values < low) | (values > high)))
 
 
 def cells_by_kind(kinds: Sequence[ColumnKind], cells: Labels) -> Iterator[tuple[ColumnKind, slice]]:
@@ -237,22 +334,20 @@ class TargetEncoder:
 
     def in_own_units(self, task: int, predictions: Floats) -> Floats:
         """The way back, which keeps yes/no scores between the two codes."""
-        values, codes = self.kind(task).in_own_units(predictions), self.codes[self._place(task)]
+        values, codes = self.kind(task).warp.back(predictions), self.codes[self._place(task)]
         return np.clip(values, *codes) if codes else values
 
     def table_as_modelled(self, Y: Floats) -> Floats:
         return np.column_stack([self.as_modelled(task, each) for task, each in enumerate(Y.T)])
 
-    def table_in_own_units(self, values: Floats, row_tasks: Indices | None) -> Floats:
-        """In place. With `row_tasks` there is one column, and an unseen task may have no scale."""
-        if row_tasks is None or len(self.kinds) == 1:
-            for task, column in enumerate(values.T):
-                column[:] = self.in_own_units(task, column)
-        else:
-            values[row_tasks < 0] = np.nan
-            for task in range(len(self.kinds)):
-                values[row_tasks == task] = self.in_own_units(task, values[row_tasks == task])
-        return values
+    def columns(self, row_tasks: Indices | None) -> Iterator[tuple[int, tuple[Any, int]]]:
+        """Each task that has a kind, with its cells in a table of predictions.
+
+        With `row_tasks` there is one column, and an unseen task may have no scale and no cell.
+        """
+        for task in range(len(self.kinds)):
+            is_own_column = row_tasks is None or len(self.kinds) == 1
+            yield task, (slice(None), task) if is_own_column else (row_tasks == task, 0)
 
     def cells_as_modelled(self, cells: Labels, values: Floats) -> Floats:
         parts = cells_by_kind(self.kinds, cells)
@@ -262,15 +357,9 @@ class TargetEncoder:
         parts = enumerate(cells_by_kind(self.kinds, cells))
         return np.concatenate([self.in_own_units(task, values[own]) for task, (_, own) in parts])
 
-    def interval(self, task: int, values: Floats, margins: Floats) -> tuple[Floats, Floats]:
-        """The ends around predictions in own units, from margins on the scale that models fit."""
-        margins = np.where(np.isinf(margins), np.nan, margins)
-        centres = self.as_modelled(task, values)
-        floor = -np.inf if self.are_given else self.low[1, self._place(task)]
-        lower = self.in_own_units(task, np.maximum(centres - margins, floor))
-        upper = self.in_own_units(task, centres + margins)
-        # Undoing a log may cost the last digit.
-        return np.minimum(lower, values), np.maximum(upper, values)
+    def floor(self, task: int) -> float:
+        """The least that an interval may reach, on the scale that models fit."""
+        return -np.inf if self.are_given else float(self.low[1, self._place(task)])
 
 
 class NewRows(NamedTuple):
@@ -278,11 +367,13 @@ class NewRows(NamedTuple):
 
     Attributes
     ----------
+    features : the encoder that gave X.
     known : (rows, tasks), the targets that they have, in their own units; None if they have none.
     groups : each row's group, or −1 if it is unseen; None if the data has no task column.
     """
 
     reading: Reading
+    features: FeatureEncoder
     X: Floats
     known: Floats | None
     groups: Indices | None
@@ -296,6 +387,7 @@ class Encoding:
     schema: Schema
     features: FeatureEncoder
     targets: TargetEncoder
+    rules: Rules = field(default_factory=Rules)
 
     def read(
         self,
@@ -305,10 +397,11 @@ class Encoding:
     ) -> NewRows:
         """`options` are laid over those that the training file was read with."""
         reading = read_new_rows(self.schema, source, options, name)
-        X, notes = self.features.inputs(reading.table)
+        features = self.features.with_codes_set_aside(reading.table)
+        X, notes = features.inputs(reading.table)
         known = self.schema.known_targets(reading.table, notes)
         groups = self.schema.find_groups(reading.table)
-        return NewRows(reading, X, known, groups, [*reading.notes, *notes])
+        return NewRows(reading, features, X, known, groups, [*reading.notes, *notes])
 
     def without_implausible(self, known: Floats, X: Floats, notes: list[str]) -> Floats:
         """Known targets without values such as −999, which would ruin the rest of their row."""
@@ -336,4 +429,4 @@ class Encoding:
 
         kinds, group = tuple(map(hidden, self.features.kinds)), self.features.group
         features = replace(self.features, kinds=kinds, group=group and hidden(group))
-        return Encoding(self.schema.anonymous(), features, self.targets)
+        return replace(self, schema=self.schema.anonymous(), features=features)

@@ -16,7 +16,7 @@ from mtlcore.data.chosen_roles import Names, RoleChoices, choose_roles
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.samples import PUBLIC, SAMPLES, read_public
-from mtlcore.data.suggested_roles import answers_by_column, skewed_columns, suggest_roles
+from mtlcore.data.suggested_roles import answers_by_column, suggest_roles
 from mtlcore.data.typing_by_role import typed_by_role
 from mtlcore.io.reading import read_file, read_frame
 from mtlcore.io.table import Reading, ReadOptions
@@ -35,11 +35,6 @@ class OpenTable:
     roles: Roles
     origin: Origin = field(default_factory=Origin)
     labels_per_task: int | None = None
-
-    @cached_property
-    def skewed(self) -> list[str]:
-        """The columns that a log transform would suit."""
-        return skewed_columns(self.reading.table)
 
     @cached_property
     def answers(self) -> dict[str, list[str]]:
@@ -76,9 +71,9 @@ def open_table(
         return OpenTable(str(source), reading, sample.roles, Origin(), sample.labels_per_task)
     if source in PUBLIC:
         name, reading = str(source), read_public(str(source), progress)
-        return OpenTable(
-            name, reading, suggest_roles(reading), Origin(), PUBLIC[name].labels_per_task
-        )
+        # The papers model these numbers as they are.
+        roles = replace(suggest_roles(reading), plain=True)
+        return OpenTable(name, reading, roles, Origin(), PUBLIC[name].labels_per_task)
     path = Path(source)
     reading = read_file(path, options)
     with path.open("rb") as file:
@@ -127,6 +122,11 @@ def load_dataset(
           column or None.
         - `yes` is a dictionary from a column to the answer that counts as yes.
         - `order` is a dictionary from a column to its answers, from the lowest.
+        - `kinds` is a dictionary from a column to "number", "amount", "count", "share", "codes",
+          "angle", "censored" or "category", in place of the kind that would be recognised.
+        - `bounds` is a dictionary from a column to the least and the most that it can be, with
+          None for an open end.
+        - `as_written` and `no_rules` take names, and `plain` takes True, as in `Roles`.
 
     Returns
     -------

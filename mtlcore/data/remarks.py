@@ -12,6 +12,9 @@ from mtlcore.base.columns import finite_numbers, is_number, is_text
 from mtlcore.base.errors import quote_names
 from mtlcore.base.limits import MOST_TASKS
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.kinds.amounts import Amount
+from mtlcore.data.kinds.censored import Censored
+from mtlcore.data.non_measurements import describe_non_measurements
 from mtlcore.data.patterns import count_repeats, has_many_repeats
 
 ONE_TASK = "There is one task, so there is nothing to share. Add targets, or a task column."
@@ -35,9 +38,16 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         and not (task.binary and task_set.are_groups)
     ]
     by_heading = defaultdict[str, list[str]](list)
-    for kind in dataset.encoder.kinds:
-        if kind.heading:
-            by_heading[kind.heading].append(kind.column)
+    for name, kind in dataset.fitted_kinds.items():
+        if heading := kind.target_heading if name in roles.targets else kind.heading:
+            by_heading[heading].append(name)
+    filled = "get the training rows' median, or the average category"
+    filled = filled if roles.plain else "are predicted from the other features"
+    substituted = [
+        name
+        for name, _ in dataset.origin.found.beyond
+        if name in dataset.kinds and not isinstance(dataset.kinds[name], Censored)
+    ]
     unread = dataset.reading.unread if dataset.reading else {}
     counts = zip(dataset.task_names, dataset.labels.counts, strict=True)
     lists = {
@@ -50,8 +60,10 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         "Predictions with no true values, which are refined but not scored": [
             p for p, t in zip(roles.predictions, roles.targets, strict=False) if not t
         ],
-        "Gaps and infinities are filled from the training rows, by the median or the average "
-        "category, in": [column.name for column in features if _has_gaps(column)],
+        "Cells below a limit count as half of it, and those above as the limit, in": substituted,
+        f"Gaps and infinities {filled}, in": [
+            column.name for column in features if _has_gaps(column)
+        ],
         "Features that never vary, and so add nothing": [
             c.name for c in features if _is_constant(c)
         ],
@@ -108,13 +120,22 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         )
     if len(features) > len(table):
         yield "There are more features than rows, so the models lean heavily on their penalties."
-    explained = {"", *roles.log, *dataset.sentinels}
-    modelled = (name for name in (*roles.inputs, *roles.targets) if name not in explained)
+    yield from describe_non_measurements(table, dataset.set_aside)
+    explained = {*roles.as_written, *dataset.set_aside}
+    explained |= {
+        n for n, kind in dataset.kinds.items() if isinstance(kind, Amount) and kind.is_warped
+    }
+    modelled = (name for name in dataset.kinds if name not in explained)
     outliers = [found for name in modelled if (found := _wild_value(table[name]))]
     if outliers:
         yield (
             f"Far outliers, which are kept and can dominate a fit: "
-            f"{'; '.join(outliers[:_MOST_NAMED_OUTLIERS])}. Correct them, or use a log scale."
+            f"{'; '.join(outliers[:_MOST_NAMED_OUTLIERS])}. Check that they are true."
+        )
+    if roles.plain and dataset.origin.file:
+        yield (
+            "All numbers are modelled just as they are, because 'plain' is on, as it is in a study "
+            "from an earlier release. Turn it off to have kinds, codes and rules recognised."
         )
     yield from dataset.caveats
 

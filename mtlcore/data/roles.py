@@ -1,5 +1,6 @@
 """What each column of a table is for."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -36,6 +37,16 @@ class Roles:
     order : tuple of (str, tuple of str)
         Columns of answers, each with its answers from the lowest to the highest. Of two, the second
         counts as yes.
+    kinds : tuple of (str, str)
+        Columns whose kind is stated, and so is not recognised from their cells.
+    bounds : tuple of (str, (float or None, float or None))
+        Columns with the least and the most that they can be.
+    as_written, no_rules : tuple of str
+        Columns whose every number is a measurement, even −999; and columns that are in no rule.
+    plain : bool
+        Whether to model all numbers just as they are. No kind of number is then recognised, no
+        cell is set aside, no rule is sought, a blank feature takes its median, and a prediction
+        on a log scale is a median.
 
     Examples
     --------
@@ -56,6 +67,11 @@ class Roles:
     group: str | None = None
     time: str | None = None
     order: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    kinds: tuple[tuple[str, str], ...] = ()
+    bounds: tuple[tuple[str, tuple[float | None, float | None]], ...] = ()
+    as_written: tuple[str, ...] = ()
+    no_rules: tuple[str, ...] = ()
+    plain: bool = False
 
     @property
     def layout(self) -> Layout:
@@ -92,6 +108,10 @@ class Roles:
         ('x1', 'x2', 'x3')
         """
         return self.predictions or self.features
+
+    def bounds_of(self, name: str) -> tuple[float, float]:
+        low, high = dict(self.bounds).get(name, (None, None))
+        return -math.inf if low is None else low, math.inf if high is None else high
 
     def by_column(self) -> dict[str, str]:
         """Give each named column's roles, in words.
@@ -130,11 +150,11 @@ class Roles:
         """The same roles under other names. A column that becomes None is dropped."""
         changes: dict[str, Any] = {}
         for role, value in vars(self).items():
-            if role == "order":
-                changes[role] = tuple((names.get(name) or name, words) for name, words in value)
+            if role in ("order", "kinds", "bounds"):
+                changes[role] = tuple((names.get(name) or name, about) for name, about in value)
             elif isinstance(value, tuple):
                 changes[role] = tuple(n for old in value if (n := names.get(old, old)) is not None)
-            else:
+            elif role != "plain":
                 changes[role] = names.get(value, value)
         return replace(self, **changes)
 

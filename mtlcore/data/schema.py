@@ -13,6 +13,7 @@ from mtlcore.base.columns import as_text, finite_numbers, is_date, is_number, is
 from mtlcore.base.errors import count, quote_names
 from mtlcore.base.spellings import Vocabulary
 from mtlcore.data.kinds.interface import ColumnKind
+from mtlcore.data.kinds.numbers import Number
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.cells import MISSING_IN_TEXT
@@ -127,9 +128,15 @@ class Schema:
             if first.binary and not first.class_of:
                 values = _as_yes_or_no(values, table[name], first)
             is_usable = np.abs(values) <= 1e100
-            notes += _unread(table[name][~is_usable])
+            is_set_aside = table[name].isin(kind.set_aside if isinstance(kind, Number) else ())
+            notes += _unread(table[name][~is_usable & ~is_set_aside])
+            if is_set_aside.any():
+                notes.append(
+                    f"As in training, {quote_names(as_text(table[name][is_set_aside]).unique())} "
+                    f"is no measurement of {name!r}. It is kept, and predicts nothing."
+                )
             labels = kind.labels(np.where(is_usable, values, np.nan))
-            if first.class_of:
+            if first.class_of or first.part_of:
                 # A study may keep only some of the classes.
                 labels = labels[:, [kind.names.index(tasks[place].name) for place in own]]
             known[:, own] = labels

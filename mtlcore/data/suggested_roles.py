@@ -24,7 +24,6 @@ from mtlcore.io.readers.inference import ID_NAME
 from mtlcore.io.table import Reading
 
 _MOST_CATEGORIES = 100
-_LEAST_SKEW = 2
 _SPARSE, _MOST_AFTER_BLOCK = 0.1, 2
 _YEARS = (1800, 2200)
 
@@ -123,16 +122,6 @@ def _codes_among(reading: Reading, features: tuple[str, ...]) -> tuple[str, ...]
         if is_lettered or is_outline:
             codes.append(name)
     return tuple(codes)
-
-
-def skewed_columns(table: pd.DataFrame) -> list[str]:
-    numbers = (name for name in table if is_number(table[name]))
-    samples = {name: pd.Series(finite_numbers(table[name].iloc[:20_000])) for name in numbers}
-    return [
-        name
-        for name, values in samples.items()
-        if values.skew() > _LEAST_SKEW and values.nunique() > 5 and table[name].min() >= 0
-    ]
 
 
 def answers_by_column(table: pd.DataFrame) -> dict[str, list[str]]:

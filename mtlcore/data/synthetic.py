@@ -208,6 +208,7 @@ def make_tasks(
     roles = Roles(
         targets=tuple(f"t{task + 1}" for task in range(n_tasks)),
         features=tuple(f"x{feature + 1}" for feature in range(n_features)),
+        plain=True,  # The truth is known in these units.
     )
     table = pd.DataFrame(np.hstack([X, Y]), columns=[*roles.features, *roles.targets])
     clusters = np.concatenate([members, n_clusters + np.arange(n_outliers)])

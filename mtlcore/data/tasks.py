@@ -33,6 +33,10 @@ class Task:
         A target with several classes has a yes/no task for each, which names it here.
     codes : tuple of float
         In a yes/no task, the labels that stand for no and for yes.
+    logit : bool
+        Whether a study models it on a logit scale, as it does a share near its bounds.
+    part_of : str or None
+        An angle has a task for its sine and one for its cosine, which name it here.
 
     Examples
     --------
@@ -51,6 +55,8 @@ class Task:
     words: tuple[str, ...] = ()
     class_of: str | None = None
     codes: tuple[float, ...] = ()
+    logit: bool = False
+    part_of: str | None = None
 
     @classmethod
     def of_labels(
@@ -66,7 +72,12 @@ class Task:
     @property
     def column(self) -> str:
         """The target that a task of a wide table comes from."""
-        return self.class_of or self.name
+        return self.class_of or self.part_of or self.name
+
+    @property
+    def scale(self) -> str:
+        """The name of the scale that it is modelled on, unless that is its own units."""
+        return "log" if self.log else "logit" if self.logit else ""
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,11 @@ class NumberStyle:
             return float(f"{value:.{self.decimals}e}")
         return round(float(value), self.decimals + 2 * ("%" in self.after))
 
+    @property
+    def step(self) -> float:
+        """From one number that it can write to the next, or 0 if that depends on their size."""
+        return 0.0 if self.is_scientific else 10.0 ** -(self.decimals + 2 * ("%" in self.after))
+
     def as_precise_as(self, other: "NumberStyle") -> "NumberStyle":
         """With more decimals, if the other style has them."""
         if self.is_scientific != other.is_scientific:

@@ -204,13 +204,22 @@ class RoleHints:
     order: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
+class Beyond(NamedTuple):
+    """The `value` that stands in a table for cells that lie below a limit, or else above it."""
+
+    value: float
+    limit: float
+    is_below: bool
+
+
 @dataclass(frozen=True)
 class Found:
     """What a file showed of how it was written. It settles what new rows leave open.
 
     `limits` has the detection limit that stood for a column's `ND`. `missing` and `labels` have
     the codes that a statistics program's file declares, as 'age=99' and as pairs by column.
-    `units` has the unit or currency that a column's numbers were written with.
+    `units` has the unit or currency that a column's numbers were written with. `beyond` has each
+    column's censored cells, and `inapplicable` the codes that are labelled "not applicable".
     """
 
     decimal: Literal[".", ","] | None = None
@@ -220,6 +229,8 @@ class Found:
     missing: tuple[str, ...] = ()
     labels: tuple[tuple[str, tuple[tuple[str, str], ...]], ...] = ()
     units: tuple[tuple[str, str], ...] = ()
+    beyond: tuple[tuple[str, tuple[Beyond, ...]], ...] = ()
+    inapplicable: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
 @dataclass
@@ -234,6 +245,7 @@ class Column:
     unit : what a row of units under the names says.
     place : its position among the fields of a row, from 0.
     missing, order, labels : the codes for a gap, the levels in order, and each code's label.
+    inapplicable : those of the codes for a gap that are labelled "not applicable".
     """
 
     name: str
@@ -247,6 +259,7 @@ class Column:
     is_index: bool = False
     precision: Any = float
     unit: str | None = None
+    inapplicable: Sequence[str] = ()
 
 
 @dataclass
@@ -275,6 +288,7 @@ class Reading:
     problems : why a column has no type yet. It is text meanwhile, which suits some roles.
     unread : the rows where a column has a gap in place of something that the user wrote.
     warnings : reasons to doubt a column's values.
+    inapplicable : the rows where a column says "not applicable", or has a code for that.
     """
 
     table: pd.DataFrame
@@ -287,6 +301,7 @@ class Reading:
     problems: Mapping[str, str] = field(default_factory=dict)
     unread: Mapping[str, Indices] = field(default_factory=dict)
     warnings: Mapping[str, str] = field(default_factory=dict)
+    inapplicable: Mapping[str, Indices] = field(default_factory=dict)
 
     def derived_from(self, names: Iterable[str]) -> list[str]:
         """The columns that a workbook mostly calculates from these, row by row."""

@@ -137,7 +137,7 @@ class Fit:
         if dataset.task_set.are_targets and dataset.roles.task_column:
             groups = dataset.row_groups[rows]
         wanted = Rows(self.experiment.X[rows], groups=groups)
-        return METHODS[self.method].predict(self.part, wanted, 0.9, self.work.progress).means
+        return METHODS[self.method].predict(self.part, wanted, self.work.progress).means
 
     # A refinement starts from its learners' cached predictions, which no slider changes.
 

@@ -80,7 +80,7 @@ class FSICMethod(LearnersMethod):
         )
         return replace(start, chosen=Chosen(name, (), tuple(learners.chosen_.tolist()), points))
 
-    def predict(self, part: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+    def predict(self, part: Any, rows: Rows, progress: Progress) -> Prediction:
         if rows.tasks is None:
             return Prediction(part.predict(rows.X, progress))
         # Each row is refined in all tasks, though only its own is wanted.

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass, field
 from itertools import compress
 from typing import Any, ClassVar, Literal, NamedTuple
 
-import numpy as np
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import has_fit_parameter
 
@@ -20,6 +19,7 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.tasks import TaskSet
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
+from mtlcore.validation.intervals import Doubt
 from mtlcore.validation.tuning import best_point, joint_merit
 
 Kind = Literal["unshared", "simple", "sharing"]
@@ -40,23 +40,15 @@ class Rows(NamedTuple):
     groups: Indices | None = None
     known: Floats | None = None
 
-    def take(self, rows: slice | Mask) -> "Rows":
+    def take(self, rows: slice | Mask | Indices) -> "Rows":
         return Rows(self.X[rows], *(None if each is None else each[rows] for each in self[1:]))
 
 
 class Prediction(NamedTuple):
-    """Means (rows × tasks), and the intervals' half-widths if the model sizes its own."""
+    """Means (rows × tasks), and how far they may be off if the model can tell."""
 
     means: Floats
-    margins: Floats | None = None
-
-
-class Tried(NamedTuple):
-    """For each held-out label, its prediction as a gap, and the coverages that would hold it."""
-
-    as_gap: Floats
-    new_levels: Floats
-    gap_levels: Floats
+    doubts: tuple[Doubt, ...] = ()
 
 
 class Obstacle(NamedTuple):
@@ -243,7 +235,7 @@ class Method:
 
         return grid[best_point(list(merits(number)) for number in range(len(folds)))]
 
-    def predict(self, part: Any, rows: Rows, coverage: float, progress: Progress) -> Prediction:
+    def predict(self, part: Any, rows: Rows, progress: Progress) -> Prediction:
         """Predict with the fitted estimator's `Part`, or with the one that a model file holds."""
         if rows.tasks is None:
             return Prediction(part.predict(rows.X))
@@ -261,11 +253,9 @@ class Method:
             return "the prediction for an average group"
         return "the mean over all tasks"
 
-    def try_out(
-        self, work: Work, part: Any, on: Experiment, cells: Labels, predicted: Floats
-    ) -> Tried:
-        """Put the model's own intervals, and its use of known labels, to the test."""
-        return Tried(predicted, *np.full((2, len(cells)), np.nan))
+    def predict_as_gaps(self, part: Any, rows: Rows, shown: Mask, progress: Progress) -> Prediction:
+        """Each task t, as if its row had only those known labels that `shown[:, t]` marks."""
+        return self.predict(part, rows._replace(known=None), progress)
 
     def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
         """Sentences on what was fitted."""

@@ -70,7 +70,7 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
             for each in own.itertuples()
         ]
         traces += [bars, _points(own["x"], own["estimate"], name, marker, hover)]
-    quantity = "log " * effects.is_log + literal(shorten(effects.name))
+    quantity = effects.scale + literal(shorten(effects.name))
     per = "" if term == INTERCEPT else f" per {literal(shorten(term))}"
     y_axis = axis(f"{quantity}{per}, against the average", zeroline=True)
     title = f"Each group's effect, with its {100 * effects.coverage:g}% interval"

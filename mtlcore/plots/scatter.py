@@ -5,7 +5,6 @@ import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats, sample_rows
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.kinds.numbers import Log
 from mtlcore.plots.style import (
     BLUE,
     GREY,
@@ -129,15 +128,19 @@ def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
 
 def _against_observed(assessment: Assessment, task: int) -> list[Spec]:
     """The line of perfect predictions, and the task's held-out ones."""
-    fit, labels = assessment.fit, assessment.peers(task)
-    kind, is_binary = fit.experiment.targets.kind(task), fit.experiment.dataset.tasks[task].binary
-    series = {"as a new row": (labels.as_new, ORANGE)}
-    if fit.uses_known and assessment.has_gaps[task]:
-        series["as a gap"] = labels.as_gap, BLUE
+    experiment, labels = assessment.fit.experiment, assessment.peers(task, completed=True)
+    offset, is_binary = (
+        experiment.targets.kind(task).warp.offset,
+        experiment.dataset.tasks[task].binary,
+    )
+    series = {"as a new row": (labels.new_means, ORANGE)}
+    if assessment.uses_row and assessment.has_gaps[task]:
+        series["as a gap"] = labels.gap_means, BLUE
     shown = [_shown(labels.truth, each, is_binary) for each, _ in series.values()]
-    if isinstance(kind, Log):
-        # The fit's own scale flattens out below the offset, and 0 has no logarithm.
-        shown = [np.maximum(each, kind.offset) for each in shown]
+    if offset and experiment.dataset.tasks[task].log:
+        # 0 has no logarithm.
+        least = labels.truth.min(initial=offset, where=labels.truth > 0)
+        shown = [np.maximum(each, offset if (labels.truth <= 0).any() else least) for each in shown]
     ends = [np.min(shown), np.max(shown)] if len(labels.truth) else []
     line = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
     traces = [{"x": ends, "y": ends, "showlegend": False, **line}]

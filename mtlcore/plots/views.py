@@ -187,7 +187,7 @@ class Views:
             "The two parts add up to about the first. A cross marks what cannot be told from zero, "
             f"and a grey blank what too few rows show. Rows behind a pair: {counts}. "
             + "Hidden labels count here, and test rows do not. " * bool(len(experiment.test))
-            + "Tasks on a log scale are compared on it. " * any(task.log for task in tasks)
+            + "Tasks on a log scale are compared on it. " * any(task.scale for task in tasks)
             + _rows_note(len(self.pair_rows()), len(tasks), "task")
         )
 

@@ -16,6 +16,7 @@ from mtlcore.results.predictions import PREDICTION_FILES
 from mtlcore.results.registry import results_of
 from mtlcore.results.report import report
 from mtlcore.results.result import Export, File
+from mtlcore.study.imputations import check_imputable
 from mtlcore.study.run import StudyRun
 
 # These are nearly always written, so a folder is checked for them before the long work.
@@ -121,4 +122,6 @@ def start_export(
         inputs.add(sha256_of(path))
     output = OutputFolder(folder, "fit", inputs, overwrite)
     output.check(PREDICTION_FILES + _USUAL_FILES)
+    if run.study.imputations:
+        check_imputable(run.dataset, run.study.imputations)
     return Export(run, run.predictions(new_rows, options=options), name, options), output

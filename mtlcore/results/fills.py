@@ -1,53 +1,48 @@
 """What goes into the gaps of a user's table, written as its columns are."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mtlcore.base.answers import BLANK, words_of
-from mtlcore.base.arrays import Floats
+from mtlcore.base.limits import MOST_ROWS
 from mtlcore.base.spellings import match_spellings
 from mtlcore.data.schema import Schema
 from mtlcore.io.completed import Completed
 from mtlcore.io.styles import NumberStyle, number_styles
 from mtlcore.io.table import Fill, Reading
+from mtlcore.study.fills import fills_of
 from mtlcore.study.predictions import Predictions, Predictor
 
-Chances = Callable[[], Floats]
 
-
-def complete(predictor: Predictor, predictions: Predictions) -> Completed:
-    """The rows behind some predictions, with those in their gaps."""
+def complete(predictor: Predictor, predictions: Predictions, n_rows: int = MOST_ROWS) -> Completed:
+    """The rows behind some predictions, with those in the gaps of the first `n_rows`."""
     assert predictions.reading is not None
-    chances = partial(predictor.chances_of_yes, predictions)
-    fills = partial(
-        _find_fills, predictor.encoding.schema, predictions, chances, predictions.reading
-    )
+    fills = partial(_find_fills, predictor, predictions, predictions.reading, n_rows)
     return Completed(predictions.reading, fills, predictions.identifiers.columns[0])
 
 
 def _find_fills(
-    schema: Schema, predictions: Predictions, chances: Chances, reading: Reading
+    predictor: Predictor, predictions: Predictions, reading: Reading, n_rows: int
 ) -> list[Fill]:
     """A target that the rows lack gets a new place, at the right."""
-    written, fills = reading.written, list[Fill]()
+    schema, written, fills = predictor.encoding.schema, reading.written, list[Fill]()
     assert written is not None
     table, n_fields = reading.table, written.width
     predicted = np.zeros(len(table), dtype=bool)
     predicted[predictions.identifiers.iloc[:, 0] - 1] = True
-    targets = dict(_targets(schema, predictions, cache(chances)))
-    styles = _styles(schema, reading, list(targets))
-    for name, values in targets.items():
+    styles = _styles(schema, reading, list(schema.kinds))
+    steps = {name: style.step for name, style in styles.items()}
+    for name, values in fills_of(predictor, predictions, steps).items():
         kind = schema.kinds[name]
         is_gap = np.array(table[name].isna()) if name in table else np.ones(len(table), bool)
         is_gap[reading.unread.get(name, [])] = False
         if BLANK in kind.words and not is_gap.all():
             continue
         place = written.places.get(name, n_fields)
+        is_gap[n_rows:] = False
         is_gap &= ~written.is_fixed(name)
         if written.sheet and place in written.sheet.anchors:
             # A merged cell has one value for all its rows.
@@ -98,22 +93,3 @@ def _styles(schema: Schema, reading: Reading, names: list[str]) -> dict[str, Num
     return trained | {
         name: style.as_precise_as(trained.get(name, style)) for name, style in own.items()
     }
-
-
-def _targets(
-    schema: Schema, predictions: Predictions, chances: Chances
-) -> Iterator[tuple[str, Floats]]:
-    """Each target's name, with the value that would fill each row."""
-    names = [task.column for task in predictions.tasks]
-    outputs = defaultdict[str, list[int]](list)
-    for position, name in enumerate(schema.roles.targets if schema.task_set.are_given else names):
-        outputs[name].append(position)
-    for name, positions in outputs.items():
-        if schema.task_set.are_given and (not name or len(positions) > 1):
-            continue  # No one prediction stands for the column.
-        task, values = predictions.tasks[positions[0]], predictions.values.iloc[:, positions]
-        if task.binary and not task.class_of:
-            yes = chances()[:, positions[0]]
-            yield name, np.where(np.isnan(yes), np.nan, np.take(task.codes, yes > 0.5))
-        elif (filled := schema.kinds[name].fill(values.to_numpy())) is not None:
-            yield name, filled

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from mtlcore.base.settings import named
 from mtlcore.base.wording import Finding, warning
+from mtlcore.data.non_measurements import describe_non_measurements
 from mtlcore.models.methods import METHODS
 from mtlcore.results.result import Result
-from mtlcore.study.assessment import check_gaps, check_skew
+from mtlcore.study.assessment import check_gaps
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
 
@@ -29,7 +30,7 @@ def cautions(run: StudyRun) -> list[Finding]:
     found: list[Finding | None] = []
     if assessment := run.assessment():
         found += [assessment.describe_coverage(run.study.coverage), *assessment.describe_classes()]
-    found += [*check_skew(run.exported), *check_gaps(run.exported)]
+    found += check_gaps(run.exported)
     found += [Finding(run.pairs_note)] if run.pairs_note else []
     return [each for each in found if each]
 
@@ -41,6 +42,8 @@ class Warnings(Result):
 
     def blocks(self) -> Iterator[Finding]:
         for note in filter(None, (self.run.difference, *self.export.predictions.notes)):
+            yield warning(note)
+        for note in describe_non_measurements(self.dataset.table, self.dataset.set_aside):
             yield warning(note)
         own = list(check_export(self.run))
         # Features are hidden whenever any column holds individuals.

@@ -39,7 +39,9 @@ def prediction_files(run: FittedModel, predictions: Predictions) -> dict[str, Fi
     completed = complete(run.predictor, predictions)
     files = {
         "completed.csv": File(
-            completed.csv, "The table as you wrote it, with the gaps in the targets filled."
+            completed.csv,
+            "The table as you wrote it, with the gaps in the targets filled. For regressions and "
+            "tests, use imputations.csv instead.",
         )
     }
     if completed.workbook_name:
@@ -66,10 +68,10 @@ def prediction_files(run: FittedModel, predictions: Predictions) -> dict[str, Fi
 
 
 def preview(run: FittedModel, predictions: Predictions, source: str) -> Table:
-    first = predictions.head(_FIRST_ROWS)
-    cells, is_filled = complete(run.predictor, first).head(_FIRST_ROWS)
+    # Rounding keeps each column's total, so the first rows depend on all the others.
+    cells, is_filled = complete(run.predictor, predictions, _FIRST_ROWS).head(_FIRST_ROWS)
     if not is_filled.any(axis=None):
-        return Table(first.table, f"The first predictions for {source}.")
+        return Table(predictions.table[:_FIRST_ROWS], f"The first predictions for {source}.")
     # Wide tables show the columns with filled cells, and the first others.
     others = cells.columns[~is_filled.any()]
     cells = cells.drop(columns=others[_MOST_COLUMNS:])

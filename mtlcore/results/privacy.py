@@ -12,6 +12,7 @@ from mtlcore.base.columns import as_text, is_text
 from mtlcore.base.errors import count
 from mtlcore.data.chosen_roles import RoleChoices
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.kinds import STATED
 from mtlcore.io.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
 from mtlcore.io.readers.inference import ID_NAME
 from mtlcore.io.table import DECIMAL_NAMES, ReadOptions
@@ -77,10 +78,15 @@ class Privacy:
         self.hidden = frozenset(names for names in is_hidden if is_hidden[names])
         options = (*(each.name for each in fields(ReadOptions)), *RoleChoices.__annotations__)
         public = {*table, dataset.name, *MISSING_IN_NUMBERS, *dataset.origin.options.missing}
-        public |= {*options, *(each.replace("_", " ") for each in options), *DECIMAL_NAMES.values()}
+        public |= {
+            *STATED,
+            *options,
+            *(each.replace("_", " ") for each in options),
+            *DECIMAL_NAMES.values(),
+        }
         public |= {each.rpartition("=")[2] for each in dataset.origin.options.missing}
         words = {name: as_text(table[name]).dropna().unique() for name in categories}
-        words |= dict(roles.order) | dataset.sentinels
+        words |= dict(roles.order)
         words |= {task.column: task.words for task in dataset.tasks if task.words}
         for name in words.keys() - self.individuals:
             public.update(*((word, f"{name}={word}") for word in words[name]))

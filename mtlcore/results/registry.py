@@ -1,6 +1,7 @@
 """The table of results. A new result is one subclass of `Result`, and one line here."""
 
 from mtlcore.results import effects, measuring, model, notes, relations, scores
+from mtlcore.results.imputations import Imputations
 from mtlcore.results.predictions import CompletedTable
 from mtlcore.results.reproduce import Reproduction
 from mtlcore.results.result import Export, Result
@@ -10,6 +11,7 @@ RESULTS: dict[str, type[Result]] = {
     "verdicts": notes.Verdicts,
     "warnings": notes.Warnings,
     "completed": CompletedTable,
+    "imputations": Imputations,
     "model": model.ModelSummary,
     "effects": effects.GroupEffects,
     "scores": scores.Scores,

@@ -50,11 +50,11 @@ def scores(run: StudyRun) -> pd.DataFrame:
     """Each task's held-out scores, as the verdict saw them: for new rows, and then for gaps."""
     dataset, method, parts = run.dataset, run.study.method, []
     metrics = [
-        METRIC_NAMES[metric] + " of log" * (task.log and metric == "mse")
+        METRIC_NAMES[metric] + f" of {task.scale}" * bool(task.scale and metric == "mse")
         for task, metric in zip(dataset.tasks, metrics_of(dataset), strict=True)
     ]
     for part in run.study.parts:
-        columns: dict[str, object] = {
+        columns: dict[str, Any] = {
             "task": dataset.task_names,
             "rows": part,
             "labels": 0,
@@ -68,6 +68,11 @@ def scores(run: StudyRun) -> pd.DataFrame:
             columns |= {method: gains.after, "gain": gains.per_task, "margin": margins}
             columns |= dict(zip(("rmse", "r2"), results.errors(method), strict=True))
             if assessment := run.assessment(part):
+                # On a log scale, the predictions are the means that the medians lead to.
+                is_warped = np.array([bool(task.scale) for task in dataset.tasks])
+                own = assessment.own_errors(assessment.completed.new_means)
+                for name, of_means in zip(("rmse", "r2"), own, strict=True):
+                    columns[name] = np.where(is_warped, of_means, columns[name])
                 columns |= _for_gaps_and_intervals(assessment, results, run.study.coverage, columns)
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
@@ -82,8 +87,9 @@ def _for_gaps_and_intervals(
     names = assessment.fit.method, "rmse", "r2"
     score, rmse, r2 = (np.where(assessment.has_gaps, for_new_rows[each], np.nan) for each in names)
     gain = np.where(assessment.has_gaps, 0, np.nan)
-    if assessment.fit.uses_known:
-        gains, (rmse, r2) = assessment.gap_gains(results.scoring), assessment.gap_errors()
+    if assessment.uses_row:
+        gains, own = assessment.gap_gains(results.scoring), assessment.completed.gap_means
+        rmse, r2 = np.where(assessment.has_gaps, assessment.own_errors(own), np.nan)
         score, gain = gains.after, gains.per_task
     helpers = ["; ".join(each) for each in assessment.helpers]
     return {
@@ -98,7 +104,7 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
     if (results := run.results()) is None or method not in table:
         return {"Predicting new rows": table[["task", "labels"]]}
     unit, start = results.scoring.unit, ["task", *["rows"] * run.study.test_scores]
-    r2 = "R² (own units)" if any(task.log for task in run.dataset.tasks) else "R²"
+    r2 = "R² (own units)" if any(task.scale for task in run.dataset.tasks) else "R²"
 
     def readable(prefix: str, score: str) -> dict[str, pd.Series]:
         ranked = (METRIC_NAMES["tau"], METRIC_NAMES["auc"])
@@ -114,7 +120,7 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
         new[f"gain from sharing ({unit})"] = table["gain"].round(1) + 0
         new["±"] = table["margin"].round(1)
     found = {"Predicting new rows, from the features alone": new}
-    if run.exported.uses_known and "gap_score" in table:
+    if "gap_score" in table and (assessment := run.assessment()) and assessment.uses_row:
         gaps = table[start].assign(**readable("gap_", "gap_score"))
         gaps[f"gain from other targets ({unit})"] = table["gap_gain"].round(1) + 0
         if (helpers := table["helped_by"].fillna("")).ne("").any():

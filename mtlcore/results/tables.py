@@ -53,14 +53,16 @@ def _type_and_values(column: pd.Series) -> tuple[str, str]:
     return "text", f"{len(distinct):,} distinct, such as {distinct[0][:30]!r}"
 
 
-def to_csv(table: pd.DataFrame) -> bytes:
+def to_csv(table: pd.DataFrame, *, for_r: bool = False) -> bytes:
     """Every digit of the numbers, and text that stays text: formulas get an apostrophe."""
     safe = pd.DataFrame(
         {position: _safe(column) for position, (_, column) in enumerate(table.items())}
     )
     header = _safe(pd.Series(table.columns, dtype="str")).tolist()
-    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    return safe.to_csv(index=False, header=header, lineterminator="\r\n").encode("utf-8-sig")
+    # R reads a blank among words as a word, and may take a byte-order mark for part of a name.
+    text = safe.to_csv(index=False, header=header, lineterminator="\r\n", na_rep="NA" * for_r)
+    # Without the mark, Excel reads UTF-8 as the local code page.
+    return text.encode("utf-8" if for_r else "utf-8-sig")
 
 
 def _safe(column: pd.Series) -> pd.Series:

@@ -12,13 +12,12 @@ from mtlcore.base.arrays import Floats, Mask, sample_rows
 from mtlcore.base.errors import quote_names
 from mtlcore.base.stages import stage
 from mtlcore.base.wording import Finding, Tone, warning
-from mtlcore.data.suggested_roles import skewed_columns
 from mtlcore.models.fitting import Fit
 from mtlcore.models.joint.method import gap_patterns
 from mtlcore.models.methods import METHODS
 from mtlcore.study.held_out import HeldOutLabels
 from mtlcore.validation.gains import Gains, Scoring, task_scores
-from mtlcore.validation.intervals import Errors, Probability
+from mtlcore.validation.intervals import Doubt, Errors, Probability
 
 _MOST_HELPERS = 3
 _COMPARED_ROWS = 5000
@@ -35,17 +34,23 @@ class Assessment:
     fit: Fit
     held_out: HeldOutLabels
 
-    def peers(self, task: int) -> HeldOutLabels:
+    def peers(self, task: int, *, completed: bool = False) -> HeldOutLabels:
         """The labels that speak for a task: its own, or all where the tasks are one quantity."""
         is_pooled = self.fit.experiment.dataset.is_one_quantity
-        return self.held_out if is_pooled else self.held_out.of_task(task)
+        labels = self.completed if completed else self.held_out
+        return labels if is_pooled else labels.of_task(task)
 
     def _misses(self, task: int, truth: Floats, predicted: Floats) -> Floats:
         as_modelled = self.fit.experiment.targets.as_modelled
         return as_modelled(task, truth) - as_modelled(task, predicted)
 
-    def _errors(self, task: int, labels: HeldOutLabels) -> Floats:
-        return np.abs(self._misses(task, labels.truth, labels.as_new))
+    def _errors(self, task: int, labels: HeldOutLabels) -> Errors:
+        experiment = self.fit.experiment
+        truth, centres = (
+            experiment.targets.as_modelled(task, each) for each in (labels.truth, labels.as_new)
+        )
+        warp = experiment.targets.kind(task).warp if experiment.warps else None
+        return Errors.of_predictions(truth, centres, 1.0, warp)
 
     @property
     def _quantities(self) -> range:
@@ -61,34 +66,63 @@ class Assessment:
             if codes := self.fit.experiment.dataset.tasks[task].codes:
                 scores = (labels.as_new - codes[0]) / np.ptp(codes)
                 probability = Probability.fit(scores, labels.truth > codes[0])
-            found.append(Errors.of_scores(self._errors(task, labels), probability))
+            found.append(replace(self._errors(task, labels), probability=probability))
         return found
 
     @cached_property
-    def _levels(self) -> tuple[Floats, Floats]:
-        """Without intervals of its own, a model has each part tested by the others' errors."""
-        if not np.isnan(self.held_out.new_levels).all():
-            return self.held_out.new_levels, self.held_out.gap_levels
-        found = []
+    def completed(self) -> HeldOutLabels:
+        """With every mean and level. A model without errors of its own has them for each part
+        from the other parts' errors."""
+        held_out, experiment = self.held_out, self.fit.experiment
+        found = np.array(
+            [[held_out.new_means, held_out.new_levels], [held_out.gap_means, held_out.gap_levels]]
+        )
+        if not np.isnan(found).any():
+            return held_out
         for task in self._quantities:
-            errors = self._errors(task, labels := self.peers(task))
-            found.append(own := np.empty(len(errors)))
-            for part in np.unique(labels.parts):
-                is_part = labels.parts == part
-                own[is_part] = Errors.of_scores(errors[~is_part]).levels(errors[is_part], 1.0)
-        return (np.concatenate(found),) * 2
+            is_peer = (held_out.tasks == task) | experiment.dataset.is_one_quantity
+            warp = experiment.targets.kind(task).warp
+            for part in np.unique(held_out.parts[is_peer]):
+                cells = np.flatnonzero(is_peer & (held_out.parts == part))
+                errors = self._errors(task, held_out.select(is_peer & (held_out.parts != part)))
+                own = held_out.select(cells)
+                doubt = Doubt([errors], np.ones((len(cells), 1))).widened(own.extra[:, None])
+                for table, medians in zip(found, (own.as_new, own.as_gap), strict=True):
+                    means, spreads = medians, doubt.spreads[:, 0]
+                    if warp.bends and experiment.warps:
+                        means = warp.mean(
+                            warp.forward(medians), errors.deviation * spreads, errors.shift
+                        )
+                    levels = errors.levels(self._misses(task, own.truth, medians) / spreads)
+                    table[:, cells] = np.where(
+                        np.isnan(table[:, cells]), [means, levels], table[:, cells]
+                    )
+        (new_means, new_levels), (gap_means, gap_levels) = found
+        return replace(
+            held_out, new_means=new_means, new_levels=new_levels, gap_means=gap_means,
+            gap_levels=gap_levels,
+        )  # fmt: skip
+
+    @property
+    def uses_row(self) -> bool:
+        """Whether a gap gains from its row's other targets, through the model or through a rule."""
+        return self.fit.uses_known or bool((self.held_out.as_gap != self.held_out.as_new).any())
 
     def coverages(self, coverage: float) -> tuple[Floats, Floats]:
         """The share of each task's labels that its intervals held: as new rows, and as gaps."""
         labels = self.held_out.labels(self.fit.experiment.dataset)
-        is_bounded = np.isfinite([each.margins(1.0, coverage) for each in self.errors])
-        new, gaps = (labels.task_means(each < coverage - 1e-9) for each in self._levels)
+        levels = self.completed.new_levels, self.completed.gap_levels
+        is_bounded = np.isfinite([each.ends(coverage)[1] for each in self.errors])
+        new, gaps = (labels.task_means(each < coverage - 1e-9) for each in levels)
         return np.where(is_bounded, new, np.nan), np.where(is_bounded & self.has_gaps, gaps, np.nan)
 
-    @property
+    @cached_property
     def has_gaps(self) -> Mask:
         dataset = self.fit.experiment.dataset
-        return (dataset.labels.counts < len(dataset.table)) & (dataset.task_set.are_targets)
+        if not dataset.task_set.are_targets:
+            return np.zeros(len(dataset.tasks), dtype=bool)
+        n_closed = [dataset.does_not_apply(task.column).sum() for task in dataset.tasks]
+        return dataset.labels.counts + n_closed < len(dataset.table)
 
     def _scores(self, labels: HeldOutLabels, predicted: Floats) -> Floats:
         experiment = self.fit.experiment
@@ -110,14 +144,11 @@ class Assessment:
             np.array([self._scores(each, each.as_gap) for each in parts]),
         )
 
-    def gap_errors(self) -> tuple[Floats, Floats]:
-        """Each numeric task's RMSE on gaps in its own units, and its R²."""
+    def own_errors(self, means: Floats) -> tuple[Floats, Floats]:
+        """Each numeric task's RMSE in its own units, and its R², of a mean for every label."""
         labels = self.held_out.labels(self.fit.experiment.dataset)
-        mse, variances = (
-            labels.task_means((labels.values - self.held_out.as_gap) ** 2),
-            labels.task_variances(),
-        )
-        mse[~self.has_gaps | (np.array(self.fit.experiment.metrics) != "mse")] = np.nan
+        mse, variances = labels.task_means((labels.values - means) ** 2), labels.task_variances()
+        mse[np.array(self.fit.experiment.metrics) != "mse"] = np.nan
         return np.sqrt(mse), 1 - mse / np.where(variances > 0, variances, np.nan)
 
     @cached_property
@@ -218,21 +249,6 @@ class Assessment:
             )
 
 
-@stage
-def _skewed_targets(fit: Fit) -> list[str]:
-    table, roles = fit.experiment.dataset.table, fit.experiment.dataset.roles
-    names = [name for name in roles.targets if name not in (*roles.log, *roles.rank)]
-    return [] if roles.predictions else skewed_columns(table[names])
-
-
-def check_skew(fit: Fit) -> Iterator[Finding]:
-    if skewed := _skewed_targets(fit):
-        yield Finding(
-            f"Skewed targets, whose intervals are too wide for small values and too narrow for "
-            f"large ones: {quote_names(skewed)}. Try Log scale on the Data page, or --log."
-        )
-
-
 def check_gaps(fit: Fit) -> Iterator[Finding]:
     """What needs care where the fit fills the table's gaps."""
     dataset = fit.experiment.dataset
@@ -268,14 +284,17 @@ def _differences(fit: Fit) -> dict[str, tuple[str, bool]]:
     names = [*experiment.encoder.names, *dataset.task_names]
     ranks = pd.DataFrame(np.hstack([experiment.X[rows], Y])).rank()
     has, ranks = ranks.notna().to_numpy(float), (ranks - ranks.mean()).fillna(0).to_numpy()
-    is_gap, n_all = np.isnan(Y.T).astype(float), has.sum(axis=0)
-    n_gaps = is_gap @ has
-    n_pairs = n_gaps * (n_all - n_gaps)
+    # Each target is judged on the rows where it applies.
+    applies = 1.0 - np.array([dataset.does_not_apply(task.column)[rows] for task in dataset.tasks])
+    is_gap = np.isnan(Y.T) * applies
+    n_gaps, n_all = is_gap @ has, np.maximum(applies @ has, 1)
+    n_pairs, means = n_gaps * (n_all - n_gaps), applies @ ranks / n_all
     is_testable = np.minimum(n_gaps, n_all - n_gaps) >= _FEWEST_COMPARED
-    sums = is_gap @ ranks * is_testable
-    variances = n_pairs * (ranks**2).sum(axis=0) / np.maximum(n_all * (n_all - 1), 1)
-    is_sure = np.abs(sums) > -ndtri(0.005 / max(is_testable.sum(), 1)) * np.sqrt(variances)
-    leads = np.abs(sums) / np.maximum(n_pairs, 1) * is_sure
+    sums = (is_gap @ ranks - n_gaps * means) * is_testable
+    squares = np.maximum(applies @ ranks**2 - n_all * means**2, 0)
+    variances = n_pairs * squares / np.maximum(n_all * (n_all - 1), 1)
+    is_sure = np.abs(sums) > -ndtri(0.005 / max(is_testable.sum(), 1)) * np.sqrt(variances) + 1e-6
+    leads = np.abs(sums) / np.maximum(n_pairs * has.sum(axis=0) / n_all, 1) * is_sure
     return {
         dataset.tasks[task].column: (
             names[leads[task].argmax()],

@@ -45,8 +45,10 @@ class Effects:
         return self.fit.experiment.dataset.task_set.outputs[self.target].name
 
     @property
-    def is_log(self) -> bool:
-        return self.fit.experiment.dataset.tasks[self.target].log
+    def scale(self) -> str:
+        """What goes before the name, such as "log "."""
+        scale = self.fit.experiment.dataset.tasks[self.target].scale
+        return f"{scale} " if scale else ""
 
     @property
     def slopes(self) -> list[str]:
@@ -56,7 +58,10 @@ class Effects:
     @property
     def _terms(self) -> list[str]:
         """By a feature's position, and the intercept at −1."""
-        names = self.fit.experiment.encoder.names
+        encoder, asked = self.fit.experiment.encoder, self.fit.experiment.dataset.roles.log
+        # A scale that the user did not ask for must show in the term.
+        pairs = zip(encoder.names, encoder.labels, strict=True)
+        names = [name if name in asked else label for name, label in pairs]
         return [*(name + " (feature)" * (name == INTERCEPT) for name in names), INTERCEPT]
 
     def table(self) -> pd.DataFrame:
@@ -94,7 +99,7 @@ class Effects:
         n_apart = ((table["lower"] > 0) | (table["upper"] < 0)).sum()
         slope = f" for the slope in {term!r}" * (term != INTERCEPT)
         return Finding(
-            f"{percent(raw)} of the variance of {'log ' * self.is_log}{self.name!r} lies between "
+            f"{percent(raw)} of the variance of {self.scale}{self.name!r} lies between "
             f"groups. Of what the features leave, it is {percent(adjusted)}. Groups whose "
             f"{100 * self.coverage:g}% interval{slope} leaves out the average: {n_apart:,} of "
             f"{len(table):,}."

@@ -20,6 +20,7 @@ from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
 from mtlcore.study.assessment import Assessment
 from mtlcore.study.fitted_model import FittedModel, Source
+from mtlcore.study.forecasts import Forecaster
 from mtlcore.study.predictions import (
     Predictions,
     Predictor,
@@ -133,19 +134,21 @@ class Fits(FittedModel):
         return self.experiment(SplitSettings("all", "own", 0, 0, self.study.split.seed))
 
     def exported_study(self) -> Study:
-        """The study, with the settings that the exported fit has."""
+        """The study, with the settings that the exported fit has and with its columns' kinds."""
         settings, reads = self.exported.settings, METHODS[self.study.method].reads
         fitted = {name: getattr(settings, name) for name in (*reads, "chosen")}
-        return replace(self.study, **fitted, tuned=self.procedure.tuned)
+        data = replace(self.study.data, roles=self.whole_dataset.roles_with_kinds)
+        return replace(self.study, **fitted, data=data, tuned=self.procedure.tuned)
 
     def protocol(self, part: Part = "validation") -> Protocol:
         """How the procedure is scored: by cross-validation, or on the pages' test rows."""
         split = self.study.split
         if part == "validation":
-            return Protocol.cross_validation(self.whole_dataset, self.procedure, split.seed)
-        validation = split.validation if self.dataset.task_set.are_given else 0
-        split = replace(split, labels_per_task="all", validation=validation)
-        return Protocol.once(split)
+            protocol = Protocol.cross_validation(self.whole_dataset, self.procedure, split.seed)
+        else:
+            validation = split.validation if self.dataset.task_set.are_given else 0
+            protocol = Protocol.once(replace(split, labels_per_task="all", validation=validation))
+        return replace(protocol, is_of_export=True)
 
     def results(self, part: Part = "validation") -> Results | None:
         if part not in self.scored:
@@ -169,12 +172,11 @@ class Fits(FittedModel):
 
         def encoding() -> Encoding:
             # The cached experiment may be of another file with the same table.
-            return Encoding(self._schema, fitted.experiment.encoder, fitted.experiment.targets)
+            on = fitted.experiment
+            return Encoding(self._schema, on.encoder, on.targets, on.rules)
 
-        return Predictor(
-            self.study, self.dataset.roles, self.dataset.task_set, fitted.experiment.targets,
-            fitted.part, cache(errors), encoding, self.work.progress,
-        )  # fmt: skip
+        forecaster = Forecaster.of(replace(fitted, work=self.work), cache(errors))
+        return Predictor(self.study, self.dataset.roles, forecaster, encoding)
 
     @cached_property
     def _schema(self) -> Schema:
@@ -183,17 +185,17 @@ class Fits(FittedModel):
     def _own_rows(self, coverage: float) -> Predictions:
         # Not in the cache, where another file with the same table would find it.
         reading = self.whole_dataset.reading or read_frame(self.dataset.table)
-        return replace(self._predict_own(self.exported, coverage), reading=reading)
+        return self._predict_own(self.exported, coverage).of_reading(reading)
 
     @stage
     def _predict_own(self, fitted: Fit, coverage: float) -> Predictions:
         dataset, experiment = self.dataset, fitted.experiment
         groups = dataset.row_groups if dataset.roles.task_column else None
-        table, rows = (
-            dataset.table,
-            Rows(experiment.X, None, groups, dataset.task_set.known(dataset.labels)),
-        )
-        if self.study.tasks and dataset.task_set.are_groups:
+        table, known = dataset.table, dataset.task_set.known(dataset.labels)
+        # The labels as the model learned them, so that it knows its own rows again.
+        learned = dataset.task_set.known(experiment.labels) if fitted.fills_gaps else None
+        rows = Rows(experiment.X, None, groups, learned)
+        if self.study.tasks and dataset.task_set.are_groups and known is not None:
             kept = dataset.row_groups >= 0
-            table, rows = table[kept], rows.take(kept)
-        return self.predictor.for_rows(table, rows, coverage, list(experiment.notes))
+            table, rows, known = table[kept], rows.take(kept), known[kept]
+        return self.predictor.for_rows(table, rows, known, coverage, list(experiment.notes))

@@ -12,6 +12,7 @@ from mtlcore.base.errors import check_share
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
 from mtlcore.data.loading import DataSource
+from mtlcore.study.fills import filled_table
 from mtlcore.study.predictions import Predictions, Predictor
 from mtlcore.study.settings import Study
 from mtlcore.validation.intervals import FewLabelsWarning
@@ -53,7 +54,7 @@ class FittedModel:
         return other
 
     def predict(self, new_rows: DataSource | None = None) -> pd.DataFrame:
-        """Predict every target, for the data's own rows or for new ones.
+        """Predict every target's expected value, for the data's own rows or for new ones.
 
         The methods `auto` and `joint` predict a gap from its row's other targets too, and a
         measured cell from the features alone. Each fallback for an unseen, missing or implausible
@@ -92,6 +93,10 @@ class FittedModel:
     def fill(self, new_rows: DataSource | None = None) -> pd.DataFrame:
         """Fill the gaps in the targets, and leave the measured values as they are.
 
+        A fill is the expected value, made into one that the column can have: a code, or a whole
+        number that is rounded so that the column's total is kept. A cell that does not apply stays
+        NaN. To analyse the completed table, use `StudyRun.imputations` instead.
+
         Parameters
         ----------
         new_rows : DataFrame or path-like, optional
@@ -111,7 +116,7 @@ class FittedModel:
         [0.0, 2.0, 4.0]
         """
         predictions = self.warned(self.predictions(new_rows))
-        return predictions.table if predictions.known is None else predictions.filled()
+        return filled_table(self.predictor, predictions)
 
     def predict_interval(
         self, new_rows: DataSource | None = None, coverage: float | None = None
@@ -132,7 +137,7 @@ class FittedModel:
         -------
         DataFrame with n_rows rows
             `row`, the identifiers, and `NAME_lower` and `NAME_upper` for each target, or each
-            class of a target with several.
+            class of a target with several. An angle's interval runs clockwise, as from 340 to 20.
 
         Warns
         -----

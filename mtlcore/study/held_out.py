@@ -9,12 +9,12 @@ from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.labels import Labels, fair_rows
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.fitting import Fit
-from mtlcore.models.methods import METHODS
+from mtlcore.models.interface import Rows
+from mtlcore.models.joint.method import gap_patterns
+from mtlcore.study.forecasts import Forecast, Forecaster
+from mtlcore.validation.intervals import Doubt
 
-_MOST_LABELS = 50_000
-
-
-_FEWEST_ROWS = 500
+_MOST_LABELS, _FEWEST_ROWS = 50_000, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,13 @@ class HeldOutLabels:
     Attributes
     ----------
     parts : the split, or the block of the only split, that held it out.
-    as_new, as_gap : its prediction from the features, and with the row's other labels as far as
-        a real gap has them.
-    new_levels, gap_levels : the coverage above which its interval held it. NaN if the model has
-        no intervals of its own.
+    as_new, as_gap : its predicted median from the features, and with the row's other labels as
+        far as a real gap has them.
+    new_means, gap_means : likewise its expected values.
+    new_levels, gap_levels : the coverage above which its interval held it.
+    extra : the variance that blank features add, on the scale that models fit.
+
+    Means and levels are NaN where they need errors, and the model has none of its own.
     """
 
     rows: Indices
@@ -35,27 +38,26 @@ class HeldOutLabels:
     parts: Indices
     truth: Floats
     as_new: Floats
-    as_gap: Floats
+    new_means: Floats
     new_levels: Floats
+    as_gap: Floats
+    gap_means: Floats
     gap_levels: Floats
+    extra: Floats
 
     @classmethod
-    def of(cls, fit: Fit, cells: Labels, predicted: Floats, parts: Indices) -> "HeldOutLabels":
-        """From a fit's predictions of these cells, or of a sample if they are many."""
-        experiment, n_rows = fit.experiment, len(cells.labelled_rows)
-        most = max(_MOST_LABELS * n_rows // len(cells), _FEWEST_ROWS)
-        rows = fair_rows(cells, most, np.random.default_rng(0))
-        kept = np.isin(cells.rows, rows)
-        cells, as_new = cells.select(kept), predicted[kept]
-        tried = METHODS[fit.method].try_out(fit.work, fit.part, experiment, cells, as_new)
-        as_gap, new_levels, gap_levels = tried
-        truth, as_new, as_gap = (
-            experiment.targets.cells_in_own_units(cells, each)
-            for each in (cells.values, as_new, as_gap)
-        )
-        return cls(
-            cells.rows, cells.tasks, parts[kept], truth, as_new, as_gap, new_levels, gap_levels
-        )
+    def of(cls, fit: Fit, cells: Labels, parts: Indices) -> "HeldOutLabels":
+        """A fit's predictions of these cells, or of a sample if they are many."""
+        most = max(_MOST_LABELS * len(cells.labelled_rows) // len(cells), _FEWEST_ROWS)
+        kept = np.isin(cells.rows, fair_rows(cells, most, np.random.default_rng(0)))
+        trial = _Trial(fit, cells := cells.select(kept))
+        new = gaps = trial.outcomes(trial.as_new)
+        if fit.fills_gaps or trial.has_rules_between_targets:
+            gaps = trial.as_gaps()
+        extra = np.zeros_like(new[0]) if trial.as_new.extra is None else trial.as_new.extra
+        truth = fit.experiment.targets.cells_in_own_units(cells, cells.values)
+        found = (each[trial.places] for each in (*new, *gaps, extra))
+        return cls(cells.rows, cells.tasks, parts[kept], truth, *found)
 
     @classmethod
     def joined(cls, splits: Sequence["HeldOutLabels"]) -> "HeldOutLabels":
@@ -73,3 +75,70 @@ class HeldOutLabels:
 
     def labels(self, dataset: Dataset) -> Labels:
         return Labels(self.rows, self.tasks, self.truth, dataset.labels.shape)
+
+
+def under_rules(fit: Fit, cells: Labels, predicted: Floats) -> Floats:
+    """Predictions of held-out labels on the scale that models fit, as the rules change them."""
+    if not fit.experiment.rules:
+        return predicted
+    trial, targets = _Trial(fit, cells), fit.experiment.targets
+    free = trial.forecaster.unruled(trial.as_new, medians=True)
+    obeyed = trial.forecaster.obeying(trial.as_new, free)[0][trial.places]
+    is_changed = np.abs(obeyed - free[trial.places]) > 0
+    return np.where(is_changed, targets.cells_as_modelled(cells, obeyed), predicted)
+
+
+class _Trial:
+    """The rows of some held-out labels, predicted just as an export would predict them."""
+
+    def __init__(self, fit: Fit, cells: Labels) -> None:
+        self.on, self.forecaster = fit.experiment, Forecaster.of(fit)
+        dataset, rows = self.on.dataset, cells.labelled_rows
+        task_set, self.table = dataset.task_set, dataset.table.iloc[rows]
+        self.places = rows.searchsorted(cells.rows), task_set.output_of(cells.tasks)
+        self.truth = np.full((len(rows), len(task_set.outputs)), np.nan)
+        self.truth[self.places] = cells.values
+        groups = dataset.row_groups[rows] if dataset.roles.task_column else None
+        # Where cells were held out and not rows, the rows have training labels to go by.
+        known = self.on.train.on_rows(rows).to_dense() if task_set.are_targets else None
+        self.rows = Rows(self.on.X[rows], task_set.row_tasks(groups), groups, known)
+        self.as_new = self.forecaster.forecast(self.table, self.rows, known)
+
+    @property
+    def has_rules_between_targets(self) -> bool:
+        return len(set(self.forecaster.ruled.values())) > 1
+
+    def outcomes(self, forecast: Forecast) -> Floats:
+        """(3, rows, outputs): the medians, the means, and the levels that hold each label."""
+        forecaster = self.forecaster
+        medians = forecaster.unruled(forecast, medians=True)
+        medians, is_determined = forecaster.obeying(forecast, medians)
+        means = forecaster.values(forecast) if forecast.doubts else medians + np.nan
+        levels = Doubt.levels(forecaster.doubts(forecast), self.truth - forecast.centres)
+        means, levels = np.where(is_determined, medians, means), np.where(is_determined, 0, levels)
+        return np.array([medians, means, levels])
+
+    def as_gaps(self) -> Floats:
+        """The `outcomes` of each label, beside the others that a real gap's row would have."""
+        forecaster, is_known = self.forecaster, ~np.isnan(self.truth)
+        patterns, rng = gap_patterns(self.on.dataset), np.random.default_rng(0)
+        shown = np.stack(
+            [patterns.shown(is_known, t, rng) for t in range(is_known.shape[1])], axis=1
+        )
+        gaps = forecaster.forecast(
+            self.table, self.rows._replace(known=self.truth), self.truth, shown
+        )
+        found, new = self.outcomes(gaps._replace(given=self.as_new.given)), self.as_new
+        for task in forecaster.ruled:
+            # For the rules, the row's other gaps are as unsure as a new row's targets are.
+            given, is_own = gaps.given.copy(), np.arange(is_known.shape[1]) == task
+            for other, place in forecaster.ruled.items():
+                given[~shown[:, task, other], place] = np.nan
+            doubts = tuple(
+                each._replace(spreads=np.where(is_own, each.spreads, alone.spreads))
+                for each, alone in zip(gaps.doubts, new.doubts, strict=True)
+            )
+            centres = np.where(is_own, gaps.centres, new.centres)
+            own = self.outcomes(gaps._replace(centres=centres, doubts=doubts, given=given))
+            found[:, :, task] = own[:, :, task]
+        return found

@@ -100,16 +100,17 @@ class Redundancy:
         r2, decimals = float(task[column]), 2
         while (round(r2, decimals) >= self.level) != (r2 >= self.level):
             decimals += 1
-        return fixed(r2, decimals) + " on a log scale" * (task["scale"] == "log")
+        return fixed(r2, decimals) + f" on a {task['scale']} scale" * (task["scale"] != "own units")
 
     def _describe_scales(self) -> str:
-        is_log = self.table["scale"] == "log"
+        is_log = self.table["scale"] != "own units"
         if not is_log.any():
             return ""
+        scales = " or ".join(self.table["scale"][is_log].unique())
         which = "every task" if is_log.all() else quote_names(self.table["task"][is_log])
         return (
-            f" R² is on a log scale here for {which}. The exported scores give R² in each task's "
-            "own units, so the two can differ widely."
+            f" R² is on a {scales} scale here for {which}. The exported scores give R² in each "
+            "task's own units, so the two can differ widely."
         )
 
 
@@ -133,7 +134,7 @@ def stop_measuring(work: Work, experiment: Experiment, level: float) -> Redundan
         "task": dataset.task_names, "keep": keep, "r2_features": scores[0],
         "r2_with_others": scores[1], "r2_from_kept": np.where(keep, np.nan, scores[2]),
         "n": n_scored, "helped_by": helpers,
-        "scale": ["log" if task.log else "own units" for task in dataset.tasks],
+        "scale": [task.scale or "own units" for task in dataset.tasks],
     })  # fmt: skip
     targets = [task.column for task in dataset.tasks]
     is_exact = is_exact and len(keep) <= MOST_TASKS_TOGETHER
@@ -196,9 +197,10 @@ def measure_next(work: Work, experiment: Experiment, level: float) -> Priorities
     rows = rows[sample_rows(len(rows), _MOST_RANKED_ROWS)]
     known, model = ~np.isnan(labels.on_rows(rows).to_dense()), joint_process(work, experiment).model
     X = joint_inputs(work, experiment)[rows]
-    is_blank = ~known & ~_is_fixed(dataset, rows)
+    matters = ~_is_settled(experiment, rows)
+    is_blank = ~known & matters & ~_is_fixed(dataset, rows)
     ranked = rank_blanks(
-        model, X, known, is_blank & kept, columns, MOST_RANKED_CELLS, work.progress
+        model, X, known, matters, is_blank & kept, columns, MOST_RANKED_CELLS, work.progress
     )
     shares = {
         "target": [dataset.tasks[task].column for task in ranked.tasks],
@@ -215,6 +217,25 @@ def measure_next(work: Work, experiment: Experiment, level: float) -> Priorities
     n_blanks = np.sum(is_blank[:, first_tasks], axis=0)
     n_spare = n_blanks[~kept[first_tasks]]
     return Priorities(table, int(n_blanks.sum()), int(n_spare.sum()), n_sampled)
+
+
+def _is_settled(experiment: Experiment, rows: Indices) -> Mask:
+    """(rows, tasks) the blanks that do not apply, or that a rule determines."""
+    dataset, rules = experiment.dataset, experiment.rules
+    is_settled = np.column_stack(
+        [dataset.does_not_apply(each.column)[rows] for each in dataset.tasks]
+    )
+    if rules and len(rows):
+        table, kinds = dataset.table.iloc[rows], dataset.fitted_kinds
+        cells = np.column_stack([kinds[name].read(table[name]) for name in rules.columns])
+        is_open = np.isnan(cells) & np.isin(rules.columns, dataset.roles.targets)
+        # Which cells follow from the others does not depend on the guesses.
+        guesses = np.where(is_open, list(rules.spreads.values()), cells)
+        slack = rules.obey(guesses, is_open * np.square(list(rules.spreads.values())))[1]
+        for task, name in enumerate(each.column for each in dataset.tasks):
+            if name in rules.columns:
+                is_settled[:, task] |= ~np.isnan(slack[:, rules.columns.index(name)])
+    return is_settled
 
 
 def _is_fixed(dataset: Dataset, rows: Indices) -> Mask:

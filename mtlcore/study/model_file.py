@@ -43,6 +43,7 @@ from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
 from mtlcore.models.parts import StoredPart
 from mtlcore.study.fitted_model import FittedModel, Source
+from mtlcore.study.forecasts import Forecaster
 from mtlcore.study.predictions import Predictions, Predictor
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import DataSettings, Study, study_from_json, study_to_json
@@ -173,7 +174,8 @@ class _StoredModel(SavedModel):
         schema, width = self._stored.encoding.schema, len(self._stored.encoding.features.names)
         groups = np.zeros(1, dtype=np.intp) if schema.roles.task_column else None
         predictor, row = self.predictor, Rows(np.zeros((1, width)), groups=groups)
-        predictor.intervals(predictor.for_rows(pd.DataFrame(index=[0]), row, 0.5, []))
+        blank = pd.DataFrame(np.nan, [0], list(schema.columns))
+        predictor.intervals(predictor.for_rows(blank, row, None, 0.5, []))
 
     @property
     def key(self) -> Hashable:
@@ -186,10 +188,12 @@ class _StoredModel(SavedModel):
     @property
     def predictor(self) -> Predictor:
         stored, encoding = self._stored, self._stored.encoding
-        return Predictor(
-            self.study, encoding.schema.roles, encoding.schema.task_set, encoding.targets,
-            stored.part, lambda: stored.errors, lambda: encoding, self.work.progress,
+        schema, method = encoding.schema, METHODS[self.study.method]
+        forecaster = Forecaster(
+            method, stored.part, schema.task_set, encoding.features, encoding.targets,
+            encoding.rules, schema.roles.plain, lambda: stored.errors, self.work.progress,
         )  # fmt: skip
+        return Predictor(self.study, schema.roles, forecaster, lambda: encoding)
 
     def _own_rows(self, coverage: float) -> Predictions:
         raise DataError("A model file holds no rows. Give the rows to predict.")
@@ -224,7 +228,8 @@ def _probe(run: StudyRun) -> Floats:
     rows = sample_rows(len(dataset.table), _PROBED_ROWS)
     groups = dataset.row_groups[rows] if fitted.mixed or dataset.has_too_many_pairs else None
     wanted = Rows(fitted.experiment.X[rows], dataset.task_set.row_tasks(groups), groups)
-    return run.predictor.predict(wanted, 0.9)[0]
+    forecaster = run.predictor.forecaster
+    return forecaster.values(forecaster.forecast(dataset.table.iloc[rows], wanted), medians=True)
 
 
 def _read_table(content: bytes, study: Study, manifest: _Manifest) -> Dataset:
@@ -267,8 +272,8 @@ def model_to_bytes(run: StudyRun) -> bytes:
         manifest = _Manifest(FORMAT, VERSION, HOLDS_DATA, dataset.name, probe, dataset.styles)
     else:
         predictor = run.predictor
-        frozen: Any = predictor.part.frozen()
-        stored = _Stored(predictor.encoding.anonymous(), frozen, predictor.errors())
+        frozen: Any = predictor.forecaster.part.frozen()
+        stored = _Stored(predictor.encoding.anonymous(), frozen, predictor.forecaster.errors())
         members = {_MODEL: msgspec.msgpack.encode(stored, enc_hook=_encode)}
         # What a study says of its data can name individuals. The schema has the rest.
         study = replace(study, data=DataSettings(study.data.name))

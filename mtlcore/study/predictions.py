@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
+from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.columns import as_text
 from mtlcore.base.errors import quote_names
-from mtlcore.base.parts import Part
-from mtlcore.base.solving import Progress, no_progress, part_of
-from mtlcore.data.encoding import Encoding, TargetEncoder
+from mtlcore.data.encoding import Encoding
+from mtlcore.data.kinds import ColumnKind
 from mtlcore.data.loading import DataSource
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.table import Reading
 from mtlcore.models.interface import Rows
 from mtlcore.models.methods import METHODS
+from mtlcore.study.forecasts import Forecast, Forecaster
 from mtlcore.study.settings import Study
-from mtlcore.validation.intervals import Errors, too_few_labels
+from mtlcore.validation.intervals import too_few_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,8 @@ class Predictions:
     values : a column a task or, if each row has one of `row_tasks`, a single one.
     tasks : what each column of `values` is.
     known : shaped like `values`, the targets that the rows have; None if they have none.
-    margins : shaped like `values`, if the model sizes its own intervals.
+    forecast : what the model said, from which the intervals follow.
+    kinds : each target's, by name.
     reading : the table that the rows come from, as the user wrote it.
     """
 
@@ -44,7 +45,8 @@ class Predictions:
     tasks: tuple[Task, ...]
     row_tasks: Indices | None
     known: Floats | None
-    margins: Floats | None
+    forecast: Forecast
+    kinds: Mapping[str, ColumnKind]
     coverage: float
     reading: Reading | None = None
 
@@ -53,22 +55,31 @@ class Predictions:
         """A target with several classes has the likeliest, before a column for each."""
         columns = [self.identifiers]
         for tasks, values in self.by_target():
-            columns += [self.likeliest(tasks, values), values] if len(tasks) > 1 else [values]
+            first, table = self.tasks[tasks[0]], values.to_numpy()
+            if (one := self.as_one_column(first, table, table, table)) is not None:
+                columns.append(pd.Series(one[:, 0], name=first.column))
+            else:
+                columns += [self.likeliest(tasks, values), values] if len(tasks) > 1 else [values]
         return pd.concat(columns, axis=1)
+
+    def as_one_column(self, task: Task, *tables: Floats) -> Floats | None:
+        kind = self.kinds.get(task.column)
+        return kind.as_one_column(*tables) if kind else None
+
+    def of_reading(self, reading: Reading) -> "Predictions":
+        """With the table that they come from. A gap that is marked "not applicable" gets none."""
+        values, rows = self.values, self.identifiers.iloc[:, 0] - 1
+        for place, task in enumerate(self.tasks):
+            if task.column in reading.inapplicable:
+                is_void = rows.isin(reading.inapplicable[task.column]).to_numpy()
+                is_gap = True if self.known is None else np.isnan(self.known[:, place])
+                values = values.copy(deep=False)
+                values.iloc[is_void & is_gap, place] = np.nan
+        return replace(self, values=values, reading=reading)
 
     @property
     def has_gaps(self) -> bool:
         return self.known is not None and bool(np.isnan(self.known).any())
-
-    def filled(self) -> pd.DataFrame:
-        """The rows' own labels, with these predictions in their gaps."""
-        assert self.known is not None
-        return replace(self, values=self.values.where(np.isnan(self.known), self.known)).table
-
-    def head(self, n_rows: int) -> "Predictions":
-        by_row = ("identifiers", "values", "row_tasks", "known", "margins")
-        parts = {name: getattr(self, name) for name in by_row}
-        return replace(self, **{n: part[:n_rows] for n, part in parts.items() if part is not None})
 
     def by_target(self) -> Iterator[tuple[list[int], pd.DataFrame]]:
         """Each target's positions and columns. A whole set of classes is scaled to sum to 1."""
@@ -76,7 +87,9 @@ class Predictions:
             positions = list(group)
             values = self.values.iloc[:, positions]
             if len(positions) > 1 and len(positions) == len(self.tasks[positions[0]].words):
-                values = values.div(values.sum(axis=1), axis=0).fillna(1 / len(positions))
+                shares = values.div(values.sum(axis=1), axis=0).fillna(1 / len(positions))
+                yield positions, shares.mask(values.isna())
+            elif len(positions) > 1 and self.tasks[positions[0]].part_of:
                 yield positions, values
             else:
                 yield from (([task], self.values.iloc[:, [task]]) for task in positions)
@@ -84,7 +97,7 @@ class Predictions:
     def likeliest(self, positions: list[int], chances: pd.DataFrame) -> pd.Series:
         task = self.tasks[positions[0]]
         words = np.array(task.words, dtype=object)[chances.to_numpy().argmax(axis=1)]
-        return pd.Series(words, name=task.column, dtype="str")
+        return pd.Series(words, name=task.column, dtype="str").mask(chances.isna().any(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,27 +106,25 @@ class Predictor:
 
     Attributes
     ----------
-    errors : gives each quantity's held-out errors, or none if there were too few labels. It may
-        have to cross-validate, so it is called only for a model without errors of its own.
     get_encoding : it may have to read every column, which predicting the data's own rows does not.
     """
 
     study: Study
     roles: Roles
-    task_set: TaskSet
-    targets: TargetEncoder
-    part: Part
-    errors: Callable[[], list[Errors]]
+    forecaster: Forecaster
     get_encoding: Callable[[], Encoding]
-    progress: Progress = no_progress
 
     @property
     def encoding(self) -> Encoding:
         return self.get_encoding()
 
     @property
+    def task_set(self) -> TaskSet:
+        return self.forecaster.task_set
+
+    @property
     def uses_known(self) -> bool:
-        return METHODS[self.study.method].uses_known(self.task_set)
+        return self.forecaster.method.uses_known(self.task_set)
 
     def for_new_rows(
         self,
@@ -123,28 +134,39 @@ class Predictor:
         options: Mapping[str, Any] | None = None,
     ) -> Predictions:
         """`options` are laid over those that the training file was read with."""
-        reading, X, known, groups, notes = self.encoding.read(source, options, name)
-        used = known
-        if self.uses_known and known is not None:
+        reading, features, X, known, groups, notes = self.encoding.read(source, options, name)
+        used, forecaster = known, replace(self.forecaster, features=features)
+        if known is not None and (self.uses_known or forecaster.rules):
             used = self.encoding.without_implausible(known, X, notes)
-        elif known is not None and np.isnan(known).any():
+        if known is not None and not self.uses_known and np.isnan(known).any():
             notes.append(
                 "The new rows have some of the targets, but the method “"
-                f"{METHODS[self.study.method].title}” predicts from the features alone. The "
+                f"{forecaster.method.title}” predicts from the features alone. The "
                 "automatic blend (auto) would use them."
             )
-        found = self.for_rows(reading.table, Rows(X, groups=groups, known=used), coverage, notes)
-        return replace(found, known=known, reading=reading)
+        modelled = None if used is None else forecaster.targets.table_as_modelled(used)
+        rows, predictor = (
+            Rows(X, groups=groups, known=modelled),
+            replace(self, forecaster=forecaster),
+        )
+        found = predictor.for_rows(reading.table, rows, used, coverage, notes)
+        return replace(found, known=known).of_reading(reading)
 
     def for_rows(
-        self, table: pd.DataFrame, rows: Rows, coverage: float, notes: list[str]
+        self,
+        table: pd.DataFrame,
+        rows: Rows,
+        known: Floats | None,
+        coverage: float,
+        notes: list[str],
     ) -> Predictions:
-        """Predict a table's rows, as they are encoded. Their known targets are in own units."""
+        """Predict a table's rows, as they are encoded. `known` has their targets in own units."""
         roles, outputs = self.roles, self.task_set.outputs
         names, row_tasks = [task.name for task in outputs], self.task_set.row_tasks(rows.groups)
         if rows.groups is not None and (rows.groups < 0).any():
             notes.append(self._describe_unseen(table[roles.task_column][rows.groups < 0]))
-        values, is_held, margins = self.predict(rows._replace(tasks=row_tasks), coverage)
+        forecast = self.forecaster.forecast(table, rows._replace(tasks=row_tasks), known)
+        values, is_held = self.forecaster.values(forecast), forecast.is_held
         if is_held.any():
             held = quote_names(np.array(names)[is_held.any(axis=0)])
             notes.append(
@@ -154,30 +176,11 @@ class Predictor:
             )
         if roles.predictions and (n_gaps := np.isnan(values).any(axis=1).sum()):
             notes.append(f"Rows that lack a prediction, and are returned as they came: {n_gaps:,}.")
+        kinds = {kind.column: kind for kind in self.forecaster.targets.kinds}
         return Predictions(
             identifiers_of(table, roles, names), pd.DataFrame(values, columns=names, copy=False),
-            tuple(notes), outputs, row_tasks, rows.known, margins, coverage,
+            tuple(notes), outputs, row_tasks, known, forecast, kinds, coverage,
         )  # fmt: skip
-
-    def predict(self, rows: Rows, coverage: float) -> tuple[Floats, Mask, Floats | None]:
-        """The values in own units, which were held to a plausible range, and any margins."""
-        method, targets, X = METHODS[self.study.method], self.targets, rows.X
-        values = np.empty((len(X), self.part.n_tasks if rows.tasks is None else 1))
-        is_held, margins = np.zeros(values.shape, dtype=bool), None
-        chunks = list(row_chunks(len(X), max(values.shape[1], X.shape[1])))
-        for number, chunk in enumerate(chunks):
-            step, own = part_of(self.progress, "Predicting", number, len(chunks)), rows.take(chunk)
-            step("", 0)
-            if own.known is not None:
-                own = own._replace(known=targets.table_as_modelled(own.known))
-            means, halves = method.predict(self.part, own, coverage, step)
-            if halves is not None:
-                margins = np.empty_like(values) if margins is None else margins
-                margins[chunk] = halves
-            tasks = np.arange(values.shape[1]) if own.tasks is None else own.tasks[:, None]
-            values[chunk] = targets.plausible(means, own.X, np.arange(len(means))[:, None], tasks)
-            is_held[chunk] = np.abs(values[chunk] - means) > 0
-        return targets.table_in_own_units(values, rows.tasks), is_held, margins
 
     def _describe_unseen(self, names: pd.Series) -> str:
         tasks = self.task_set
@@ -190,40 +193,30 @@ class Predictor:
             f"{fallback}."
         )
 
-    def _cells(
-        self, predictions: Predictions
-    ) -> Iterator[tuple[int, Indices | slice, int, Floats]]:
-        """Each quantity, where it is predicted, and its margins there."""
-        own, coverage = predictions.margins, predictions.coverage
-        errors = self.errors() if own is None else []
-        # Only a model with margins of its own knows how far off an unseen group may be.
-        cells = self.task_set.cells(predictions.row_tasks, with_unseen=own is not None)
-        for task, rows, column in cells:
-            if own is not None:
-                yield task, rows, column, own[rows, column]
-            else:
-                yield (
-                    task,
-                    rows,
-                    column,
-                    np.array(errors[task].margins(1.0, coverage) if errors else np.inf),
-                )
-
     def intervals(self, predictions: Predictions) -> pd.DataFrame:
         """Two columns for each column of predictions, blank where too few labels allow none."""
-        values, interval = predictions.values.to_numpy(), self.targets.interval
-        ends = np.full((*values.shape, 2), np.nan)
-        for task, rows, column, margins in self._cells(predictions):
-            ends[rows, column] = np.column_stack(interval(task, values[rows, column], margins))
-        names = [f"{name}_{end}" for name in predictions.values for end in ("lower", "upper")]
-        table = pd.DataFrame(ends.reshape(len(values), len(names)), columns=names, copy=False)
-        return pd.concat([predictions.identifiers, table], axis=1)
+        values, columns = predictions.values.to_numpy(), [predictions.identifiers]
+        ends = self.forecaster.ends(predictions.forecast, predictions.coverage)
+        ends[:, np.isnan(values)] = np.nan
+        for positions, own in predictions.by_target():
+            first, tables = predictions.tasks[positions[0]], (values, *ends)
+            one = predictions.as_one_column(first, *(each[:, positions] for each in tables))
+            found = (
+                dict(zip(own, ends.T[positions], strict=True))
+                if one is None
+                else {first.column: one[:, 1:]}
+            )
+            for name, pair in found.items():
+                columns.append(pd.DataFrame(pair, columns=[f"{name}_lower", f"{name}_upper"]))
+        return pd.concat(columns, axis=1)
 
     def without_intervals(self, predictions: Predictions) -> list[str]:
         """A sentence on each kind of prediction that gets no interval."""
-        row_tasks, lacking = predictions.row_tasks, list[str]()
-        for _, rows, column, margins in self._cells(predictions):
-            if np.isinf(margins).any():
+        row_tasks, forecast, lacking = predictions.row_tasks, predictions.forecast, list[str]()
+        is_unbounded = np.isinf(self.forecaster.margins(forecast, predictions.coverage)[1])
+        # Only a model with doubts of its own knows how far off an unseen group may be.
+        for _, rows, column in self.task_set.cells(row_tasks, with_unseen=bool(forecast.doubts)):
+            if is_unbounded[rows, column].any():
                 is_one = row_tasks is None or self.task_set.is_one_quantity
                 # From the rows, since a model file does not hold the groups' names.
                 groups = predictions.identifiers.get(self.roles.task_column)
@@ -231,7 +224,7 @@ class Predictor:
                     [predictions.tasks[column].name] if is_one else list(as_text(groups)[rows][:1])
                 )
         notes = [too_few_labels(lacking, predictions.coverage)] if lacking else []
-        if predictions.margins is None and row_tasks is not None and (row_tasks < 0).any():
+        if not forecast.doubts and row_tasks is not None and (row_tasks < 0).any():
             notes.append(
                 f"Rows of an unseen task, which get no interval: {np.sum(row_tasks < 0):,}."
             )
@@ -245,7 +238,8 @@ class Predictor:
         for task, rows, column in tasks.cells(predictions.row_tasks, with_unseen=True):
             if codes := tasks.tasks[task].codes:
                 scores = (values[rows, column] - codes[0]) / np.ptp(codes)
-                curve = errors[task].probability if (errors := self.errors()) else None
+                errors = self.forecaster.errors()
+                curve = errors[task].probability if errors else None
                 chances[rows, column] = curve(scores) if curve else scores.clip(0, 1)
         return chances
 
@@ -255,7 +249,7 @@ class Predictor:
         known = np.full_like(chances, np.nan) if predictions.known is None else predictions.known
         for positions, values in predictions.by_target():
             task, yes = predictions.tasks[positions[0]], chances[:, positions[0]]
-            if len(positions) > 1:
+            if len(positions) > 1 and task.class_of:
                 likeliest = predictions.likeliest(positions, values)
                 columns += [_answers(likeliest, known[:, positions] == 1, task.words), values]
             elif task.class_of:

@@ -34,7 +34,9 @@ class Protocol(Checked):
     ----------
     split : the first split, of which the others are variations.
     compares : whether validation labels are scored too, and a failed method costs the others
-        nothing. Otherwise only the test is scored, and the last method's predictions are kept.
+        nothing. Otherwise only the test is scored.
+    is_of_export : whether predictions obey the rules, as an export's do, and the last method's
+        are kept.
     n_rounds : how many times cross-validation is repeated.
     most_rows : how many of a split's test rows are scored.
     """
@@ -62,6 +64,7 @@ class Protocol(Checked):
     compares: bool = True
     n_rounds: int = 1
     most_rows: int | None = None
+    is_of_export: bool = False
 
     @classmethod
     def of(cls, split: SplitSettings, values: Mapping[str, Any]) -> "Protocol":

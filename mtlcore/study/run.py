@@ -11,6 +11,7 @@ from mtlcore.study import relations
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects
 from mtlcore.study.fits import Fits
+from mtlcore.study.imputations import imputations
 from mtlcore.study.measuring import priorities_of, redundancy_of
 from mtlcore.study.verdicts import verdicts_of
 
@@ -68,6 +69,49 @@ class StudyRun(Fits):
         'neutral'
         """
         return verdicts_of(self)
+
+    def imputations(self, m: int = 20) -> list[pd.DataFrame]:
+        """Complete the table m times, with other random draws in its blanks each time.
+
+        One completed table makes an analysis too sure of itself, since its fills have no noise.
+        Run the analysis on each of these tables instead, and combine the results with `pool`.
+        The draws come from a Bayesian model of all features and targets, whatever the study's
+        method is, and its parameters are drawn anew for each table. See :doc:`/filling`.
+
+        Parameters
+        ----------
+        m : int, default=20
+            The number of tables. Take about as many as the percentage of incomplete rows.
+
+        Returns
+        -------
+        list of DataFrame
+            Each has the rows and columns of `Dataset.table`, with the blanks of the features and
+            of the targets drawn. So are censored cells, and cells that are no measurements. A cell
+            that does not apply stays blank.
+
+        Raises
+        ------
+        DataError
+            If the data holds only predictions, or is too large.
+
+        See Also
+        --------
+        pool : Combine the analyses of these tables.
+
+        Examples
+        --------
+        >>> import mtlcore
+        >>> table = mtlcore.make_tasks(n_tasks=2, n_clusters=1, n_features=3, n_rows=60)[0].table
+        >>> table.loc[0, "t2"] = None
+        >>> tables = mtlcore.run_study({}, table).imputations(5)
+        >>> len({each.loc[0, "t2"] for each in tables}), len({each.loc[1, "t2"] for each in tables})
+        (5, 1)
+        """
+        drawn = imputations(self.work, self.dataset, m, self.study.split.seed)
+        for note in drawn.notes:
+            warnings.warn(note, stacklevel=2)
+        return list(drawn.tables(self.dataset.table))[1:]
 
     def pairs(self) -> pd.DataFrame:
         """Tell how each two targets relate, on all labels.
@@ -144,8 +188,8 @@ class StudyRun(Fits):
             `keep` marks each `task` of the smallest set that predicts the rest. `r2_features`,
             `r2_with_others` and `r2_from_kept` are its held-out R² from the features alone, with
             all other targets, and with that set. `n` counts the labels behind the last that it has.
-            `helped_by` names the kept targets that add most to it. `scale` is "log" where these R²
-            are of the target's logarithm, and otherwise "own units".
+            `helped_by` names the kept targets that add most to it. `scale` is "log" or "logit"
+            where these R² are on that scale, and otherwise "own units".
 
         Raises
         ------

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import msgspec
 
@@ -29,7 +29,7 @@ FORMAT = "mtlcore-study"
 VERSION = 1
 # Given without a method, these mean FSIC, as a study file without one does.
 FSIC_FIELDS = ("fsic", "learners", "chosen")
-_AFTER_THE_FIT = ("clusters.", "test_scores", "coverage", "level", "model_with_data")
+_AFTER_THE_FIT = ("clusters.", "test_scores", "coverage", "level", "model_with_data", "imputations")
 
 
 @dataclass(frozen=True)
@@ -157,6 +157,11 @@ class Study(Settings):
         "The model file then holds the training table, and is fitted again when it is opened. "
         "Share such a file only where you would share the data.",
     )  # fmt: skip
+    imputations: int = setting(
+        0, "imputations", "Imputations",
+        "Also write imputations.csv, with so many completed tables to analyse and pool. Each has "
+        "other random draws in the blanks. 20 is usual.", (0, 5, 10, 20, 50, 100),
+    )  # fmt: skip
     tasks: tuple[int, ...] = setting((), "tasks", "", "", widget="positions", flag="")
 
     def __post_init__(self) -> None:
@@ -225,6 +230,8 @@ def study_from_dict(stored: Mapping[str, Any]) -> Study:
         )
     if stored.keys() & {"format", "version", *FSIC_FIELDS}:
         settings.setdefault("method", "fsic")
+    if stored.keys() & {"format", "version"} and _is_from_before_kinds(data := stored.get("data")):
+        settings["data"] = {**data, "roles": {**data["roles"], "plain": True}}
     try:
         study = msgspec.convert(settings, Study)
     except msgspec.ValidationError as error:
@@ -236,6 +243,12 @@ def study_from_dict(stored: Mapping[str, Any]) -> Study:
             "Check their spelling, or upgrade mtlcore."
         )
     return study
+
+
+def _is_from_before_kinds(data: Any) -> TypeGuard[Mapping[str, Any]]:
+    """Earlier releases modelled all numbers as they were, and their studies keep doing so."""
+    roles = data.get("roles") if isinstance(data, Mapping) else None
+    return isinstance(roles, Mapping) and not roles.keys() & {"kinds", "plain"}
 
 
 def _unknown_keys(

@@ -21,7 +21,7 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Procedure
 from mtlcore.models.methods import METHODS
-from mtlcore.study.held_out import HeldOutLabels
+from mtlcore.study.held_out import HeldOutLabels, under_rules
 from mtlcore.study.protocol import Protocol
 from mtlcore.validation.experiment import Experiment, Part, prepare
 from mtlcore.validation.gains import (
@@ -139,7 +139,7 @@ class Results:
         return np.vstack([getattr(repeat.trials[method], part) for repeat in self.repeats])
 
     def held_out(self, method: str) -> HeldOutLabels:
-        """Its predictions of the test labels, unless this is a comparison."""
+        """Its predictions of the test labels, if the protocol is of an export."""
         kept = (repeat.trials[method].held_out for repeat in self.repeats)
         return HeldOutLabels.joined([each for each in kept if each is not None])
 
@@ -177,7 +177,7 @@ class Results:
         return self.gains(method, baseline, part).overall
 
     def errors(self, method: str) -> tuple[Floats, Floats]:
-        """Each numeric task's RMSE in its own units, and its R²."""
+        """Each numeric task's RMSE in its own units, and its R². On a log scale, of the medians."""
         counts = self.scoring.counts.astype(float)
         mse = mean_over_splits(self.scores(method, "squared_errors"), counts)
         mse[np.array(self.scoring.metrics) != "mse"] = np.nan
@@ -251,7 +251,7 @@ def _repeat(
             report = part_of(
                 progress, name, number * len(procedures) + position, n_splits * len(procedures)
             )
-            keeps_labels = procedure is procedures[-1] and not protocol.compares
+            keeps_labels = procedure is procedures[-1] and protocol.is_of_export
             step = replace(work, progress=report)
             trial = _trial(procedure, experiment, protocol, blocks, step, keeps_labels)
             method = METHODS[procedure.method]
@@ -311,6 +311,8 @@ def _trial(
         predicted, seconds = fitted.held_out("test", protocol.most_rows), perf_counter() - started
         if not np.isfinite(predicted).all():
             raise DataError("Its predictions were not finite.")
+        if protocol.is_of_export:
+            predicted = under_rules(fitted, cells, predicted)
         if protocol.compares:
             validated = fit_on(experiment) if refits else fitted
             # It trains on these labels, so it keeps predictions that did not see them.
@@ -334,7 +336,7 @@ def _trial(
         np.array([task_scores(cells.select(each), predicted[each], metrics) for each in blocks]),
         np.array([cells.select(each).task_means((truth - own)[each] ** 2) for each in blocks]),
         seconds,
-        held_out=HeldOutLabels.of(fitted, cells, predicted, np.argmax(blocks, axis=0))
+        held_out=HeldOutLabels.of(fitted, cells, np.argmax(blocks, axis=0))
         if keeps_labels
         else None,
         explanation=found_out.text if (found_out := fitted.explanation) else None,

@@ -13,6 +13,7 @@ from mtlcore.base.wording import Finding, warning
 from mtlcore.models.fitting import Fit
 from mtlcore.models.methods import METHODS
 from mtlcore.results.export import zipped
+from mtlcore.results.imputations import ABOUT, imputations_csv
 from mtlcore.results.predictions import prediction_files, preview
 from mtlcore.results.result import File
 from mtlcore.study.fitted_model import FittedModel
@@ -149,6 +150,16 @@ def download_buttons(run: Model, key: Hashable, files: Callable[[Model], dict[st
         )
         for name, file in files(run).items():
             button(name, write=partial(lambda name, own: files(own)[name](), name), help=file.about)
+
+
+def imputations_form(run: StudyRun) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        help = "Take about as many as the percentage of rows with a blank."
+        m = st.number_input("Imputed tables", 2, 100, 20, key="n_imputations", help=help, width=160)
+        write = partial(imputations_csv, m=m)
+        download_button(
+            "imputations.csv", write=write, help=ABOUT, key=(run.key, run.source, m), run=run
+        )
 
 
 def saved_model_form() -> None:

@@ -62,7 +62,7 @@ def read_options_form(
 
 def _ask(name: str, value: Any, reading: Reading | None, unset: str, **widget: Any) -> Any:
     if name in _CHOICES:
-        none = "Default: half the limit" if (name, unset) == ("below_limit", "Detect") else unset
+        none = "Default: censored" if (name, unset) == ("below_limit", "Detect") else unset
         words = {None: none} | {each: word.capitalize() for each, word in _CHOICES[name].items()}
         words.setdefault(value, str(value))
         by_words = {word: each for each, word in words.items()}

@@ -1,6 +1,6 @@
 """The widgets that give an uploaded table's columns their roles."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,9 @@ from uuid import uuid4
 import streamlit as st
 
 from mtlcore.base.answers import natural_order, no_and_yes, uncovered
+from mtlcore.base.columns import is_number
 from mtlcore.base.errors import quote_names
+from mtlcore.data.kinds import STATED
 from mtlcore.data.roles import Roles
 from mtlcore.data.true_columns import likely_true_column
 from mtlcore.ui import text
@@ -29,13 +31,18 @@ _BOXES = {
     "identifiers": ("Identifiers", "Copied into exported predictions, and never modelled."),
     "left_out": ("Leave out", "Every column without another role is a feature."),
     "rank": ("Ranked targets", "Only their order counts, and Kendall's τ scores them."),
-    "log": ("Log scale", "For skewed columns of numbers from 0 up."),
+    "log": ("Log scale", "For numbers from 0 up. A skewed column gets one by itself."),
     "codes": ("Categories", "Columns whose values are only codes, with no order."),
     "group": (
         "Keep together",
         "Rows that share this value, such as a patient, stay in one part of the split.",
     ),
     "time": ("Split by time", "Train on the earliest rows, and test on the latest."),
+    "as_written": ("As written", "Every number in these columns is a measurement, even −999."),
+    "no_rules": (
+        "No rules",
+        "Their fills need not obey the sums, orders and gates that are found.",
+    ),
 }
 # A column stands in one of these boxes only. It may hold the true values of several predictions.
 _EXCLUSIVE = ("targets", "predictions", "truth", "task", "identifiers", "left_out", "group")
@@ -116,6 +123,7 @@ def edit_roles(draft: Draft) -> bool:
     modelled = set(fields.columns) - {*identifiers, *left_out, edited.task_column}
     edited = _transforms_and_splits(fields, roles, edited, modelled if has_features else None)
     edited = _answers(fields, draft, replace(edited, order=roles.order))
+    edited = _values(fields, draft, edited)
 
     taken = {*edited.targets, *edited.predictions, edited.task_column}
     # A formula of a new target would give its answers away.
@@ -130,9 +138,6 @@ def edit_roles(draft: Draft) -> bool:
         wanted = "the task column" if has_features else "the columns of predictions"
         text.caption(f"Choose {wanted}. Until then the data in use is unchanged.")
         return False
-    if has_features and (skewed := _offer_log(table.skewed, edited)):
-        draft.roles, draft.revision = replace(edited, log=(*edited.log, *skewed)), uuid4().hex
-        return True
     if not st.session_state.pop("roles_edited", False):
         return False
     draft.roles = edited
@@ -219,12 +224,55 @@ def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
     return roles
 
 
-def _offer_log(skewed: Iterable[str], roles: Roles) -> list[str]:
-    """The skewed columns, if the visitor has just asked to transform them."""
-    candidates = {*roles.features, *roles.targets} - {*roles.log, *roles.categorical}
-    if not (skewed := [name for name in skewed if name in candidates]):
-        return []
-    with st.container(horizontal=True, vertical_alignment="center"):
-        text.caption(f"Skewed, and often better modelled on a log scale: {quote_names(skewed)}.")
-        accepted = st.button("Use a log scale", "use_log", "Predictions stay in their own units.")
-    return skewed if accepted else []
+def _values(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
+    """The kind and the bounds of one column of numbers at a time, and what is left as it is."""
+    assert draft.table is not None and draft.roles is not None
+    before, table = draft.roles, draft.table.reading.table
+    modelled = [
+        name for name in dict.fromkeys((*before.targets, *before.features)) if name in table
+    ]
+    kinds, bounds = dict(before.kinds), dict(before.bounds)
+    with st.expander("Values: kinds, bounds, codes and rules", key="values_fold"):
+        if numbers := [name for name in modelled if is_number(table[name])]:
+            places = st.columns([3, 3, 2, 2])
+            name = places[0].selectbox("Column of numbers", numbers, key=f"values_{draft.file_key}")
+            help = "It decides how the column is modelled, and what a filled cell can be."
+            choices, look = ["", *STATED], fields.common("kind", help, name)
+            index = choices.index(kinds[name]) if kinds.get(name) in STATED else 0
+            kinds[name] = places[1].selectbox("Kind", choices, index, _kind_in_words, **look)
+            low, high = (
+                place.number_input(
+                    label,
+                    value=end,
+                    format="%g",
+                    placeholder="No bound",
+                    **fields.common(label, "", name),
+                )
+                for place, label, end in zip(
+                    places[2:], ("At least", "At most"), bounds.get(name, (None, None)), strict=True
+                )
+            )
+            bounds[name] = low, high
+        left, right = st.columns(2)
+        with left:
+            as_written = fields.several("as_written", before.as_written, set(modelled))
+        with right:
+            no_rules = fields.several("no_rules", before.no_rules, set(modelled))
+        help = "No kind of number is recognised, no cell is set aside, and no rule is sought."
+        plain = st.toggle(
+            "Plain: model all numbers just as they are",
+            before.plain,
+            **fields.common("plain", help),
+        )
+    return replace(
+        roles,
+        kinds=tuple((name, kind) for name, kind in kinds.items() if kind),
+        bounds=tuple((name, ends) for name, ends in bounds.items() if ends != (None, None)),
+        as_written=as_written,
+        no_rules=no_rules,
+        plain=plain,
+    )
+
+
+def _kind_in_words(kind: str) -> str:
+    return kind or "As recognised"

@@ -9,7 +9,7 @@ import streamlit as st
 
 from mtlcore.base.errors import quote_names
 from mtlcore.base.wording import Finding, warning
-from mtlcore.data.sentinels import describe_sentinels
+from mtlcore.data.non_measurements import as_missing, describe_non_measurements
 from mtlcore.io.reading import FORMATS
 from mtlcore.study.settings import UPLOAD
 from mtlcore.ui import text
@@ -72,8 +72,8 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
         found.append(Finding(draft.remark))
     if draft.unconfirmed:
         found.append(warning(_ask_about_new_columns(draft)))
-    if draft.dataset and draft.dataset.sentinels:
-        found.append(warning(describe_sentinels(draft.dataset.sentinels)))
+    if dataset := draft.dataset:
+        found += map(warning, describe_non_measurements(dataset.table, dataset.set_aside))
     return found
 
 
@@ -103,9 +103,16 @@ def _buttons(guest: Visitor, draft: Draft) -> None:
         disabled=in_use or draft.dataset is None,
     ):
         _use(guest, draft)
-    sentinels = draft.dataset.sentinels if draft.dataset else {}
-    if sentinels and row.button("Treat them as missing", help="In those columns alone."):
-        codes = (f"{name}={code}" for name, each in sentinels.items() for code in each)
+    set_aside = draft.dataset.set_aside if draft.dataset else {}
+    if set_aside and row.button("Use them as written", help="They are measurements after all."):
+        assert draft.roles is not None
+        draft.roles = replace(draft.roles, as_written=(*draft.roles.as_written, *set_aside))
+        draft.revision = uuid4().hex
+        draft.remember()
+        draft.build()
+        _use_if_wanted(guest, draft)
+    if set_aside and row.button("Treat them as missing", help="They are then filled, as gaps are."):
+        codes = as_missing(set_aside)
         draft.options = replace(draft.options, missing=(*draft.options.missing, *codes))
         draft.file_key = uuid4().hex
         _read_again(guest, draft)

@@ -61,7 +61,7 @@ def pair_details(views: Views) -> None:
             before, after = (fit.sample()[:, pair] for fit in (views.fit.unrefined(), views.fit))
         left, right = st.columns([2, 1], vertical_alignment="center")
         with left:
-            x, y = ("log " * tasks[task].log + tasks[task].name for task in pair)
+            x, y = (f"{tasks[task].scale} {tasks[task].name}".lstrip() for task in pair)
             title = "Labels" if after is None else "Predictions, before and after"
             figure = pair_figure(before, (x, y), after, title=title)
             chart(figure, "pair", "The chosen pair of tasks", str(pair))

@@ -8,13 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Indices, sample_rows
+from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.labels import Labels
 from mtlcore.base.metrics import LossName, Metric
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.warps import Warp
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import FeatureEncoder, TargetEncoder, cells_by_kind
 from mtlcore.data.kinds import ColumnKind
+from mtlcore.data.rules.rules import Rules
+from mtlcore.validation.censoring import draw_censored
 from mtlcore.validation.splitters import SplitSettings, split_dataset, splitter_of
 from mtlcore.validation.tuning import Fold, count_folds
 
@@ -33,6 +36,7 @@ class Experiment:
     Attributes
     ----------
     training_rows : the rows that are not held out, with or without a training label.
+    labels : all of them, with those that are hidden. A censored one is a draw beyond its limit.
     kinds : each task's kind, with the scale that it fitted; one for all if they are one quantity.
     notes : what was done to the features.
     before_refit : if validation labels have joined the training ones, the experiment before that.
@@ -47,6 +51,7 @@ class Experiment:
     validation: Labels
     test: Labels
     training_rows: Indices
+    labels: Labels
     kinds: tuple[ColumnKind, ...]
     notes: tuple[str, ...]
     before_refit: "Experiment | None" = None
@@ -89,11 +94,10 @@ class Experiment:
         """Every label but those of test rows trains, hidden ones too."""
         if not (len(self.validation) or self.n_hidden):
             return self
-        labels = self.dataset.labels
+        labels = self.labels
         rows = np.union1d(self.training_rows, self.validation.labelled_rows)
         labels = labels.select(np.isin(labels.rows, np.setdiff1d(rows, self.test.labelled_rows)))
-        train = _as_modelled(self.kinds, labels).under(self.train.splitter)
-        return self._trained_on(train, "hidden")
+        return self._trained_on(labels, "hidden")
 
     def _trained_on(self, train: Labels, name: str) -> "Experiment":
         none = train.select(np.zeros(len(train), dtype=bool))
@@ -123,6 +127,17 @@ class Experiment:
         """The way between the targets' own units and the scale that models fit."""
         return TargetEncoder.fit(self.dataset.tasks, self.kinds, self.train, self.encoder, self.X)
 
+    @cached_property
+    def rules(self) -> Rules:
+        """Those that the training labels show."""
+        is_all = len(self.train) == len(self.dataset.labels)
+        return self.dataset.found_rules if is_all else self.dataset.rules_in(self.train)
+
+    @property
+    def warps(self) -> list[Warp] | None:
+        """For each of `kinds`, the map to the scale that models fit; None for plain roles."""
+        return None if self.dataset.roles.plain else [kind.warp for kind in self.kinds]
+
 
 @stage
 def narrowed(work: Work, dataset: Dataset, tasks: tuple[int, ...]) -> Dataset:
@@ -139,22 +154,43 @@ def prepare(
     settings = replace(settings, seed=whole.seed_for_splits(settings.seed))
     dataset = narrowed(work, whole, tasks) if tasks else whole
     split = split_dataset(whole, settings)
-    encoder = FeatureEncoder.fit(dataset.table, dataset.roles, dataset.kinds, split.training_rows)
-    X = encoder.raw_inputs(dataset.table)
-    encoder = encoder.with_ranges(X, whole.labels.select(split.train).labelled_rows, dataset.trends)
-
     kept = np.isin(whole.labels.tasks, tasks) if tasks else slice(None)
+    is_training = split.train[kept]
     labels = dataset.labels.under(splitter_of(dataset, settings.seed))
-    kinds = _fit_scales(dataset, labels.select(split.train[kept]))
+    kinds = _fit_scales(dataset, labels.select(is_training))
     labels = _as_modelled(kinds, labels)
+
+    table, rows = dataset.table, split.training_rows
+    encoder = FeatureEncoder.fit(table, dataset.roles, dataset.kinds, rows)
+    if not dataset.roles.plain:
+        encoder = encoder.on_best_scales(table, labels.select(is_training), dataset.is_one_quantity)
+        encoder = encoder.with_model(table, rows)
+    X = encoder.raw_inputs(table)
+    encoder = encoder.with_ranges(X, whole.labels.select(split.train).labelled_rows, dataset.trends)
+    notes = tuple(encoder.hold(X))
+
+    labels = _with_censored_drawn(dataset, kinds, X, labels, is_training, settings.seed)
     train, validation, test = (
         labels.select(cells[kept]) for cells in (split.train, split.validation, split.test)
     )
-    notes = tuple(encoder.hold(X))
     return Experiment(
-        key, dataset, settings.seed, encoder, X, train, validation, test,
-        split.training_rows, kinds, notes,
-    )  # fmt: skip
+        key, dataset, settings.seed, encoder, X, train, validation, test, rows, labels, kinds, notes
+    )
+
+
+def _with_censored_drawn(
+    dataset: Dataset, kinds: tuple[ColumnKind, ...], X: Floats, labels: Labels, is_training: Mask,
+    seed: int,
+) -> Labels:  # fmt: skip
+    ranges = None
+    for kind, own in cells_by_kind(kinds, labels):
+        if (found := kind.ranges(dataset.labels.values[own])) is not None:
+            ranges = np.full((2, len(labels)), np.nan) if ranges is None else ranges
+            ranges[:, own] = found
+    if ranges is None:
+        return labels
+    columns, rng = dataset.task_set.output_of(labels.tasks), np.random.default_rng([seed, 2])
+    return draw_censored(X, dataset.row_groups, labels, columns, ranges, is_training, rng)
 
 
 def metrics_of(dataset: Dataset) -> tuple[Metric, ...]:

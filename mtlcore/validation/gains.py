@@ -107,6 +107,7 @@ class Scoring:
     pooled : whether the tasks measure one quantity, so that every label counts alike.
     counts, weights : each score's number of labels, and its weight among the splits.
     overlap : from `overlap_of`, or 0 for separate parts of one test.
+    is_constant : the tasks whose labels never vary. Any error on them is rounding, and not scored.
     """
 
     metrics: tuple[Metric, ...]
@@ -115,13 +116,16 @@ class Scoring:
     weights: Floats
     variances: Floats
     overlap: float
+    is_constant: Mask | bool = False
 
     @classmethod
     def of(
         cls, dataset: Dataset, counts: Indices, variances: Floats, overlap: float = 0
     ) -> "Scoring":
         pooled, weights = dataset.is_one_quantity, counts.astype(float)
-        return cls(metrics_of(dataset), pooled, counts, weights, np.nan_to_num(variances), overlap)
+        is_constant = ~dataset.labels.varying_tasks() & (not pooled)
+        variances = np.nan_to_num(variances)
+        return cls(metrics_of(dataset), pooled, counts, weights, variances, overlap, is_constant)
 
     @property
     def unit(self) -> str:
@@ -129,7 +133,7 @@ class Scoring:
 
     def gains(self, before: Floats, after: Floats) -> Gains:
         """Gains between the mean scores, with intervals from leaving out each split in turn."""
-        is_known = ~np.isnan(before + after)
+        is_known = ~(np.isnan(before + after) | self.is_constant)
         before, after = (np.where(is_known, each, np.nan) for each in (before, after))
         gains = self._on_splits(before, after, np.ones(len(before), dtype=bool))
         scored = np.column_stack([is_known, is_known.any(axis=1)])

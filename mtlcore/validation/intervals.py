@@ -1,15 +1,18 @@
 """Intervals and probabilities from held-out predictions."""
 
-from dataclasses import dataclass
-from math import ceil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from mtlcore.base.arrays import Floats, Mask
+from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import quote_names
+from mtlcore.base.warps import Warp
 
 
 class FewLabelsWarning(UserWarning):
@@ -65,6 +68,8 @@ def _terms(scores: Floats) -> Floats:
 
 # The model's own error, as a multiple of the mean variance that it predicts.
 _FLOORS = np.array([0.1, 0.3, 1.0, 3.0, 10.0])
+# Errors are lopsided where one tail is so many times as long as the other.
+_LOPSIDED, _FEWEST_LOPSIDED = 1.5, 100
 
 
 class Estimate(NamedTuple):
@@ -76,21 +81,41 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Errors:
-    """Held-out errors in one question, each over √(its predicted variance + `floor`), sorted."""
+    """Held-out errors in one question, each over √(its predicted variance + `floor`), sorted.
+
+    Attributes
+    ----------
+    shift : what `Warp.mean` needs for the held-out labels' total to come out right.
+    is_lopsided : whether one tail is far longer than the other. Only then do the scores have signs.
+    """
 
     scores: Floats
-    floor: float
-    least_variance: float
-    codes: Floats | None
-    probability: Probability | None
+    floor: float = 0.0
+    least_variance: float = 0.0
+    codes: Floats | None = None
+    probability: Probability | None = None
+    shift: float = 0.0
+    is_lopsided: bool = False
 
     @classmethod
-    def of_scores(cls, scores: Floats, probability: Probability | None = None) -> "Errors":
-        """From absolute errors, each over its row's scale if rows have one."""
-        return cls(np.sort(scores), 0.0, 0.0, None, probability)
+    def of_predictions(
+        cls, truth: Floats, centres: Floats, spreads: Floats | float, warp: Warp | None
+    ) -> "Errors":
+        """`warp` leads to the scale of these values. Without one, intervals are symmetric."""
+        scores = (truth - centres) / spreads
+        errors = cls(np.sort(np.abs(scores)))
+        if warp is not None and warp.bends and len(scores):
+            return replace(errors, shift=warp.shift_for(truth, centres, spreads * errors.deviation))
+        if warp is not None and len(scores) >= _FEWEST_LOPSIDED and len(np.unique(truth)) > 20:
+            tails = np.diff(np.quantile(scores, [0.05, 0.5, 0.95]))
+            if tails.max() > _LOPSIDED * tails.min() > 0:
+                return cls(np.sort(scores), is_lopsided=True)
+        return errors
 
     @classmethod
-    def of(cls, truth: Floats, estimate: Estimate, codes: Floats | None) -> "Errors":
+    def of(
+        cls, truth: Floats, estimate: Estimate, codes: Floats | None, warp: Warp | None = None
+    ) -> "Errors":
         """`codes` are the values of no and yes, if the task has only those."""
         means, variances = estimate
         probability = None
@@ -104,9 +129,15 @@ class Errors:
         scores = np.abs(truth - means) / scales
         # The likelihood of Laplace errors, which a few large ones do not decide.
         best = np.argmin(np.log(scores.mean(axis=1) + 1e-30) + np.log(scales).mean(axis=1))
-        return cls(
-            np.sort(scores[best]), float(floors[best]), float(variances.min()), codes, probability
-        )
+        return replace(
+            cls.of_predictions(truth, means, scales[best], warp), floor=float(floors[best]),
+            least_variance=float(variances.min()), codes=codes, probability=probability,
+        )  # fmt: skip
+
+    @property
+    def deviation(self) -> float:
+        """The scores' root mean square."""
+        return float(np.sqrt(np.mean(self.scores**2))) if len(self.scores) else 0.0
 
     def values(self, means: Floats) -> Floats:
         """The means, or for a yes/no task the calibrated place between its two codes."""
@@ -114,23 +145,97 @@ class Errors:
             return means
         return self.codes[0] + np.ptp(self.codes) * self.probability(_share(means, self.codes))
 
-    def margins(self, variances: Floats | float, coverage: float) -> Floats:
-        """By the ⌈(n + 1) · coverage⌉-th smallest of the n scores; infinite if they are too few.
-
-        A new score that is exchangeable with these is no larger with at least that probability.
-        """
-        rank = ceil((len(self.scores) + 1) * coverage - 1e-9)
-        score = self.scores[rank - 1] if 0 < rank <= len(self.scores) else np.inf
-        return score * self._scales(variances)
-
-    def levels(self, errors: Floats, variances: Floats | float) -> Floats:
-        """For each new error, the coverage above which its margin holds it."""
-        scores = np.abs(errors) / self._scales(variances)
-        return self.scores.searchsorted(scores) / (len(self.scores) + 1)
-
-    def _scales(self, variances: Floats | float) -> Floats:
+    def spreads(self, variances: Floats) -> Floats:
+        """What the scores are multiples of, at these predicted variances."""
         # No interval is narrower than any that held-out labels have put to the test.
         return np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
+
+    def ends(self, coverage: float) -> tuple[float, float]:
+        """± the ⌈(n + 1) · coverage⌉-th smallest of the n scores; infinite if they are too few.
+
+        A new score that is exchangeable with these is no larger with at least that probability.
+        Lopsided scores leave out as many in each tail instead.
+        """
+        n = len(self.scores)
+        if not 0 < (rank := ceil((n + 1) * coverage - 1e-9)) <= n:
+            return -np.inf, np.inf
+        if not self.is_lopsided:
+            return -self.scores[rank - 1], self.scores[rank - 1]
+        outside = max(floor((n + 1) * (1 - coverage) / 2 + 1e-9), 1)
+        return min(self.scores[outside - 1], 0), max(self.scores[-outside], 0)
+
+    def levels(self, scores: Floats) -> Floats:
+        """For each new score, the coverage above which the ends hold it."""
+        n = len(self.scores)
+        if self.is_lopsided:
+            below = self.scores.searchsorted(scores)
+            return 1 - 2 * (np.minimum(below, n - below) + 1) / (n + 1)
+        return self.scores.searchsorted(np.abs(scores)) / (n + 1)
+
+
+class Doubt(NamedTuple):
+    """How far predictions may be off: each cell's spread, times a score of its `Errors`.
+
+    Where several doubts cover a cell, its interval is what they all allow.
+
+    Attributes
+    ----------
+    errors : one for each column, unless there is one column and `places` has each row's, or −1.
+    spreads : (rows, columns), with NaN in the cells that it does not cover.
+    """
+
+    errors: Sequence[Errors]
+    spreads: Floats
+    places: Indices | None = None
+
+    @classmethod
+    def joined(cls, chunks: Sequence["Doubt"]) -> "Doubt":
+        return cls(chunks[0].errors, np.vstack([each.spreads for each in chunks]))
+
+    def _of_cells(self, fact: Callable[[Errors], float]) -> Floats:
+        facts = np.array([*map(fact, self.errors), np.nan])
+        return facts[:-1] if self.places is None else facts[self.places, None]
+
+    def widened(self, variances: Floats | None) -> "Doubt":
+        if variances is None:
+            return self
+        sizes = self._of_cells(lambda each: each.deviation**2 or np.inf)
+        return self._replace(spreads=np.sqrt(self.spreads**2 + variances / sizes))
+
+    @staticmethod
+    def margins(doubts: Sequence["Doubt"], coverage: float, shape: tuple[int, ...]) -> Floats:
+        """(2, rows, columns): from the predictions to the ends, or infinite where none is known."""
+        margins = np.full((2, *shape), np.inf)
+        for doubt, side in product(doubts, (0, 1)):
+            scores = doubt._of_cells(lambda each: abs(each.ends(coverage)[side]))  # noqa: B023
+            np.fmin(margins[side], scores * doubt.spreads, out=margins[side])
+        margins[0] *= -1
+        return margins
+
+    @staticmethod
+    def moments(doubts: Sequence["Doubt"], shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+        """Each cell's standard deviation and `Errors.shift`, by the last doubt that covers it."""
+        deviations, shifts = np.zeros((2, *shape))
+        for doubt in doubts:
+            # An unseen group's mean goes by the first errors, though it gets no interval.
+            doubt = doubt._replace(places=None if doubt.places is None else doubt.places.clip(0))
+            covers = np.isfinite(doubt.spreads)
+            np.multiply(
+                doubt.spreads, doubt._of_cells(lambda e: e.deviation), deviations, where=covers
+            )
+            np.copyto(shifts, doubt._of_cells(lambda each: each.shift), where=covers)
+        return deviations, shifts
+
+    @staticmethod
+    def levels(doubts: Sequence["Doubt"], misses: Floats) -> Floats:
+        """For each error, the coverage above which its interval holds it; NaN without doubts."""
+        levels = np.full(misses.shape, np.nan)
+        for doubt in doubts:
+            for own, errors, scores in zip(
+                levels.T, doubt.errors, (misses / doubt.spreads).T, strict=True
+            ):
+                np.fmax(own, errors.levels(scores), out=own, where=~np.isnan(scores))
+        return levels
 
 
 def _share(values: Floats, codes: Floats) -> Floats:

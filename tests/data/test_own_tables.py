@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from mtlcore.data.sentinels import find_sentinels
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, load_dataset, read_table, run_study
 from mtlcore.base.answers import natural_order, no_and_yes
 from mtlcore.cli import main
-from mtlcore.data.sentinels import find_sentinels
 from mtlcore.models.methods import METHODS
 from tests.inputs import AGREEMENT, CASES, INPUTS, WATER, notes
 

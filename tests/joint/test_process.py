@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import check_grad
 
 from mtlcore import DataError, JointGP
+from mtlcore.base.conditioning import condition, residual_covariance
 from mtlcore.base.kernels import matern_evidence
-from mtlcore.models.joint.conditioning import condition, residual_covariance
 
 
 def related(n_rows, missing, seed=0):

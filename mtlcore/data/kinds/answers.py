@@ -52,7 +52,7 @@ class _Answers(Quantity):
             return []
         return [
             f"{self.column!r} is off its scale ({quote_names(others.fillna(BLANK).unique())}) in "
-            f"{count(len(others), 'row')}, where its median stands in."
+            f"{count(len(others), 'row')}."
         ]
 
     @property
@@ -154,7 +154,7 @@ def _is_target_in_words(column: pd.Series, roles: Roles) -> bool:
 class Category(_Answers):
     """Answers with no order. Each is a 0/1 input, or a yes/no task.
 
-    In a feature, a gap or an unseen category takes each one's share of the training rows.
+    In a feature, a gap or an unseen category starts out as each one's share of the training rows.
     """
 
     kind: str = "category"
@@ -186,15 +186,11 @@ class Category(_Answers):
 
     def fallbacks(self, column: pd.Series) -> list[str]:
         text, notes = as_text(column), []
-        fallback = "where the average category stands in"
         if len(unseen := text[self.vocabulary.find(text) < 0].dropna()):
             names = quote_names(unseen.unique())
-            notes.append(
-                f"{self.column!r} has the unseen {names} in {count(len(unseen), 'row')}, "
-                f"{fallback}."
-            )
+            notes.append(f"{self.column!r} has the unseen {names} in {count(len(unseen), 'row')}.")
         if n_gaps := text.isna().sum():
-            notes.append(f"{self.column!r} is missing in {count(n_gaps, 'row')}, {fallback}.")
+            notes.append(f"{self.column!r} is missing in {count(n_gaps, 'row')}.")
         return notes
 
     @property
@@ -245,4 +241,4 @@ class Category(_Answers):
         # A study may keep only some of the classes.
         if predictions.shape[1] < len(self.words):
             return None
-        return predictions.argmax(axis=1).astype(float)
+        return np.where(np.isnan(predictions[:, 0]), np.nan, predictions.argmax(axis=1))

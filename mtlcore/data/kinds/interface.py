@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.columns import as_text
 from mtlcore.base.errors import count, quote_names
+from mtlcore.base.warps import Warp
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
 
@@ -43,8 +45,6 @@ class ColumnKind(ABC):
     column: str
     kind: str
 
-    bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
-    """The values that the column can have. Predictions and intervals stay within them."""
     has_range: ClassVar[bool] = False
     """Whether new rows' first input is clipped where it lies far outside the training rows'."""
     has_spellings: ClassVar[bool] = False
@@ -58,6 +58,20 @@ class ColumnKind(ABC):
     @abstractmethod
     def read(self, column: pd.Series) -> Floats:
         """Each cell as a number in the column's own units, or NaN if it holds none."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The values that the column can have. Predictions and intervals stay within them."""
+        return -np.inf, np.inf
+
+    @property
+    def warp(self) -> Warp:
+        """The map from the column's own units to the scale that models fit."""
+        return Warp(*self.bounds)
+
+    def plain(self) -> "ColumnKind":
+        """The column without a scale that was only recognised, and not asked for."""
+        return self
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -89,7 +103,7 @@ class ColumnKind(ABC):
 
     @abstractmethod
     def fallbacks(self, column: pd.Series) -> list[str]:
-        """A sentence for each sort of cell in new rows that `encode` has to replace."""
+        """A sentence for each sort of cell in new rows that has no value to encode."""
 
     @property
     def heading(self) -> str | None:
@@ -97,6 +111,11 @@ class ColumnKind(ABC):
         return None
 
     # As a target.
+
+    @property
+    def target_heading(self) -> str | None:
+        """What the notes say before they list the targets that are like this one."""
+        return None
 
     def tasks(self, name: str, values: Floats, roles: Roles) -> list[Task]:
         """What there is to predict, given the values that were read."""
@@ -111,16 +130,16 @@ class ColumnKind(ABC):
         return []
 
     def fit_scale(self, values: Floats) -> Self:
-        """A copy whose `as_modelled` has learned from these, such as a task's training labels."""
+        """A copy whose `warp` has learned from these, such as a task's training labels."""
         return self
 
     def as_modelled(self, values: Floats) -> Floats:
         """From the column's own units to the scale that models fit."""
-        return values
+        return self.warp.forward(values)
 
-    def in_own_units(self, predictions: Floats) -> Floats:
-        """The way back, for predictions and for the ends of their intervals."""
-        return np.clip(predictions, *self.bounds)
+    def ranges(self, values: Floats) -> tuple[Floats, Floats] | None:
+        """For cells that are known only to lie in a range, its modelled ends; NaN for others."""
+        return None
 
     def limits(self, labels: Floats, task: Task) -> Limits:
         """What is plausible beside these training labels, which are on the modelled scale."""
@@ -135,6 +154,10 @@ class ColumnKind(ABC):
         """The value for each row's gap, from its tasks' predictions; None if they give none."""
         return predictions[:, 0]
 
+    def as_one_column(self, values: Floats, lower: Floats, upper: Floats) -> Floats | None:
+        """If users see its tasks as one column: (n_rows, 3), each prediction and its two ends."""
+        return None
+
     def write(self, values: Floats) -> list[str] | None:
         """The cells that `read` turns into these values; None to write them as numbers."""
         return None
@@ -142,7 +165,7 @@ class ColumnKind(ABC):
 
 @dataclass(frozen=True)
 class Quantity(ColumnKind):
-    """One number a cell. As a feature, a gap takes the training rows' median."""
+    """One number a cell. As a feature, a gap starts out as the training rows' median."""
 
     column: str
     median: float = 0.0
@@ -160,11 +183,8 @@ class Quantity(ColumnKind):
     def fallbacks(self, column: pd.Series) -> list[str]:
         is_gap, notes = np.isnan(self.read(column)), []
         if len(unread := column[is_gap].dropna()):
-            notes.append(
-                f"{self.column!r} cannot be read ({quote_names(unread.unique(), most=3)}) in "
-                f"{count(len(unread), 'row')}, where its median stands in."
-            )
+            cells, rows = quote_names(as_text(unread).unique(), most=3), count(len(unread), "row")
+            notes.append(f"{self.column!r} has no usable value ({cells}) in {rows}.")
         if n_blank := is_gap.sum() - len(unread):
-            rows = count(n_blank, "row")
-            notes.append(f"{self.column!r} is missing in {rows}, where its median stands in.")
+            notes.append(f"{self.column!r} is missing in {count(n_blank, 'row')}.")
         return notes

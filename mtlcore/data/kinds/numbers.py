@@ -1,5 +1,6 @@
-"""Columns of numbers and of dates."""
+"""Columns of numbers that are modelled as they are, and of dates."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -7,32 +8,96 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.columns import finite_numbers, is_date, is_text
-from mtlcore.base.errors import DataError, count
-from mtlcore.data.kinds.interface import Limits, Quantity
+from mtlcore.base.columns import finite_numbers, is_date, is_number, is_text
+from mtlcore.base.errors import DataError
+from mtlcore.base.wording import significant
+from mtlcore.data.kinds.interface import ColumnKind, Limits, Quantity
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
 
-# Fewer labels than this say little about a target's sign.
-_FEWEST_FOR_SIGN = 20
+# Fewer values than this say little about a column's sign or its shape.
+FEWEST_FOR_SHAPE = 20
+_MOST_GLANCED = 5000
+_MOST_CODES, _CELLS_A_CODE = 11, 5
 _CYCLES_IN_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
+
+
+def glance(column: pd.Series) -> Floats:
+    """A column's finite numbers, or a sample of them if they are many."""
+    values = column.to_numpy(float) if is_number(column) else np.empty(0)
+    values = values[np.isfinite(values)]
+    return values[:: len(values) // _MOST_GLANCED | 1]
+
+
+def is_named(column: pd.Series, words: str) -> bool:
+    """Whether the column's name has one of these words, which a bar sets apart."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(column.name))
+    return re.search(rf"(?<![a-z])({words})(?![a-z])", name, re.I) is not None
+
+
+def few_levels(column: pd.Series) -> tuple[float, ...]:
+    """The column's values, if they are a few that each come often."""
+    if len(np.unique(values := glance(column))) > _MOST_CODES:
+        return ()
+    counts = column[np.isfinite(column)].value_counts() if len(values) else pd.Series()
+    are_few = 2 <= len(counts) <= min(_MOST_CODES, len(values) / _CELLS_A_CODE)
+    # Values that come only once suggest that there are more to come.
+    return tuple(sorted(counts.index.tolist())) if are_few and (counts == 1).sum() < 2 else ()
 
 
 @dataclass(frozen=True)
 class Number(Quantity):
-    """A number as it is."""
+    """A number as it is.
+
+    Attributes
+    ----------
+    low, high : the values that it can have.
+    is_whole, is_positive : whether all its values are, so that its fills must be.
+    levels : the only values that it can have, if they are few.
+    set_aside : the values that are no measurements, such as −999. They are read as gaps.
+    """
 
     kind: str = "number"
+    low: float = -np.inf
+    high: float = np.inf
+    is_whole: bool = False
+    is_positive: bool = False
+    levels: tuple[float, ...] = ()
+    set_aside: tuple[float, ...] = ()
     has_range: ClassVar[bool] = True
 
     @classmethod
     def recognise(cls, column: pd.Series, roles: Roles) -> Self | None:
-        return cls(column.name)
+        return cls.of(column, roles) if cls.suits(column, roles) else None
+
+    @classmethod
+    def suits(cls, column: pd.Series, roles: Roles) -> bool:
+        return True
+
+    @classmethod
+    def of(cls, column: pd.Series, roles: Roles) -> Self:
+        """The column as this kind, whether it was recognised or stated."""
+        values = glance(column)
+        is_whole = len(values) > 0 and not (values % 1).any()
+        is_whole = is_whole and not (column[np.isfinite(column)] % 1).any()
+        low, high = roles.bounds_of(column.name)
+        is_positive = len(values) >= FEWEST_FOR_SHAPE and bool(column.min() > 0) and low != 0
+        return cls(column.name, low=low, high=high, is_whole=is_whole, is_positive=is_positive)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def plain(self) -> ColumnKind:
+        return Number(self.column, set_aside=self.set_aside)
 
     def read(self, column: pd.Series) -> Floats:
         if is_date(column):
             return np.full(len(column), np.nan)
-        return finite_numbers(pd.to_numeric(column, "coerce") if is_text(column) else column)
+        values = finite_numbers(pd.to_numeric(column, "coerce") if is_text(column) else column)
+        if self.set_aside:
+            values[np.isin(values, self.set_aside)] = np.nan
+        return values
 
     def encode(self, column: pd.Series) -> Floats:
         if is_date(column) and column.count():
@@ -47,20 +112,10 @@ class Number(Quantity):
 
     def limits(self, labels: Floats, task: Task) -> Limits:
         limits = super().limits(labels, task)
-        if np.isfinite(limits.low) and labels.min() >= 0 and len(labels) >= _FEWEST_FOR_SIGN:
+        is_unsigned = labels.min() >= 0 and len(labels) >= FEWEST_FOR_SHAPE
+        if np.isfinite(limits.low) and is_unsigned:
             return limits._replace(low=max(limits.low, 0), forecast_low=0)
         return limits
-
-
-@dataclass(frozen=True)
-class Rank(Number):
-    """A target whose order alone counts."""
-
-    kind: str = "rank"
-
-    @classmethod
-    def recognise(cls, column: pd.Series, roles: Roles) -> Self | None:
-        return cls(column.name) if column.name in roles.rank else None
 
 
 @dataclass(frozen=True)
@@ -70,55 +125,48 @@ class YesNoCode(Number):
     kind: str = "yes/no code"
 
     @classmethod
-    def recognise(cls, column: pd.Series, roles: Roles) -> Self | None:
-        if column.name in roles.targets and Task.of_labels("", finite_numbers(column)).binary:
-            return cls(column.name)
-        return None
+    def suits(cls, column: pd.Series, roles: Roles) -> bool:
+        return column.name in roles.targets and Task.of_labels("", finite_numbers(column)).binary
 
 
 @dataclass(frozen=True)
-class Log(Number):
-    """log(x + offset), where the offset is a tenth of the median positive value."""
+class Codes(Number):
+    """A target with a few values in an order, such as a rating or a dose. A fill is one of them."""
 
-    kind: str = "log"
-    offset: float = 1.0
-    bounds: ClassVar[tuple[float, float]] = (0, np.inf)
+    kind: str = "codes"
 
     @classmethod
-    def recognise(cls, column: pd.Series, roles: Roles) -> Self | None:
-        return cls(column.name) if column.name in roles.log else None
+    def suits(cls, column: pd.Series, roles: Roles) -> bool:
+        return not roles.plain and column.name in roles.targets and bool(few_levels(column))
 
-    def label(self, name: str) -> str:
-        return f"log({name} + {self.offset:.12g})"
+    @classmethod
+    def of(cls, column: pd.Series, roles: Roles) -> Self:
+        if not (levels := sorted(column[np.isfinite(column)].unique().tolist())):
+            return super().of(column, roles)
+        return cls(column.name, low=levels[0], high=levels[-1], levels=tuple(levels))
 
-    def fallbacks(self, column: pd.Series) -> list[str]:
-        notes = super().fallbacks(column)
-        if n_negative := (self.read(column) < 0).sum():
-            notes.append(
-                f"{self.column!r} is on a log scale: "
-                f"0 stands in for {count(n_negative, 'value')} below it."
-            )
-        return notes
-
-    def tasks(self, name: str, values: Floats, roles: Roles) -> list[Task]:
-        return [replace(task, log=True) for task in super().tasks(name, values, roles)]
-
-    def fit_scale(self, values: Floats) -> Self:
-        positive = values[values > 0]
-        return replace(self, offset=float(np.median(positive)) / 10 if len(positive) else 1.0)
-
-    def as_modelled(self, values: Floats) -> Floats:
-        return np.log(np.maximum(values, 0) + self.offset)
-
-    def in_own_units(self, predictions: Floats) -> Floats:
-        # exp overflows float64 above 709.
-        return super().in_own_units(np.exp(np.minimum(predictions, 700)) - self.offset)
+    @property
+    def target_heading(self) -> str:
+        codes = ", ".join(significant(level, 10) for level in self.levels[:_MOST_CODES])
+        return f"Filled with the codes {codes}{' and so on' * (len(self.levels) > _MOST_CODES)}"
 
     def limits(self, labels: Floats, task: Task) -> Limits:
-        # The sign of a logarithm means nothing.
-        low, high, _, _ = Quantity.limits(self, labels, task)
-        most = labels.max()
-        return Limits(low, min(high, most + np.log(10)), forecast_high=most + np.log(1000))
+        return Limits()  # The bounds hold it.
+
+
+@dataclass(frozen=True)
+class Rank(Number):
+    """A target whose order alone counts."""
+
+    kind: str = "rank"
+
+    @classmethod
+    def suits(cls, column: pd.Series, roles: Roles) -> bool:
+        return column.name in roles.rank
+
+    @classmethod
+    def of(cls, column: pd.Series, roles: Roles) -> Self:
+        return replace(super().of(column, roles), levels=few_levels(column))
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ def read_statistics(
     source = read_dataframe(frames.pop(), kind)
     for column in source.columns:
         column.missing = declared["missing"].get(column.name, ())
+        column.inapplicable = declared["inapplicable"].get(column.name, ())
         column.labels = tuple(map(tuple, declared["labels"].get(column.name, ())))
     # Before version 14, Stata wrote in the computer's own encoding, and did not say which.
     is_guessed = kind == "Stata dta" and not (encoding or _UNICODE_STATA.match(content))

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mtlcore.base.answers import NOT_APPLICABLE
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.base.limits import check_size
@@ -20,6 +21,7 @@ from mtlcore.io.table import (
     DATE_ORDERS,
     DECIMAL_NAMES,
     LIMIT_RULES,
+    Beyond,
     Column,
     Found,
     Reading,
@@ -79,7 +81,8 @@ def infer_types(
         decimal, order, source.details.get("encoding"), tuple(each("limit").items()),
         tuple(f"{column.name}={code}" for column in columns for code in column.missing),
         tuple((column.name, column.labels) for column in columns if column.labels),
-        tuple(each("unit").items()),
+        tuple(each("unit").items()), tuple(each("beyond").items()),
+        tuple((each.name, tuple(each.inapplicable)) for each in columns if each.inapplicable),
     )  # fmt: skip
     table = pd.DataFrame({column.name: column.values for column in columns}, copy=False)
     pa.default_memory_pool().release_unused()
@@ -87,7 +90,7 @@ def infer_types(
         table, source.details, tuple(notes), source.sheets,
         replace(source.hints, identifiers=identifiers, order=scales),
         replace(written, places={column.name: column.place for column in columns}),
-        found, each("problem"), each("unread"), each("warning"),
+        found, each("problem"), each("unread"), each("warning"), each("inapplicable"),
     )  # fmt: skip
 
 
@@ -136,6 +139,7 @@ class _Typing:
         self.file_marks, self.is_undecided = file_marks, False
         self.notes, self.missing, self.marks = list[str](), list[str](), set[str]()
         self.problem = self.warning = self.order = self.limit = self.unread = None  # type: Any
+        self.beyond: tuple[Beyond, ...] | None = None
         self.trained = file.training.get(name)
         self.is_forced = name in self.options.as_numbers
         self.is_open = not self.is_forced and self.trained is None
@@ -146,6 +150,7 @@ class _Typing:
             self.trained_unit = units.unit_in_name(name)
         declared, values = [*self.options.missing_in(name), *column.missing], column.values
         self.codes = _as_numbers(declared, column.precision)
+        self.inapplicable = self._find_inapplicable(column)
         if not isinstance(values, np.ndarray):
             values = self._blank(values, text.is_one_of(values, declared))
             if (column.untyped or self.is_forced) and name not in self.options.as_text:
@@ -169,6 +174,24 @@ class _Typing:
         elif not self.is_undecided:
             is_verbatim = name in self.options.as_text or ID_NAME.fullmatch(name)
             column.values = text.one_spelling(values, None if is_verbatim else self.notes)
+
+    def _find_inapplicable(self, column: Column) -> Indices | None:
+        """The rows that say so, or have a code that does. Listed under 'missing', they are gaps."""
+        codes = [*column.inapplicable, *dict(self.file.earlier.inapplicable).get(self.name, ())]
+        asked = set(self.options.missing_in(self.name))
+        if self.trained is not None:
+            asked -= set(codes)  # The training file's own codes are in that option by now.
+        codes, values = [code for code in codes if code not in asked], column.values
+        if isinstance(values, np.ndarray):
+            is_number = values.dtype.kind == "f" and codes
+            rows: Any = np.isin(values, _as_numbers(codes, column.precision)) if is_number else []
+        else:
+            words = pc.match_substring(values, "appl", ignore_case=True)
+            words = values.filter(words).unique().to_pylist()
+            codes += [w for w in words if re.fullmatch(NOT_APPLICABLE, w.strip(), re.I)]
+            codes = [code for code in codes if code not in asked]
+            rows = text.is_one_of(values, codes) if codes else []
+        return np.flatnonzero(rows) if np.any(rows) else None
 
     def _cite(self, cells: Cells, where: Mask, most: int = 1) -> str:
         return text.cite(cells, where, self.file.rows, most)
@@ -196,7 +219,8 @@ class _Typing:
         except DataError as problem:
             self.is_undecided = isinstance(problem, _UndecidedError) and self.file_marks is None
             self.problem = str(problem)
-        self.notes, self.marks, self.unread = self.notes[:n_notes], set(), None
+        self.notes, self.marks = self.notes[:n_notes], set()
+        self.unread = self.beyond = None
         trained = np.zeros(0) if self.trained is None else self.trained.drop_duplicates()
         return self._without(cells, text.gaps_among_words(self.name, cells, text.as_cells(trained)))
 
@@ -228,6 +252,7 @@ class _Typing:
             return None
         if (values := self._read_plain(cells)) is None:
             cells = self._without(cells, text.spelled_as(cells, text.MISSING_IN_NUMBERS))
+            cells = blank(cells, matches(cells, f"(?i:{NOT_APPLICABLE})"))
             values = self._read_laboratory(self._without_labels(cells))
         if values is None:
             return self._read_times(cells)
@@ -289,16 +314,24 @@ class _Typing:
         values[unstated & above] = measured.max(initial=-np.inf)
         values[matches(cells, f"(?i:{text.NOT_DETECTED})")] = limit
         lost = beyond & ~np.isfinite(values)
-        low = f"{LIMIT_RULES[rule]} (the option 'below limit')"
+        low, high = f"{LIMIT_RULES[rule]} (the option 'below limit')", "its limit"
+        if self.options.below_limit is None:
+            low, high = "lying below its limit", "lying above its limit"
         taken = f"{low}, taken to be {values[unstated & below].max(initial=0):g}"
         for where, meaning in (
             (below & ~unstated, low),
             (below & unstated & ~lost, f"{taken}. If it was not measured, list it under 'missing'"),
-            (above & ~lost, "a gap" if rule == "missing" else "its limit"),
+            (above & ~lost, "a gap" if rule == "missing" else high),
             (lost, "a gap, since the other values show no detection limit"),
         ):
             self.notes += [f"{self._cite(cells, where)} counts as {meaning}"] * bool(where.any())
+        limits = values.copy()
         values[below & (values > 0)] *= _SHARES_OF_LIMIT[rule]
+        if self.options.below_limit is None:
+            found = np.unique(np.array([values, limits, below]).T[beyond & ~lost], axis=0).tolist()
+            self.beyond = (
+                tuple(Beyond(value, end, bool(side)) for value, end, side in found) or None
+            )
         values[beyond if rule == "missing" else lost] = np.nan
         self._keep_unread(beyond & np.isnan(values))
         if 2 * (n_beyond := np.isfinite(values[beyond]).sum()) > (n := np.isfinite(values).sum()):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 
+from mtlcore.base.answers import NOT_APPLICABLE
 from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_word
 from mtlcore.base.errors import DataError
@@ -40,16 +41,21 @@ def write_table(
     if catalog := content[n_data_bytes:]:
         formats = _call(pyreadstat.read_sas7bcat, catalog, encoding)[1].value_labels
         labels = {name: formats.get(each, {}) for name, each in meta.variable_to_label.items()}
-    missing, spelled = {}, {}
+    missing, spelled, inapplicable = {}, {}, {}
     for name in frame:
         column, is_missing = frame[name], _is_declared_missing(frame[name], meta)
-        if words := _words(column, is_missing, labels.get(name, {}), meta):
+        own = labels.get(name, {})
+        is_void = column.isin([c for c in own if re.search(NOT_APPLICABLE, own[c], re.I)])
+        if words := _words(column, is_missing, own, meta):
             spelled[name] = [(as_word(code), word) for code, word in words.items()]
             frame[name] = _labelled(column, is_missing, words, meta)
         else:
-            frame[name] = _as_shown(column, kind, meta)
+            # Among numbers, such a code is no value even where the file does not declare it.
+            frame[name], is_missing = _as_shown(column, kind, meta), is_missing | is_void
+        inapplicable[name] = as_cells(frame[name][is_void]).unique().to_pylist()
         missing[name] = as_cells(frame[name][is_missing]).unique().to_pylist()
-    frame.attrs["mtlcore"] = {"missing": missing, "labels": spelled, "encoding": meta.file_encoding}
+    declared = {"missing": missing, "labels": spelled, "inapplicable": inapplicable}
+    frame.attrs["mtlcore"] = declared | {"encoding": meta.file_encoding}
     output.write(frame.to_parquet(index=False))
 
 

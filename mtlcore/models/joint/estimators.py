@@ -17,7 +17,8 @@ from mtlcore.base.metrics import Loss, loss_of_each_task
 from mtlcore.base.solving import Progress, no_progress
 from mtlcore.models.joint.blend import FROM_FEATURES, FROM_THE_ROW
 from mtlcore.models.joint.model import JointModel, Recipe
-from mtlcore.validation.intervals import FewLabelsWarning, too_few_labels
+from mtlcore.models.joint.own_units import Warps
+from mtlcore.validation.intervals import Doubt, FewLabelsWarning, too_few_labels
 from mtlcore.validation.tuning import with_groups
 
 _WORDS = {
@@ -79,13 +80,21 @@ class GapFiller(MultiTaskRegressor):
         >>> mtlcore.JointGP(random_state=0).fit(data.X, data.Y, groups=subjects).n_tasks_
         2
         """
+        return self.fit_warped(X, y, groups, together, None, progress)
+
+    def fit_warped(
+        self, X: ArrayLike, y: Any, groups: ArrayLike | None, together: ArrayLike | None,
+        warps: Warps | None, progress: Progress,
+    ) -> Self:  # fmt: skip
+        """`fit`, for a study that can say which scales it has put the columns on."""
         features, labels = self._validate_training(X, y)
         seed = check_random_state(self.random_state).randint(2**31)
         losses = loss_of_each_task(getattr(self, "loss", "squared"), labels.n_tasks)
         columns = np.arange(labels.n_tasks) if together is None else np.asarray(together)
         if columns.shape != (labels.n_tasks,):
             raise DataError(f"together must have one value for each of the {labels.n_tasks} tasks.")
-        recipe = Recipe(self._blends, self.shared, losses, columns, np.flatnonzero(labels.counts))
+        tasks = np.flatnonzero(labels.counts)
+        recipe = Recipe(self._blends, self.shared, losses, columns, tasks, warps)
         labels, rng = with_groups(labels, groups, seed), np.random.default_rng(seed)
         self.model_ = JointModel.fit(features, labels, recipe, rng, progress)
         # For `complete`. Copies, since the caller may go on to change what it gave.
@@ -219,7 +228,8 @@ class GapFiller(MultiTaskRegressor):
         return self.model_
 
     def _filled(self, X: Floats, known: Floats | None, coverage: float) -> tuple[Floats, Floats]:
-        values, margins = self.model_.predict_given(X, known, coverage)
+        values, doubts = self.model_.predict_given(X, known)
+        margins = Doubt.margins(doubts, coverage, values.shape)[1]
         if (is_unlabelled := self._training[1].counts == 0).any():
             names = quote_names([str(name) for name in self._names[is_unlabelled]])
             message = f"Tasks with no label, which get the mean of all labels: {names}."
@@ -535,12 +545,19 @@ class AutoMultiTask(GapFiller):
             weights = sorted(((choice[prefix + name], name) for name in names), reverse=True)
             return ", ".join(f"{share:.0%} {_WORDS[name]}" for share, name in weights if share)
 
-        sentences = []
-        for _, choice in self.choices_.iterrows():
+        sentences, in_own_units = [], np.zeros((2, self.n_tasks_))
+        for each in self.model_.sets:
+            in_own_units[:, each.tasks] = each.own_units.weights if each.own_units else 0
+        for (_, choice), (new, gap) in zip(self.choices_.iterrows(), in_own_units.T, strict=True):
             text = f"From the features: {shares(choice, FROM_FEATURES)}"
             text += ", then refined by FSIC." if choice["fsic"] else "."
             if not np.isnan(choice["gap_process"]):
                 text += f" Given a row's other targets: {shares(choice, FROM_THE_ROW, 'gap_')}."
+            if new or gap:
+                text += (
+                    f" A linear model in the columns' own units then has a weight of {new:.0%} "
+                    f"for new rows, and of {gap:.0%} for gaps."
+                )
             is_unlabelled = np.isnan(choice["process"])
             sentences.append(
                 "It has no label, and gets the mean of all." if is_unlabelled else text

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
+from mtlcore.base.conditioning import padded_precisions
 from mtlcore.base.solving import Progress
-from mtlcore.models.joint.conditioning import padded_precisions
 from mtlcore.models.joint.model import JointModel
 
 
@@ -34,6 +34,7 @@ def rank_blanks(
     model: JointModel,
     X: Floats,
     known: Mask,
+    matters: Mask,
     is_open: Mask,
     columns: Indices,
     most: int,
@@ -41,8 +42,8 @@ def rank_blanks(
 ) -> Ranking:
     """The `most` best cells among those that are open (rows, tasks).
 
-    Other cells that are not `known` are never picked, but their uncertainty counts. A column's
-    tasks are one cell.
+    Other cells that are not `known` are never picked, but their uncertainty counts if it
+    `matters`. A column's tasks are one cell.
     """
     best, total = np.empty((4, 0)), 0.0
     for number, task_set in enumerate(model.sets):
@@ -58,7 +59,8 @@ def rank_blanks(
             spread = process.prior(model.scaled(X[rows]), np.zeros(len(rows), dtype=bool))[1]
             C = process.covariances(spread)
             C -= C @ padded_precisions(C, has) @ C
-            C *= np.sqrt(np.outer(shares, shares))
+            weights = np.sqrt(shares) * matters[np.ix_(rows, tasks)]
+            C *= weights[:, :, None] * weights[:, None, :]
             total += np.einsum("itt->", C)
             least = best[2, -1] if best.shape[1] == most else 0
             choices = is_open[np.ix_(rows, tasks)]

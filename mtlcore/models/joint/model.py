@@ -1,6 +1,6 @@
 """A fitted joint model or blend, as plain arrays. It keeps to its budgets, and to the units."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,22 +16,27 @@ from mtlcore.base.parts import Part
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.fsic.new_rows import Refined
 from mtlcore.models.joint.blend import Blend, GapBlend, choose_refinement
+from mtlcore.models.joint.own_units import OwnUnits, Warps
 from mtlcore.models.joint.process import MOST_CENTRES, Process, fit_process
 from mtlcore.models.joint.training_rows import GapPatterns, TrainingTable
-from mtlcore.validation.intervals import Errors, Estimate
+from mtlcore.validation.intervals import Doubt, Errors, Estimate
 
 _FEWEST_HELPED = 20
 _RELEVANT_FEATURES = 20
 
 
 class Recipe(NamedTuple):
-    """What to fit, for these of all tasks. `losses` and `columns` have an entry for every task."""
+    """What to fit, for these of all tasks. `losses` and `columns` have an entry for every task.
+
+    `warps` are the scales that a study has put the columns on, where it has kinds to go by.
+    """
 
     blends: bool
     shared: bool
     losses: tuple[LossName, ...]
     columns: Indices
     tasks: Indices
+    warps: Warps | None = None
 
 
 class _Start(NamedTuple):
@@ -42,6 +47,7 @@ class _Start(NamedTuple):
     f: Floats
     spread: Floats
     alone: Estimate
+    lines: Floats | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +59,14 @@ class SeenRows:
     fingerprints : of each row's features and labels, by which it is told from new ones.
     fitted : (rows, tasks) the process's f.
     f, means : the same, and the whole model's predictions, without the row's own labels.
+    lines : likewise those of the model in own units, if there is one.
     """
 
     fingerprints: Indices
     fitted: Floats
     f: Floats
     means: Floats
+    lines: Floats | None
 
     def find(self, X: Floats, known: Floats) -> Indices:
         """For each row, the training row with the same features and labels, or −1."""
@@ -87,6 +95,7 @@ class JointTasks:
     errors: list[Errors]
     gap_errors: list[Errors]
     seen: SeenRows | None = None
+    own_units: OwnUnits | None = None
 
     @classmethod
     def fit(
@@ -105,22 +114,33 @@ class JointTasks:
             second = step("Growing trees", 0.4, 0.65)
             relevant = process.kernel.most_relevant(_RELEVANT_FEATURES)
             blend, alone.means[:] = Blend.fit(relevant, f, table, shared, n_all, rng, second)
+        warps, own_units, lines = recipe.warps, None, None
         if blend and shared:
             losses = tuple(recipe.losses[task] for task in recipe.tasks)
             third = step("Trying FSIC", 0.65, 0.7)
             if refinement := choose_refinement(alone.means, table, losses, third):
                 alone.means[:] = refinement.refine(alone.means, lambda *_: third("", 1))
-            last = step("Learning from each row's other labels", 0.7, 1)
+        if blend and warps and warps.bend:
+            fourth = step("Fitting lines in own units", 0.7, 0.75)
+            own_units, lines, given_lines = OwnUnits.fit(warps, table, shown, n_all, fourth)
+            own_units.weigh(alone, lines, 0, table)
+            alone.means[:] = own_units.moved(alone, lines, 0, slice(None))
+        if blend and shared:
+            last = step("Learning from each row's other labels", 0.75, 1)
             gap_blend, given.means[:] = GapBlend.fit(
                 blend.columns, alone.means, given.means, table, shown, n_all, rng, last
             )
+            if own_units:
+                own_units.weigh(given, given_lines, 1, table)
+                given.means[:] = own_units.moved(given, given_lines, 1, slice(None))
 
         def errors(estimate: Estimate, task: int, rows: Mask) -> Errors:
             labels = table.Y[:, task]
             distinct = np.unique(labels[~np.isnan(labels)])
             is_yes_no = len(distinct) == 2 and np.sum(~np.isnan(labels)) > 2
             own = Estimate(estimate.means[rows, task], estimate.variances[rows, task])
-            return Errors.of(labels[rows], own, distinct if is_yes_no else None)
+            warp = warps.targets[task] if warps else None
+            return Errors.of(labels[rows], own, distinct if is_yes_no else None, warp)
 
         as_new = [errors(alone, task, rows) for task, rows in enumerate(table.tried.T)]
         as_gaps = []
@@ -128,55 +148,46 @@ class JointTasks:
             tried = table.tried[:, task]
             helped = tried & cells.any(axis=1)
             as_gaps.append(errors(given, task, helped if helped.sum() >= _FEWEST_HELPED else tried))
-        seen = SeenRows(_fingerprints(table.X, table.Y), fitted, f, alone.means)
-        return cls(recipe.tasks, process, blend, refinement, gap_blend, as_new, as_gaps, seen)
+        seen = SeenRows(_fingerprints(table.X, table.Y), fitted, f, alone.means, lines)
+        parts = process, blend, refinement, gap_blend
+        return cls(recipe.tasks, *parts, as_new, as_gaps, seen, own_units)
 
-    def predict(self, X: Floats, known: Floats, coverage: float) -> tuple[Floats, Floats]:
-        """Each cell's prediction, and the half-width of its interval.
+    def predict(self, X: Floats, known: Floats) -> Floats:
+        """(3, rows, tasks): each cell's prediction, its spread as a new row's, and that as a gap's.
 
-        A gap is predicted from the row's known cells too, and a known cell from the features.
+        A gap is predicted from the row's known cells too. Any other cell is predicted from the
+        features, and has NaN for the second spread.
         """
         is_gap = np.isnan(known)
         seen, rows = np.full(len(X), -1), np.flatnonzero(~is_gap.all(axis=1))
         if self.seen and len(rows):
             seen[rows] = self.seen.find(X[rows], known[rows])
         start = self._start(X, seen)
-        values, margins = _calibrated(start.alone, self.errors, coverage)
+        found = self._from_features(start)
         rows = rows[is_gap[rows].any(axis=1)]
         if self.gap_errors and len(rows):
-            given = self._given(start, rows, known[rows], slice(None))
-            filled, narrower = _calibrated(given, self.gap_errors, coverage)
-            values[rows] = np.where(is_gap[rows], filled, values[rows])
-            margins[rows] = np.minimum(margins[rows], np.where(is_gap[rows], narrower, np.inf))
-        return values, margins
+            given = _calibrated(self._given(start, rows, known[rows], slice(None)), self.gap_errors)
+            found[::2, rows] = np.where(is_gap[rows], given, found[::2, rows])
+        return found
 
     def as_new(self, X: Floats, known: Floats) -> Floats:
         """Every cell from the features alone, and a training row's as if it were held out."""
         start = self._start(X, self.seen.find(X, known) if self.seen else np.full(len(X), -1))
-        return _calibrated(start.alone, self.errors, 0.5)[0]
+        return self._from_features(start)[0]
 
-    def try_out(self, X: Floats, Y: Floats, shown: list[Mask]) -> Floats:
-        """The labels Y of new rows, each predicted from the features and then as a gap.
+    def as_gaps(self, X: Floats, Y: Floats, shown: Mask) -> Floats:
+        """As `predict`, for the labels Y of new rows. Task t may see the cells `shown[:, t]`."""
+        start = self._start(X, np.full(len(X), -1))
+        found = self._from_features(start)
+        for task, errors in enumerate(self.gap_errors):
+            if len(rows := np.flatnonzero(shown[:, task].any(axis=1) & ~np.isnan(Y[:, task]))):
+                known, own = np.where(shown[rows, task], Y[rows], np.nan), slice(task, task + 1)
+                found[::2, rows, own] = _calibrated(self._given(start, rows, known, own), [errors])
+        return found
 
-        `shown` has the cells that may be seen for each task. The result is (3, rows, tasks): the
-        coverage above which the first interval holds the label, the prediction as a gap, and
-        the same coverage for that.
-        """
-        start, tried = self._start(X, np.full(len(X), -1)), np.full((3, *Y.shape), np.nan)
-        for task, (errors, truth) in enumerate(zip(self.errors, Y.T, strict=True)):
-            values = errors.values(start.alone.means[:, task])
-            spread = start.alone.variances[:, task]
-            tried[::2, :, task], tried[1, :, task] = errors.levels(truth - values, spread), values
-            rows = np.flatnonzero(shown[task].any(axis=1) & ~np.isnan(truth))
-            if self.gap_errors and len(rows):
-                known, own = np.where(shown[task], Y, np.nan)[rows], self.gap_errors[task]
-                means, variances = self._given(start, rows, known, slice(task, task + 1))
-                tried[1, rows, task] = own.values(means[:, 0])
-                missed = truth[rows] - tried[1, rows, task]
-                tried[2, rows, task] = np.maximum(
-                    own.levels(missed, variances[:, 0]), errors.levels(missed, spread[rows])
-                )
-        return tried
+    def _from_features(self, start: _Start) -> Floats:
+        values, spreads = _calibrated(start.alone, self.errors)
+        return np.array([values, spreads, np.full_like(values, np.nan)])
 
     def _start(self, X: Floats, seen: Indices) -> _Start:
         is_seen, is_new = seen >= 0, seen < 0
@@ -188,7 +199,13 @@ class JointTasks:
             means[is_new] = self.blend.predict(X[is_new], f[is_new])
         if self.refinement:
             means[is_new] = self.refinement.refine(means[is_new])
-        return _Start(X, seen, f, spread, self.process.alone(means, spread))
+        alone, lines = self.process.alone(means, spread), None
+        if self.own_units:
+            lines = self.own_units.alone(X)
+            means[is_new] = self.own_units.moved(alone, lines, 0, slice(None))[is_new]
+            if self.seen and self.seen.lines is not None:
+                lines[is_seen] = self.seen.lines[seen[is_seen]]
+        return _Start(X, seen, f, spread, alone, lines)
 
     def _given(self, start: _Start, rows: Indices, known: Floats, wanted: slice) -> Estimate:
         means, variances = self.process.given(start.f[rows], start.spread[rows], known, wanted)
@@ -199,6 +216,9 @@ class JointTasks:
         if self.gap_blend:
             X, alone = start.X[rows], start.alone.means[rows]
             means = self.gap_blend.predict(X, alone, means, known, wanted)
+        if self.own_units and start.lines is not None:
+            lines = self.own_units.given(start.lines[rows], known, wanted)
+            means = self.own_units.moved(Estimate(means, variances), lines, 1, wanted)
         return Estimate(means, variances)
 
 
@@ -215,12 +235,11 @@ def _shown(table: TrainingTable, columns: Indices, rng: np.random.Generator) -> 
     return shown
 
 
-def _calibrated(estimate: Estimate, errors: list[Errors], coverage: float) -> tuple[Floats, Floats]:
-    tasks = list(zip(errors, estimate.means.T, estimate.variances.T, strict=True))
-    return (
-        np.column_stack([each.values(means) for each, means, _ in tasks]),
-        np.column_stack([each.margins(variances, coverage) for each, _, variances in tasks]),
-    )
+def _calibrated(estimate: Estimate, errors: list[Errors]) -> Floats:
+    """(2, rows, tasks): the values, and their spreads."""
+    tasks = zip(errors, estimate.means.T, estimate.variances.T, strict=True)
+    found = [(each.values(means), each.spreads(variances)) for each, means, variances in tasks]
+    return np.stack(found, axis=2)
 
 
 def _fingerprints(X: Floats, Y: Floats) -> Indices:
@@ -269,7 +288,9 @@ class JointModel(Part, frozen=True, tag="joint"):
                 n_sampled = max(n_sampled, len(rows))
             own = model._scaling_of(tasks).apply_to_labels(own.on_rows(rows))
             table = TrainingTable.of(features.apply(take_rows(X, rows)), own, rng)
-            model.sets.append(JointTasks.fit(table, recipe._replace(tasks=tasks), rng, report))
+            warps = recipe.warps and recipe.warps.standardised(features, targets, tasks)
+            part = JointTasks.fit(table, recipe._replace(tasks=tasks, warps=warps), rng, report)
+            model.sets.append(part)
         if len(sets) > 1:
             model.notes.append(
                 f"To bound time and memory, the tasks are modelled in {len(sets)} sets of "
@@ -302,23 +323,41 @@ class JointModel(Part, frozen=True, tag="joint"):
         return self.predict_given(X)[0]
 
     def predict_given(
+        self, X: Floats, known: Floats | None = None, progress: Progress = no_progress
+    ) -> tuple[Floats, tuple[Doubt, ...]]:
+        """As `JointTasks.predict`, for all tasks in their units. One with no label gets a mean."""
+        return self._gather(X, known, lambda each, rows, Z, Y: each.predict(Z, Y), progress)
+
+    def predict_as_gaps(
+        self, X: Floats, known: Floats, shown: Mask, progress: Progress
+    ) -> tuple[Floats, tuple[Doubt, ...]]:
+        """As `JointTasks.as_gaps`, for all tasks in their units."""
+
+        def ask(each: JointTasks, rows: slice, Z: Floats, Y: Floats) -> Floats:
+            return each.as_gaps(Z, Y, shown[rows][:, each.tasks[:, None], each.tasks])
+
+        return self._gather(X, known, ask, progress)
+
+    def _gather(
         self,
         X: Floats,
-        known: Floats | None = None,
-        coverage: float = 0.9,
-        progress: Progress = no_progress,
-    ) -> tuple[Floats, Floats]:
-        """As `JointTasks.predict`, for all tasks in their units. One with no label gets a mean."""
+        known: Floats | None,
+        ask: Callable[[JointTasks, slice, Floats, Floats], Floats],
+        progress: Progress,
+    ) -> tuple[Floats, tuple[Doubt, ...]]:
         values = np.tile(self.targets.mean, (len(X), 1))
-        margins = np.full_like(values, np.inf)
+        spreads = np.full((2, *values.shape), np.nan)
         for rows, scaled in self._chunks(X, progress):
             given = np.full_like(values[rows], np.nan) if known is None else known[rows]
             for each in self.sets:
                 scaling = self._scaling_of(each.tasks)
-                means, halves = each.predict(scaled, scaling.apply(given[:, each.tasks]), coverage)
-                values[rows, each.tasks] = scaling.invert(means)
-                margins[rows, each.tasks] = halves * scaling.scale
-        return values, margins
+                found = ask(each, rows, scaled, scaling.apply(given[:, each.tasks]))
+                values[rows, each.tasks] = scaling.invert(found[0])
+                spreads[:, rows, each.tasks] = found[1:] * scaling.scale
+        errors = np.full((2, self.n_tasks), Errors(np.empty(0)))
+        for each in self.sets:
+            errors[:, each.tasks] = each.errors, each.gap_errors or each.errors
+        return values, tuple(Doubt(list(own), spreads[n]) for n, own in enumerate(errors))
 
     def as_new(self, X: Floats, Y: Floats, progress: Progress) -> Floats:
         """As `JointTasks.as_new`, from labels in their own units to predictions in z-scores."""
@@ -328,20 +367,6 @@ class JointModel(Part, frozen=True, tag="joint"):
             for each in self.sets:
                 values[rows, each.tasks] = each.as_new(scaled, known[:, each.tasks])
         return values
-
-    def try_out(self, X: Floats, Y: Floats, patterns: GapPatterns, progress: Progress) -> Floats:
-        """As `JointTasks.try_out`, with labels hidden in these patterns."""
-        tried, rng = np.zeros((3, *Y.shape)), np.random.default_rng(0)
-        tried[1] = self.targets.mean
-        for rows, scaled in self._chunks(X, progress):
-            known = ~np.isnan(Y[rows])
-            for each in self.sets:
-                tasks, scaling = each.tasks, self._scaling_of(each.tasks)
-                shown = [patterns.shown(known, task, rng)[:, tasks] for task in tasks]
-                own = each.try_out(scaled, scaling.apply(Y[rows][:, tasks]), shown)
-                own[1] = scaling.invert(own[1])
-                tried[:, rows, tasks] = own
-        return tried
 
     def _chunks(self, X: Floats, progress: Progress) -> Iterator[tuple[slice, Floats]]:
         widest = max(len(each.tasks) for each in self.sets)

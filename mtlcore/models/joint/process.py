@@ -8,10 +8,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from mtlcore.base.arrays import Floats, Indices, Mask, nonzero_spectrum, row_chunks
+from mtlcore.base.conditioning import KnownCells, Precisions, condition, residual_covariance
 from mtlcore.base.labels import Labels, fair_rows
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.fetr.solvers import conjugate_gradients
-from mtlcore.models.joint.conditioning import KnownCells, Precisions, condition, residual_covariance
 from mtlcore.models.joint.kernel import Kernel, fit_kernel
 from mtlcore.models.joint.training_rows import TrainingTable
 from mtlcore.validation.intervals import Estimate

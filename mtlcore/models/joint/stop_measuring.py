@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.conditioning import padded_precisions, residual_covariance
 from mtlcore.base.solving import Progress
 from mtlcore.base.splitters import Splits
-from mtlcore.models.joint.conditioning import padded_precisions, residual_covariance
 from mtlcore.models.joint.correlations import FEWEST_ROWS
 
 MOST_SEARCHED = 12

@@ -13,6 +13,7 @@ from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.base.splitters import Splitter
+from mtlcore.base.warps import Warp
 from mtlcore.models.mixed.model import GroupFit, GroupModel
 from mtlcore.models.mixed.random_effects import GroupLines
 from mtlcore.models.mixed.selection import Design, MixedFit
@@ -49,9 +50,13 @@ class GroupRegressor(MultiTaskRegressor):
         groups: Indices | None = None,
         *,
         originals: Indices | None = None,
+        warps: list[Warp] | None = None,
         progress: Progress = no_progress,
     ) -> Self:
-        """`groups` numbers each row's from 0, or has −1. A row is held out with its original."""
+        """`groups` numbers each row's from 0, or has −1. A row is held out with its original.
+
+        `warps` has the scale that a study has put each target on.
+        """
         rows, labels = self._validate_training(X, y)
         rows = rows[:, : self.n_features]
         self._features = Scaling.of_columns(take_rows(rows, labels.labelled_rows))
@@ -63,9 +68,11 @@ class GroupRegressor(MultiTaskRegressor):
             y = (own.values - scaling.mean[own.tasks]) / scaling.scale[own.tasks]
             keys = own.rows if originals is None else originals[own.rows]
             design = self._design(rows, own.with_values(y))
-            self.fits_.append(
-                self._fit(design, own.splitter_for(own.rows), keys, report) if len(y) else None
+            warp = (
+                warps[number].standardised(scaling.mean[-1], scaling.scale[-1]) if warps else None
             )
+            splitter = own.splitter_for(own.rows)
+            self.fits_.append(self._fit(design, splitter, keys, warp, report) if len(y) else None)
         self._part = GroupModel(self._features, self.scalings_, self.fits_, groups is None)
         return self
 
@@ -85,7 +92,12 @@ class GroupRegressor(MultiTaskRegressor):
         return Design(D, labels.tasks, labels.n_tasks)
 
     def _fit(
-        self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
+        self,
+        design: Design,
+        splitter: Splitter | None,
+        keys: Indices,
+        warp: Warp | None,
+        progress: Progress,
     ) -> GroupFit:
         raise NotImplementedError
 
@@ -101,7 +113,12 @@ class MixedModel(GroupRegressor):
     fits_: list[MixedFit | None]
 
     def _fit(
-        self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
+        self,
+        design: Design,
+        splitter: Splitter | None,
+        keys: Indices,
+        warp: Warp | None,
+        progress: Progress,
     ) -> MixedFit:
         groups, size = design.groups, int(np.searchsorted(_LABELS_FOR_FEWER_FOLDS, len(keys)))
         # Not the seed's own first draws, which may have made a simulated feature.
@@ -112,7 +129,7 @@ class MixedModel(GroupRegressor):
         if not any(np.isin(groups[held_out], groups[train]).any() for train, held_out in folds):
             folds = Splitter.at_random(keys.max() + 1, rng, keys).folds(n_folds)
         folds = folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
-        return MixedFit.fit(design, folds, self.random_state, progress)
+        return MixedFit.fit(design, folds, self.random_state, warp, progress)
 
     def effects(self, target: int, coverage: float) -> pd.DataFrame:
         """A row for each group with labels and each term, in the units of X and y.
@@ -143,7 +160,12 @@ class GroupRidges(GroupRegressor):
     """Ridge in each group on its own rows, with the one penalty that suits the groups best."""
 
     def _fit(
-        self, design: Design, splitter: Splitter | None, keys: Indices, progress: Progress
+        self,
+        design: Design,
+        splitter: Splitter | None,
+        keys: Indices,
+        warp: Warp | None,
+        progress: Progress,
     ) -> GroupFit:
         """Nothing is shared, and a group with no label has the labels' mean."""
         counts = np.bincount(design.groups, minlength=design.n_groups)
@@ -174,4 +196,4 @@ class GroupRidges(GroupRegressor):
                 weights[groups] = np.concatenate([intercepts, slopes], axis=1)[:, :, 0]
         slopes, shared = np.arange(design.X.shape[1]), np.zeros(weights.shape[1])
         linear = GroupLines(slopes, shared, weights, None, 1.0)
-        return GroupFit(linear, None, Errors.of_scores(np.empty(0)))
+        return GroupFit(linear, None, Errors(np.empty(0)))

@@ -83,17 +83,10 @@ class GroupModel(Part, frozen=True, tag="groups"):
                 spreads[:, target] = scaling.scale[groups] * own
         return values, spreads
 
-    def margins(self, spreads: Floats, coverage: float) -> Floats:
-        """The intervals' half-widths around `predict_in`'s; infinite if labels are too few."""
-        return spreads * [fit.errors.margins(1.0, coverage) if fit else np.inf for fit in self.fits]
-
-    def levels(self, scores: Floats, targets: Indices) -> Floats:
-        """For errors over their spreads, the coverage above which the intervals hold them."""
-        found = np.zeros(len(scores))
-        for target, fit in enumerate(self.fits):
-            if fit is not None:
-                found[targets == target] = fit.errors.levels(scores[targets == target], 1.0)
-        return found
+    @property
+    def errors(self) -> list[Errors]:
+        """Each target's, whose scores are multiples of the spreads of `predict_in`."""
+        return [fit.errors if fit else Errors(np.empty(0)) for fit in self.fits]
 
     def frozen(self) -> "GroupModel":
         fits = [fit and fit.frozen() for fit in self.fits]

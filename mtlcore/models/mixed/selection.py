@@ -11,6 +11,7 @@ from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.parts import Part, Sum
 from mtlcore.base.solving import Progress, part_of
 from mtlcore.base.splitters import Splits
+from mtlcore.base.warps import Warp
 from mtlcore.models.mixed.model import GroupFit
 from mtlcore.models.mixed.random_effects import GroupLines, Posterior, Sums
 from mtlcore.models.sklearn_parts import SklearnPart, from_histogram_boosting
@@ -75,8 +76,11 @@ class MixedFit(GroupFit):
     shares: tuple[float, float]
 
     @classmethod
-    def fit(cls, design: Design, folds: Splits, seed: int, progress: Progress) -> "MixedFit":
+    def fit(
+        cls, design: Design, folds: Splits, seed: int, warp: Warp | None, progress: Progress
+    ) -> "MixedFit":
         """`folds` has each one's training and held-out rows. The design's y is used up."""
+        truth = np.concatenate([np.empty(0), *(design.D[rows, -1] for _, rows in folds)])
         raw = Posterior.fit(Sums.of(design.D[:, [0, -1]], *design[1:], _INTERCEPT))
         whole, trial = _choose_slopes(design, folds, part_of(progress, "Choosing slopes", 0, 3))
         step = part_of(progress, "Trying a nonlinear shared part", 1, 3)
@@ -88,7 +92,7 @@ class MixedFit(GroupFit):
             whole, trial = _choose_slopes(design, folds, step)
         if len(trial.terms) > 1:
             whole = _with_slopes(design, trial.terms, step)
-        errors = Errors.of_scores(np.abs(trial.misses) / trial.spreads)
+        errors = Errors.of_predictions(truth, truth - trial.misses, trial.spreads, warp)
         shares = raw.share_between(), whole.share_between()
         return cls(GroupLines.of(whole), trees, errors, *whole.departures(), shares)
 

@@ -1,0 +1,103 @@
+"""The scales on which skewed and bounded numbers are modelled, and the way back to their mean."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, ndtri
+
+from mtlcore.base.arrays import Floats
+
+
+def normal_quantiles(n: int) -> Floats:
+    """n equally likely values of a standard normal variable, with exactly its variance."""
+    quantiles = ndtri((np.arange(n) + 0.5) / n)
+    return quantiles / quantiles.std()
+
+
+_QUANTILES = normal_quantiles(24)
+
+
+@dataclass(frozen=True)
+class Warp:
+    """A rising map from a column's own units to the scale that models fit.
+
+    With an offset c it is log(y − low + c) or, between two bounds, that less log(high − y + c).
+    A column without a lower bound has the logarithm mirrored at 0. Without an offset, the map
+    changes nothing.
+
+    Attributes
+    ----------
+    low, high : the values that the column can have.
+    cap : on the modelled scale, the most that a mean takes from the tail of a prediction.
+    centre, unit : the result is standardised by these.
+    """
+
+    low: float = -np.inf
+    high: float = np.inf
+    offset: float | None = None
+    cap: float = np.inf
+    centre: float = 0.0
+    unit: float = 1.0
+
+    @property
+    def bends(self) -> bool:
+        return self.offset is not None
+
+    @property
+    def is_logit(self) -> bool:
+        return self.bends and bool(np.isfinite(self.high - self.low))
+
+    def standardised(self, centre: float, unit: float) -> "Warp":
+        return replace(self, centre=float(centre), unit=float(unit))
+
+    def forward(self, values: Floats) -> Floats:
+        if (offset := self.offset) is not None:
+            values = np.clip(values, self.low, self.high)
+            if self.is_logit:
+                values = np.log((values - self.low + offset) / (self.high - values + offset))
+            elif np.isfinite(self.low):
+                values = np.log(values - self.low + offset)
+            else:
+                values = np.log(offset) + np.sign(values) * np.log1p(np.abs(values) / offset)
+        return values if (self.centre, self.unit) == (0, 1) else (values - self.centre) / self.unit
+
+    def back(self, modelled: Floats) -> Floats:
+        """In own units. The centre of a prediction becomes its median."""
+        values = modelled * self.unit + self.centre
+        if (offset := self.offset) is not None:
+            values = values.clip(-600, 600)  # exp overflows float64 above 709.
+            if self.is_logit:
+                values = self.low - offset + (self.high - self.low + 2 * offset) * expit(values)
+            elif np.isfinite(self.low):
+                values = self.low - offset + np.exp(values)
+            else:
+                steps = values - np.log(offset)
+                values = offset * np.sign(steps) * np.expm1(np.abs(steps))
+        return np.clip(values, self.low, self.high)
+
+    def mean(
+        self, centres: Floats, deviations: Floats | float, shift: Floats | float = 0.0
+    ) -> Floats:
+        """In own units, the mean of normal predictions that are moved by `shift` deviations."""
+        if not self.bends:
+            return self.back(centres)
+        most = np.maximum(centres, (self.cap - self.centre) / self.unit)
+        total = np.zeros(np.shape(centres))
+        for quantile in _QUANTILES:
+            total += self.back(np.minimum(centres + deviations * (quantile + shift), most))
+        return np.clip(total / len(_QUANTILES), self.low, self.high)
+
+    def shift_for(self, truth: Floats, centres: Floats, deviations: Floats | float) -> float:
+        """The shift under which the means add up to the true values, which are modelled ones.
+
+        Errors are rarely quite normal, least of all on counts with many zeros.
+        """
+        total = self.back(truth).sum()
+
+        def excess(shift: float) -> float:
+            return float(self.mean(centres, deviations, shift).sum() - total)
+
+        if not self.bends or not excess(-3) < 0 < excess(3):
+            return 0.0
+        return float(brentq(excess, -3, 3, xtol=1e-6))
