@@ -41,12 +41,12 @@ CASES = {
     ),
     "limit_quarter.csv": (
         WATER,
-        lambda d: (labels(d), d.Y.nitrate[1], "half the limit" in notes(d), d.caveats),
+        lambda d: (labels(d), d.Y.nitrate[1], "'nitrate' is censored" in notes(d), d.caveats),
         ([40, 40], 0.26, True, ()),
     ),
     "limit_most.csv": (
         WATER,
-        lambda d: (labels(d), list(d.Y.nitrate[:3]), "are at a limit (24 of 40)" in d.caveats[0]),
+        lambda d: (labels(d), list(d.Y.nitrate[:3]), "24 of its values count only" in notes(d)),
         ([40, 40], [10, 0.05, 0.025], True),
     ),
     "nd.csv": (
@@ -56,8 +56,8 @@ CASES = {
     ),
     "sentinels.csv": (
         WATER,
-        lambda d: "-200 in 'nitrate'; -999 in 'lead'" in notes(d),
-        True,
+        lambda d: (labels(d), "the code -200 in" in notes(d), "the code -999 in" in notes(d)),
+        ([33, 29], True, True),
     ),
     "likert.csv": (
         {"targets": ["q1", "q2"]},

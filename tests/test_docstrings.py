@@ -26,7 +26,7 @@ UNCHECKED = {
 }
 ESTIMATORS = ["AutoMultiTask", "JointGP", "FSICMultiTask", "FSICRefiner", "FETR", "FETRNetwork"]
 # They give the fitted model to the product and to a model file.
-PLUMBING = {"frozen", "as_part"}
+PLUMBING = {"frozen", "as_part", "fit_warped"}
 
 
 def read_reference():

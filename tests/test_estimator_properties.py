@@ -25,6 +25,7 @@ from mtlcore.models.rivals.mutual_information import MutualInformation
 from mtlcore.models.rivals.regularised import RegMTL
 from mtlcore.models.rivals.simple import PooledRidge, Stacking, Unshared
 from mtlcore.models.rivals.spike_and_slab import SpikeAndSlab
+from mtlcore.validation.intervals import Doubt
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -143,8 +144,9 @@ def test_a_known_cell_comes_back_unchanged_and_intervals_hold_their_prediction(n
     for each in (values, lower, upper):
         assert_array_equal(each[is_known], known[is_known])
     assert ((lower < values) & (values < upper))[~is_known].all()
-    live = model.as_part().predict_given(X + 1, known, 0.8)
-    assert_allclose(stored(model).predict_given(X + 1, known, 0.8), live, atol=1e-9)
+    live, kept = (part.predict_given(X + 1, known) for part in (model.as_part(), stored(model)))
+    assert_allclose(kept[0], live[0], atol=1e-9)
+    assert_allclose(*(Doubt.margins(each[1], 0.8, known.shape) for each in (kept, live)), atol=1e-9)
 
 
 @every_estimator
@@ -188,7 +190,7 @@ def test_a_stored_mixed_model_keeps_its_trees_and_intervals():
     assert kept.fits[0].trees is not None
     values, spreads = live.predict_in(X, groups - 1)
     assert_allclose(kept.predict_in(X, groups - 1), (values, spreads))
-    assert_allclose(kept.margins(spreads, 0.9), live.margins(spreads, 0.9))
+    assert kept.errors[0].ends(0.9) == live.errors[0].ends(0.9)
 
 
 @pytest.mark.parametrize("has_inner", [False, True])

@@ -16,6 +16,7 @@ def normal_quantiles(n: int) -> Floats:
 
 
 _QUANTILES = normal_quantiles(24)
+_USUAL_SHIFT = 0.25
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,17 @@ class Warp:
     def shift_for(self, truth: Floats, centres: Floats, deviations: Floats | float) -> float:
         """The shift under which the means add up to the true values, which are modelled ones.
 
-        Errors are rarely quite normal, least of all on counts with many zeros.
+        Errors are rarely quite normal, least of all on counts with many zeros. Where a few large
+        values decide the total, it says little, and the shift is shrunk towards 0.
         """
-        total = self.back(truth).sum()
+        values = self.back(truth)
 
-        def excess(shift: float) -> float:
-            return float(self.mean(centres, deviations, shift).sum() - total)
+        def excess(shift: float) -> Floats:
+            return self.mean(centres, deviations, shift) - values
 
-        if not self.bends or not excess(-3) < 0 < excess(3):
+        if not self.bends or not excess(-3).sum() < 0 < excess(3).sum():
             return 0.0
-        return float(brentq(excess, -3, 3, xtol=1e-6))
+        shift = brentq(lambda each: excess(each).sum(), -3, 3, xtol=1e-6)
+        slope = np.sum(excess(shift + 0.1) - excess(shift - 0.1)) / 0.2
+        error = np.linalg.norm(excess(shift)) / slope
+        return float(shift / (1 + (error / _USUAL_SHIFT) ** 2))

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from mtlcore.base.arrays import Floats, Mask, row_chunks
 from mtlcore.base.conditioning import KnownCells, Precisions
@@ -71,16 +70,27 @@ class FeatureModel:
 
         All rows get the same evenly spread noise, so no row's result depends on the others.
         """
-        noise = np.random.default_rng(0).normal(size=(_N_VARIANTS, X.shape[1]))
+        noise, roots = _even_noise(X.shape[1]), []
         if self.precision is not None:
-            noise = noise @ np.linalg.cholesky(self.precision).T
-            blocks = Precisions(KnownCells(is_blank), self.precision)
-        for quantiles in normal_quantiles(_N_VARIANTS)[noise.argsort(axis=0).argsort(axis=0)]:
+            inverses = KnownCells(is_blank).inverses(self.precision)
+            roots = [(rows, blanks, np.linalg.cholesky(each)) for rows, blanks, each in inverses]
+        chances = (noise.argsort(axis=0).argsort(axis=0) + 0.5) / _N_VARIANTS
+        for quantiles, chance in zip(noise, chances, strict=True):
             steps = np.tile(quantiles, (len(X), 1))
-            if self.precision is not None:
-                steps = blocks.times(steps * np.sqrt(np.diag(self.precision)))
+            for rows, blanks, root in roots:
+                steps[rows, blanks] = root @ quantiles[: blanks.shape[1]]
             drawn = (X + self.scale * steps).clip(self.low, self.high)
             for classes in categories:
-                reached = np.cumsum(X[:, classes], axis=1) >= ndtr(quantiles[classes.start])
+                reached = np.cumsum(X[:, classes], axis=1) >= chance[classes.start]
                 drawn[:, classes] = np.eye(reached.shape[1])[reached.argmax(axis=1)]
             yield np.where(is_blank, drawn, X)
+
+
+def _even_noise(n_inputs: int) -> Floats:
+    """(variants, inputs), with mean 0 and variance 1. Neighbouring columns are uncorrelated."""
+    rng, blocks = np.random.default_rng(0), []
+    for _ in range(-(-n_inputs // (_N_VARIANTS - 1))):
+        start = rng.normal(size=(_N_VARIANTS, _N_VARIANTS))
+        start[:, 0], start[:, 1] = 1, rng.permutation(normal_quantiles(_N_VARIANTS))
+        blocks.append(np.linalg.qr(start)[0][:, 1:] * np.sqrt(_N_VARIANTS))
+    return np.hstack(blocks)[:, :n_inputs]

@@ -17,7 +17,7 @@ from mtlcore.data.non_measurements import NonMeasurements, find_non_measurements
 from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
-from mtlcore.io.table import Found, Reading
+from mtlcore.io.table import Reading
 
 _FEWEST_ROWS = 3
 
@@ -39,7 +39,7 @@ def build_dataset(
     if roles.task_column is not None:
         _check_groups(table[roles.task_column], roles, changes)
     origin = origin or Origin()
-    kinds, set_aside = _kinds_of(table, roles, origin.found)
+    kinds, set_aside = _kinds_of(table, roles, origin)
     make_labels = _labels_of_groups if roles.layout == "grouped" else _labels_of_columns
     tasks, labels = make_labels(table, roles, kinds, changes)
     dataset = Dataset(
@@ -58,11 +58,11 @@ def build_dataset(
 
 
 def _kinds_of(
-    table: pd.DataFrame, roles: Roles, found: Found
+    table: pd.DataFrame, roles: Roles, origin: Origin
 ) -> tuple[dict[str, ColumnKind], dict[str, NonMeasurements]]:
     """Each modelled column's kind, as its measurements show it, and its other cells."""
-    names = list(dict.fromkeys(filter(None, (*roles.targets, *roles.inputs))))
-    beyond = dict(found.beyond)
+    names = list(dict.fromkeys(filter(None, (*roles.inputs, *roles.targets))))
+    beyond = dict(origin.found.beyond)
     exempt = {*roles.as_written, *roles.categorical, *dict(roles.order), *roles.predictions}
     exempt |= {name for name, kind in roles.kinds if kind == "category"}
     searched = [] if roles.plain else [name for name in names if name not in exempt]
@@ -72,7 +72,9 @@ def _kinds_of(
         values = set_aside[name].values if name in set_aside else ()
         column = table[name].mask(table[name].isin(values)) if values else table[name]
         _check_bounds(column, roles)
-        kinds[name] = kind = kind_of(column, roles, beyond.get(name, ()))
+        kinds[name] = kind = kind_of(
+            column, roles, None if origin.options.below_limit else beyond.get(name, ())
+        )
         if isinstance(kind, Number):
             kinds[name] = replace(kind, set_aside=values)
         elif not isinstance(kind, Category) or name not in roles.targets:

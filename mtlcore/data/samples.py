@@ -57,7 +57,12 @@ SAMPLES = {
         description="Predict the arrival delay of 9,496 flights, one task for each of 65 airports.",
         credit="nycflights13 (CC0): flights from New York in 2013, with the hourly weather.",
         file_name="flights_by_destination.csv",
-        roles=Roles(targets=("arr_delay",), features=_FLIGHT_FEATURES, task_column="dest"),
+        roles=Roles(
+            targets=("arr_delay",),
+            features=_FLIGHT_FEATURES,
+            task_column="dest",
+            kinds=(("precip", "number"),),  # So that the lessons' weights are all in own units.
+        ),
         labels_per_task=40,
     ),
     "voters": Sample(

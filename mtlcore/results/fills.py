@@ -9,6 +9,8 @@ import pandas as pd
 from mtlcore.base.answers import BLANK, words_of
 from mtlcore.base.limits import MOST_ROWS
 from mtlcore.base.spellings import match_spellings
+from mtlcore.data.kinds import ColumnKind
+from mtlcore.data.kinds.censored import Censored
 from mtlcore.data.schema import Schema
 from mtlcore.io.completed import Completed
 from mtlcore.io.styles import NumberStyle, number_styles
@@ -34,6 +36,7 @@ def _find_fills(
     predicted = np.zeros(len(table), dtype=bool)
     predicted[predictions.identifiers.iloc[:, 0] - 1] = True
     styles = _styles(schema, reading, list(schema.kinds))
+    styles = {name: _with_room(style, schema.kinds[name]) for name, style in styles.items()}
     steps = {name: style.step for name, style in styles.items()}
     for name, values in fills_of(predictor, predictions, steps).items():
         kind = schema.kinds[name]
@@ -61,6 +64,15 @@ def _find_fills(
             texts, numbers = list(map(style.write, values)), list(map(style.rounded, values))
             fills.append(Fill(name, place, rows, texts, numbers))
     return fills
+
+
+def _with_room(style: NumberStyle, kind: ColumnKind) -> NumberStyle:
+    """With one more decimal, if the column has too few for a fill under its detection limit."""
+    limits = (
+        [each.limit for each in kind.beyond if each.is_below] if isinstance(kind, Censored) else []
+    )
+    is_coarse = 0 < min(limits, default=0) < 10 * style.step
+    return replace(style, decimals=style.decimals + is_coarse)
 
 
 def _spellings(

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from mtlcore.data.sentinels import find_sentinels
 from numpy.testing import assert_allclose
 
 from mtlcore import DataError, load_dataset, read_table, run_study
@@ -154,7 +153,9 @@ def test_a_first_row_of_laboratory_values_is_data():
     ],
 )
 def test_sentinels_are_noticed_only_where_they_stand_apart(values, codes):
-    assert find_sentinels(pd.DataFrame({"v": values}, dtype=float), ["v"]).get("v") == codes
+    table = pd.DataFrame({"x": np.arange(len(values)) % 3, "v": values}, dtype=float)
+    set_aside = load_dataset(table, targets="v").kinds["v"].set_aside
+    assert set_aside == tuple(map(float, codes or ()))
 
 
 @pytest.mark.parametrize(

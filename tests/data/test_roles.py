@@ -24,12 +24,14 @@ def test_roles_are_suggested_from_names_and_values():
     assert roles.features == ("uv index", "rain", "sun", "soil")
 
 
-def test_skewed_columns_are_offered_a_log_scale_but_not_given_one():
+def test_a_log_scale_is_refused_for_negative_numbers():
     table = plots_table().assign(
         sun=lambda t: np.exp(2 * t.sun), rain=lambda t: -np.exp(2 * t.rain)
     )
-    assert open_table(table).skewed == ["sun"]
-    assert load_dataset(table).roles.log == ()
+    assert [load_dataset(table).kinds[name].kind for name in ("sun", "rain")] == [
+        "amount",
+        "number",
+    ]
     with pytest.raises(DataError, match="numbers of 0 or more"):
         load_dataset(table, log="rain")
 

@@ -66,9 +66,11 @@ def test_a_targets_unit_changes_no_gain_and_only_its_own_error():
 
 def test_a_noiseless_target_gives_a_readable_gain():
     table = plots_table().assign(exact=lambda rows: 9 + rows.rain - rows.sun)
-    run = run_study(
-        {"method": "fsic"}, load_dataset(table, targets=["wheat", "barley", "oats", "exact"])
-    )
+    targets = ["wheat", "barley", "oats", "exact"]
+    ruled = run_study({"method": "fsic"}, load_dataset(table, targets=targets))
+    # The rule gives it exactly under both methods, and the verdict is about those predictions.
+    assert ruled.results().gains("fsic", "independent").per_task[-1] == 0
+    run = run_study({"method": "fsic"}, load_dataset(table, targets=targets, no_rules="exact"))
     found = run.results().gains("fsic", "independent")
     assert found.per_task[-1] == pytest.approx(-100, abs=1)
     assert abs(found.overall.mean - found.per_task[:3].mean()) < 10

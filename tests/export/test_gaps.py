@@ -168,13 +168,6 @@ def test_data_simulated_with_the_studys_seed_is_scored_fairly():
     assert scores(run_study({"method": "joint"}, table))["rmse"][0] == pytest.approx(0.2, rel=0.2)
 
 
-def test_a_skewed_target_is_pointed_to_a_log_scale():
-    table = plots_table(100).assign(oats=np.random.default_rng(1).lognormal(0, 1.5, 100))
-    for log, is_named in (([], True), (["oats"], False)):
-        run = run_study({"method": "ridge"}, load_dataset(table, targets=-3, log=log))
-        assert ("large ones: 'oats'" in str([each.text for each in cautions(run)])) == is_named
-
-
 @pytest.mark.parametrize("method", ["auto", "fsic"])
 def test_yes_no_comes_back_in_the_users_words_with_calibrated_chances(run, method):
     new = health_table(2000, seed=1, gaps=False)

@@ -143,7 +143,7 @@ def test_a_model_file_holds_no_name_and_no_column_of_labels(method, roles):
 def test_a_kernel_does_not_keep_the_order_of_the_rows(method):
     dataset = make_tasks(n_tasks=2, n_clusters=1, n_features=1, n_rows=30)[0]
     part = model_from_bytes(model_to_bytes(run_study({"method": method}, dataset)), Work())
-    part = part.predictor.part
+    part = part.predictor.forecaster.part
     kernel = part.sets[0].process if method == "joint" else part.inner.parts[0]
     assert len(kernel.centres) == 30 and (np.diff(kernel.centres[:, 0]) > 0).all()
 

@@ -20,7 +20,7 @@ def test_the_method_is_refitted_on_all_labels_even_hidden_ones():
 def test_gaps_are_filled_in_the_targets_own_units(method):
     table, whole = plots_table(), plots_table(missing=0)
     run = run_study({"method": method}, load_dataset(table, log=["barley"]))
-    filled, known = run.predictions().filled()[CROPS], table[CROPS].notna()
+    filled, known = run.fill()[CROPS], table[CROPS].notna()
     assert_array_equal(filled[known], table[CROPS])
     assert ((filled - whole[CROPS])[~known].abs().mean() < 0.4 * whole[CROPS].std()).all()
 
@@ -75,7 +75,7 @@ def test_after_narrowing_grouped_data_only_the_kept_tasks_rows_are_exported():
     table = sites_table()
     table.loc[::5, "effect"] = np.nan
     run = run_study({"tasks": [0, 2]}, load_dataset(table, targets="effect", task_column="site"))
-    filled = run.predictions().filled()
+    filled = run.fill()
     kept = table[table.site.isin([1, 3])]
     assert list(filled.row) == list(kept.index + 1)
     assert_array_equal(filled.effect[kept.effect.notna().to_numpy()], kept.effect.dropna())

@@ -85,7 +85,7 @@ def test_the_notes_name_no_row_and_quote_no_cell(tmp_path):
     assert len(re.findall(private, said)) > 8
     page = html.unescape(body(run, new))
     assert not re.findall(private, re.sub(r'"bdata":"[^"]*"', "", page))
-    assert "Column 'b': '<20' (1 cell) counts as half the limit (the option 'below limit')" in page
+    assert "Column 'b': '<20' (1 cell) counts as lying below its limit" in page
     assert "Far outliers, which are kept and can dominate a fit: a value of 'x'" in page
 
 

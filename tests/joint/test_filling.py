@@ -87,8 +87,8 @@ def test_too_few_labels_give_no_interval_and_say_so(estimator):
 
 
 def test_the_margin_is_the_conformal_rank():
-    errors = Errors.of_scores(np.arange(1.0, 20))
-    assert [errors.margins(1.0, each) for each in (0.5, 0.9, 0.95, 0.96)] == [10, 18, 19, np.inf]
+    errors = Errors(np.arange(1.0, 20))
+    assert [errors.ends(each)[1] for each in (0.5, 0.9, 0.95, 0.96)] == [10, 18, 19, np.inf]
 
 
 @both

@@ -190,7 +190,7 @@ def test_codes_for_a_gap_match_in_single_precision(source):
 
 def test_a_code_in_single_precision_is_named_and_then_filled():
     path = INPUTS / "float32.parquet"
-    assert "add '-999.9' to the option" in " ".join(load_dataset(path, targets=["z", "y"]).notes)
+    assert "the code -999.9 in 4 rows" in " ".join(load_dataset(path, targets=["z", "y"]).notes)
     run = fitted(path, targets=["z", "y"], missing=[-999.9])
     is_code = pd.read_parquet(path) < -999
     assert run.dataset.table.isna().equals(is_code) and is_code.y.any()

@@ -119,6 +119,27 @@ def test_one_step_declares_the_sentinels(open_page):
     assert widget(app, "multiselect", "Also missing").value == ["nitrate=-200", "lead=-999"]
 
 
+def test_one_step_takes_odd_cells_as_written(open_page):
+    app = upload_input(open_page("data"), "misplaced_decimal.csv")
+    assert "seems to have slipped" in text_of(app) and 926 not in in_use(app).labels.values
+    press(app, "Use them as written")
+    assert widget(app, "multiselect", "As written").value == ["waist"]
+    assert "seems to have slipped" not in text_of(app) and 926 in in_use(app).labels.values
+
+
+def test_kinds_bounds_and_rules_can_be_corrected(open_page):
+    app = upload_input(open_page("data"), "part_exceeds_total.csv")
+    widget(app, "selectbox", "Column of numbers").set_value("flowered").run()
+    widget(app, "selectbox", "Kind").set_value("number").run()
+    widget(app, "multiselect", "No rules").set_value(["flowered"]).run()
+    widget(app, "selectbox", "Column of numbers").set_value("temp").run()
+    widget(app, "number_input", "At most").set_value(50).run()
+    kinds = {name: kind.kind for name, kind in in_use(app).kinds.items()}
+    assert (kinds["flowered"], kinds["sprouted"], kinds["temp"]) == ("number", "count", "bounded")
+    assert in_use(app).rules == ["'sprouted' ≤ 'sown'"]
+    assert in_use(widget(app, "toggle", "Plain").set_value(True).run()).rules == []
+
+
 def test_the_rule_for_limits_yes_the_order_and_the_pairs_can_be_changed(open_page):
     app = upload_input(open_page("data"), "limit_quarter.csv")
     widget(app, "selectbox", "Below limit").set_value("Zero").run()

@@ -51,8 +51,11 @@ _UNORDERED = (
 )
 
 
-def kind_of(column: pd.Series, roles: Roles, beyond: tuple[Beyond, ...] = ()) -> ColumnKind:
-    """`beyond` has the values that stand for cells such as '<0.05'."""
+def kind_of(column: pd.Series, roles: Roles, beyond: tuple[Beyond, ...] | None = ()) -> ColumnKind:
+    """`beyond` has the values that stand for cells such as '<0.05'.
+
+    It is None where the user has chosen a value for those, which must then be no pile either.
+    """
     stated = dict(roles.kinds).get(column.name)
     if stated == Category.kind or (not stated and _has_unordered_codes(column, roles)):
         roles, stated = replace(roles, categorical=(*roles.categorical, column.name)), None
@@ -76,7 +79,8 @@ def kind_of(column: pd.Series, roles: Roles, beyond: tuple[Beyond, ...] = ()) ->
             return Censored.of(column, roles, beyond)
     if stated and column.name not in roles.log:
         return _NUMBERS[stated].of(column, roles)
-    return _first(KINDS, column, roles)
+    kinds = tuple(kind for kind in KINDS if kind is not Censored or beyond is not None)
+    return _first(kinds, column, roles)
 
 
 def _first(kinds: tuple[type[ColumnKind], ...], column: pd.Series, roles: Roles) -> ColumnKind:

@@ -139,7 +139,7 @@ class Amount(Number):
             return Quantity.limits(self, labels, task)
         low, high, _, _ = Quantity.limits(self, labels, task)
         most = labels.max()
-        if self.is_positive and self.low == 0:
+        if self.least_fill > 0:
             low = max(low, float(self.warp.forward(self.warp.back(labels.min()) / 10)))
         return Limits(low, min(high, most + np.log(10)), forecast_high=most + np.log(1000))
 

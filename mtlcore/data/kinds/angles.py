@@ -61,7 +61,7 @@ class Angle(Number):
             )
         # A few small whole numbers are degrees.
         start, turn = found if (values % 1).any() else (-180.0 if found[0] else 0.0, 360.0)
-        kind = replace(super().of(column, roles), start=start, turn=turn, is_positive=False)
+        kind = replace(super().of(column, roles), start=start, turn=turn, least_fill=-np.inf)
         if roles.layout == "grouped" and column.name in roles.targets:
             return replace(kind, middle=float(kind._angles(kind._waves(values).sum(axis=0))))
         return kind

@@ -56,8 +56,9 @@ class Censored(Amount):
                 "and no pile at its lowest or highest value. Choose another kind."
             )
         kind = replace(super().of(column, roles), beyond=beyond, is_warped=False)
+        kind = replace(kind, least_fill=kind.least_fill / 1000)
         if is_named(column, "log[0-9]*|ln"):
-            return replace(kind, low=roles.bounds_of(column.name)[0], is_positive=False)
+            return replace(kind, low=roles.bounds_of(column.name)[0], least_fill=-np.inf)
         if (values < 0).any() or any(each.limit <= 0 for each in beyond):
             return kind
         # The cells at a limit would make any column look skewed, so the likelihood decides.

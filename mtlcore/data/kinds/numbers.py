@@ -52,7 +52,8 @@ class Number(Quantity):
     Attributes
     ----------
     low, high : the values that it can have.
-    is_whole, is_positive : whether all its values are, so that its fills must be.
+    is_whole : whether all its values are, so that its fills must be.
+    least_fill : where all its values are positive, a tenth of the smallest.
     levels : the only values that it can have, if they are few.
     set_aside : the values that are no measurements, such as −999. They are read as gaps.
     """
@@ -61,7 +62,7 @@ class Number(Quantity):
     low: float = -np.inf
     high: float = np.inf
     is_whole: bool = False
-    is_positive: bool = False
+    least_fill: float = -np.inf
     levels: tuple[float, ...] = ()
     set_aside: tuple[float, ...] = ()
     has_range: ClassVar[bool] = True
@@ -81,8 +82,9 @@ class Number(Quantity):
         is_whole = len(values) > 0 and not (values % 1).any()
         is_whole = is_whole and not (column[np.isfinite(column)] % 1).any()
         low, high = roles.bounds_of(column.name)
-        is_positive = len(values) >= FEWEST_FOR_SHAPE and bool(column.min() > 0) and low != 0
-        return cls(column.name, low=low, high=high, is_whole=is_whole, is_positive=is_positive)
+        is_positive = len(values) >= FEWEST_FOR_SHAPE and column.min() > 0 and np.isinf(low)
+        least = float(column.min() / 10) if is_positive and not roles.plain else -np.inf
+        return cls(column.name, low=low, high=high, is_whole=is_whole, least_fill=least)
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -82,11 +82,17 @@ class Terms:
 
     def equation(self, columns: list[int]) -> Equation | None:
         """The equation with as few of these columns as it needs, unless chance could give it."""
-        for column in columns[:0:-1]:
-            fewer = [each for each in columns if each != column]
-            columns = fewer if len(fewer) > 1 and self.weights(fewer) is not None else columns
         if (weights := self.weights(columns)) is None:
             return None
+        for column in columns[:0:-1]:
+            fewer = [each for each in columns if each != column]
+            if len(fewer) > 1 and (others := self.weights(fewer)) is not None:
+                # Rounding could excuse the loss of a small term, but the misses would grow.
+                cells = self.complete(columns)[0]
+                before, after = cells @ weights, cells[:, np.isin(columns, fewer)] @ others
+                spare = (len(cells) + len(columns)) / (len(cells) - len(columns))
+                if after.std() <= 1.1 * spare * before.std() + 1e-9 * cells[:, 0].std():
+                    columns, weights = fewer, others
         cells, rounding = self.complete(columns)
         weights = weights / np.abs(weights).min()
         weights, constant = self._simplest(cells, rounding, weights)
@@ -95,7 +101,7 @@ class Terms:
         is_sharp = np.mean(rounding @ np.abs(weights)) < _MOST_ROUNDING * spread / 2.5
         exact = 1e-10 * np.abs(cells * weights).max()
         n_varying = np.sum(cells != np.median(cells, axis=0), axis=0).min()
-        if n_varying < _FEWEST_VARYING or not (is_sharp or slack <= exact):
+        if n_varying < _FEWEST_VARYING or not (is_sharp or slack <= exact < 1e-4 * spread):
             return None
         names = tuple(self.names[column] for column in columns)
         return Equation(names, tuple(weights.tolist()), constant, self.in_logs, max(slack, exact))
@@ -139,7 +145,7 @@ def find_equations(names: Sequence[str], values: Floats, is_target: Mask) -> lis
         for first in (each for each in tried if is_varied[each]):
             others = [each for each in pool if each != first]
             for columns in _candidates(terms, first, others, is_target):
-                if terms.weights(columns) is not None and (equation := terms.equation(columns)):
+                if equation := terms.equation(columns):
                     is_new = all(set(each.columns) != set(equation.columns) for each in found)
                     found += [equation] if is_new and targets & set(equation.columns) else []
                     pool = others

@@ -76,11 +76,12 @@ def _round(
         last = (levels.searchsorted(high + 1e-9) - 1).clip(first)
         below = (levels.searchsorted(values, "right") - 1).clip(first, last)
         return _choose(values, levels[below], levels[np.minimum(below + 1, last)], is_free)
+    low = np.where(is_free, np.maximum(low, np.minimum(kind.least_fill, high)), low)
     if not (step := _step(kind, written)):
-        return values
-    if kind.is_positive:
-        low = np.where(is_free, np.maximum(low, np.minimum(step, high)), low)
-    first = np.ceil(low / step - 1e-6)
+        return np.maximum(values, low)
+    first = np.maximum(
+        np.ceil(low / step - 1e-6), np.where(is_free & (kind.least_fill > 0), 1, -np.inf)
+    )
     steps = (values / step).clip(first, np.maximum(np.floor(high / step + 1e-6), first))
     is_kept = is_free & kind.is_whole
     rounded = _choose(steps, np.floor(steps), np.ceil(steps), is_kept) * step
