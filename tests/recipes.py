@@ -19,7 +19,11 @@ def run_examples(markdown):
     return variables, shown
 
 
+def sections():
+    return (ROOT / "docs/recipes.md").read_text(encoding="utf-8").split("\n## ")[1:]
+
+
 def recipes():
-    """Each recipe's text, by the name of its picture."""
-    sections = (ROOT / "docs/recipes.md").read_text(encoding="utf-8").split("\n## ")[1:]
-    return {re.search(r"images/recipe-(\w+)\.png", text)[1]: text for text in sections}
+    """The text of each recipe that has a picture, by the picture's name."""
+    pictures = [re.search(r"images/recipe-(\w+)\.png", text) for text in sections()]
+    return {found[1]: found.string for found in pictures if found}

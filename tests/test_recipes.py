@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.recipes import ROOT, recipes, run_examples
+from tests.recipes import ROOT, recipes, run_examples, sections
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def follow(tmp_path, monkeypatch):
 
 
 def test_each_recipe_has_its_picture_and_its_test():
-    assert list(recipes()) == ["gaps", "groups", "refine", "teach"]
+    assert list(recipes()) == ["gaps", "groups", "refine", "teach"] and len(sections()) == 5
     assert all((ROOT / f"docs/images/recipe-{name}.png").is_file() for name in recipes())
 
 
@@ -41,6 +41,16 @@ def test_gaps(follow):
     about_gaps = found["run"].verdicts()[1]
     assert (about_gaps.tone, "gaps" in about_gaps.text) == ("good", True)
     assert {"as a gap", "as a new row"} <= {trace.name for trace in figure.data}
+
+
+def test_pooled(follow):
+    found = run_examples(next(text for text in sections() if "mtlcore.pool(" in text))[0]
+    full, complete = (
+        found["smf"].ols(found["formula"], found[n]).fit() for n in ("voters", "survey")
+    )
+    slope = found["pooled"].loc["selfLR"]
+    assert slope["lower"] < full.params["selfLR"] < slope["upper"]
+    assert slope["upper"] - slope["lower"] < np.ptp(complete.conf_int().loc["selfLR"])
 
 
 def test_groups(follow):

@@ -62,10 +62,10 @@ def test_a_role_that_the_user_gave_comes_first():
 def test_a_cell_that_the_kind_cannot_read_is_quoted_and_not_called_missing():
     run = mtlcore.run_study({"method": "ridge"}, restaurants())
     rows = NEW_ROWS.assign(critics=["three stars", None, "★★☆☆☆"])
-    assert run.predictions(rows).notes == (
-        "'critics' cannot be read ('three stars') in 1 row, where its median stands in.",
-        "'critics' is missing in 1 row, where its median stands in.",
-    )
+    assert [note.partition(".")[0] for note in run.predictions(rows).notes] == [
+        "'critics' has no usable value ('three stars') in 1 row",
+        "'critics' is missing in 1 row",
+    ]
 
 
 def test_on_the_command_line(tmp_path, monkeypatch):

@@ -7,13 +7,27 @@ import pandas as pd
 
 from benchmarks.pages import table, targets
 from benchmarks.results.tables_with_gaps import MULAN_TARGETS, NAMED, Draw, load, peer_errors
-from mtlcore import AutoMultiTask, FSICMultiTask, JointGP, compare, load_dataset
+from mtlcore import AutoMultiTask, FSICMultiTask, JointGP, compare, load_dataset, run_study
 
 NAMES = (*NAMED, *MULAN_TARGETS)
 SEEDS = range(3)
+_ROWS = {"fsic": "`fsic`", "joint": "`joint`", "auto": "`auto`", "study": "`auto` in a study"}
 
 
-def _measure(draw: Draw, seed: int) -> dict[str, float]:
+def _through_a_study(draw: Draw, seed: int) -> dict[str, float]:
+    """The same numbers as a user's table, whose kinds and rules are then recognised."""
+    features, known = pd.DataFrame(draw.unscaled).add_prefix("x"), pd.DataFrame(draw.known)
+    names, n_rows = list(known.add_prefix("y")), len(known)
+    given = features[:n_rows].join(known.add_prefix("y"))
+    dataset = load_dataset(given, targets=names, features=list(features))
+    run = run_study({"split": {"seed": seed}}, dataset)
+    return {
+        "gaps study": draw.error(run.predict()[names].to_numpy(), draw.gaps),
+        "new study": draw.error(run.predict(features[n_rows:])[names].to_numpy(), draw.Y_new),
+    }
+
+
+def _measure(draw: Draw, seed: int, with_study: bool) -> dict[str, float]:
     gap_peers, new_peers = peer_errors(draw, seed)
     found = {f"gaps peer {name}": error for name, error in gap_peers.items()}
     found |= {f"new peer {name}": error for name, error in new_peers.items()}
@@ -38,15 +52,15 @@ def _measure(draw: Draw, seed: int) -> dict[str, float]:
     # A task whose labels are all equal has no width.
     cells = hidden & (alone[1] > alone[0])
     found["width"] = np.mean(np.subtract(*helped)[cells] / np.subtract(*alone)[cells])
-    return found
+    return found | (_through_a_study(draw, seed) if with_study else {})
 
 
-def _means(**options) -> pd.DataFrame:
+def _means(with_study: bool = False, **options) -> pd.DataFrame:
     """A row for each data set, with the means over seeds and the best peer's errors."""
     rows = {}
     for name in NAMES:
         dataset = load(name)
-        draws = [_measure(Draw.of(dataset, seed, **options), seed) for seed in SEEDS]
+        draws = [_measure(Draw.of(dataset, seed, **options), seed, with_study) for seed in SEEDS]
         rows[name] = pd.DataFrame(draws).mean()
     means = pd.DataFrame(rows).T
     return means.assign(**{q: means.filter(like=f"{q} peer").min(axis=1) for q in ("gaps", "new")})
@@ -57,9 +71,10 @@ def _table(means: pd.DataFrame) -> str:
         return [title, *(f"{value:.{digits}f}" for value in (*values, values.mean()))]
 
     rows = [
-        row(f"{title}: `{method}`", means[f"{question} {method}"] / means[question], 3)
+        row(f"{title}: {name}", means[f"{question} {method}"] / means[question], 3)
         for question, title in (("gaps", "Gaps"), ("new", "New rows"))
-        for method in ("fsic", "joint", "auto")
+        for method, name in _ROWS.items()
+        if f"{question} {method}" in means
     ]
     rows += [
         row("Coverage of gaps, %", means["covered gaps"], 1),
@@ -72,7 +87,8 @@ def _table(means: pd.DataFrame) -> str:
 
 
 def at_random() -> str:
-    means = _means()
+    means = _means(with_study=True)
+    in_study = [(means[f"{q} study"] / means[q]).mean() for q in ("gaps", "new")]
     gaps, new = (means[f"{each} auto"] / means[each] for each in ("gaps", "new"))
     to_fsic = max((means[f"{q} auto"] / means[f"{q} fsic"]).max() for q in ("gaps", "new"))
     covered, time = means.filter(like="covered").mean(), means["seconds auto"].sum()
@@ -82,6 +98,11 @@ def at_random() -> str:
         ("Gaps: ≤ 1.03 at worst", f"{gaps.max():.3f}", gaps.max() <= 1.03),
         ("New rows: ≤ 0.89 on average", f"{new.mean():.3f}", new.mean() <= 0.89),
         ("New rows: ≤ 1.02 at worst", f"{new.max():.3f}", new.max() <= 1.02),
+        (
+            "In a study, both are at most 1% worse on average",
+            f"{in_study[0]:.3f} and {in_study[1]:.3f}",
+            in_study[0] <= 1.01 * gaps.mean() and in_study[1] <= 1.01 * new.mean(),
+        ),
         ("Both: at most 1.02 of `fsic`'s, at worst", f"{to_fsic:.3f}", to_fsic <= 1.02),
         (
             "90% intervals cover 87 to 93% on average",
@@ -106,6 +127,10 @@ figures divide it by the best peer's, picked for each data set in hindsight:
 intervals. No fit sees a hidden label or a new row. `auto`'s constants are the same for every table.
 They were set by the errors on two other draws of these tables and of three more, so the figures may
 flatter it a little. `atp1d`, `scpf` and `emotions` are Mulan's, from `MTLCORE_TEST_FILES`.
+
+The first three methods are the bare estimators. The study gets the same numbers as a table, and
+recognises their [kinds and rules](values.md) as it would in yours. The numbers of `foods` are
+logarithms for all methods.
 
 {met}
 {_table(means)}"""

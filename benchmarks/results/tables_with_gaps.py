@@ -27,18 +27,22 @@ def load(name: str) -> Dataset:
     if name not in MULAN_TARGETS:
         return load_dataset(name)
     path = Path(os.environ["MTLCORE_TEST_FILES"], f"{name}.arff")
-    return load_dataset(path, targets=-MULAN_TARGETS[name])
+    return load_dataset(path, targets=-MULAN_TARGETS[name], plain=True)
 
 
 @dataclass(frozen=True)
 class Draw:
-    """Training rows, of whose labels `Y` only `known` is shown, and new rows. X is z-scored."""
+    """Training rows, of whose labels `Y` only `known` is shown, and new rows.
+
+    X is z-scored. `unscaled` has the features of both sets of rows before that.
+    """
 
     X: np.ndarray
     Y: np.ndarray
     known: np.ndarray
     X_new: np.ndarray
     Y_new: np.ndarray
+    unscaled: np.ndarray | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, seed: int, in_blocks: bool = False, most: int = 600) -> "Draw":
@@ -52,7 +56,8 @@ class Draw:
         hidden = rng.random(Y[train].shape) < 0.5
         if in_blocks:
             hidden = rng.integers(3, size=(n_train, 1)) == (2 * np.arange(Y.shape[1]) >= Y.shape[1])
-        return cls(X[train], Y[train], np.where(hidden, np.nan, Y[train]), X[new], Y[new])
+        known, unscaled = np.where(hidden, np.nan, Y[train]), whole.X[np.append(train, new)]
+        return cls(X[train], Y[train], known, X[new], Y[new], unscaled)
 
     @property
     def gaps(self) -> np.ndarray:

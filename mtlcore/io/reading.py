@@ -297,8 +297,8 @@ def read_table(
     as_text, as_numbers : sequence of str, default=()
         Columns to read so, whatever they look like.
     below_limit : {"half", "sqrt2", "limit", "zero", "missing"}, optional
-        What `<0.05` and `ND` count as: half the limit, which is the default, the limit over √2, the
-        limit, zero or a gap.
+        What `<0.05` and `ND` count as: half the limit, the limit over √2, the limit, zero or a gap.
+        Without it, the table has half the limit, and `load_dataset` takes the cell as censored.
 
     Returns
     -------

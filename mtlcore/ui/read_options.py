@@ -31,7 +31,7 @@ _WIDGETS = {
     "below_limit": (
         0,
         "Below limit",
-        "What a laboratory's <0.05 and ND count as. A value such as >10 counts as its limit.",
+        "A value to put in the place of <0.05 and ND. A cell such as >10 then counts as its limit.",
     ),
 }
 _CHOICES: dict[str, Mapping[Any, str]] = {
