@@ -33,7 +33,7 @@ SKEWED = {
     "survival/pbc": ("bili chol copper alk.phos ast trig", "id"),
     "AER/Fatalities": ("fatal nfatal afatal fatal1517 milestot", "state"),
 }
-SEEDS = range(5)
+SEEDS = range(3)
 _HIDDEN, _MOST_ROWS, _MOST_NEW_ROWS = 0.4, 400, 1000
 _N_TABLES, _N_IMPUTATIONS, _N_FORESTS = 200, 20, 5
 
@@ -50,7 +50,7 @@ def _other_imputers(draw: Draw, seed: int) -> dict[str, float]:
     both = both.loc[:, both.nunique() > 1]
 
     def forests(**options) -> np.ndarray:
-        return np.mean(_miceforest(both, 10, seed, **options), axis=0)
+        return np.mean(_miceforest(both, _N_FORESTS, seed, **options), axis=0)
 
     imputers: dict[str, Callable[[], np.ndarray]] = {
         "miceforest": forests,
@@ -171,8 +171,8 @@ those of `run.fill()`, so whole numbers are rounded. The error is as above, and 
 of the better `IterativeImputer`. For new rows, at least 30% of the rows are kept back, and the
 peers are again ridge, SVR and extra trees.
 
-`plain` turns off the kinds of numbers and the rules. miceforest's fill is the mean of ten tables,
-either drawn by mean matching, which is its default, or predicted. gcimpute has its defaults. Both
+`plain` turns off the kinds of numbers and the rules. miceforest's fill is the mean of {_N_FORESTS}
+tables, either drawn by mean matching, which is its default, or predicted. gcimpute has its defaults. Both
 get the features and the targets together. The constants of the kinds and the rules were set on
 other tables. In `midwest` the populations add up, and that rule gives many fills exactly.
 

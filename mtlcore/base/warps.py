@@ -16,7 +16,9 @@ def normal_quantiles(n: int) -> Floats:
 
 
 _QUANTILES = normal_quantiles(24)
-_USUAL_SHIFT = 0.25
+_BEYOND, _WIDEST = np.log(10), 1.5
+# The wider a prediction is on a log scale, the more its shape can change its mean.
+_SHIFT_A_DEVIATION = 0.75
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,16 @@ class Warp:
     Attributes
     ----------
     low, high : the values that the column can have.
-    cap : on the modelled scale, the most that a mean takes from the tail of a prediction.
+    top, spread : the greatest of the training values and their standard deviation, on the
+        modelled scale. A mean takes little from a prediction's tail beyond what those show.
     centre, unit : the result is standardised by these.
     """
 
     low: float = -np.inf
     high: float = np.inf
     offset: float | None = None
-    cap: float = np.inf
+    top: float = np.inf
+    spread: float = np.inf
     centre: float = 0.0
     unit: float = 1.0
 
@@ -83,7 +87,8 @@ class Warp:
         """In own units, the mean of normal predictions that are moved by `shift` deviations."""
         if not self.bends:
             return self.back(centres)
-        most = np.maximum(centres, (self.cap - self.centre) / self.unit)
+        most = np.maximum(centres + _BEYOND / self.unit, (self.top - self.centre) / self.unit)
+        deviations = np.minimum(deviations, _WIDEST * self.spread / self.unit)
         total = np.zeros(np.shape(centres))
         for quantile in _QUANTILES:
             total += self.back(np.minimum(centres + deviations * (quantile + shift), most))
@@ -104,5 +109,5 @@ class Warp:
             return 0.0
         shift = brentq(lambda each: excess(each).sum(), -3, 3, xtol=1e-6)
         slope = np.sum(excess(shift + 0.1) - excess(shift - 0.1)) / 0.2
-        error = np.linalg.norm(excess(shift)) / slope
-        return float(shift / (1 + (error / _USUAL_SHIFT) ** 2))
+        error, width = np.linalg.norm(excess(shift)) / slope, slope / np.abs(values).sum()
+        return float(shift / (1 + (error / (_SHIFT_A_DEVIATION * width)) ** 2))

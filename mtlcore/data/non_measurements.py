@@ -11,6 +11,7 @@ from mtlcore.base.arrays import Floats, Mask, sample_rows
 from mtlcore.base.columns import finite_numbers, is_number
 from mtlcore.base.errors import count
 from mtlcore.data.kinds.numbers import is_named
+from mtlcore.data.rules.equations import step_of
 
 _CODE = re.compile(r"-?(9+[6-9]?|88+|77+|66+)(\.(9+|25))?|-[1-8](00+)?")
 _MOST_CODES = 4
@@ -160,8 +161,12 @@ def _slips(levels: Floats, counts: Floats) -> tuple[float, ...]:
     if not is_outside.any() or _has_heavy_tails(others, counts[~is_outside]):
         return ()
     room = np.ptp(others) / 10
-    fits = ((moved >= others[0] - room) & (moved <= others[-1] + room)).any(axis=1)
-    return tuple(levels[is_outside & fits].tolist())
+    fits = (moved >= others[0] - room) & (moved <= others[-1] + room)
+    # Several that would need more decimals than the column has are more likely a sort of their own.
+    step = step_of(others)
+    if step and is_outside.sum() > 2:
+        fits &= np.abs(moved / step - np.round(moved / step)) < 1e-6
+    return tuple(levels[is_outside & fits.any(axis=1)].tolist())
 
 
 def _has_heavy_tails(levels: Floats, counts: Floats) -> bool:

@@ -68,6 +68,7 @@ def _terms(scores: Floats) -> Floats:
 
 # The model's own error, as a multiple of the mean variance that it predicts.
 _FLOORS = np.array([0.1, 0.3, 1.0, 3.0, 10.0])
+_TILTS, _USUAL_TILT = np.array([0, -0.3, -0.15, 0.15, 0.3, 0.5, 0.8]), 0.2
 # Errors are lopsided where one tail is so many times as long as the other.
 _LOPSIDED, _FEWEST_LOPSIDED = 1.5, 100
 
@@ -87,6 +88,7 @@ class Errors:
     ----------
     shift : what `Warp.mean` needs for the held-out labels' total to come out right.
     is_lopsided : whether one tail is far longer than the other. Only then do the scores have signs.
+    tilt : how much the logarithm of the spread grows with the prediction, as a z-score.
     """
 
     scores: Floats
@@ -96,6 +98,7 @@ class Errors:
     probability: Probability | None = None
     shift: float = 0.0
     is_lopsided: bool = False
+    tilt: float = 0.0
 
     @classmethod
     def of_predictions(
@@ -124,14 +127,17 @@ class Errors:
             means = codes[0] + np.ptp(codes) * probability(_share(means, codes))
         if len(truth) == 0:
             return cls(truth, 1.0, 0.0, codes, probability)
-        floors = _FLOORS * variances.mean() + 1e-30
-        scales = np.sqrt(variances + floors[:, None])
-        scores = np.abs(truth - means) / scales
-        # The likelihood of Laplace errors, which a few large ones do not decide.
-        best = np.argmin(np.log(scores.mean(axis=1) + 1e-30) + np.log(scales).mean(axis=1))
+        tilts = _TILTS if warp is not None and codes is None else _TILTS[:1]
+        least, found = float(variances.min()), []
+        for own, tilt in product(_FLOORS * variances.mean() + 1e-30, tilts):
+            spreads = cls(truth, own, least, tilt=tilt).spreads(variances, means)
+            # The likelihood of Laplace errors, which a few large ones do not decide.
+            loss = np.log(np.mean(np.abs(truth - means) / spreads) + 1e-30) + np.log(spreads).mean()
+            found.append((loss + (tilt / _USUAL_TILT) ** 2 / (2 * len(truth)), own, tilt, spreads))
+        _, own, tilt, spreads = min(found, key=lambda each: each[0])
         return replace(
-            cls.of_predictions(truth, means, scales[best], warp), floor=float(floors[best]),
-            least_variance=float(variances.min()), codes=codes, probability=probability,
+            cls.of_predictions(truth, means, spreads, warp), floor=float(own), tilt=float(tilt),
+            least_variance=least, codes=codes, probability=probability,
         )  # fmt: skip
 
     @property
@@ -145,10 +151,11 @@ class Errors:
             return means
         return self.codes[0] + np.ptp(self.codes) * self.probability(_share(means, self.codes))
 
-    def spreads(self, variances: Floats) -> Floats:
-        """What the scores are multiples of, at these predicted variances."""
+    def spreads(self, variances: Floats, means: Floats) -> Floats:
+        """What the scores are multiples of, at these predictions."""
         # No interval is narrower than any that held-out labels have put to the test.
-        return np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
+        spreads = np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
+        return spreads * np.exp(self.tilt * means.clip(-2, 2))
 
     def ends(self, coverage: float) -> tuple[float, float]:
         """± the ⌈(n + 1) · coverage⌉-th smallest of the n scores; infinite if they are too few.

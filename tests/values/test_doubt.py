@@ -109,7 +109,7 @@ def test_draws_keep_curves_classes_and_groups():
     x, site = rng.uniform(-2, 2, 900), rng.integers(30, size=900)
     truth = pd.DataFrame({
         "x": x, "site": site, "y": x**2 + rng.normal(size=30)[site] + rng.normal(0, 0.3, 900),
-        "soil": np.array(["clay", "sand", "loam"])[np.digitize(x + rng.normal(0, 0.3, 900), [-1, 0.5])],
+        "soil": np.take(["clay", "sand", "loam"], np.digitize(rng.normal(x, 0.3), [-1, 0.5])),
     })  # fmt: skip
     table = blanked(truth, ["y", "soil"])
     drawn = run_on(table, "y", task_column="site").imputations(1)[0]

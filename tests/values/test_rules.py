@@ -67,6 +67,16 @@ def test_unrelated_columns_show_no_rule(n_rows):
         assert rules_of(columns, [f"c{n}" for n in range(7)], rng.uniform(0, 0.5)) == []
 
 
+def test_features_that_add_up_among_themselves_give_no_target_a_rule():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        dummies = pd.get_dummies(
+            rng.choice(6, 200, p=[0.5, 0.3, 0.1, 0.05, 0.04, 0.01]), dtype=float
+        )
+        columns = {**dummies.add_prefix("x"), "y": rng.negative_binomial(0.3, 0.01, 200)}
+        assert rules_of(columns, ["y"]) == []
+
+
 def test_a_close_fit_and_an_accidental_order_are_no_rules():
     rng = np.random.default_rng(0)
     x = rng.normal(80, 12, 200).round(1)

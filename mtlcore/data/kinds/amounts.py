@@ -42,13 +42,14 @@ class Amount(Number):
     Attributes
     ----------
     is_warped : whether it is modelled on a log or logit scale, and not in its own units.
-    offset, cap : those of its `Warp`, once that is fitted.
+    offset, top, spread : those of its `Warp`, once that is fitted.
     """
 
     kind: str = "amount"
     is_warped: bool = False
     offset: float | None = None
-    cap: float = np.inf
+    top: float = np.inf
+    spread: float = np.inf
 
     @classmethod
     def suits(cls, column: pd.Series, roles: Roles) -> bool:
@@ -74,7 +75,7 @@ class Amount(Number):
 
     @property
     def warp(self) -> Warp:
-        return Warp(self.low, self.high, self.offset, self.cap)
+        return Warp(self.low, self.high, self.offset, self.top, self.spread)
 
     @property
     def _is_logit(self) -> bool:
@@ -114,8 +115,9 @@ class Amount(Number):
         if not self.is_warped:
             return self
         fitted = replace(self, offset=self._choose_offset(values))
-        top = fitted.warp.forward(values).max() if len(values) else np.inf
-        return replace(fitted, cap=float(top + np.log(10)))
+        if not len(modelled := fitted.warp.forward(values)):
+            return fitted
+        return replace(fitted, top=float(modelled.max()), spread=float(modelled.std()))
 
     def _choose_offset(self, values: Floats) -> float:
         """The smallest offset that leaves a shape as near to a bell as any, within chance."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtr
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError
@@ -22,6 +22,9 @@ _MOST_FITTED = 5000
 _CLEAR_EVIDENCE = 0.015
 # A pile has this share of the cells, and so many times those of any of the next values.
 _LEAST_PILE, _TIMES_THE_NEXT, _NEIGHBOURS = 0.05, 4, 10
+
+# Within so many deviations of the limit, there must be this share of the values that a bell has.
+_NEAR, _LEAST_CROWDING = 0.4, 0.8
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class Censored(Amount):
         if roles.plain or roles.predictions or column.name not in roles.targets:
             return False
         is_bounded = Bounded.suits(column, roles) or Share.suits(column, roles)
-        return bool(_piles(glance(column))) and not is_bounded
+        if is_bounded or not (piles := _piles(values := glance(column))):
+            return False
+        kind = cls.of(column, roles, piles)
+        return kind._runs_up_to_its_limits(values)
 
     @classmethod
     def of(cls, column: pd.Series, roles: Roles, marked: tuple[Beyond, ...] = ()) -> Self:
@@ -65,6 +71,19 @@ class Censored(Amount):
         warped = replace(kind, is_warped=True)
         is_better = warped._fit(values)[2] - kind._fit(values)[2] > _CLEAR_EVIDENCE * len(values)
         return warped if is_better or column.name in roles.log else kind
+
+    def _runs_up_to_its_limits(self, values: Floats) -> bool:
+        """Whether values crowd in from the limit as a bell's would. A true floor stands apart."""
+        centre, spread, _ = self._fit(values)
+        warp = Amount.fit_scale(self, values).warp
+        for value, limit, is_below in self.beyond:
+            side = 1 if is_below else -1
+            edge = side * (warp.forward(np.array(limit)) - centre) / spread
+            places = side * (warp.forward(values[values != value]) - centre) / spread
+            expected = len(values) * (ndtr(edge + _NEAR) - ndtr(edge))
+            if np.sum(places < edge + _NEAR) < _LEAST_CROWDING * expected - np.sqrt(expected):
+                return False
+        return True
 
     def ranges(self, values: Floats) -> tuple[Floats, Floats]:
         low, high = np.full((2, len(values)), np.nan)

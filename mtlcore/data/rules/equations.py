@@ -67,16 +67,22 @@ class Terms:
         cells, rounding = self.complete(columns)
         if len(cells) < len(columns) + _SPARE_ROWS:
             return None
-        spreads, allowed = cells.std(axis=0) + 1e-300, np.ones(len(cells))
+        spreads, allowed = (
+            np.where(np.ptp(cells, axis=0) > 0, cells.std(axis=0), 1),
+            np.ones(len(cells)),
+        )
         design = np.column_stack([(cells - cells.mean(axis=0)) / spreads, np.ones(len(cells))])
         # The second fit trusts each row as far as its rounding allows.
         for most in (np.inf, _ROOM):
             system = design / allowed[:, None]
-            slopes = np.linalg.lstsq(system[:, 1:], system[:, 0])[0]
+            slopes = np.linalg.lstsq(system[:, 1:], system[:, 0], rcond=1e-9)[0]
             weights = np.append(1, -slopes[:-1]) * spreads[0] / spreads
             misses = np.abs(design[:, 0] - design[:, 1:] @ slopes) * spreads[0]
             allowed = rounding @ np.abs(weights) + 1e-12 * spreads[0]
-            if misses.mean() > 2 * allowed.mean() or (misses > most * allowed).any():
+            if (
+                misses.mean() > min(2 * allowed.mean(), _MOST_ROUNDING * spreads[0])
+                or (misses > most * allowed).any()
+            ):
                 return None
         return weights
 
@@ -94,6 +100,9 @@ class Terms:
                 if after.std() <= 1.1 * spare * before.std() + 1e-9 * cells[:, 0].std():
                     columns, weights = fewer, others
         cells, rounding = self.complete(columns)
+        sizes = np.abs(weights) * cells.std(axis=0)
+        if not sizes.min() > 1e-9 * sizes.max():
+            return None  # The columns were related among themselves.
         weights = weights / np.abs(weights).min()
         weights, constant = self._simplest(cells, rounding, weights)
         slack = np.abs(cells @ weights - constant).max()

@@ -24,7 +24,9 @@ from mtlcore.models.joint.training_rows import TrainingTable
 _MOST_WORK = 1e11
 
 
-def fit_ridges(table: TrainingTable, n_all_tasks: int, progress: Progress) -> tuple[Linear, Floats]:
+def _fit_ridges(
+    table: TrainingTable, n_all_tasks: int, progress: Progress
+) -> tuple[Linear, Floats]:
     """A ridge for each task, and their held-out predictions (rows × tasks)."""
     X, n_tasks, n_features = table.X, table.Y.shape[1], table.X.shape[1]
     ridges = Linear(np.zeros((n_features, n_tasks)), np.zeros(n_tasks))
@@ -103,7 +105,7 @@ class Blend:
     ) -> tuple["Blend", Floats]:
         """From the process's held-out f: the blend, and its own held-out predictions."""
         Y, n_tasks = table.Y, table.Y.shape[1]
-        ridges, from_ridges = fit_ridges(table, n_all_tasks, part_of(progress, "", 0, 4))
+        ridges, from_ridges = _fit_ridges(table, n_all_tasks, part_of(progress, "", 0, 4))
         kinds = [(table.X, table), (np.hstack([table.X[:, columns], f]), replace(table, Y=Y - f))]
         kinds = kinds[: 1 + shared]
         members = np.stack([f, from_ridges, np.zeros_like(Y), f][: 2 + len(kinds)], axis=2)
@@ -187,9 +189,16 @@ class GapBlend:
         X, Y, n_tasks = table.X, table.Y, table.Y.shape[1]
         residuals, tried_rows = Y - alone, np.flatnonzero(table.tried.any(axis=1))
         members, excess = np.stack([from_process, alone, alone], axis=2), np.zeros((n_tasks, 3))
-        members[:, :, 1] += shifts_from_errors(
-            residuals, table.tried, shown, part_of(progress, "", 0, 5)
-        )
+        # A covariance has many entries, and would flatter the rows that it was estimated on.
+        for fold in range(_COVARIANCE_FOLDS):
+            progress("", fold / _COVARIANCE_FOLDS / 5)
+            is_out = np.arange(len(tried_rows)) % _COVARIANCE_FOLDS == fold
+            covariance = residual_covariance(residuals[tried_rows[~is_out]])
+            for task in range(n_tasks):
+                rows = tried_rows[is_out & table.tried[tried_rows, task]]
+                visible = np.where(shown[task][rows], residuals[rows], np.nan)
+                shifts = condition(covariance, visible, slice(task, task + 1))[0]
+                members[rows, task, 1] += shifts[:, 0]
         forests: list[Trees | None] = []
         for task, rows in enumerate(~np.isnan(Y.T)):
             progress("", (1 + 4 * task / n_tasks) / 5)
@@ -218,23 +227,6 @@ class GapBlend:
                 rows = is_gap[:, task]
                 means[rows, task] += weights[task, 2] * forest.predict(inputs[rows])[:, 0]
         return means
-
-
-def shifts_from_errors(
-    residuals: Floats, tried: Mask, shown: list[Mask], progress: Progress
-) -> Floats:
-    """What the errors on its row's shown cells say about each tried cell's own."""
-    shifts, tried_rows = np.zeros_like(residuals), np.flatnonzero(tried.any(axis=1))
-    # A covariance has many entries, and would flatter the rows that it was estimated on.
-    for fold in range(_COVARIANCE_FOLDS):
-        progress("", fold / _COVARIANCE_FOLDS)
-        is_out = np.arange(len(tried_rows)) % _COVARIANCE_FOLDS == fold
-        covariance = residual_covariance(residuals[tried_rows[~is_out]])
-        for task, cells in enumerate(shown):
-            rows = tried_rows[is_out & tried[tried_rows, task]]
-            visible = np.where(cells[rows], residuals[rows], np.nan)
-            shifts[rows, task] = condition(covariance, visible, slice(task, task + 1))[0][:, 0]
-    return shifts
 
 
 def _beside(X: Floats, known: Floats, predicted: Floats) -> Floats:

@@ -547,7 +547,7 @@ class AutoMultiTask(GapFiller):
 
         sentences, in_own_units = [], np.zeros((2, self.n_tasks_))
         for each in self.model_.sets:
-            in_own_units[:, each.tasks] = each.own_units.weights if each.own_units else 0
+            in_own_units[:, each.tasks] = each.twin[0].weights if each.twin else 0
         for (_, choice), (new, gap) in zip(self.choices_.iterrows(), in_own_units.T, strict=True):
             text = f"From the features: {shares(choice, FROM_FEATURES)}"
             text += ", then refined by FSIC." if choice["fsic"] else "."
@@ -555,7 +555,7 @@ class AutoMultiTask(GapFiller):
                 text += f" Given a row's other targets: {shares(choice, FROM_THE_ROW, 'gap_')}."
             if new or gap:
                 text += (
-                    f" A linear model in the columns' own units then has a weight of {new:.0%} "
+                    f" The same blend in the columns' own units then has a weight of {new:.0%} "
                     f"for new rows, and of {gap:.0%} for gaps."
                 )
             is_unlabelled = np.isnan(choice["process"])

@@ -47,7 +47,7 @@ class _Start(NamedTuple):
     f: Floats
     spread: Floats
     alone: Estimate
-    lines: Floats | None
+    twin: "_Start | None"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +59,14 @@ class SeenRows:
     fingerprints : of each row's features and labels, by which it is told from new ones.
     fitted : (rows, tasks) the process's f.
     f, means : the same, and the whole model's predictions, without the row's own labels.
-    lines : likewise those of the model in own units, if there is one.
+    as_gaps : the predictions of the labels that were tried as gaps.
     """
 
     fingerprints: Indices
     fitted: Floats
     f: Floats
     means: Floats
-    lines: Floats | None
+    as_gaps: Floats
 
     def find(self, X: Floats, known: Floats) -> Indices:
         """For each row, the training row with the same features and labels, or −1."""
@@ -85,6 +85,7 @@ class JointTasks:
     errors, gap_errors : each task's, from the features alone and given a row's known cells. The
         second are empty unless those are used.
     seen : None in a stored model, to which every row is new.
+    twin : where some targets are on a log scale, the same blend in own units.
     """
 
     tasks: Indices
@@ -95,18 +96,36 @@ class JointTasks:
     errors: list[Errors]
     gap_errors: list[Errors]
     seen: SeenRows | None = None
-    own_units: OwnUnits | None = None
+    twin: "tuple[OwnUnits, JointTasks] | None" = None
 
     @classmethod
     def fit(
-        cls, table: TrainingTable, recipe: Recipe, rng: np.random.Generator, progress: Progress
+        cls,
+        table: TrainingTable,
+        recipe: Recipe,
+        rng: np.random.Generator,
+        progress: Progress,
+        shown: list[Mask] | None = None,
     ) -> "JointTasks":
+        """`shown` has the cells that each task is tried beside, if they are already drawn."""
+        columns, n_all, warps = recipe.columns[recipe.tasks], len(recipe.losses), recipe.warps
+        shared, twin = recipe.shared and len(columns) > 1, None
+        shown = shown or (_shown(table, columns, rng) if shared else [])
+        if recipe.blends and warps and warps.bend:
+            units, report = OwnUnits.of(warps, table), part_of(progress, None, 0, 2)
+            own = replace(table, X=units.inputs(table.X), Y=units.labels(table.Y))
+            twin = units, cls.fit(own, recipe._replace(warps=None), rng, report, shown)
+            progress = part_of(progress, None, 1, 2)
+
         def step(name: str, start: float, end: float) -> Progress:
             return lambda _, done: progress(name, start + (end - start) * min(done, 1))
 
-        columns, n_all = recipe.columns[recipe.tasks], len(recipe.losses)
-        shared = recipe.shared and len(columns) > 1
-        shown = _shown(table, columns, rng) if shared else []
+        def join_twin(estimate: Estimate, question: int) -> None:
+            if twin and (tried := twin[1].seen):
+                others = (tried.means, tried.as_gaps)[question]
+                twin[0].weigh(estimate, others, question, table)
+                estimate.means[:] = twin[0].moved(estimate, others, question, slice(None))
+
         first = step("Fitting the joint model", 0, 0.4 if recipe.blends else 1)
         process, fitted, alone, given = fit_process(table, shown, rng, first)
         f, blend, refinement, gap_blend = alone.means.copy(), None, None, None
@@ -114,25 +133,18 @@ class JointTasks:
             second = step("Growing trees", 0.4, 0.65)
             relevant = process.kernel.most_relevant(_RELEVANT_FEATURES)
             blend, alone.means[:] = Blend.fit(relevant, f, table, shared, n_all, rng, second)
-        warps, own_units, lines = recipe.warps, None, None
         if blend and shared:
             losses = tuple(recipe.losses[task] for task in recipe.tasks)
             third = step("Trying FSIC", 0.65, 0.7)
             if refinement := choose_refinement(alone.means, table, losses, third):
                 alone.means[:] = refinement.refine(alone.means, lambda *_: third("", 1))
-        if blend and warps and warps.bend:
-            fourth = step("Fitting lines in own units", 0.7, 0.75)
-            own_units, lines, given_lines = OwnUnits.fit(warps, table, shown, n_all, fourth)
-            own_units.weigh(alone, lines, 0, table)
-            alone.means[:] = own_units.moved(alone, lines, 0, slice(None))
+        join_twin(alone, 0)
         if blend and shared:
-            last = step("Learning from each row's other labels", 0.75, 1)
+            last = step("Learning from each row's other labels", 0.7, 1)
             gap_blend, given.means[:] = GapBlend.fit(
                 blend.columns, alone.means, given.means, table, shown, n_all, rng, last
             )
-            if own_units:
-                own_units.weigh(given, given_lines, 1, table)
-                given.means[:] = own_units.moved(given, given_lines, 1, slice(None))
+            join_twin(given, 1)
 
         def errors(estimate: Estimate, task: int, rows: Mask) -> Errors:
             labels = table.Y[:, task]
@@ -148,9 +160,13 @@ class JointTasks:
             tried = table.tried[:, task]
             helped = tried & cells.any(axis=1)
             as_gaps.append(errors(given, task, helped if helped.sum() >= _FEWEST_HELPED else tried))
-        seen = SeenRows(_fingerprints(table.X, table.Y), fitted, f, alone.means, lines)
+        seen = SeenRows(_fingerprints(table.X, table.Y), fitted, f, alone.means, given.means)
         parts = process, blend, refinement, gap_blend
-        return cls(recipe.tasks, *parts, as_new, as_gaps, seen, own_units)
+        return cls(recipe.tasks, *parts, as_new, as_gaps, seen, twin)
+
+    def frozen(self) -> "JointTasks":
+        twin = self.twin and (self.twin[0], self.twin[1].frozen())
+        return replace(self, seen=None, process=self.process.frozen(), twin=twin)
 
     def predict(self, X: Floats, known: Floats) -> Floats:
         """(3, rows, tasks): each cell's prediction, its spread as a new row's, and that as a gap's.
@@ -199,13 +215,12 @@ class JointTasks:
             means[is_new] = self.blend.predict(X[is_new], f[is_new])
         if self.refinement:
             means[is_new] = self.refinement.refine(means[is_new])
-        alone, lines = self.process.alone(means, spread), None
-        if self.own_units:
-            lines = self.own_units.alone(X)
-            means[is_new] = self.own_units.moved(alone, lines, 0, slice(None))[is_new]
-            if self.seen and self.seen.lines is not None:
-                lines[is_seen] = self.seen.lines[seen[is_seen]]
-        return _Start(X, seen, f, spread, alone, lines)
+        alone, other = self.process.alone(means, spread), None
+        if self.twin:
+            units, twin = self.twin
+            other = twin._start(units.inputs(X), seen)
+            means[is_new] = units.moved(alone, other.alone.means, 0, slice(None))[is_new]
+        return _Start(X, seen, f, spread, alone, other)
 
     def _given(self, start: _Start, rows: Indices, known: Floats, wanted: slice) -> Estimate:
         means, variances = self.process.given(start.f[rows], start.spread[rows], known, wanted)
@@ -216,9 +231,10 @@ class JointTasks:
         if self.gap_blend:
             X, alone = start.X[rows], start.alone.means[rows]
             means = self.gap_blend.predict(X, alone, means, known, wanted)
-        if self.own_units and start.lines is not None:
-            lines = self.own_units.given(start.lines[rows], known, wanted)
-            means = self.own_units.moved(Estimate(means, variances), lines, 1, wanted)
+        if self.twin and start.twin:
+            units, twin = self.twin
+            others = twin._given(start.twin, rows, units.labels(known), wanted).means
+            means = units.moved(Estimate(means, variances), others, 1, wanted)
         return Estimate(means, variances)
 
 
@@ -238,7 +254,9 @@ def _shown(table: TrainingTable, columns: Indices, rng: np.random.Generator) -> 
 def _calibrated(estimate: Estimate, errors: list[Errors]) -> Floats:
     """(2, rows, tasks): the values, and their spreads."""
     tasks = zip(errors, estimate.means.T, estimate.variances.T, strict=True)
-    found = [(each.values(means), each.spreads(variances)) for each, means, variances in tasks]
+    found = [
+        (each.values(means), each.spreads(variances, means)) for each, means, variances in tasks
+    ]
     return np.stack(found, axis=2)
 
 
@@ -316,8 +334,7 @@ class JointModel(Part, frozen=True, tag="joint"):
         return len(self.targets.mean)
 
     def frozen(self) -> "JointModel":
-        sets = [replace(each, seen=None, process=each.process.frozen()) for each in self.sets]
-        return msgspec.structs.replace(self, sets=sets)
+        return msgspec.structs.replace(self, sets=[each.frozen() for each in self.sets])
 
     def predict(self, X: Floats) -> Floats:
         return self.predict_given(X)[0]
