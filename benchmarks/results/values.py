@@ -172,9 +172,9 @@ of the better `IterativeImputer`. For new rows, at least 30% of the rows are kep
 peers are again ridge, SVR and extra trees.
 
 `plain` turns off the kinds of numbers and the rules. miceforest's fill is the mean of {_N_FORESTS}
-tables, either drawn by mean matching, which is its default, or predicted. gcimpute has its defaults. Both
-get the features and the targets together. The constants of the kinds and the rules were set on
-other tables. In `midwest` the populations add up, and that rule gives many fills exactly.
+tables, either drawn by mean matching, which is its default, or predicted. gcimpute has its
+defaults. Both get the features and the targets together. The constants of the kinds and the rules
+were set on other tables. In `midwest` the populations add up, which gives many fills exactly.
 
 {met}
 {table(["", *(name.partition("/")[2] for name in SKEWED), "Mean"], rows)}"""

@@ -86,9 +86,10 @@ class Errors:
 
     Attributes
     ----------
-    shift : what `Warp.mean` needs for the held-out labels' total to come out right.
+    deviation, shift : the scores' root mean square, and what else `Warp.mean` needs for the
+        held-out labels' total to come out right. Both are from before any tilt.
     is_lopsided : whether one tail is far longer than the other. Only then do the scores have signs.
-    tilt : how much the logarithm of the spread grows with the prediction, as a z-score.
+    tilt : how much the logarithm of an interval's width grows with the prediction's z-score.
     """
 
     scores: Floats
@@ -96,6 +97,7 @@ class Errors:
     least_variance: float = 0.0
     codes: Floats | None = None
     probability: Probability | None = None
+    deviation: float = 0.0
     shift: float = 0.0
     is_lopsided: bool = False
     tilt: float = 0.0
@@ -106,13 +108,14 @@ class Errors:
     ) -> "Errors":
         """`warp` leads to the scale of these values. Without one, intervals are symmetric."""
         scores = (truth - centres) / spreads
-        errors = cls(np.sort(np.abs(scores)))
+        deviation = float(np.sqrt(np.mean(scores**2))) if len(scores) else 0.0
+        errors = cls(np.sort(np.abs(scores)), deviation=deviation)
         if warp is not None and warp.bends and len(scores):
-            return replace(errors, shift=warp.shift_for(truth, centres, spreads * errors.deviation))
+            return replace(errors, shift=warp.shift_for(truth, centres, spreads * deviation))
         if warp is not None and len(scores) >= _FEWEST_LOPSIDED and len(np.unique(truth)) > 20:
             tails = np.diff(np.quantile(scores, [0.05, 0.5, 0.95]))
             if tails.max() > _LOPSIDED * tails.min() > 0:
-                return cls(np.sort(scores), is_lopsided=True)
+                return replace(errors, scores=np.sort(scores), is_lopsided=True)
         return errors
 
     @classmethod
@@ -127,23 +130,22 @@ class Errors:
             means = codes[0] + np.ptp(codes) * probability(_share(means, codes))
         if len(truth) == 0:
             return cls(truth, 1.0, 0.0, codes, probability)
-        tilts = _TILTS if warp is not None and codes is None else _TILTS[:1]
-        least, found = float(variances.min()), []
-        for own, tilt in product(_FLOORS * variances.mean() + 1e-30, tilts):
-            spreads = cls(truth, own, least, tilt=tilt).spreads(variances, means)
-            # The likelihood of Laplace errors, which a few large ones do not decide.
-            loss = np.log(np.mean(np.abs(truth - means) / spreads) + 1e-30) + np.log(spreads).mean()
-            found.append((loss + (tilt / _USUAL_TILT) ** 2 / (2 * len(truth)), own, tilt, spreads))
-        _, own, tilt, spreads = min(found, key=lambda each: each[0])
+        floors = _FLOORS * variances.mean() + 1e-30
+        scales = np.sqrt(variances + floors[:, None])
+        best = np.argmin(_laplace_loss(truth - means, scales))
+        errors = cls.of_predictions(truth, means, scales[best], warp)
+        if warp is not None and codes is None:
+            tilted = scales[best] * _stretches(_TILTS[:, None], means)
+            losses = _laplace_loss(truth - means, tilted)
+            chosen = np.argmin(losses + (_TILTS / _USUAL_TILT) ** 2 / (2 * len(truth)))
+            found = cls.of_predictions(truth, means, tilted[chosen], warp)
+            errors = replace(
+                errors, scores=found.scores, is_lopsided=found.is_lopsided, tilt=_TILTS[chosen]
+            )
         return replace(
-            cls.of_predictions(truth, means, spreads, warp), floor=float(own), tilt=float(tilt),
-            least_variance=least, codes=codes, probability=probability,
+            errors, floor=float(floors[best]), least_variance=float(variances.min()), codes=codes,
+            probability=probability,
         )  # fmt: skip
-
-    @property
-    def deviation(self) -> float:
-        """The scores' root mean square."""
-        return float(np.sqrt(np.mean(self.scores**2))) if len(self.scores) else 0.0
 
     def values(self, means: Floats) -> Floats:
         """The means, or for a yes/no task the calibrated place between its two codes."""
@@ -151,11 +153,10 @@ class Errors:
             return means
         return self.codes[0] + np.ptp(self.codes) * self.probability(_share(means, self.codes))
 
-    def spreads(self, variances: Floats, means: Floats) -> Floats:
-        """What the scores are multiples of, at these predictions."""
+    def spreads(self, variances: Floats) -> Floats:
+        """What the errors are multiples of, at these predicted variances."""
         # No interval is narrower than any that held-out labels have put to the test.
-        spreads = np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
-        return spreads * np.exp(self.tilt * means.clip(-2, 2))
+        return np.sqrt(np.maximum(variances, self.least_variance) + self.floor)
 
     def ends(self, coverage: float) -> tuple[float, float]:
         """± the ⌈(n + 1) · coverage⌉-th smallest of the n scores; infinite if they are too few.
@@ -180,6 +181,15 @@ class Errors:
         return self.scores.searchsorted(np.abs(scores)) / (n + 1)
 
 
+def _laplace_loss(misses: Floats, scales: Floats) -> Floats:
+    """For each row of scales, less the log-likelihood. A few large errors do not decide it."""
+    return np.log(np.mean(np.abs(misses) / scales, axis=1) + 1e-30) + np.log(scales).mean(axis=1)
+
+
+def _stretches(tilts: Floats, z_scores: Floats) -> Floats:
+    return np.exp(tilts * z_scores.clip(-2, 2))
+
+
 class Doubt(NamedTuple):
     """How far predictions may be off: each cell's spread, times a score of its `Errors`.
 
@@ -189,15 +199,25 @@ class Doubt(NamedTuple):
     ----------
     errors : one for each column, unless there is one column and `places` has each row's, or −1.
     spreads : (rows, columns), with NaN in the cells that it does not cover.
+    stretches : what the tilts multiply the spreads by. They size intervals, and move no mean.
     """
 
     errors: Sequence[Errors]
     spreads: Floats
     places: Indices | None = None
+    stretches: Floats | float = 1.0
+
+    @classmethod
+    def tilted(cls, errors: Sequence[Errors], spreads: Floats, z_scores: Floats) -> "Doubt":
+        tilts = np.array([each.tilt for each in errors])
+        return cls(errors, spreads, None, _stretches(tilts, z_scores) if tilts.any() else 1.0)
 
     @classmethod
     def joined(cls, chunks: Sequence["Doubt"]) -> "Doubt":
-        return cls(chunks[0].errors, np.vstack([each.spreads for each in chunks]))
+        first = chunks[0]._replace(spreads=np.vstack([each.spreads for each in chunks]))
+        if np.ndim(first.stretches):
+            return first._replace(stretches=np.vstack([each.stretches for each in chunks]))
+        return first
 
     def _of_cells(self, fact: Callable[[Errors], float]) -> Floats:
         facts = np.array([*map(fact, self.errors), np.nan])
@@ -207,7 +227,11 @@ class Doubt(NamedTuple):
         if variances is None:
             return self
         sizes = self._of_cells(lambda each: each.deviation**2 or np.inf)
-        return self._replace(spreads=np.sqrt(self.spreads**2 + variances / sizes))
+        spreads = np.sqrt(self.spreads**2 + variances / sizes)
+        if not np.ndim(self.stretches):
+            return self._replace(spreads=spreads)
+        stretched = np.sqrt((self.spreads * self.stretches) ** 2 + variances / sizes)
+        return self._replace(spreads=spreads, stretches=stretched / spreads)
 
     @staticmethod
     def margins(doubts: Sequence["Doubt"], coverage: float, shape: tuple[int, ...]) -> Floats:
@@ -215,7 +239,7 @@ class Doubt(NamedTuple):
         margins = np.full((2, *shape), np.inf)
         for doubt, side in product(doubts, (0, 1)):
             scores = doubt._of_cells(lambda each: abs(each.ends(coverage)[side]))  # noqa: B023
-            np.fmin(margins[side], scores * doubt.spreads, out=margins[side])
+            np.fmin(margins[side], scores * doubt.spreads * doubt.stretches, out=margins[side])
         margins[0] *= -1
         return margins
 
@@ -239,7 +263,7 @@ class Doubt(NamedTuple):
         levels = np.full(misses.shape, np.nan)
         for doubt in doubts:
             for own, errors, scores in zip(
-                levels.T, doubt.errors, (misses / doubt.spreads).T, strict=True
+                levels.T, doubt.errors, (misses / doubt.spreads / doubt.stretches).T, strict=True
             ):
                 np.fmax(own, errors.levels(scores), out=own, where=~np.isnan(scores))
         return levels

@@ -254,9 +254,7 @@ def _shown(table: TrainingTable, columns: Indices, rng: np.random.Generator) -> 
 def _calibrated(estimate: Estimate, errors: list[Errors]) -> Floats:
     """(2, rows, tasks): the values, and their spreads."""
     tasks = zip(errors, estimate.means.T, estimate.variances.T, strict=True)
-    found = [
-        (each.values(means), each.spreads(variances, means)) for each, means, variances in tasks
-    ]
+    found = [(each.values(means), each.spreads(variances)) for each, means, variances in tasks]
     return np.stack(found, axis=2)
 
 
@@ -374,7 +372,8 @@ class JointModel(Part, frozen=True, tag="joint"):
         errors = np.full((2, self.n_tasks), Errors(np.empty(0)))
         for each in self.sets:
             errors[:, each.tasks] = each.errors, each.gap_errors or each.errors
-        return values, tuple(Doubt(list(own), spreads[n]) for n, own in enumerate(errors))
+        z_scores = self.targets.apply(values)
+        return values, tuple(map(Doubt.tilted, errors.tolist(), spreads, (z_scores, z_scores)))
 
     def as_new(self, X: Floats, Y: Floats, progress: Progress) -> Floats:
         """As `JointTasks.as_new`, from labels in their own units to predictions in z-scores."""
