@@ -63,7 +63,7 @@ def test_a_warm_cache_gives_what_a_cold_one_does_for_every_setting(warm, key):
     found, cold = (everything(open_study(study, None, each).run) for each in (work, Work()))
     assert_array_equal(found, cold)
     # Each changes some number, but for the one that only chooses the model file's form.
-    assert np.array_equal(found, at_start) == (key == "model_with_data")
+    assert np.array_equal(found, at_start) == (key in ("model_with_data", "imputations"))
 
 
 def test_a_setting_has_its_flag_and_its_field_from_one_declaration():

@@ -61,14 +61,9 @@ def _kinds_of(
     table: pd.DataFrame, roles: Roles, origin: Origin
 ) -> tuple[dict[str, ColumnKind], dict[str, NonMeasurements]]:
     """Each modelled column's kind, as its measurements show it, and its other cells."""
-    names = list(dict.fromkeys(filter(None, (*roles.inputs, *roles.targets))))
-    beyond = dict(origin.found.beyond)
-    exempt = {*roles.as_written, *roles.categorical, *dict(roles.order), *roles.predictions}
-    exempt |= {name for name, kind in roles.kinds if kind == "category"}
-    searched = [] if roles.plain else [name for name in names if name not in exempt]
-    stand_ins = {name: [each.value for each in beyond[name]] for name in beyond}
-    set_aside, kinds = find_non_measurements(table, names, searched, stand_ins), {}
-    for name in names:
+    set_aside = {} if roles.plain else find_non_measurements(table, roles, origin.found)
+    beyond, kinds = dict(origin.found.beyond), {}
+    for name in roles.modelled:
         values = set_aside[name].values if name in set_aside else ()
         column = table[name].mask(table[name].isin(values)) if values else table[name]
         _check_bounds(column, roles)

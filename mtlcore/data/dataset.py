@@ -19,7 +19,7 @@ from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.kinds import STATED, ColumnKind, Number
 from mtlcore.data.kinds.censored import Censored
 from mtlcore.data.new_rows import read_new_rows
-from mtlcore.data.non_measurements import NonMeasurements
+from mtlcore.data.non_measurements import NonMeasurements, describe_as_used, find_non_measurements
 from mtlcore.data.patterns import different_quantities, find_originals, is_trend, was_drawn_with
 from mtlcore.data.roles import Layout, Roles
 from mtlcore.data.rules.finding import Cells, describe_rules, find_rules, note_on_rules
@@ -116,7 +116,7 @@ class Dataset:
         --------
         >>> import pandas as pd
         >>> import mtlcore
-        >>> table = pd.DataFrame({"boys": [3, 9, 4, 7, 1] * 4, "girls": range(20)})
+        >>> table = pd.DataFrame({"boys": [3, 9, 4, 7, 1] * 4, "girls": [8, 2, 6, 5] * 5})
         >>> table["pupils"] = table["boys"] + table["girls"]
         >>> mtlcore.load_dataset(table, targets="pupils").rules
         ["'pupils' = 'boys' + 'girls'"]
@@ -404,7 +404,11 @@ class Dataset:
         doubts = self.reading.warnings if self.reading else {}
         # A model of censoring does not depend on what stands in for the cells.
         doubts = {n: doubts[n] for n in doubts if not isinstance(self.kinds.get(n), Censored)}
-        return tuple(find_caveats(self.table, self.roles, self.tasks, self.labels, doubts))
+        found = tuple(find_caveats(self.table, self.roles, self.tasks, self.labels, doubts))
+        if not (self.roles.plain and self.origin.file):
+            return found
+        odd = find_non_measurements(self.table, self.roles, self.origin.found)
+        return (*found, *describe_as_used(self.table, odd))
 
     @cached_property
     def styles(self) -> dict[str, NumberStyle]:

@@ -9,9 +9,11 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Mask, sample_rows
 from mtlcore.base.columns import finite_numbers, is_number
-from mtlcore.base.errors import count
+from mtlcore.base.errors import count, quote_names
 from mtlcore.data.kinds.numbers import is_named
+from mtlcore.data.roles import Roles
 from mtlcore.data.rules.equations import step_of
+from mtlcore.io.table import Found
 
 _CODE = re.compile(r"-?(9+[6-9]?|88+|77+|66+)(\.(9+|25))?|-[1-8](00+)?")
 _MOST_CODES = 4
@@ -40,17 +42,14 @@ class NonMeasurements(NamedTuple):
 
 
 def find_non_measurements(
-    table: pd.DataFrame,
-    names: Sequence[str],
-    searched: Sequence[str],
-    stand_ins: Mapping[str, Sequence[float]],
+    table: pd.DataFrame, roles: Roles, written: Found
 ) -> dict[str, NonMeasurements]:
-    """In the `searched` columns. The others among `names` may show that a cell is true.
-
-    `stand_ins` has the values that stand for cells such as '<0.05', which are none of these.
-    """
-    found = {}
-    for name in (name for name in searched if is_number(table[name])):
+    """In the modelled numbers. A value that stands for cells such as '<0.05' is none of these."""
+    names, found = roles.modelled, {}
+    exempt = {*roles.as_written, *roles.categorical, *dict(roles.order), *roles.predictions}
+    exempt |= {name for name, kind in roles.kinds if kind == "category"}
+    stand_ins = {name: [each.value for each in beyond] for name, beyond in written.beyond}
+    for name in (name for name in names if name not in exempt and is_number(table[name])):
         values = table[name].to_numpy(float)
         if name in stand_ins:
             values = np.where(np.isin(values, stand_ins[name]), np.nan, values)
@@ -75,25 +74,36 @@ def describe_non_measurements(
     table: pd.DataFrame, found: Mapping[str, NonMeasurements]
 ) -> Iterator[str]:
     for name, own in list(found.items())[:_MOST_NAMED]:
-        parts = []
-        for what, values in (("the code", own.codes), ("the lone value", own.zeros)):
-            for value in values:
-                n_cells = int((table[name] == value).sum())
-                parts.append(f"{what} {_spell(value)} in {count(n_cells, 'row')}")
-        rows = np.flatnonzero(table[name].isin(own.slips))
-        if len(rows):
-            cells = (f"'{_spell(table[name].iloc[row])}' in row {row + 1:,}" for row in rows[:3])
-            more = f" and {len(rows) - 3:,} more" * (len(rows) > 3)
-            parts.append(f"{', '.join(cells)}{more}, where the decimal point seems to have slipped")
         yield (
-            f"In {name!r}, these cells are not taken for measurements: {'; '.join(parts)}. They "
-            "stay out of the fit, and come back as you wrote them. If they are true, name the "
-            "column under 'as written'."
+            f"In {name!r}, these cells are not taken for measurements: {_cite(table[name], own)}. "
+            "They stay out of the fit, and come back as you wrote them. If they are true, name "
+            "the column under 'as written'."
             + " To have them filled, list them under 'missing'."
             * bool(own.codes or own.zeros)
         )
     if rest := list(found)[_MOST_NAMED:]:
-        yield f"Such cells also stay out of the fit in {', '.join(map(repr, rest))}."
+        yield f"Such cells also stay out of the fit in {quote_names(rest, len(rest))}."
+
+
+def describe_as_used(table: pd.DataFrame, found: Mapping[str, NonMeasurements]) -> Iterator[str]:
+    for name, own in list(found.items())[:_MOST_NAMED]:
+        yield (
+            f"In {name!r}, these cells may be no measurements: {_cite(table[name], own)}. They are "
+            "learned from because 'plain' is on. Turn that off, or list them under 'missing'."
+        )
+
+
+def _cite(column: pd.Series, own: NonMeasurements) -> str:
+    parts = [
+        f"{what} {_spell(value)} in {count(int((column == value).sum()), 'row')}"
+        for what, values in (("the code", own.codes), ("the lone value", own.zeros))
+        for value in values
+    ]
+    if len(rows := np.flatnonzero(column.isin(own.slips))):
+        cells = (f"'{_spell(column.iloc[row])}' in row {row + 1:,}" for row in rows[:3])
+        more = f" and {len(rows) - 3:,} more" * (len(rows) > 3)
+        parts.append(f"{', '.join(cells)}{more}, where the decimal point seems to have slipped")
+    return "; ".join(parts)
 
 
 def as_missing(found: Mapping[str, NonMeasurements]) -> list[str]:
@@ -157,7 +167,11 @@ def _slips(levels: Floats, counts: Floats) -> tuple[float, ...]:
         below = (positions < n_low) & (steps > widths * (scale[core.stop - 1] - scale[1:]))
         is_outside[1:] |= np.cumsum(above & (steps > least)) > 0
         is_outside[:-1] |= np.cumsum((below & (steps > least))[::-1])[::-1] > 0
-    others, moved = levels[~is_outside], levels[:, None] * 10.0 ** np.arange(-4, 5)
+    if is_bell:
+        # A bell that comes near 0 has a long lower tail on a log scale.
+        mean, spread, _ = _moments(levels[~is_outside], counts[~is_outside])
+        is_outside &= np.abs(levels - mean) > 4.5 * spread
+    others, moved = levels[~is_outside], levels[:, None] * 10.0 ** np.arange(-9, 10)
     if not is_outside.any() or _has_heavy_tails(others, counts[~is_outside]):
         return ()
     room = np.ptp(others) / 10

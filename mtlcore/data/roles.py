@@ -109,6 +109,10 @@ class Roles:
         """
         return self.predictions or self.features
 
+    @property
+    def modelled(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (*self.inputs, *self.targets))))
+
     def bounds_of(self, name: str) -> tuple[float, float]:
         low, high = dict(self.bounds).get(name, (None, None))
         return -math.inf if low is None else low, math.inf if high is None else high

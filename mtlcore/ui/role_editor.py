@@ -258,9 +258,9 @@ def _values(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
             as_written = fields.several("as_written", before.as_written, set(modelled))
         with right:
             no_rules = fields.several("no_rules", before.no_rules, set(modelled))
-        help = "No kind of number is recognised, no cell is set aside, and no rule is sought."
+        help = "Model all numbers just as they are: recognise no kinds, odd cells or rules."
         plain = st.toggle(
-            "Plain: model all numbers just as they are",
+            "Plain",
             before.plain,
             **fields.common("plain", help),
         )

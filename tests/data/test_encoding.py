@@ -84,10 +84,8 @@ def test_an_anonymous_encoding_names_nobody_and_encodes_alike(targets):
     assert len(found.notes) == len(expected.notes)
     assert all(repr(word) in " ".join(found.notes) for word in ("ADA QUILL", "Dr Who", "Nurse Yew"))
     assert found.reading.table["patient"][0] == "ADA QUILL"
-    values, margins = np.array([40.0, 60.0]), np.array([0.1, 0.2])
-    np.testing.assert_array_equal(
-        stored.targets.interval(0, values, margins), encoding.targets.interval(0, values, margins)
-    )
+    values = np.array([0.1, 4.2])
+    np.testing.assert_array_equal(*(e.targets.in_own_units(0, values) for e in (stored, encoding)))
 
 
 def test_codes_match_their_hidden_value_labels(tmp_path):

@@ -127,7 +127,7 @@ AWKWARD = {
     "single task": (lambda t: t.assign(oats=np.nan, barley=np.nan), "one task"),
     "infinite feature": (
         lambda t: t.assign(sun=t.sun.mask(t.index == 3, np.inf)),
-        "infinities are filled",
+        "infinities are predicted",
     ),
     "infinite label": (
         lambda t: t.assign(oats=t.oats.mask(t.index == 3, np.inf)),
@@ -135,9 +135,9 @@ AWKWARD = {
     ),
     "wild feature": (
         lambda t: t.assign(sun=t.sun.mask(t.index == 3, 1e7)),
-        "1e+07 in row 4 of 'sun'",
+        "'10000000' in row 4",
     ),
-    "wild label": (lambda t: t.assign(oats=t.oats.mask(t.index == 3, 1e7)), "in row 4 of 'oats'"),
+    "wild label": (lambda t: t.assign(oats=t.oats.mask(t.index == 3, 1e7)), "'10000000' in row 4"),
     "near 1e9": (lambda t: t.assign(sun=t.sun + 1e9, wheat=t.wheat + 1e9), "one column a category"),
     "four rows": (lambda t: t.head(4), "under 5 labels"),
 }

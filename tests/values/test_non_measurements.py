@@ -40,6 +40,7 @@ def test_such_cells_are_found_and_one_role_undoes_that(values, odd):
 TRUE = {
     "log-normal": lambda rng, n: rng.lognormal(0, 2, n),
     "narrow log-normal": lambda rng, n: rng.lognormal(3, 0.5, n),
+    "bell near 0": lambda rng, n: np.abs(rng.normal(3, 1, n)),
     "Pareto": lambda rng, n: 1 + rng.pareto(1, n),
     "Student": lambda rng, n: 100 + 5 * rng.standard_t(2.5, n),
     "exponential": lambda rng, n: rng.exponential(size=n),
