@@ -1,8 +1,8 @@
 """Skewed tables, censored targets and pooled regressions, beside other imputers."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from unittest.mock import patch
 
 import miceforest
 import numpy as np
@@ -52,19 +52,28 @@ def _other_imputers(draw: Draw, seed: int) -> dict[str, float]:
     def forests(**options) -> np.ndarray:
         return np.mean(_miceforest(both, _N_FORESTS, seed, **options), axis=0)
 
-    imputers: dict[str, Callable[[], np.ndarray]] = {
-        "miceforest": forests,
-        "miceforest's own predictions": lambda: forests(mean_match_candidates=0),
-        "gcimpute": lambda: GaussianCopula(random_state=seed).fit_transform(both.to_numpy()),
+    filled = {
+        "miceforest": forests(),
+        "miceforest's own predictions": forests(mean_match_candidates=0),
+        "gcimpute": _gcimpute(draw, seed),
     }
-    errors = {}
-    for name, impute in imputers.items():
-        try:
-            with redirect_stdout(None):
-                errors[name] = draw.error(impute()[:, -n_targets:], draw.gaps)
-        except (ValueError, np.linalg.LinAlgError, AssertionError):
-            errors[name] = np.nan
-    return errors
+    return {name: draw.error(each[:, -n_targets:], draw.gaps) for name, each in filled.items()}
+
+
+def _gcimpute(draw: Draw, seed: int) -> np.ndarray:
+    """With its defaults or, where those fail, with every column taken as continuous."""
+    # It inverts the correlations, so no feature may follow from the ones before it.
+    is_new = np.abs(np.diag(np.linalg.qr(draw.X - draw.X.mean(axis=0), "r"))) > 1e-6
+    both = np.hstack([draw.X[:, is_new], draw.known])
+    for types in ({}, {"continuous": list(range(both.shape[1]))}):
+        # It still calls np.round_, and prints its failures.
+        with (
+            suppress(ValueError),
+            redirect_stdout(None),
+            patch("numpy.round_", np.round, create=True),
+        ):
+            return GaussianCopula(random_state=seed).fit_transform(both, **types)
+    return both + np.nan
 
 
 def _measure(name: str, seed: int) -> dict[str, float]:
@@ -172,9 +181,10 @@ of the better `IterativeImputer`. For new rows, at least 30% of the rows are kep
 peers are again ridge, SVR and extra trees.
 
 `plain` turns off the kinds of numbers and the rules. miceforest's fill is the mean of {_N_FORESTS}
-tables, either drawn by mean matching, which is its default, or predicted. gcimpute has its
-defaults. Both get the features and the targets together. The constants of the kinds and the rules
-were set on other tables. In `midwest` the populations add up, which gives many fills exactly.
+tables, either drawn by mean matching, which is its default, or predicted. gcimpute has its defaults
+or, where those fail, takes all columns as continuous. Both get the features and the targets
+together. The constants of the kinds and the rules were set on other tables. In `midwest` the
+populations add up, which gives many fills exactly.
 
 {met}
 {table(["", *(name.partition("/")[2] for name in SKEWED), "Mean"], rows)}"""
