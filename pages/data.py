@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from mtlcore.base.answers import BLANK
 from mtlcore.base.wording import warning
 from mtlcore.data.samples import PUBLIC, SAMPLES, is_local
 from mtlcore.results.tables import columns_of
@@ -17,7 +18,7 @@ from mtlcore.ui.study_upload import study_form
 from mtlcore.ui.table_upload import upload_form
 from mtlcore.ui.widgets import control, controls
 from mtlcore.validation.experiment import describe_labels
-from mtlcore.validation.gains import METRIC_NAMES
+from mtlcore.validation.gains import metric_names
 
 guest = visitor()
 
@@ -86,9 +87,12 @@ text.notices(
     *(warning(note) for note in dataset.caveats),
     *(note for note in dataset.notes if note not in dataset.caveats),
 )
-# A target's classes are several tasks, and one column.
-n_labels = dict(zip(dataset.task_columns, dataset.labels.counts, strict=True))
-n_gaps = sum(len(dataset.table) - each for each in n_labels.values())
+blanks = {name: dataset.table[name].isna() for name in dataset.roles.targets if name}
+n_gaps = sum(
+    (is_blank & ~dataset.does_not_apply(name)).sum()
+    for name, is_blank in blanks.items()
+    if BLANK not in dataset.kinds[name].words  # A tick's blank is an answer.
+)
 if dataset.task_set.are_targets and n_gaps:
     st.caption(f"Blank cells in the targets: {n_gaps:,}. The Export page fills them.")
 
@@ -98,7 +102,7 @@ counts = {
     "task": dataset.task_names,
     "labels": dataset.labels.counts,
     "training": experiment.train.counts,
-    "scored by": [METRIC_NAMES[metric] for metric in experiment.metrics],
+    "scored by": metric_names(dataset),
 }
 right.dataframe(pd.DataFrame(counts), hide_index=True, height=320)
 st.caption("The first rows, as they were read.")

@@ -67,11 +67,8 @@ def _gcimpute(draw: Draw, seed: int) -> np.ndarray:
     both = np.hstack([draw.X[:, is_new], draw.known])
     for types in ({}, {"continuous": list(range(both.shape[1]))}):
         # It still calls np.round_, and prints its failures.
-        with (
-            suppress(ValueError),
-            redirect_stdout(None),
-            patch("numpy.round_", np.round, create=True),
-        ):
+        alias = patch("numpy.round_", np.round, create=True)
+        with suppress(ValueError), redirect_stdout(None), alias:
             return GaussianCopula(random_state=seed).fit_transform(both, **types)
     return both + np.nan
 

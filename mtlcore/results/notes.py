@@ -41,10 +41,9 @@ class Warnings(Result):
     names = "nobody"
 
     def blocks(self) -> Iterator[Finding]:
-        for note in filter(None, (self.run.difference, *self.export.predictions.notes)):
-            yield warning(note)
-        for note in describe_non_measurements(self.dataset.table, self.dataset.set_aside):
-            yield warning(note)
+        set_aside = describe_non_measurements(self.dataset.table, self.dataset.set_aside)
+        notes = (self.run.difference, *set_aside, *self.export.predictions.notes)
+        yield from map(warning, dict.fromkeys(filter(None, notes)))
         own = list(check_export(self.run))
         # Features are hidden whenever any column holds individuals.
         may_name_someone = self.hides("features") and not METHODS[self.fit.method].quotes_names

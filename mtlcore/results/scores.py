@@ -15,8 +15,7 @@ from mtlcore.results.result import Block, File, Gallery, Result, Table
 from mtlcore.study.assessment import Assessment
 from mtlcore.study.run import StudyRun
 from mtlcore.study.trials import Results
-from mtlcore.validation.experiment import metrics_of
-from mtlcore.validation.gains import METRIC_NAMES
+from mtlcore.validation.gains import METRIC_NAMES, metric_names
 
 
 class Scores(Result):
@@ -49,10 +48,7 @@ def _medians(table: pd.DataFrame) -> pd.DataFrame:
 def scores(run: StudyRun) -> pd.DataFrame:
     """Each task's held-out scores, as the verdict saw them: for new rows, and then for gaps."""
     dataset, method, parts = run.dataset, run.study.method, []
-    metrics = [
-        METRIC_NAMES[metric] + f" of {task.scale}" * bool(task.scale and metric == "mse")
-        for task, metric in zip(dataset.tasks, metrics_of(dataset), strict=True)
-    ]
+    metrics = metric_names(dataset)
     for part in run.study.parts:
         columns: dict[str, Any] = {
             "task": dataset.task_names,

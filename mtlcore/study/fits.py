@@ -12,6 +12,7 @@ from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import Encoding
+from mtlcore.data.non_measurements import describe_non_measurements
 from mtlcore.data.schema import Schema
 from mtlcore.io.reading import read_frame
 from mtlcore.models.fitting import Fit, Procedure, fit
@@ -198,4 +199,5 @@ class Fits(FittedModel):
         if self.study.tasks and dataset.task_set.are_groups and known is not None:
             kept = dataset.row_groups >= 0
             table, rows, known = table[kept], rows.take(kept), known[kept]
-        return self.predictor.for_rows(table, rows, known, coverage, list(experiment.notes))
+        notes = [*describe_non_measurements(dataset.table, dataset.set_aside), *experiment.notes]
+        return self.predictor.for_rows(table, rows, known, coverage, notes)

@@ -25,6 +25,14 @@ _LEAST_MSE, _LEAST_MISORDERED = 1e-6, 0.01
 _MOST_APART = 10
 
 
+def metric_names(dataset: Dataset) -> list[str]:
+    """What each task is scored by, with its scale."""
+    return [
+        METRIC_NAMES[metric] + f" of {task.scale}" * bool(task.scale and metric == "mse")
+        for task, metric in zip(dataset.tasks, metrics_of(dataset), strict=True)
+    ]
+
+
 def task_scores(labels: Labels, predicted: Floats, metrics: Sequence[Metric]) -> Floats:
     """Each task's score for one prediction a cell; NaN where its labels allow none."""
     scores = labels.task_means((labels.values - predicted) ** 2)
