@@ -13,6 +13,7 @@ from mtlcore.base.limits import MOST_GROUPS, MOST_TASKS
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.kinds import ColumnKind, Number, kind_of
 from mtlcore.data.kinds.answers import Category
+from mtlcore.data.kinds.numbers import few_levels
 from mtlcore.data.non_measurements import NonMeasurements, find_non_measurements
 from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles
@@ -63,18 +64,36 @@ def _kinds_of(
     """Each modelled column's kind, as its measurements show it, and its other cells."""
     set_aside = {} if roles.plain else find_non_measurements(table, roles, origin.found)
     beyond, kinds = dict(origin.found.beyond), {}
+    in_percent = {name for name, unit in origin.found.units if unit == "%" and name not in beyond}
     for name in roles.modelled:
         values = set_aside[name].values if name in set_aside else ()
         column = table[name].mask(table[name].isin(values)) if values else table[name]
-        _check_bounds(column, roles)
+        own = _for_percentages(column, roles) if name in in_percent else roles
+        _check_bounds(column, own)
         kinds[name] = kind = kind_of(
-            column, roles, None if origin.options.below_limit else beyond.get(name, ())
+            column, own, None if origin.options.below_limit else beyond.get(name, ())
         )
         if isinstance(kind, Number):
             kinds[name] = replace(kind, set_aside=values)
         elif not isinstance(kind, Category) or name not in roles.targets:
             set_aside.pop(name, None)
     return kinds, set_aside
+
+
+def _for_percentages(column: pd.Series, roles: Roles) -> Roles:
+    """Cells such as 82% are read as 0.82. They are shares, and their bounds may be in percent."""
+    name, bounds = column.name, dict(roles.bounds)
+    if not is_number(column):
+        return roles
+    if name in bounds:
+        low, high = (None if end is None else end / 100 for end in bounds[name])
+        are_percent = any(abs(end or 0) > 1 for end in bounds[name])
+        if are_percent and (high is None or not (column > high).any()):
+            return replace(roles, bounds=tuple((bounds | {name: (low, high)}).items()))
+        return roles
+    is_open = not (roles.plain or name in (*roles.rank, *dict(roles.kinds)) or few_levels(column))
+    is_share = is_open and not ((column < 0) | (column > 1)).any()
+    return replace(roles, kinds=(*roles.kinds, (name, "share"))) if is_share else roles
 
 
 def _check_bounds(column: pd.Series, roles: Roles) -> None:

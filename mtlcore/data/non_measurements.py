@@ -9,7 +9,7 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Mask, sample_rows
 from mtlcore.base.columns import finite_numbers, is_number
-from mtlcore.base.errors import count, quote_names
+from mtlcore.base.errors import count
 from mtlcore.data.kinds.numbers import is_named
 from mtlcore.data.roles import Roles
 from mtlcore.data.rules.equations import step_of
@@ -25,8 +25,14 @@ _MOST_NAMED = 5
 _MAY_BE_NOTHING = (
     "hours?|hrs|minutes|days|spend[a-z]*|spent|cost|fee|tax|price|income|salary|wages?|earnings|pay"
     "|paid|amount|sales|bonus|rent|debt|dose|rain[a-z]*|precip[a-z]*|power|output|speed|flow|load"
-    "|score|marks?|points|n|num|number|count"
+    "|score|marks?|points|exam|n|num|number|count|shipping|delivery|tips?|deposit|subsidy|parking"
+    "|discount|loan|savings|donations?|grant|commute|distance|km|miles|yield|gain|loss|change"
 )
+_NEVER_NOTHING = (
+    "glucose|insulin|chol[a-z]*|pressure|[sd]?bp|bmi|weight|height|waist|pulse|thickness|ph"
+)
+# Beyond these shares of a column, zeros are taken to be true: in general, and under such a name.
+_MOST_ZEROS = (0.2, 0.5)
 
 
 class NonMeasurements(NamedTuple):
@@ -58,7 +64,8 @@ def find_non_measurements(
             continue
         codes = _codes(levels, counts, 1) + _codes(-levels[::-1], counts[::-1], -1)
         kept = ~np.isin(levels, codes)
-        zero, slips = _lone_zero(levels[kept], counts[kept])
+        most = _MOST_ZEROS[is_named(table[name], _NEVER_NOTHING)]
+        zero, slips = _lone_zero(levels[kept], counts[kept], most)
         others = [other for other in names[:_MOST_COMPARED_COLUMNS] if other != name]
         if zero and (
             is_named(table[name], _MAY_BE_NOTHING) or _explain(table, others, values == 0)
@@ -81,8 +88,10 @@ def describe_non_measurements(
             + " To have them filled, list them under 'missing'."
             * bool(own.codes or own.zeros)
         )
-    if rest := list(found)[_MOST_NAMED:]:
-        yield f"Such cells also stay out of the fit in {quote_names(rest, len(rest))}."
+    if rest := [
+        f"in {name!r}, {_cite(table[name], found[name])}" for name in list(found)[_MOST_NAMED:]
+    ]:
+        yield f"These cells stay out of the fit too: {'; '.join(rest)}."
 
 
 def describe_as_used(table: pd.DataFrame, found: Mapping[str, NonMeasurements]) -> Iterator[str]:
@@ -95,14 +104,15 @@ def describe_as_used(table: pd.DataFrame, found: Mapping[str, NonMeasurements]) 
 
 def _cite(column: pd.Series, own: NonMeasurements) -> str:
     parts = [
-        f"{what} {_spell(value)} in {count(int((column == value).sum()), 'row')}"
-        for what, values in (("the code", own.codes), ("the lone value", own.zeros))
-        for value in values
+        f"the code {_spell(code)} in {count(int((column == code).sum()), 'row')}"
+        for code in own.codes
     ]
+    if own.zeros:
+        parts.append(f"0 in {count(int((column == 0).sum()), 'row')}, far from all other values")
     if len(rows := np.flatnonzero(column.isin(own.slips))):
         cells = (f"'{_spell(column.iloc[row])}' in row {row + 1:,}" for row in rows[:3])
         more = f" and {len(rows) - 3:,} more" * (len(rows) > 3)
-        parts.append(f"{', '.join(cells)}{more}, where the decimal point seems to have slipped")
+        parts.append(f"{', '.join(cells)}{more} of the data, whose decimal point may have slipped")
     return "; ".join(parts)
 
 
@@ -131,16 +141,18 @@ def _codes(levels: Floats, counts: Floats, sign: int) -> tuple[float, ...]:
     return ()
 
 
-def _lone_zero(levels: Floats, counts: Floats) -> tuple[tuple[float, ...], tuple[float, ...]]:
+def _lone_zero(
+    levels: Floats, counts: Floats, most: float
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Zero, if it stands far from a bell-shaped column; and the slips among the other values."""
     is_zero = levels == 0
-    if not (is_zero[0] and 2 * counts[0] < counts.sum()):
+    if not is_zero[0] or len(levels) < 3:
         return (), _slips(levels, counts)
     slips = _slips(levels[1:], counts[1:])
     kept = ~is_zero & ~np.isin(levels, slips)
     mean, spread, skew = _moments(levels[kept], counts[kept])
     is_apart = mean > 3.5 * spread and levels[kept][0] > 1.3 * spread and abs(skew) < 1.5
-    if is_apart and kept.sum() >= _FEWEST_OTHERS:
+    if is_apart and kept.sum() >= _FEWEST_OTHERS and counts[0] <= most * counts.sum():
         return (0.0,), slips
     # Beside true zeros, a small value is nothing odd.
     return (), tuple(slip for slip in slips if slip > mean)

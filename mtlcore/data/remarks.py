@@ -49,6 +49,7 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         if name in dataset.kinds and not isinstance(dataset.kinds[name], Censored)
     ]
     unread = dataset.reading.unread if dataset.reading else {}
+    inapplicable = dataset.reading.inapplicable if dataset.reading else {}
     counts = zip(dataset.task_names, dataset.labels.counts, strict=True)
     lists = {
         "Left out": [name for name in table if name not in named],
@@ -57,6 +58,9 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         **by_heading,
         "Targets with words among their numbers, which completed.csv keeps unless they are listed "
         "under 'missing'": [name for name in roles.targets if name in unread],
+        "Cells that are marked as not applicable are never filled, in": [
+            name for name in roles.targets if name in inapplicable
+        ],
         "Predictions with no true values, which are refined but not scored": [
             p for p, t in zip(roles.predictions, roles.targets, strict=False) if not t
         ],

@@ -111,7 +111,7 @@ class Roles:
 
     @property
     def modelled(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (*self.inputs, *self.targets))))
+        return list(dict.fromkeys(filter(None, (*self.targets, *self.inputs))))
 
     def bounds_of(self, name: str) -> tuple[float, float]:
         low, high = dict(self.bounds).get(name, (None, None))

@@ -100,7 +100,13 @@ def _styles(schema: Schema, reading: Reading, names: list[str]) -> dict[str, Num
         name: replace(style, mark=mark, thousands="") if mark not in (None, style.mark) else style
         for name, style in schema.styles.items()
     }
-    own = number_styles(reading, names)
+    # Whole numbers show no decimal mark.
+    own = {
+        name: replace(style, mark=trained[name].mark)
+        if name in trained and not (style.decimals or style.thousands)
+        else style
+        for name, style in number_styles(reading, names).items()
+    }
     # A few given values, such as a single 3, do not show how precise the column is.
     return trained | {
         name: style.as_precise_as(trained.get(name, style)) for name, style in own.items()

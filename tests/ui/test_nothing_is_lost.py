@@ -116,15 +116,15 @@ def test_the_upload_tab_brings_its_data_back(edited):
 def test_one_step_declares_the_sentinels(open_page):
     app = press(upload_input(open_page("data"), "sentinels.csv"), "Treat them as missing")
     assert in_use(app).labels.counts.tolist() == [33, 29]
-    assert widget(app, "multiselect", "Also missing").value == ["nitrate=-200", "lead=-999"]
+    assert widget(app, "multiselect", "Also missing").value == ["lead=-999", "nitrate=-200"]
 
 
 def test_one_step_takes_odd_cells_as_written(open_page):
     app = upload_input(open_page("data"), "misplaced_decimal.csv")
-    assert "seems to have slipped" in text_of(app) and 926 not in in_use(app).labels.values
+    assert "may have slipped" in text_of(app) and 926 not in in_use(app).labels.values
     press(app, "Use them as written")
     assert widget(app, "multiselect", "As written").value == ["waist"]
-    assert "seems to have slipped" not in text_of(app) and 926 in in_use(app).labels.values
+    assert "may have slipped" not in text_of(app) and 926 in in_use(app).labels.values
 
 
 def test_kinds_bounds_and_rules_can_be_corrected(open_page):

@@ -36,7 +36,10 @@ COLUMNS = {
     "unnamed": ("angle", (25 * NORMAL) % 360),
     "oven_deg": ("number", RNG.uniform(100, 250, 300)),
     "assay": ("censored", np.maximum(5 + NORMAL, 4.5)),
-    "wage": ("censored", np.minimum(np.exp(3 + NORMAL / 2), 35)),
+    "titre": ("censored", np.minimum(np.exp(3 + NORMAL / 2), 35)),
+    "wage": ("amount", np.maximum(np.exp(3 + NORMAL / 2), 14)),
+    "age": ("number", RNG.uniform(50, 99.9, 300)),
+    "floored": ("number", np.where(NORMAL[::-1] < -0.3, -4, NORMAL)),
 }
 
 
@@ -163,6 +166,34 @@ def test_lopsided_errors_give_lopsided_intervals(method):
     (lower, upper), centre = ends(run, "y", new[["x"]]), run.predict(new[["x"]])["y"]
     assert (upper - centre).mean() > 1.5 * (centre - lower).mean()
     assert 0.02 < (new["y"] < lower).mean() < 0.08 and 0.02 < (new["y"] > upper).mean() < 0.08
+
+
+@pytest.mark.parametrize("roles", [{}, {"kinds": {"gpa": "number"}}])
+def test_a_real_cap_is_never_passed_and_its_cells_are_not_drawn(roles):
+    table = pd.DataFrame({"x": NORMAL, "gpa": np.minimum(3.6 + NORMAL / 2 + NORMAL[::-1] / 9, 4)})
+    run = run_on(given := blanked(table, ["gpa"]), "gpa", "ridge", **roles)
+    drawn = run.imputations(1)[0]["gpa"]
+    assert run.fill()["gpa"].max() == drawn.max() == ends(run, "gpa")[1].max() == 4
+    assert (drawn == given["gpa"]).equals(given["gpa"].notna())
+
+
+@pytest.mark.parametrize(
+    ("given", "bounds"), [(None, (0, 1)), ((5, 60), (0.05, 0.6)), ((0, 0.7), (0, 0.7))]
+)
+def test_cells_in_percent_are_shares_and_take_bounds_in_percent(given, bounds):
+    table = with_column([f"{30 + 5 * each:.0f}%" for each in NORMAL])
+    assert (
+        load_dataset(table, targets="y", bounds=given and {"y": given}).kinds["y"].bounds == bounds
+    )
+
+
+def test_fills_in_new_rows_keep_the_decimal_comma_beside_whole_numbers(tmp_path):
+    with_column((90 + NORMAL).round(1)).to_csv(
+        tmp_path / "a.csv", sep=";", decimal=",", index=False
+    )
+    (tmp_path / "new.csv").write_text("x;y\n1;90\n2;\n")
+    run = run_on(tmp_path / "a.csv", "y", "ridge")
+    assert "," in completed(run, tmp_path / "new.csv", sep=";", dtype=str)["y"][1]
 
 
 def test_declared_bounds_hold():

@@ -59,10 +59,16 @@ def test_heavy_tails_and_true_zeros_are_kept(name):
 
 
 def test_zeros_that_a_column_or_the_name_explains_are_true():
-    works = np.arange(200) % 4 > 0
+    works = np.arange(200) % 6 > 0
     assert set_aside(with_column(BELL * works)) == {0}
     assert set_aside(with_column(BELL * works, job=np.where(works, "yes", "no"))) == set()
     assert not load_dataset(with_column(BELL * works).rename(columns={"y": "hours"})).set_aside
+
+
+def test_many_zeros_are_true_unless_the_name_rules_that_out():
+    table = with_column(BELL * (np.arange(200) % 3 > 0))
+    assert set_aside(table) == set()
+    assert load_dataset(table.rename(columns={"y": "glucose"})).set_aside["glucose"].values == (0,)
 
 
 def test_a_row_that_is_far_out_in_other_columns_too_is_true():
@@ -77,7 +83,7 @@ def test_zeros_for_missing_are_named_kept_and_not_learned_from():
         assert abs(table["glucose"] - truth["glucose"])[is_gap].mean() < 10
         assert abs((table["glucose"] - truth["glucose"])[is_gap].mean()) < 3
         assert (table["glucose"] == 0).tolist() == (given["glucose"] == 0).tolist()
-    assert "the lone value 0 in 21 rows" in notes(run.dataset)
+    assert "0 in 21 rows, far from" in notes(run.dataset)
     assert run.imputations(1)[0]["glucose"].min() > 50
 
 
@@ -88,7 +94,7 @@ def test_a_slipped_decimal_is_named_but_not_in_the_report():
         completed(run)["waist"].nlargest(2).tolist()[0] == 926 > 130 > run.predict()["waist"].max()
     )
     page = report(run, run.predictions())
-    assert "seems to have slipped" in page and "926&#39;" not in page and "'926'" not in page
+    assert "may have slipped" in page and "926&#39;" not in page and "'926'" not in page
 
 
 @pytest.mark.parametrize("code", [-999, -9999])

@@ -35,6 +35,29 @@ def test_sums_conversions_and_products_are_found_within_rounding():
         assert [sorted(each.split()) for each in found] == [sorted(rule.split())]
 
 
+def test_an_exact_sum_outranks_a_rounded_ratio():
+    net = np.random.default_rng(0).lognormal(4, 0.6, 300).round(2)
+    table = pd.DataFrame({"net": net, "vat": (0.19 * net).round(2)})
+    table = table.assign(gross=(table["net"] + table["vat"]).round(2), x=np.log(net).round())
+    run = run_on(blanked(table, names := ["net", "vat", "gross"]), names, "ridge")
+    for filled in (completed(run), run.imputations(1)[0]):
+        assert_allclose(filled["net"] + filled["vat"], filled["gross"], atol=1e-9)
+        assert_allclose(0.19 * filled["net"], filled["vat"], atol=0.011)
+
+
+def test_rules_are_found_in_whole_numbers_and_between_named_ends():
+    rng = np.random.default_rng(0)
+    parts = dict(zip("abc", (100 * rng.dirichlet([5, 4, 3], 250)).round().T, strict=True))
+    assert rules_of(parts, list("abc")) == ["'a' + 'b' + 'c' = 100"]
+    sbp, dbp = rng.normal([[125], [80]], [[15], [10]], (2, 250)).round()
+    found = rules_of({"sbp": sbp, "dbp": dbp, "map": ((sbp + 2 * dbp) / 3).round()}, ["map"])
+    assert "3 × 'map' = 2 × 'dbp' + 'sbp'" in found
+    low = rng.normal(8, 7, 250)
+    assert rules_of({"tmin": low, "tmax": low + rng.gamma(6, 1.3, 250)}, ["tmax"]) == [
+        "'tmin' ≤ 'tmax'"
+    ]
+
+
 def test_a_long_sum_is_found_among_many_columns_with_few_complete_rows():
     rng = np.random.default_rng(0)
     columns = {f"x{n}": rng.integers(1, 6, 300) for n in range(90)}
@@ -204,7 +227,7 @@ def test_a_gate_that_is_filled_itself_agrees_with_its_targets():
         assert (table["a_day"][table["smokes"] == "no"] == 0).all()
 
 
-@pytest.mark.parametrize("name", ["lab", "split", "soil"])
+@pytest.mark.parametrize("name", ["lab", "split", "soil", "ward"])
 def test_rows_that_were_not_measured_are_no_gate(name):
     table = smokers()[["age"]].assign(**{name: list("ABC") * 100}, y=lambda t: np.sin(t["age"]))
     table.loc[table[name] == "C", "y"] = np.nan

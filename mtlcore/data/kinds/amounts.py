@@ -1,7 +1,7 @@
 """Numbers that are skewed or bounded, and so are modelled on a log or logit scale."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,11 @@ import pandas as pd
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError
 from mtlcore.base.warps import Warp
-from mtlcore.base.wording import significant
 from mtlcore.data.kinds.interface import ColumnKind, Limits, Quantity
 from mtlcore.data.kinds.numbers import FEWEST_FOR_SHAPE, Number, glance, is_named
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
+from mtlcore.io.readers.units import unit_in_name
 
 _LEAST_SKEW = 0.75
 # A flat column has an excess kurtosis of −1.2, and one that piles up at both ends has less.
@@ -98,13 +98,10 @@ class Amount(Number):
 
     @property
     def target_heading(self) -> str | None:
-        if not self.is_warped or np.isfinite(self.high):
-            low, high = (significant(end, 10) for end in self.bounds)
-            if np.isinf(self.high):
-                return None if self.low == 0 or np.isinf(self.low) else f"Kept at {low} or more"
-            ends = f"at {high} or less" if np.isinf(self.low) else f"between {low} and {high}"
-            return f"Kept {ends}" + ", and modelled on a logit scale" * self._is_logit
-        return "Skewed targets, which are modelled on a log scale"
+        kept = super().target_heading
+        if not (self.is_warped and kept):
+            return "Skewed targets, which are modelled on a log scale" if self.is_warped else kept
+        return f"{kept}, and modelled on a {'logit' if self._is_logit else 'log'} scale"
 
     def tasks(self, name: str, values: Floats, roles: Roles) -> list[Task]:
         is_log = self.is_warped and not self._is_logit
@@ -151,6 +148,7 @@ class Log(Amount):
     """A column under the role `log`: log(x + a tenth of the median positive value)."""
 
     kind: str = "log"
+    stops_at_piles: ClassVar[bool] = False
 
     @classmethod
     def suits(cls, column: pd.Series, roles: Roles) -> bool:
@@ -218,12 +216,16 @@ class Share(Amount):
             return False
         if is_named(column, _PERCENT if whole == 100 else f"{_PERCENT}|{_FRACTION}"):
             return not is_named(column, "change|growth|diff[a-z]*|increase|perce(iv|pt)[a-z]*")
-        # Without a name, it takes values that crowd up to the end and never pass it.
-        n_near = np.sum(values >= (0.95 if whole == 100 else 0.8) * whole)
-        is_crowded = n_near >= (max(5, len(values) / 20) if whole == 100 else 3)
-        return bool(is_crowded and len(values) >= FEWEST_FOR_SHAPE) or (
-            whole == 100 and is_named(column, "share|humidity")
-        )
+        if is_named(column, "share|humidity"):
+            return True
+        if len(np.unique(values)) < FEWEST_FOR_SHAPE or unit_in_name(str(column.name)):
+            return False
+        # Without a name, it takes values that crowd up to the end, or that span the whole.
+        shares = values / whole
+        near = np.mean(shares >= 0.95)
+        is_crowded = near * len(values) >= 5 and near > 2 * 0.05 / (1 - shares.min())
+        spans = shares.min() <= 0.1 and (near >= 0.03 if whole == 100 else shares.max() >= 0.8)
+        return bool(is_crowded or spans)
 
     @classmethod
     def of(cls, column: pd.Series, roles: Roles) -> Self:
@@ -238,9 +240,7 @@ def _whole_of(column: pd.Series) -> float:
     values = column[np.isfinite(column)]
     if (values < 0).any() or (values > 100).any():
         return 0.0
-    # A rare thing stays under 1 even in percent. With a % sign, the reader has divided by 100.
-    is_rare = is_named(column, _PERCENT) and not (values > 0.5).any()
-    return 100.0 if is_rare or (values > 1).any() else 1.0
+    return 100.0 if (values > 1).any() else 1.0
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class Angle(Number):
     turn: float = 360.0
     middle: float | None = None
     has_range: ClassVar[bool] = False
+    stops_at_piles: ClassVar[bool] = False
 
     @classmethod
     def suits(cls, column: pd.Series, roles: Roles) -> bool:

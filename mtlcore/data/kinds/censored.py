@@ -1,7 +1,7 @@
 """Measurements of which some are known only to lie beyond a limit."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,20 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError
 from mtlcore.base.wording import significant
 from mtlcore.data.kinds.amounts import Amount, Bounded, Share
-from mtlcore.data.kinds.numbers import FEWEST_FOR_SHAPE, glance, is_named
+from mtlcore.data.kinds.numbers import glance, is_named, piles
 from mtlcore.data.roles import Roles
 from mtlcore.io.table import Beyond
 
 FEWEST_MEASURED = 5
 _MOST_FITTED = 5000
-# A log scale shortens the lower tail, so it must raise the log-likelihood by this much a cell.
+# A log scale shortens the lower tail, so it must raise the log-likelihood by this much a cell,
+# unless a bell in own units would reach below 0.
 _CLEAR_EVIDENCE = 0.015
-# A pile has this share of the cells, and so many times those of any of the next values.
-_LEAST_PILE, _TIMES_THE_NEXT, _NEIGHBOURS = 0.05, 4, 10
+# In such columns, a pile is a floor or a cap that the values really have.
+_MAN_MADE = (
+    "wages?|salary|pay|fare|fee|price|cost|charge|tax|rent|hours|days|age|gpa|grade|marks?|score"
+    "|rating|stars|points"
+)
 
 # Within so many deviations of the limit, there must be this share of the values that a bell has.
 _NEAR, _LEAST_CROWDING = 0.4, 0.8
@@ -41,22 +45,23 @@ class Censored(Amount):
     kind: str = "censored"
     beyond: tuple[Beyond, ...] = ()
     means: tuple[float, ...] = ()
+    stops_at_piles: ClassVar[bool] = False
 
     @classmethod
     def suits(cls, column: pd.Series, roles: Roles) -> bool:
         if roles.plain or roles.predictions or column.name not in roles.targets:
             return False
-        is_bounded = Bounded.suits(column, roles) or Share.suits(column, roles)
-        if is_bounded or not (piles := _piles(values := glance(column))):
+        if not (beyond := _piled(values := glance(column))) or is_named(column, _MAN_MADE):
             return False
-        kind = cls.of(column, roles, piles)
-        return kind._runs_up_to_its_limits(values)
+        if Bounded.suits(column, roles) or Share.suits(column, roles):
+            return False
+        return cls.of(column, roles, beyond)._runs_up_to_its_limits(values)
 
     @classmethod
     def of(cls, column: pd.Series, roles: Roles, marked: tuple[Beyond, ...] = ()) -> Self:
         """`marked` has the limits that the cells state. Without any, the piles are censored."""
         values = glance(column)
-        if not (beyond := marked or _piles(values, is_stated=True)):
+        if not (beyond := marked or _piled(values, with_zero=True)):
             raise DataError(
                 f"{column.name!r} is stated to be censored, but it has no cell such as '<0.05', "
                 "and no pile at its lowest or highest value. Choose another kind."
@@ -69,7 +74,11 @@ class Censored(Amount):
             return kind
         # The cells at a limit would make any column look skewed, so the likelihood decides.
         warped = replace(kind, is_warped=True)
-        is_better = warped._fit(values)[2] - kind._fit(values)[2] > _CLEAR_EVIDENCE * len(values)
+        centre, spread, evidence = kind._fit(values)
+        stays_positive = centre > 2.5 * spread
+        is_better = (
+            warped._fit(values)[2] - evidence > _CLEAR_EVIDENCE * len(values) * stays_positive
+        )
         return warped if is_better or column.name in roles.log else kind
 
     def _runs_up_to_its_limits(self, values: Floats) -> bool:
@@ -158,27 +167,19 @@ class Censored(Amount):
         censored = (
             f"The target {self.column!r} is censored: {n_beyond:,} of its values count only as "
             f"lying {limits}, and a fill may lie there too. If they are exact, set its kind to "
-            "'amount' or 'number'."
+            "'amount' or 'number', or give its bounds."
         )
         return [censored, *super().remarks(column)]
 
 
-def _piles(values: Floats, is_stated: bool = False) -> tuple[Beyond, ...]:
-    """The lowest and the highest value, if far more cells have it than any value near it."""
-    levels, counts = np.unique(values, return_counts=True)
-    if len(levels) < (FEWEST_MEASURED + 1 if is_stated else FEWEST_FOR_SHAPE):
-        return ()
-    piles = []
-    for is_below, (ends, sizes) in (
-        (True, (levels, counts)),
-        (False, (levels[::-1], counts[::-1])),
-    ):
-        is_pile = sizes[0] >= max(FEWEST_MEASURED, _LEAST_PILE * len(values))
-        is_pile &= sizes[0] >= _TIMES_THE_NEXT * sizes[1 : _NEIGHBOURS + 1].max()
-        # Zeros are most often true ones.
-        if is_pile and (ends[0] != 0 or is_stated):
-            # A floor may be written as half the limit, which then lies just under the next value.
-            is_half = is_below and 0 < 1.9 * ends[0] <= ends[1] < 2.2 * ends[0]
-            is_half &= ends[2] - ends[1] < ends[0] / 2
-            piles.append(Beyond(float(ends[0]), float(ends[int(is_half)]), is_below))
-    return tuple(piles)
+def _piled(values: Floats, with_zero: bool = False) -> tuple[Beyond, ...]:
+    """The piles at the two ends. One of zeros is most often true."""
+    (low, high), found = piles(values), []
+    if low is not None and (low or with_zero):
+        # A floor may be written as half the limit, which then lies just under the next value.
+        after, next_after = np.unique(values)[1:3]
+        is_half = 0 < 1.9 * low <= after < 2.2 * low and next_after - after < low / 2
+        found.append(Beyond(low, float(after) if is_half else low, True))
+    if high is not None and (high or with_zero):
+        found.append(Beyond(high, high, False))
+    return tuple(found)

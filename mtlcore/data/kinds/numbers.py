@@ -19,6 +19,8 @@ from mtlcore.data.tasks import Task
 FEWEST_FOR_SHAPE = 20
 _MOST_GLANCED = 5000
 _MOST_CODES, _CELLS_A_CODE = 11, 5
+# A pile has this share of the cells, and so many times those of any of the next values.
+_LEAST_PILE, _TIMES_THE_NEXT, _NEIGHBOURS = 0.05, 4, 10
 _CYCLES_IN_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
 
 
@@ -45,6 +47,22 @@ def few_levels(column: pd.Series) -> tuple[float, ...]:
     return tuple(sorted(counts.index.tolist())) if are_few and (counts == 1).sum() < 2 else ()
 
 
+def piles(values: Floats) -> tuple[float | None, float | None]:
+    """The lowest and the highest value, each if far more cells have it than any value near it."""
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) <= _NEIGHBOURS + 1:
+        return None, None
+
+    def is_pile(sizes: Indices) -> bool:
+        least = max(
+            5, _LEAST_PILE * len(values), _TIMES_THE_NEXT * sizes[1 : _NEIGHBOURS + 1].max()
+        )
+        return bool(sizes[0] >= least)
+
+    low, high = float(levels[0]), float(levels[-1])
+    return low if is_pile(counts) else None, high if is_pile(counts[::-1]) else None
+
+
 @dataclass(frozen=True)
 class Number(Quantity):
     """A number as it is.
@@ -66,6 +84,7 @@ class Number(Quantity):
     levels: tuple[float, ...] = ()
     set_aside: tuple[float, ...] = ()
     has_range: ClassVar[bool] = True
+    stops_at_piles: ClassVar[bool] = True
 
     @classmethod
     def recognise(cls, column: pd.Series, roles: Roles) -> Self | None:
@@ -82,6 +101,13 @@ class Number(Quantity):
         is_whole = len(values) > 0 and not (values % 1).any()
         is_whole = is_whole and not (column[np.isfinite(column)] % 1).any()
         low, high = roles.bounds_of(column.name)
+        if cls.stops_at_piles and column.name in roles.targets and not roles.plain:
+            # Such as a minimum wage, or full marks.
+            first, last = piles(values)
+            if first is not None and first == column.min() and np.isinf(low):
+                low = first
+            if last is not None and last == column.max() and np.isinf(high):
+                high = last
         is_positive = len(values) >= FEWEST_FOR_SHAPE and column.min() > 0 and np.isinf(low)
         least = float(column.min() / 10) if is_positive and not roles.plain else -np.inf
         return cls(column.name, low=low, high=high, is_whole=is_whole, least_fill=least)
@@ -89,6 +115,13 @@ class Number(Quantity):
     @property
     def bounds(self) -> tuple[float, float]:
         return self.low, self.high
+
+    @property
+    def target_heading(self) -> str | None:
+        low, high = (significant(end, 10) for end in self.bounds)
+        if np.isinf(self.high):
+            return None if self.low == 0 or np.isinf(self.low) else f"Kept at {low} or more"
+        return f"Kept at {high} or less" if np.isinf(self.low) else f"Kept between {low} and {high}"
 
     def plain(self) -> ColumnKind:
         return Number(self.column, set_aside=self.set_aside)
@@ -161,6 +194,7 @@ class Rank(Number):
     """A target whose order alone counts."""
 
     kind: str = "rank"
+    stops_at_piles: ClassVar[bool] = False  # Clipping would tie its scores.
 
     @classmethod
     def suits(cls, column: pd.Series, roles: Roles) -> bool:

@@ -14,7 +14,8 @@ _MOST_STEPS = 12
 # Fitted weights miss by a little more than the true ones would.
 _ROOM = 1.3
 # Where rounding hides more than this share of the terms' spread, noise could pass for it.
-_MOST_ROUNDING = 0.05
+# Small whole weights are evidence of their own, and allow more.
+_MOST_ROUNDING = (0.05, 0.25)
 _MOST_COLUMNS_TRIED = 30
 
 
@@ -80,7 +81,7 @@ class Terms:
             misses = np.abs(design[:, 0] - design[:, 1:] @ slopes) * spreads[0]
             allowed = rounding @ np.abs(weights) + 1e-12 * spreads[0]
             if (
-                misses.mean() > min(2 * allowed.mean(), _MOST_ROUNDING * spreads[0])
+                misses.mean() > min(2 * allowed.mean(), _MOST_ROUNDING[1] / 2 * spreads[0])
                 or (misses > most * allowed).any()
             ):
                 return None
@@ -107,13 +108,17 @@ class Terms:
         weights, constant = self._simplest(cells, rounding, weights)
         slack = np.abs(cells @ weights - constant).max()
         spread = np.max(np.abs(weights) * np.ptp(np.quantile(cells, [0.1, 0.9], axis=0), axis=0))
-        is_sharp = np.mean(rounding @ np.abs(weights)) < _MOST_ROUNDING * spread / 2.5
+        is_plain = (weights % 1 == 0).all() and np.abs(weights).max() <= 4
+        is_sharp = (
+            np.mean(rounding @ np.abs(weights)) < _MOST_ROUNDING[int(is_plain)] * spread / 2.5
+        )
         exact = 1e-10 * np.abs(cells * weights).max()
+        is_exact = bool(slack <= exact < 1e-4 * spread)
         n_varying = np.sum(cells != np.median(cells, axis=0), axis=0).min()
-        if n_varying < _FEWEST_VARYING or not (is_sharp or slack <= exact < 1e-4 * spread):
+        if n_varying < _FEWEST_VARYING or not (is_sharp or is_exact):
             return None
-        names = tuple(self.names[column] for column in columns)
-        return Equation(names, tuple(weights.tolist()), constant, self.in_logs, max(slack, exact))
+        names, slack = tuple(self.names[column] for column in columns), max(slack, exact)
+        return Equation(names, tuple(weights.tolist()), constant, self.in_logs, slack, is_exact)
 
     def _simplest(self, cells: Floats, rounding: Floats, fitted: Floats) -> tuple[Floats, float]:
         """The weights and the constant with the fewest digits under which every row holds."""
@@ -153,12 +158,17 @@ def find_equations(names: Sequence[str], values: Floats, is_target: Mask) -> lis
         pool = np.flatnonzero(is_varied).tolist()
         for first in (each for each in tried if is_varied[each]):
             others = [each for each in pool if each != first]
+            best = None
+            # A tax is a rounded share of the net price, but the two add up to the gross exactly.
             for columns in _candidates(terms, first, others, is_target):
-                if equation := terms.equation(columns):
-                    is_new = all(set(each.columns) != set(equation.columns) for each in found)
-                    found += [equation] if is_new and targets & set(equation.columns) else []
-                    pool = others
+                equation = terms.equation(columns)
+                best = equation if equation and (best is None or equation.is_exact) else best
+                if best and best.is_exact:
                     break
+            if best:
+                is_new = all(set(each.columns) != set(best.columns) for each in found)
+                found += [best] if is_new and targets & set(best.columns) else []
+                pool = others
     return found
 
 
@@ -180,7 +190,7 @@ def _candidates(
         if gains.max() <= 0:
             break
         chosen.append(left.pop(best := int(gains.argmax())))
-        if unexplained[best] < 0.01:
+        if unexplained[best] < 0.03:
             yield list(chosen)
     for large in (others, [each for each in others if is_target[each]]):
         if large:

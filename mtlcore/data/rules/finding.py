@@ -1,7 +1,8 @@
 """Finding the rules that hold in every row that can show them, and putting them in words."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -10,9 +11,9 @@ from scipy.special import gammaln
 
 from mtlcore.base.answers import BLANK, says_no
 from mtlcore.base.arrays import Floats, Indices, Mask, cosines, sample_rows
-from mtlcore.base.errors import quote_names
+from mtlcore.base.errors import count, quote_names
 from mtlcore.base.wording import significant
-from mtlcore.data.kinds.amounts import Amount
+from mtlcore.data.kinds.amounts import Amount, Count, Log, Share
 from mtlcore.data.kinds.angles import Angle
 from mtlcore.data.kinds.censored import Censored
 from mtlcore.data.kinds.interface import ColumnKind
@@ -33,6 +34,13 @@ _COLLECTION = (
     "|plate|run|study|source|dataset|cohort|wave|round|year|month|visit|phase|form|version|panel"
     "|protocol|instrument|device|split|set|fold|train(ing)?|test(ed)?|measured|sampled|labell?ed"
     "|assay(ed)?|observed|respond(ed|er)|follow[ _.-]?up|dropout|missing|new"
+    "|ward|unit|department|team|technician|operator|analyst|nurse|doctor|interviewer|rater|observer"
+    "|machine|analy[sz]er|method|kit|farm|store|plant|supplier|vendor|group|arm|season|week|day"
+)
+
+_LABEL = re.compile(r"[A-EG-LO-Z]|[A-Za-z]+[ _-]?\d+")
+_ENDS = re.compile(
+    "min(imum)?|max(imum)?|low(er|est)?|high(er|est)?|upper|start|end|first|last", re.I
 )
 
 
@@ -139,8 +147,10 @@ def _may_be_ordered(lower: ColumnKind, upper: ColumnKind, differences: Floats) -
     if units[0] and units[1]:
         return unit_key(units[0]) == unit_key(units[1])
     n_close = np.sum(differences <= np.median(differences) / 10)
-    are_amounts = isinstance(lower, Amount) and isinstance(upper, Amount)
-    return are_amounts or bool(n_close >= max(3, len(differences) / 50))
+    are_amounts = all(type(kind) in (Amount, Count, Share, Log) for kind in (lower, upper))
+    is_met = not (differences % 1).any() and np.sum(differences == 0) >= 2
+    are_ends = _ENDS.sub("", lower.column) == _ENDS.sub("", upper.column)
+    return bool(are_amounts or are_ends or is_met or n_close >= max(3, len(differences) / 50))
 
 
 def _gates(cells: Cells) -> Iterator[Gate]:
@@ -181,7 +191,7 @@ def _gates(cells: Cells) -> Iterator[Gate]:
         ).T
         if not ((column == gate.value) & ~np.isnan(target) & (gate.is_blank | (target != 0))).any():
             kept.append((gate, closed))
-            yield gate
+            yield replace(gate, n_rows=int(np.sum(column == gate.value)))
 
 
 def _answers(cells: Cells, rows: Indices) -> Iterator[tuple[str, float, Floats]]:
@@ -192,7 +202,9 @@ def _answers(cells: Cells, rows: Indices) -> Iterator[tuple[str, float, Floats]]
         levels = np.unique(column[~np.isnan(column)])
         if len(levels) > (_MOST_ANSWERS if kind.words else _MOST_CODES) or (levels % 1).any():
             levels = levels[:0] if kind.words or levels[0] != 0 else levels[:1]
-        if not is_named(cells.table[name], _COLLECTION):
+        # Labels such as A and W3 name places or batches, and answer no question.
+        are_labels = len(kind.words) > 1 and all(map(_LABEL.fullmatch, kind.words))
+        if not (are_labels or is_named(cells.table[name], _COLLECTION)):
             yield from ((name, level, column) for level in levels.tolist())
 
 
@@ -216,14 +228,15 @@ def describe_rules(rules: Rules, kinds: Mapping[str, ColumnKind]) -> list[str]:
         is_implied |= any({(order.lower, n), (n, order.upper)} <= pairs for n in rules.columns)
         lines += [f"{order.lower!r} ≤ {order.upper!r}"] * (not is_implied)
 
-    def condition(gate: Gate) -> tuple[str, float, bool]:
-        return gate.column, gate.value, gate.is_blank
+    def condition(gate: Gate) -> tuple[str, float, bool, int]:
+        return gate.column, gate.value, gate.is_blank, gate.n_rows
 
-    for (name, value, is_blank), gates in groupby(sorted(rules.gates, key=condition), condition):
+    for (name, value, is_blank, n), gates in groupby(sorted(rules.gates, key=condition), condition):
         targets, word = [gate.target for gate in gates], _word(kinds[name], value)
         answer = "blank" if word == BLANK else repr(word) if kinds[name].words else word
         verb = ("stays blank", "stay blank") if is_blank else ("is 0", "are 0")
-        lines.append(f"where {name!r} is {answer}, {quote_names(targets)} {verb[len(targets) > 1]}")
+        where = f"in the {count(n, 'row')} where {name!r} is {answer}"
+        lines.append(f"{where}, {quote_names(targets)} {verb[len(targets) > 1]}")
     return lines
 
 

@@ -85,7 +85,7 @@ def _round(
     steps = (values / step).clip(first, np.maximum(np.floor(high / step + 1e-6), first))
     is_kept = is_free & kind.is_whole
     rounded = _choose(steps, np.floor(steps), np.ceil(steps), is_kept) * step
-    return rounded.round(max(0, round(-np.log10(step))))
+    return rounded.round(max(0, round(-np.log10(step)))) + 0.0
 
 
 def _choose(values: Floats, below: Floats, above: Floats, keeps_total: Mask) -> Floats:

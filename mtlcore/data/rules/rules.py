@@ -13,14 +13,15 @@ from mtlcore.base.arrays import Floats, Mask, row_chunks
 
 _MOST_STEPS = 25
 # A cell that keeps less than this share of its variance follows from the others.
-_DETERMINED = 1e-7
+_DETERMINED = 1e-6
 
 
 @dataclass(frozen=True)
 class Equation:
     """Σ weight · cell = constant, or the same of the cells' logarithms.
 
-    `slack` is the most by which rounding has made a row miss it.
+    `slack` is the most by which rounding has made a row miss it. One that `is_exact` outranks
+    those that hold only within rounding.
     """
 
     columns: tuple[str, ...]
@@ -28,6 +29,7 @@ class Equation:
     constant: float
     in_logs: bool
     slack: float
+    is_exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Order:
 class Gate:
     """Where `column` reads as `value`, the target is blank, or else 0.
 
-    `otherwise` is the column's commonest value where the target has another.
+    `otherwise` is the column's commonest value where the target has another, and `n_rows` counts
+    the rows in which the gate is closed.
     """
 
     column: str
@@ -48,6 +51,7 @@ class Gate:
     otherwise: float
     target: str
     is_blank: bool
+    n_rows: int = 0
 
 
 @dataclass(frozen=True)
@@ -145,7 +149,8 @@ class Rules:
         CA = A * variances[:, None, :]
         system, diagonal = CA @ A.mT, np.arange(len(self.equations))
         sizes = system[:, diagonal, diagonal]
-        system[:, diagonal, diagonal] = np.where(sizes > 0, sizes * (1 + 1e-11), 1)
+        give = np.where([each.is_exact for each in self.equations], 1e-12, 1e-8)
+        system[:, diagonal, diagonal] = np.where(sizes > 0, sizes * (1 + give), 1)
         gains = np.linalg.solve(system, CA)
         steps = np.einsum("iec,ie->ic", gains, misses)
         in_products = self._weights[[each.in_logs for each in self.equations]].any(axis=0)
@@ -175,7 +180,8 @@ class Rules:
         low, high = np.where(is_given, values, least), np.where(is_given, values, most)
         for _ in range(2):
             for weights, equation in zip(self._weights, self.equations, strict=True):
-                if not equation.in_logs:
+                # A conversion leaves no freedom to narrow.
+                if not equation.in_logs and len(equation.columns) > 2:
                     _narrow_by_sum(low, high, is_given, weights, equation)
             for lower, upper in self._pairs():
                 high[:, lower] = high[:, upper].clip(low[:, lower], high[:, lower])
