@@ -129,19 +129,22 @@ class Dataset:
 
     def rules_in(self, labels: Labels) -> Rules:
         """The rules that these of the labels show, such as a split's training labels."""
-        if self.roles.plain or self.task_set.are_given:
-            return Rules()
-        outputs = self.task_set.outputs
-        targets = list(dict.fromkeys(task.column for task in outputs))
-        targets = [name for name in targets if name not in self.roles.no_rules]
-        names = [*targets, *(n for n in self.roles.features if n not in self.roles.no_rules)]
-        shown = {}
+        outputs, shown = self.task_set.outputs, {}
         if len(labels) < len(self.labels):
             owners = self.task_set.output_of(labels.tasks)
             shown = {task.column: labels.rows[owners == n] for n, task in enumerate(outputs)}
-        kinds = {name: self.fitted_kinds[name] for name in names}
-        cells = Cells(self.table, kinds, targets, labels.labelled_rows, shown)
-        return find_rules(cells) if targets else Rules()
+        return self.rules_for([task.column for task in outputs], labels.labelled_rows, shown)
+
+    def rules_for(self, filled: list[str], rows: Indices, shown: Mapping[str, Indices]) -> Rules:
+        """The rules that have one of the `filled` columns in them. See `Cells`."""
+        if self.roles.plain or self.task_set.are_given:
+            return Rules()
+        names = dict.fromkeys(
+            (*filled, *(task.column for task in self.task_set.outputs), *self.roles.features)
+        )
+        kinds = {name: self.fitted_kinds[name] for name in names if name not in self.roles.no_rules}
+        targets = [name for name in kinds if name in filled]
+        return find_rules(Cells(self.table, kinds, targets, rows, shown)) if targets else Rules()
 
     @property
     def roles_with_kinds(self) -> Roles:
@@ -153,6 +156,8 @@ class Dataset:
             for name, kind in self.kinds.items()
             if kind.kind in STATED and is_number(self.table[name])
             if name not in (*self.roles.categorical, *self.roles.predictions)
+            # Cells such as <0.05 speak for themselves, and next month's file may have none.
+            if name not in dict(self.origin.found.beyond)
         }
         return replace(self.roles, kinds=tuple((dict(self.roles.kinds) | kinds).items()))
 
@@ -161,11 +166,11 @@ class Dataset:
         """`kinds`, in which a feature's categories are known too, so that each can read cells."""
         return {**self.kinds, **{kind.column: kind for kind in self.encoder.kinds if kind.words}}
 
-    def does_not_apply(self, name: str) -> Mask:
+    def does_not_apply(self, name: str, rules: Rules | None = None) -> Mask:
         """The rows in which a column's blank is no gap, as a gate is closed or the cell says so."""
         is_closed = np.zeros(len(self.table), dtype=bool)
         is_closed[self.reading.inapplicable.get(name, []) if self.reading else []] = True
-        for gate in self.found_rules.gates:
+        for gate in (self.found_rules if rules is None else rules).gates:
             if gate.target == name and gate.is_blank:
                 kind = self.fitted_kinds[gate.column]
                 is_closed |= kind.read(self.table[gate.column]) == gate.value

@@ -24,7 +24,9 @@ from mtlcore.data.kinds.angles import Angle
 from mtlcore.data.kinds.answers import Category
 from mtlcore.data.kinds.censored import Censored
 from mtlcore.data.rules.equations import step_of
+from mtlcore.data.rules.finding import describe_rules
 from mtlcore.data.rules.rounding import possible_cells
+from mtlcore.data.rules.rules import Rules
 
 MOST_IMPUTATIONS, _MOST_ROWS, _MOST_LATENT = 1000, 200_000, 200
 _MOST_STEPPED = 12
@@ -155,10 +157,17 @@ def imputations(work: Work, dataset: Dataset, m: int, seed: int) -> Imputations:
     if not incomplete:
         return Imputations({}, m, notes)
 
+    # Features are drawn here too, so they have rules that the fills have no use for.
+    drawn_names = [kind.column for kind, _, _ in incomplete]
+    rules = dataset.rules_for(drawn_names, np.arange(len(table)), {})
+    if gates := [g for g in rules.gates if g.is_blank and g.target in dataset.roles.features]:
+        lines = describe_rules(Rules(gates=tuple(gates)), dataset.fitted_kinds)
+        notes += (f"In the imputations, {'; '.join(lines)}. To change that, use 'no rules'.",)
+
     X = np.hstack(inputs[len(inputs) > 1 :])
     basis = Basis.of(X)
     Z = basis(X)
-    columns = _columns(dataset, incomplete, Z[:, basis.blocks < 2])
+    columns = _columns(dataset, rules, incomplete, Z[:, basis.blocks < 2])
     latent, places = _joined(columns)
     groups = dataset.row_groups if dataset.groups is None else dataset.groups
     sweeps = chain(Z, basis.blocks, groups, int(groups.max()) + 1, latent, rng)
@@ -170,10 +179,13 @@ def imputations(work: Work, dataset: Dataset, m: int, seed: int) -> Imputations:
         work.progress("Drawing the imputations", number / n_sweeps)
         if number > _FIRST_SWEEPS and (n_sweeps - number) % between == 0:
             spreads = np.diag(parameters.precision) ** -0.5
-            drawn.append(_as_cells(dataset, columns, places, latent.values, spreads))
+            drawn.append(_as_cells(dataset, rules, columns, places, latent.values, spreads))
     cells = {}
     for each in columns:
-        name, rows = each.kind.column, each.is_drawn & ~dataset.does_not_apply(each.kind.column)
+        name, rows = (
+            each.kind.column,
+            each.is_drawn & ~dataset.does_not_apply(each.kind.column, rules),
+        )
         cells[name] = (
             rows,
             np.array([_written(each.kind, table[name], one[name][rows]) for one in drawn]),
@@ -182,10 +194,10 @@ def imputations(work: Work, dataset: Dataset, m: int, seed: int) -> Imputations:
 
 
 def _columns(
-    dataset: Dataset, incomplete: list[tuple[ColumnKind, Floats, Mask]], Z: Floats
+    dataset: Dataset, rules: Rules, incomplete: list[tuple[ColumnKind, Floats, Mask]], Z: Floats
 ) -> list[_Column]:
     """Each on its kind's scale, unless its own units make its errors likelier."""
-    for gate in (gate for gate in dataset.found_rules.gates if not gate.is_blank):
+    for gate in (gate for gate in rules.gates if not gate.is_blank):
         # The zeros behind a closed gate say nothing about the values behind an open one.
         is_closed = dataset.fitted_kinds[gate.column].read(dataset.table[gate.column]) == gate.value
         for kind, values, _ in incomplete:
@@ -234,10 +246,15 @@ def _joined(columns: list[_Column]) -> tuple[Latent, list[slice]]:
 
 
 def _as_cells(
-    dataset: Dataset, columns: list[_Column], places: list[slice], latent: Floats, spreads: Floats
+    dataset: Dataset,
+    rules: Rules,
+    columns: list[_Column],
+    places: list[slice],
+    latent: Floats,
+    spreads: Floats,
 ) -> dict[str, Floats]:
     """One draw in the columns' own numbers, as precise as theirs and within the rules."""
-    rules, kinds = dataset.found_rules, dataset.fitted_kinds
+    kinds = dataset.fitted_kinds
     cells = {name: kinds[name].read(dataset.table[name]) for name in rules.columns}
     variances, steps = {name: np.zeros(len(latent)) for name in cells}, {}
     for column, own in zip(columns, places, strict=True):

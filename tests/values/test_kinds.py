@@ -279,7 +279,7 @@ def test_a_model_file_and_a_study_keep_the_kinds(tmp_path, with_data):
     run, new = run_study({"method": "ridge", "model_with_data": with_data}, dataset), table[:9]
     export_results(run, tmp_path / "out")
     stated = dict(json.loads((tmp_path / "out/study.json").read_text())["data"]["roles"]["kinds"])
-    assert stated == {name: kind.kind for name, kind in dataset.kinds.items()}
+    assert stated == {name: kind.kind for name, kind in dataset.kinds.items() if name != "lead"}
     for other in (load_model(tmp_path / "out/model.mtl"), run_study(tmp_path / "out/study.json")):
         pd.testing.assert_frame_equal(other.fill(new), run.fill(new))
         pd.testing.assert_frame_equal(other.predict_interval(new), run.predict_interval(new))

@@ -208,6 +208,14 @@ def test_a_question_that_does_not_apply_stays_blank(tmp_path):
     assert freed.fill()["car_km"].notna().all()
 
 
+def test_features_that_are_drawn_obey_their_own_rules():
+    soil = run_on("parts_of_100", "wetness").imputations(1)[0]
+    assert_allclose(soil[SOIL].sum(axis=1), 100)
+    with pytest.warns(UserWarning, match="where 'owns_car' is 'no', 'car_km', 'car_fuel' stay"):
+        survey = run_on("skipped_questions", "rent").imputations(1)[0]
+    assert survey["car_km"].isna().equals(survey["owns_car"] == "no")
+
+
 def smokers():
     rng = np.random.default_rng(0)
     age, smokes = rng.uniform(20, 70, 300), rng.random(300) < 0.4

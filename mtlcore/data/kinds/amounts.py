@@ -231,7 +231,8 @@ class Share(Amount):
     def of(cls, column: pd.Series, roles: Roles) -> Self:
         if not (whole := _whole_of(column)):
             raise _misfit(column, "a share", "numbers from 0 to 1, or from 0 to 100")
-        kind = replace(super().of(column, roles), low=0.0, high=whole)
+        kind = super().of(column, roles)
+        kind = replace(kind, low=max(kind.low, 0.0), high=min(kind.high, whole))
         return kind.warped_if_needed(column, roles)
 
 

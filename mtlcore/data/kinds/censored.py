@@ -61,7 +61,7 @@ class Censored(Amount):
     def of(cls, column: pd.Series, roles: Roles, marked: tuple[Beyond, ...] = ()) -> Self:
         """`marked` has the limits that the cells state. Without any, the piles are censored."""
         values = glance(column)
-        if not (beyond := marked or _piled(values, with_zero=True)):
+        if not (beyond := marked or _piled(values) or _piled(values, with_zero=True)):
             raise DataError(
                 f"{column.name!r} is stated to be censored, but it has no cell such as '<0.05', "
                 "and no pile at its lowest or highest value. Choose another kind."
