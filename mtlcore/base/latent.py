@@ -19,6 +19,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from scipy.stats import wishart
 
 from mtlcore.base.arrays import Floats, Indices, nonzero_spectrum, sample_rows
+from mtlcore.base.bends import Bends, Curve
 from mtlcore.base.conditioning import KnownCells
 from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Scaling
@@ -69,14 +70,17 @@ class Latent:
     low, high : the range of each cell that has one, and else NaN.
     choices : columns that are the classes of one answer, with each row's class or −1. The class
         that was chosen has the largest value.
+    curves : the bends of skewed columns, by their places in rising order.
     """
 
     values: Floats
     low: Floats
     high: Floats
     choices: list[tuple[slice, Indices]] = field(default_factory=list)
+    curves: dict[int, Curve] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.bends = Bends(self.curves, self.values.shape[1])
         self._is_blank = np.isnan(self.values)
         self.values = np.nan_to_num(self.values)
 
@@ -87,8 +91,7 @@ class Latent:
     def redraw(self, means: Floats, precision: Floats, rng: np.random.Generator) -> None:
         """Draw each row's blanks together given its other cells, and then each cell in a range."""
         Y = self.values
-        noise = rng.normal(size=Y.shape) @ np.linalg.cholesky(precision).T
-        Y += self._blanks.solve(precision, noise - (Y - means) @ precision)
+        means = self._redraw_blanks(means, precision, rng)
 
         def draw(column: int, rows: Indices, low: Floats, high: Floats) -> None:
             slopes = precision[column] / precision[column, column]
@@ -98,7 +101,11 @@ class Latent:
             Y[rows, column] = (centres + spread * drawn).clip(low, high)
 
         for column, low in enumerate(self.low.T):
-            if len(rows := np.flatnonzero(~np.isnan(low))):
+            if column in self.curves:
+                rows = np.flatnonzero(~np.isnan(low) | self._is_blank[:, column])
+                ends = low[rows], self.high[rows, column]
+                self.bends.walk(Y, means, precision, column, rows, ends, rng)
+            elif len(rows := np.flatnonzero(~np.isnan(low))):
                 draw(column, rows, low[rows], self.high[rows, column])
         for classes, chosen in self.choices:
             rows = np.flatnonzero(chosen >= 0)
@@ -107,6 +114,26 @@ class Latent:
                 is_chosen = chosen[rows] == place
                 low, high = np.where(is_chosen, best, -np.inf), np.where(is_chosen, np.inf, best)
                 draw(classes.start + place, rows, low, high)
+
+    def _redraw_blanks(self, means: Floats, precision: Floats, rng: np.random.Generator) -> Floats:
+        """Returns the means with the bends. A draw that moves those is a Metropolis proposal."""
+        Y, before = self.values, means + self.bends.offsets(self.values)
+        noise = rng.normal(size=Y.shape) @ np.linalg.cholesky(precision).T
+        tried = Y + self._blanks.solve(precision, noise - (Y - before) @ precision)
+        if not self.curves:
+            Y[:] = tried
+            return before
+
+        def energy(centres: Floats) -> Floats:
+            """Of a row under these centres, and of proposing the other row from it."""
+            likeliest = Y - self._blanks.solve(precision, (Y - centres) @ precision)
+            errors = np.array([Y, tried, likeliest]) - centres
+            return np.array([0.5, 0.5, -0.5]) @ np.sum(errors @ precision * errors, axis=2)
+
+        after = means + self.bends.offsets(tried)
+        is_taken = energy(after) - energy(before) < rng.exponential(size=len(Y))
+        Y[is_taken] = tried[is_taken]
+        return np.where(is_taken[:, None], after, before)
 
 
 def _truncated(low: Floats, high: Floats, rng: np.random.Generator) -> Floats:
@@ -143,7 +170,8 @@ def chain(
     # A prior of so many rows draws the correlations towards zero, where rows are few for them.
     prior_rows = 0.01 + n_columns**2 / (4 * n_rows)
     while True:
-        Y = latent.values - effects[groups]
+        straightened = latent.values - latent.bends.offsets(latent.values)
+        Y = straightened - effects[groups]
         root = np.linalg.cholesky(gram + np.diag(1 / tau[blocks]))
         fitted = solve_triangular(root, Z.T @ Y, lower=True)
         scatter = Y.T @ Y - fitted.T @ fitted
@@ -159,7 +187,7 @@ def chain(
         means = Z @ weights
         if n_groups:
             sums = np.zeros_like(effects)
-            np.add.at(sums, groups, latent.values - means)
+            np.add.at(sums, groups, straightened - means)
             # Along these axes V⁻¹ is diagonal, and Ψ⁻¹ is the identity.
             shrinking, axes = eigh(between, precision)
             sureness = sizes[:, None] + shrinking
@@ -169,7 +197,10 @@ def chain(
             effects = np.vstack([drawn / sureness @ axes.T, np.zeros(n_columns)])
             scatter = effects.T @ effects + 0.05 * np.eye(n_columns)
             between = _inverse_draw(n_groups + n_columns, scatter, rng)
-        latent.redraw(means + effects[groups], precision, rng)
+        means += effects[groups]
+        if latent.curves:
+            latent.bends.redraw(latent.values, means, precision, rng)
+        latent.redraw(means, precision, rng)
         yield Parameters(weights, precision, effects)
 
 

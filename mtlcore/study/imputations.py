@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from mtlcore.base.answers import MOST_LEVELS
 from mtlcore.base.arrays import Floats, Mask, sample_rows
+from mtlcore.base.bends import Curve, bend_of
 from mtlcore.base.columns import is_date, is_number
 from mtlcore.base.errors import DataError, check_count, quote_names
 from mtlcore.base.labels import Scaling
@@ -30,6 +31,8 @@ from mtlcore.data.rules.rules import Rules
 
 MOST_IMPUTATIONS, _MOST_ROWS, _MOST_LATENT = 1000, 200_000, 200
 _MOST_STEPPED = 12
+# Offsets, in standard deviations, that lead from a column's log scale towards its own units.
+_MILDER = (0.1, 0.3, 1.0, 3.0)
 _FIRST_SWEEPS, _SWEEPS_BETWEEN = 100, (10, 50)
 
 
@@ -93,6 +96,12 @@ class _Column:
                 latent[1:, rows], latent[side, rows] = modelled[rows], (-1) ** side * np.inf
         scaling = Scaling.of_columns(modelled[~np.isnan(values)])
         return cls(kind, values, is_drawn, scaling.apply(latent), scaling)
+
+    def bend(self) -> Curve | None:
+        scaling, known = self.scaling, self.latent[0, ~np.isnan(self.values), 0]
+        if scaling is None or not self.kind.warp.bends or len(np.unique(known)) < 3:
+            return None
+        return bend_of(lambda each: self.kind.warp.back(scaling.invert(each)), known)
 
     def back(self, latent: Floats) -> Floats:
         """The column's numbers, with these latent values in the cells that are drawn."""
@@ -196,7 +205,7 @@ def imputations(work: Work, dataset: Dataset, m: int, seed: int) -> Imputations:
 def _columns(
     dataset: Dataset, rules: Rules, incomplete: list[tuple[ColumnKind, Floats, Mask]], Z: Floats
 ) -> list[_Column]:
-    """Each on its kind's scale, unless its own units make its errors likelier."""
+    """Each on its kind's scale, unless a milder one makes its errors likelier."""
     for gate in (gate for gate in rules.gates if not gate.is_blank):
         # The zeros behind a closed gate say nothing about the values behind an open one.
         is_closed = dataset.fitted_kinds[gate.column].read(dataset.table[gate.column]) == gate.value
@@ -210,12 +219,15 @@ def _columns(
         )
     for place, column in enumerate(columns):
         kind = column.kind
-        is_open = isinstance(kind, Amount) and kind.warp.bends and kind.plain() is not kind
-        if is_open and column.scaling and np.isnan(column.latent[1]).all():
+        if not isinstance(kind, Amount) or kind.offset is None or kind.plain() is kind:
+            continue
+        if column.scaling and np.isnan(column.latent[1]).all():
             others = [each.latent[0] for each in columns if each is not column]
-            plain = _Column.of(replace(kind, offset=None), column.values, column.is_drawn)  # type: ignore[type-var]
-            if _evidence(plain, Z, others) > _evidence(column, Z, others):
-                columns[place] = plain
+            size = float(np.nanstd(column.values))
+            offsets = [*(kind.offset + size * each for each in _MILDER), None]
+            milder = (replace(kind, offset=offset) for offset in offsets)
+            choices = [column, *(_Column.of(k, column.values, column.is_drawn) for k in milder)]
+            columns[place] = choices[np.argmax([_evidence(each, Z, others) for each in choices])]
     return columns
 
 
@@ -242,7 +254,8 @@ def _joined(columns: list[_Column]) -> tuple[Latent, list[slice]]:
         if each.scaling is None and each.levels is None
     ]
     values, low, high = np.concatenate([each.latent for each in columns], axis=2)
-    return Latent(values, low, high, choices), places
+    bends = {end: bend for each, end in zip(columns, ends, strict=False) if (bend := each.bend())}
+    return Latent(values, low, high, choices, bends if ends[-1] > 1 else {}), places
 
 
 def _as_cells(

@@ -104,6 +104,18 @@ def test_a_pooled_interval_covers_where_complete_rows_mislead():
         assert found["std_error"].mean() == pytest.approx(found["estimate"].std(), rel=0.25)
 
 
+@pytest.mark.parametrize(("term", "scale"), [("x", np.array), ("np.log(x + 1e-6)", np.log)])
+def test_a_slope_in_a_skewed_column_is_kept_on_either_scale(term, scale):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 1500))
+    x = np.exp(0.3 * a + 0.6 * rng.normal(size=1500))
+    truth = pd.DataFrame({"a": a, "b": b, "x": x, "y": scale(x) + 2 * b + rng.normal(0, 0.2, 1500)})
+    tables = run_on(blanked(truth, ["x", "y"]), ["x", "y"]).imputations(5)
+    fits = [smf.ols(f"y ~ {term} + a + b", each).fit() for each in tables]
+    assert pool(fits)["estimate"].iloc[1] == pytest.approx(1, abs=0.025)
+    assert np.mean([each.scale**0.5 for each in fits]) == pytest.approx(0.2, rel=0.1)
+
+
 def test_draws_keep_curves_classes_and_groups():
     rng = np.random.default_rng(0)
     x, site = rng.uniform(-2, 2, 900), rng.integers(30, size=900)
