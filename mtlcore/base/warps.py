@@ -92,7 +92,9 @@ class Warp:
         total = np.zeros(np.shape(centres))
         for quantile in _QUANTILES:
             total += self.back(np.minimum(centres + deviations * (quantile + shift), most))
-        return np.clip(total / len(_QUANTILES), self.low, self.high)
+        # The tail may not carry a plausible centre beyond what is plausible.
+        highest = self.back(np.maximum(centres, (self.top + _BEYOND - self.centre) / self.unit))
+        return np.clip(total / len(_QUANTILES), self.low, highest)
 
     def shift_for(self, truth: Floats, centres: Floats, deviations: Floats | float) -> float:
         """The shift under which the means add up to the true values, which are modelled ones.
