@@ -86,6 +86,10 @@ def test_the_notes_name_no_row_and_quote_no_cell(tmp_path):
     page = html.unescape(body(run, new))
     assert not re.findall(private, re.sub(r'"bdata":"[^"]*"', "", page))
     assert "Column 'b': '<20' (1 cell) counts as lying below its limit" in page
+    assert "In 'x', these cells are not taken for measurements: [not shown] (1 cell)" in page
+    plain = load_dataset(path, targets=["a", "b"], features=["x", "who"], plain=True)
+    page = html.unescape(body(run_study({"method": "joint"}, plain), new))
+    assert not re.findall(private, re.sub(r'"bdata":"[^"]*"', "", page))
     assert "Far outliers, which are kept and can dominate a fit: a value of 'x'" in page
 
 
