@@ -47,10 +47,16 @@ _role_flags = flags(
     click.option(
         "--group",
         metavar="NAME",
-        help="Keep rows that share this value together in a split. For effects, see --task-column.",
+        help="Names each row's subject, if that is not found. For effects, see --task-column.",
     ),
     click.option(
-        "--time", metavar="NAME", help="Hold out the latest rows; with --group, of new groups only."
+        "--outer-group", metavar="NAME", help="Names a group of subjects, such as their school."
+    ),
+    click.option("--time", metavar="NAME", help="Gives each row's time, if that is not found."),
+    click.option(
+        "--independent/--no-independent",
+        default=None,
+        help="Model the rows as independent, and look for no subjects or times.",
     ),
     click.option(
         "--yes", multiple=True, metavar="NAME=ANSWER", help="The answer that counts as yes."

@@ -39,6 +39,8 @@ class RoleChoices(TypedDict, total=False):
     as_written: Names | None
     no_rules: Names | None
     plain: bool | None
+    outer_group: str | None
+    independent: bool | None
 
 
 def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Roles:
@@ -49,7 +51,7 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
     given = {
         role: _names(value)
         for role, value in choices.items()
-        if value is not None and value is not last_k and role != "plain"
+        if value is not None and value is not last_k and role not in ("plain", "independent")
     }
     if isinstance(pairs := choices.get("predictions"), Mapping):
         given["targets"] = tuple(str(truth or "") for truth in pairs.values())
@@ -59,7 +61,7 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
         return given[role][0] if role in given else otherwise
 
     if last_k is not None:
-        ordering = {one(role, None) for role in ("task_column", "group", "time")}
+        ordering = {one(role, None) for role in ("task_column", "group", "outer_group", "time")}
         given["targets"] = _last_columns(
             [name for name in table if name not in ordering], int(last_k)
         )
@@ -76,6 +78,7 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
         targets = targets or likely_targets(table, left, dict(suggested.order))
 
     group, time = one("group", suggested.group), one("time", suggested.time)
+    outer_group = one("outer_group", suggested.outer_group)
     has_one_target = len(targets) == 1 and not predictions and suggested.task_column not in assigned
     task_column = one("task_column", suggested.task_column if has_one_target else None)
     taken = {
@@ -105,6 +108,7 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
             *targets,
             task_column,
             group,
+            outer_group,
             *identifiers,
             *reading.derived_from(targets),
         }
@@ -129,12 +133,13 @@ def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Ro
     kinds |= {str(name): kind for name, kind in _by_column(choices, "kinds").items()}
     bounds = dict(suggested.bounds)
     bounds |= {str(n): _ends(str(n), ends) for n, ends in _by_column(choices, "bounds").items()}
-    plain = choices.get("plain")
+    plain, independent = choices.get("plain"), choices.get("independent")
     return Roles(
         targets, features, task_column, predictions, identifiers, *transforms, group, time,
         tuple(order.items()), tuple(kinds.items()), tuple(bounds.items()),
         given.get("as_written", suggested.as_written), given.get("no_rules", suggested.no_rules),
-        suggested.plain if plain is None else bool(plain),
+        suggested.plain if plain is None else bool(plain), outer_group,
+        suggested.independent if independent is None else bool(independent),
     )  # fmt: skip
 
 

@@ -14,10 +14,12 @@ from mtlcore.base.columns import as_text, finite_numbers, is_number, is_text, nu
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.labels import Labels
 from mtlcore.base.limits import MOST_TASKS
+from mtlcore.base.links import Links
 from mtlcore.data.caveats import find_caveats
 from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.kinds import STATED, ColumnKind, Number
 from mtlcore.data.kinds.censored import Censored
+from mtlcore.data.linking import links_of
 from mtlcore.data.new_rows import read_new_rows
 from mtlcore.data.non_measurements import NonMeasurements, describe_as_used, find_non_measurements
 from mtlcore.data.patterns import different_quantities, find_originals, is_trend, was_drawn_with
@@ -341,6 +343,11 @@ class Dataset:
         [1.0, 2.0, 5.0]
         """
         return finite_numbers(self.table[self.roles.time]) if self.roles.time else None
+
+    @cached_property
+    def links(self) -> Links | None:
+        """Which rows a model may learn from each other; None if they are independent."""
+        return links_of(self.table, self.roles, self.row_groups)
 
     @cached_property
     def originals(self) -> Indices | None:

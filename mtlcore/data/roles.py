@@ -32,8 +32,9 @@ class Roles:
         Columns to model on a log scale, targets whose order alone counts, and columns of numbers
         that are really codes.
     group, time : str or None
-        A split keeps each group's rows together, or holds out the latest rows. With both, it holds
-        out new groups at later times.
+        The columns that name each row's subject, and that give its time. The default model learns
+        from a subject's other rows. A split keeps each subject's rows together, or holds out the
+        latest rows. If you give both, it holds out new subjects at later times.
     order : tuple of (str, tuple of str)
         Columns of answers, each with its answers from the lowest to the highest. Of two, the second
         counts as yes.
@@ -47,6 +48,13 @@ class Roles:
         Whether to model all numbers just as they are. No kind of number is then recognised, no
         cell is set aside, no rule is sought, a blank feature takes its median, and a prediction
         on a log scale is a median.
+    outer_group : str or None
+        The column that names a larger group around the subjects, such as the school of a class.
+    independent : bool
+        Whether to model the rows as independent. No subjects or times are then looked for, and
+        `group` and `time` govern only the splits.
+    found : tuple of str
+        The columns whose role as `group`, `outer_group` or `time` was found and not given.
 
     Examples
     --------
@@ -72,6 +80,9 @@ class Roles:
     as_written: tuple[str, ...] = ()
     no_rules: tuple[str, ...] = ()
     plain: bool = False
+    outer_group: str | None = None
+    independent: bool = False
+    found: tuple[str, ...] = ()
 
     @property
     def layout(self) -> Layout:
@@ -110,6 +121,11 @@ class Roles:
         return self.predictions or self.features
 
     @property
+    def subject(self) -> str | None:
+        """The column whose equal values make rows belong together."""
+        return self.group or self.task_column
+
+    @property
     def modelled(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (*self.targets, *self.inputs))))
 
@@ -143,8 +159,9 @@ class Roles:
             "log scale": self.log,
             "ranked": self.rank,
             "categories": self.categorical,
-            "groups for splitting": [self.group],
-            "time for splitting": [self.time],
+            "subject": [self.group],
+            "group of subjects": [self.outer_group],
+            "time": [self.time],
         }.items():
             for name in dict.fromkeys(filter(None, names)):
                 words.setdefault(name, []).append(role)
@@ -158,7 +175,7 @@ class Roles:
                 changes[role] = tuple((names.get(name) or name, about) for name, about in value)
             elif isinstance(value, tuple):
                 changes[role] = tuple(n for old in value if (n := names.get(old, old)) is not None)
-            elif role != "plain":
+            elif not isinstance(value, bool):
                 changes[role] = names.get(value, value)
         return replace(self, **changes)
 
@@ -196,11 +213,16 @@ class Roles:
                 "Keeping a whole task together would leave the held-out tasks with nothing to "
                 "train on. Choose another column to keep together, or none."
             )
+        if self.outer_group and self.subject in (None, self.outer_group):
+            raise DataError(
+                f"The outer group {self.outer_group!r} needs subjects within it. Name their column "
+                "as the group too."
+            )
         if self.predictions:
             self._check_predictions()
         elif not self.targets:
             raise DataError("No target was chosen. Name the columns to predict.")
-        elif not (self.features or self.task_column or len(self.targets) > 1):
+        elif not (self.features or self.subject or self.time or len(self.targets) > 1):
             raise DataError(
                 "No feature is left. Keep a column to predict from, or choose several targets, "
                 "which then fill each other's gaps."

@@ -1,0 +1,52 @@
+"""From the columns that name subjects and give times to `Links`."""
+
+import numpy as np
+import pandas as pd
+
+from mtlcore.base.arrays import Indices
+from mtlcore.base.columns import as_text, finite_numbers
+from mtlcore.base.links import Links
+from mtlcore.data.roles import Roles
+
+# The keys from 0 upwards are left for the task column's groups.
+_SIGN = np.uint64(2**63)
+
+
+def has_links(roles: Roles) -> bool:
+    return bool(roles.subject or roles.time) and not (roles.independent or roles.predictions)
+
+
+def links_of(table: pd.DataFrame, roles: Roles, groups: Indices | None) -> Links | None:
+    """A subject has the same key in every table. One of the known `groups` has its position.
+
+    A row whose subject is blank, or whose table lacks that column, is a subject of its own.
+    """
+    if not has_links(roles):
+        return None
+    subjects = outer = times = None
+    if roles.outer_group:
+        outer = _keys(table, [roles.outer_group])
+    if roles.subject:
+        # Each school may have a class 1.
+        subjects = _keys(table, [*filter(None, [roles.outer_group]), roles.subject])
+    if subjects is not None and groups is not None and not roles.group:
+        subjects = np.where(groups >= 0, groups, subjects)
+    if roles.time:
+        is_given = roles.time in table
+        times = finite_numbers(table[roles.time]) if is_given else np.full(len(table), np.nan)
+    return Links(subjects, outer, times)
+
+
+def _keys(table: pd.DataFrame, names: list[str]) -> Indices:
+    """A digest of these columns' cells, in whatever letter case. The last must not be blank."""
+    keys, codes = np.zeros(len(table), dtype=np.uint64), np.full(len(table), -1)
+    for name in names:
+        column = table[name] if name in table else pd.Series(np.nan, table.index)
+        codes, distinct = pd.factorize(column)
+        words = as_text(pd.Series(distinct)).str.strip().str.casefold().to_numpy(object)
+        digests = np.append(pd.util.hash_array(words), np.uint64(0))
+        keys = keys * np.uint64(1_000_003) + digests[codes]
+    if (is_blank := codes < 0).any():
+        rows = pd.util.hash_pandas_object(table[is_blank]).to_numpy()
+        keys[is_blank] = rows
+    return (keys | _SIGN).view(np.int64)
