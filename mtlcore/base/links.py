@@ -8,6 +8,8 @@ import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 
+_LEAST_CHANCE = 1e-4
+
 
 @dataclass(frozen=True, eq=False)
 class Links:
@@ -55,3 +57,21 @@ class Links:
         """The rows by unit, then by subject, and then by time."""
         times = () if self.times is None else (self.times,)
         return np.lexsort((*times, self.series, self.units))
+
+
+def copied_within(values: Floats, series: Indices) -> Floats:
+    """(rows, columns) with each blank taken from the first row of its subject that has a value."""
+    firsts = pd.DataFrame(values).groupby(series).transform("first").to_numpy(float)
+    return np.where(np.isnan(values), firsts, values)
+
+
+def steady_columns(values: Floats, series: Indices) -> Mask:
+    """The columns that never change within a subject, where chance would have changed them."""
+    is_steady = np.zeros(values.shape[1], dtype=bool)
+    for place, column in enumerate(values.T):
+        known = pd.Series(column).dropna()
+        subjects = known.groupby(series[known.index])
+        if len(known) and (subjects.min() == subjects.max()).all():
+            agreeing = float(np.sum(known.value_counts(normalize=True) ** 2))
+            is_steady[place] = agreeing ** (len(known) - subjects.ngroups) < _LEAST_CHANCE
+    return is_steady
