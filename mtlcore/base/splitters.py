@@ -87,7 +87,7 @@ def _places_in_order(keys: Floats, labelled_rows: Indices) -> Floats:
 
 
 class Subjects(Splitter):
-    description = "keeping each group's rows together"
+    description = "keeping each subject's rows together"
 
     @classmethod
     def of(cls, names: ArrayLike, seed: int | None) -> Self:
@@ -120,7 +120,7 @@ class SubjectsInTime(Splitter):
     times: Floats
 
     forward = True
-    description = "each predicted from earlier rows of other groups"
+    description = "each predicted from earlier rows of other subjects"
 
     def _fold_masks(self, n_folds: int) -> Iterable[tuple[Mask, Mask]]:
         by_subject, by_time = super()._fold_masks(n_folds), Time(self.times)._fold_masks(n_folds)

@@ -113,7 +113,7 @@ class Work:
     def wait(self) -> None:
         self.progress(WAITING, 0)
 
-    def part(self, name: str, number: int, n_parts: int) -> "Work":
+    def part(self, name: str | None, number: int, n_parts: int) -> "Work":
         """The same work, reporting as one of several equal parts."""
         return replace(self, progress=part_of(self.progress, name, number, n_parts))
 

@@ -14,6 +14,7 @@ from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.kinds import ColumnKind, Number, kind_of
 from mtlcore.data.kinds.answers import Category
 from mtlcore.data.kinds.numbers import few_levels
+from mtlcore.data.linking import has_links
 from mtlcore.data.non_measurements import NonMeasurements, find_non_measurements
 from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles
@@ -51,7 +52,7 @@ def build_dataset(
         raise DataError(
             f"No row with a label names its group in {roles.task_column!r}. Choose another column."
         )
-    if not any(table[name].count() for name in roles.inputs) and len(tasks) < 2:
+    if len(tasks) < 2 and not (has_links(roles) or any(table[n].count() for n in roles.inputs)):
         raise DataError("The features hold no values. Choose columns with something in them.")
     # Set in place: a copy would lose what the remarks worked out, such as the repeated rows.
     object.__setattr__(dataset, "remarks", (*dict.fromkeys(changes), *remarks(dataset)))
@@ -148,7 +149,7 @@ def _check_values(table: pd.DataFrame, roles: Roles) -> None:
         raise DataError(
             f"{roles.time!r} holds neither dates nor numbers. Choose another time column."
         )
-    if roles.group and table[roles.group].nunique() < 3:
+    if roles.group and roles.group not in roles.found and table[roles.group].nunique() < 3:
         raise DataError(
             f"{roles.group!r} has under 3 groups, too few for training, validation and test. "
             "Choose another column, or split at random."

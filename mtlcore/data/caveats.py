@@ -21,13 +21,6 @@ def find_caveats(
     labels: Labels,
     doubts: Mapping[str, str],
 ) -> Iterator[str]:
-    for name in _split_subjects(table, roles):
-        yield (
-            f"Several rows share each {name!r}. If they belong to one person or thing, the "
-            "scores and verdicts flatter: choose it under Keep together, or as group."
-            + " If it is a group to compare, such as a site, make it the task column."
-            * (roles.task_column is None)
-        )
     if rare := list(_tasks_with_a_rare_answer(tasks, labels)):
         yield f"One answer is too rare for AUC to mean much in {quote_names(rare)}."
     if lone := _tasks_with_a_lone_yes(tasks):
@@ -36,18 +29,6 @@ def find_caveats(
             "are gaps, name both answers under 'order'."
         )
     yield from (doubts[name] for name in (*roles.inputs, *roles.targets) if name in doubts)
-
-
-def _split_subjects(table: pd.DataFrame, roles: Roles) -> Iterator[str]:
-    """The identifiers of things, such as patients, whose rows a random split would set apart."""
-    if roles.group or roles.time or roles.predictions:
-        return
-    tasks = table[roles.task_column] if roles.task_column else None
-    for name in roles.identifiers:
-        known = pd.concat([table[name], tasks], axis=1).dropna()
-        are_many = 4 * table[name].nunique() ** 2 >= len(known)
-        if are_many and known.duplicated().sum() > 0.2 * len(known):
-            yield name
 
 
 def _tasks_with_a_rare_answer(tasks: Sequence[Task], labels: Labels) -> Iterator[str]:

@@ -45,7 +45,7 @@ class RoleChoices(TypedDict, total=False):
 
 def choose_roles(reading: Reading, suggested: Roles, choices: RoleChoices) -> Roles:
     """The user's choices, completed from the suggestion."""
-    table = reading.table
+    table, suggested = reading.table, suggested.as_given(reading.table)
     wanted: Any = choices.get("targets")
     last_k = wanted if isinstance(wanted, Integral) else None
     given = {

@@ -14,6 +14,7 @@ from mtlcore.base.columns import finite_numbers
 from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.base.labels import Labels
 from mtlcore.base.limits import MOST_FEATURES, check_size
+from mtlcore.base.links import steady_columns
 from mtlcore.base.warps import Warp
 from mtlcore.data.blank_features import FeatureModel
 from mtlcore.data.kinds.answers import Category
@@ -48,6 +49,7 @@ class FeatureEncoder:
 
     With no features there is one constant column, since every model needs one. If the inputs
     `are_given` predictions, they keep their gaps. Without a `model`, a gap takes its median.
+    The `steady` features are constant within the subjects that the columns `within` name.
     """
 
     kinds: tuple[ColumnKind, ...]
@@ -55,6 +57,8 @@ class FeatureEncoder:
     are_given: bool = False
     ranges: tuple[Range, ...] = ()
     model: FeatureModel | None = None
+    steady: tuple[str, ...] = ()
+    within: tuple[str, ...] = ()
 
     @classmethod
     def fit(
@@ -117,9 +121,28 @@ class FeatureEncoder:
             return self
         return replace(self, model=FeatureModel.fit(self.encode(sample), self._blanks(sample)))
 
+    def with_steady(self, table: pd.DataFrame, roles: Roles, series: Indices) -> "FeatureEncoder":
+        """A copy that takes a blank from the subject's other rows, if the feature never changes."""
+        rows = np.flatnonzero(np.isin(series, np.unique(series[:_SAMPLE_ROWS])))[
+            : 10 * _SAMPLE_ROWS
+        ]
+        values = np.array([kind.read(table[kind.column].iloc[rows]) for kind in self.kinds]).T
+        is_steady = steady_columns(values.reshape(len(rows), -1), series[rows])
+        steady = tuple(kind.column for kind in compress(self.kinds, is_steady))
+        within = tuple(filter(None, (roles.outer_group, roles.subject)))
+        return replace(self, steady=steady, within=within)
+
+    def _with_copies(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = [name for name in self.steady if table[name].hasnans]
+        if not (names and set(self.within) <= set(table)):
+            return table
+        firsts = table.groupby(list(self.within))[names].transform("first")
+        return table.assign(**{name: table[name].fillna(firsts[name]) for name in names})
+
     def _blanks(self, table: pd.DataFrame) -> Mask:
         """(rows, inputs): the cells that are blank, cannot be read, or are an unseen category."""
         is_blank = np.zeros((len(table), len(self.names)), dtype=bool)
+        table = self._with_copies(table)
         for kind, own in self._places():
             is_blank[:, own] = np.isnan(kind.read(table[kind.column]))[:, None]
         return is_blank
@@ -208,7 +231,7 @@ class FeatureEncoder:
         """Encode the table's rows, with no gaps. Its columns are matched by name."""
         require_columns(table, [kind.column for kind in self._all])
         check_size(len(table), len(self.names))
-        X = np.zeros((len(table), len(self.names)))
+        X, table = np.zeros((len(table), len(self.names))), self._with_copies(table)
         for kind, own in self._places():
             X[:, own] = kind.encode(table[kind.column])
         if self.model and (is_blank := self._blanks(table)).any():
@@ -230,6 +253,7 @@ class FeatureEncoder:
         notes, remedy = [], "The training rows' median or average category stands in."
         if self.model:
             remedy = "The other features predict it there, and those rows get wider intervals."
+        table = self._with_copies(table)
         for kind in self.kinds:
             notes += [f"{note} {remedy}" for note in kind.fallbacks(table[kind.column])]
             if n_outside := kind.warp.bends and _count_outside(kind, table[kind.column]):

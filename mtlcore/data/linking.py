@@ -1,5 +1,7 @@
 """From the columns that name subjects and give times to `Links`."""
 
+from hashlib import blake2b
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,8 @@ from mtlcore.base.columns import as_text, finite_numbers
 from mtlcore.base.links import Links
 from mtlcore.data.roles import Roles
 
+# From so many, there are enough to hold whole subjects out.
+MANY_SUBJECTS = 8
 # The keys from 0 upwards are left for the task column's groups.
 _SIGN = np.uint64(2**63)
 
@@ -38,15 +42,34 @@ def links_of(table: pd.DataFrame, roles: Roles, groups: Indices | None) -> Links
 
 
 def _keys(table: pd.DataFrame, names: list[str]) -> Indices:
-    """A digest of these columns' cells, in whatever letter case. The last must not be blank."""
+    """A digest of these columns' cells, whatever their letter case and leading zeros."""
     keys, codes = np.zeros(len(table), dtype=np.uint64), np.full(len(table), -1)
     for name in names:
         column = table[name] if name in table else pd.Series(np.nan, table.index)
         codes, distinct = pd.factorize(column)
-        words = as_text(pd.Series(distinct)).str.strip().str.casefold().to_numpy(object)
-        digests = np.append(pd.util.hash_array(words), np.uint64(0))
+        words = as_text(pd.Series(distinct)).str.strip().str.casefold().str.lstrip("0")
+        # A model file keeps these, so they may not change with a library's version.
+        joined = b"".join(blake2b(word.encode(), digest_size=8).digest() for word in words)
+        digests = np.append(np.frombuffer(joined, "<u8"), np.uint64(0))
         keys = keys * np.uint64(1_000_003) + digests[codes]
     if (is_blank := codes < 0).any():
-        rows = pd.util.hash_pandas_object(table[is_blank]).to_numpy()
-        keys[is_blank] = rows
+        keys[is_blank] = pd.util.hash_pandas_object(table[is_blank]).to_numpy()
     return (keys | _SIGN).view(np.int64)
+
+
+def describe_links(table: pd.DataFrame, roles: Roles) -> str | None:
+    """One line on what was found, and on how to undo it."""
+    if not roles.found:
+        return None
+    parts = []
+    if name := roles.subject:
+        n_subjects = table.groupby([*filter(None, [roles.outer_group]), name]).ngroups
+        parts.append(f"{name!r} names {n_subjects:,} subjects")
+    if name := roles.outer_group:
+        parts[0] += f" in the {table[name].nunique():,} groups of {name!r}"
+    if roles.time:
+        parts.append(f"{roles.time!r} orders {'their' if parts else 'the'} rows in time")
+    return (
+        f"Rows belong together: {', and '.join(parts)}. The fills, scores and tests allow for "
+        "that. To undo it, turn on 'independent'."
+    )

@@ -14,6 +14,7 @@ from mtlcore.base.solving import Progress
 from mtlcore.data.building import build_dataset
 from mtlcore.data.chosen_roles import Names, RoleChoices, choose_roles
 from mtlcore.data.dataset import Dataset, Origin
+from mtlcore.data.finding_links import with_found_links
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.samples import PUBLIC, SAMPLES, read_public
 from mtlcore.data.suggested_roles import answers_by_column, suggest_roles
@@ -43,6 +44,8 @@ class OpenTable:
 
     def with_roles(self, roles: Roles) -> Dataset:
         require_columns(self.reading.table, roles.by_column())
+        if self.origin.file:
+            roles = with_found_links(self.reading.table, roles)
         measured = (*roles.inputs, *roles.targets, roles.time or "")
         self.reading.require_types(name for name in measured if name not in roles.categorical)
         reading = typed_by_role(self.reading, roles, self.origin.options)
@@ -117,7 +120,8 @@ def load_dataset(
     **options : dict
         Any option of `read_table`, and the other roles:
 
-        - `identifiers`, `log`, `rank`, `categorical`, `group` and `time` take names, as in `Roles`.
+        - `identifiers`, `log`, `rank`, `categorical`, `group`, `outer_group` and `time` take names,
+          as in `Roles`. The last three are found where they are not given.
         - `predictions` are columns to refine, as names or as a dictionary from each to its true
           column or None.
         - `yes` is a dictionary from a column to the answer that counts as yes.
@@ -126,7 +130,8 @@ def load_dataset(
           "angle", "censored" or "category", in place of the kind that would be recognised.
         - `bounds` is a dictionary from a column to the least and the most that it can be, with
           None for an open end.
-        - `as_written` and `no_rules` take names, and `plain` takes True, as in `Roles`.
+        - `as_written` and `no_rules` take names, and `plain` and `independent` take True, as in
+          `Roles`.
 
     Returns
     -------

@@ -14,6 +14,7 @@ from mtlcore.base.limits import MOST_TASKS
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.kinds.amounts import Amount
 from mtlcore.data.kinds.censored import Censored
+from mtlcore.data.linking import describe_links, has_links
 from mtlcore.data.non_measurements import describe_non_measurements
 from mtlcore.data.patterns import count_repeats, has_many_repeats
 
@@ -80,10 +81,11 @@ def remarks(dataset: Dataset) -> Iterator[str]:
             name for name, count in counts if count < _FEW_LABELS and not roles.predictions
         ],
     }
+    yield from filter(None, [describe_links(table, roles)])
     yield from (f"{what}: {quote_names(names)}." for what, names in lists.items() if names)
     if coded := _numeric_yes(dataset):
         yield f"2 counts as yes and 1 as no in {quote_names(coded)}. Set 'yes' to turn that round."
-    if not any(table[name].count() for name in roles.inputs):
+    if not (has_links(roles) or any(table[name].count() for name in roles.inputs)):
         yield (
             "There are no features, so a gap is filled from its row's other targets, and a row "
             "with none gets the average."

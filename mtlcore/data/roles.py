@@ -129,6 +129,19 @@ class Roles:
     def modelled(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (*self.targets, *self.inputs))))
 
+    def as_given(self, table: pd.DataFrame) -> "Roles":
+        """Without the roles that were found. A subject that was a feature is one again."""
+        if not self.found:
+            return self
+        group, outer, time = (
+            None if name in self.found else name
+            for name in (self.group, self.outer_group, self.time)
+        )
+        back = {*self.found, *self.features} - {*self.identifiers, self.task_column}
+        back -= {self.time} - set(self.features)
+        features = tuple(name for name in table if name in back or name in self.features)
+        return replace(self, group=group, outer_group=outer, time=time, features=features, found=())
+
     def bounds_of(self, name: str) -> tuple[float, float]:
         low, high = dict(self.bounds).get(name, (None, None))
         return -math.inf if low is None else low, math.inf if high is None else high

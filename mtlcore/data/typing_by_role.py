@@ -17,7 +17,7 @@ def typed_by_role(reading: Reading, roles: Roles, options: ReadOptions) -> Readi
     reading = _without_outdated_formulas(reading, roles)
     table = reading.table.copy(deep=False)
     measured = {*roles.inputs, *roles.targets, roles.time} - set(roles.categorical)
-    labels = {roles.task_column, roles.group, *roles.categorical} - measured
+    labels = {roles.task_column, roles.group, roles.outer_group, *roles.categorical} - measured
     identifiers = set(roles.identifiers) - measured - labels
     names = [
         name

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.estimator import Explanation
+from mtlcore.base.links import Links
 from mtlcore.base.settings import controls_of
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, significant
@@ -72,6 +73,12 @@ class Fit:
     def fills_gaps(self) -> bool:
         """Whether the model has errors of its own for gaps, beside those for new rows."""
         return METHODS[self.method].fills_gaps and self.experiment.dataset.task_set.are_targets
+
+    @property
+    def links(self) -> Links | None:
+        """The data's, if the model uses them."""
+        dataset = self.experiment.dataset
+        return dataset.links if METHODS[self.method].uses_links(dataset) else None
 
     @property
     def mixed(self) -> MixedModel | None:

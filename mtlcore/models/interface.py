@@ -12,10 +12,12 @@ from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.errors import DataError, quote_names
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.limits import MOST_TASKS
+from mtlcore.base.links import Links
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.linking import has_links
 from mtlcore.data.tasks import TaskSet
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment
@@ -33,15 +35,18 @@ class Rows(NamedTuple):
     tasks : each row's own task, if only that one is wanted.
     groups : each row's group, if the data has groups. Here and in `tasks`, −1 is an unseen one.
     known : the labels that the rows have, with NaN elsewhere.
+    links : their subjects and times, if the data has any.
     """
 
     X: Floats
     tasks: Indices | None = None
     groups: Indices | None = None
     known: Floats | None = None
+    links: Links | None = None
 
     def take(self, rows: slice | Mask | Indices) -> "Rows":
-        return Rows(self.X[rows], *(None if each is None else each[rows] for each in self[1:]))
+        tasks, groups, known = (None if each is None else each[rows] for each in self[1:-1])
+        return Rows(self.X[rows], tasks, groups, known, self.links and self.links.take(rows))
 
 
 class Prediction(NamedTuple):
@@ -127,6 +132,10 @@ class Method:
     def uses_known(self, tasks: TaskSet) -> bool:
         """Whether a row's other targets change its predictions. An unshared form ignores them."""
         return self.fills_gaps and self.unshared is not None and tasks.are_targets
+
+    def uses_links(self, dataset: Dataset) -> bool:
+        """Whether it predicts a row from its subject's other rows, or from those near in time."""
+        return self.fills_gaps and dataset.task_set.are_targets and has_links(dataset.roles)
 
     def own(self, settings: Settings) -> Settings:
         return Settings(**{name: getattr(settings, name) for name in self.reads})

@@ -13,7 +13,6 @@ from mtlcore.models.fsic import FSICMethod
 from mtlcore.models.fsic_multitask import FSICMultiTask
 from mtlcore.models.interface import Method
 from mtlcore.models.joint.estimators import AutoMultiTask, JointGP
-from mtlcore.models.joint.method import GapFillingMethod
 from mtlcore.models.learner_methods import (
     LearnersMethod,
     OneKindMethod,
@@ -21,6 +20,7 @@ from mtlcore.models.learner_methods import (
     StackingMethod,
 )
 from mtlcore.models.learners import QuickLearners, TaskLearners
+from mtlcore.models.linked.method import LinkedMethod
 from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
 from mtlcore.models.mixed.method import GroupMethod, MixedMethod
 from mtlcore.models.rivals import gaussian_process, regularised, relationships, spike_and_slab
@@ -45,7 +45,7 @@ _pooled = partial(
     Method, unshared="ridge", group=_SIMPLE, is_simple=True, needs="one target in groups",
     needs_pairs=False,
 )  # fmt: skip
-_gap_filling = partial(GapFillingMethod, has_sliders=True)
+_gap_filling = partial(LinkedMethod, has_sliders=True)
 _FOR_GROUPS: dict[str, Any] = {"has_sliders": True, "needs": "groups", "needs_pairs": False}
 
 # Within a kind, the simpler come first: they win ties.
@@ -150,7 +150,8 @@ def why_unsuited(name: str, dataset: Dataset) -> str | None:
 def default_method(dataset: Dataset) -> str:
     if dataset.task_set.are_given:
         return "fsic"
-    return "mixed" if dataset.roles.task_column else "auto"
+    is_linked = METHODS["auto"].uses_links(dataset)
+    return "mixed" if dataset.roles.task_column and not is_linked else "auto"
 
 
 def default_methods(dataset: Dataset) -> tuple[str, ...]:

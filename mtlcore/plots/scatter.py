@@ -24,6 +24,7 @@ from mtlcore.plots.style import (
     shorten,
 )
 from mtlcore.study.assessment import Assessment
+from mtlcore.study.protocol import NEW_ROWS
 
 CAPTION = (
     "Predicted against observed, on held-out labels. A perfect prediction lies on the line. For a "
@@ -133,15 +134,17 @@ def _against_observed(assessment: Assessment, task: int) -> list[Spec]:
         experiment.targets.kind(task).warp.offset,
         experiment.dataset.tasks[task].binary,
     )
-    series = {"as a new row": (labels.new_means, ORANGE)}
+    name = "as a new row" if assessment.question == NEW_ROWS else f"for {assessment.question}"
+    series = {name: ((labels.truth, labels.new_means), ORANGE)}
     if assessment.uses_row and assessment.has_gaps[task]:
-        series["as a gap"] = labels.gap_means, BLUE
-    shown = [_shown(labels.truth, each, is_binary) for each, _ in series.values()]
+        tried = labels.tried_as_gaps()
+        series["as a gap"] = (tried.truth, tried.gap_means), BLUE
+    shown = [_shown(*each, is_binary) for each, _ in series.values()]
     if offset and experiment.dataset.tasks[task].log:
         # 0 has no logarithm.
         least = labels.truth.min(initial=offset, where=labels.truth > 0)
         shown = [np.maximum(each, offset if (labels.truth <= 0).any() else least) for each in shown]
-    ends = [np.min(shown), np.max(shown)] if len(labels.truth) else []
+    ends = [np.hstack(shown).min(), np.hstack(shown).max()] if len(labels.truth) else []
     line = {"mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}
     traces = [{"x": ends, "y": ends, "showlegend": False, **line}]
     hover = "observed %{x:.4~r}, predicted %{y:.4~r}<extra></extra>"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mtlcore.base.settings import named
 from mtlcore.base.wording import Finding, warning
+from mtlcore.data.linking import describe_links
 from mtlcore.data.non_measurements import describe_non_measurements
 from mtlcore.models.methods import METHODS
 from mtlcore.results.result import Result
@@ -42,6 +43,9 @@ class Warnings(Result):
 
     def blocks(self) -> Iterator[Finding]:
         set_aside = describe_non_measurements(self.dataset.table, self.dataset.set_aside)
+        yield from map(
+            Finding, filter(None, [describe_links(self.dataset.table, self.dataset.roles)])
+        )
         notes = (self.run.difference, *set_aside, *self.export.predictions.notes)
         yield from map(warning, dict.fromkeys(filter(None, notes)))
         own = list(check_export(self.run))

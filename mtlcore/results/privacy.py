@@ -4,33 +4,19 @@ import re
 from dataclasses import fields
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_text, is_text
 from mtlcore.base.errors import count
 from mtlcore.data.chosen_roles import RoleChoices
+from mtlcore.data.column_names import names_individuals
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.kinds import STATED
 from mtlcore.io.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
-from mtlcore.io.readers.inference import ID_NAME
 from mtlcore.io.table import DECIMAL_NAMES, ReadOptions
 from mtlcore.results.result import Names
 
-_PERSON = re.compile(
-    r"(patient|pt|subject|subj|participant|respondent|person|student|pupil|child|employee|customer"
-    r"|client|user|donor|household|family|mrn)s?([ _.-]?(id|no\.?|nr\.?|number|code|name|#))?"
-    r"|((first|last|full|sur)[ _.-]?)?name|(note|comment|remark)s?",
-    re.I,
-)
-_PLACE = re.compile(
-    r"(task|site|school|clinic|hospital|cent(er|re)|station|country|region|city|batch)s?"
-    r"(?P<suffix>[ _.-]?(id|no\.?|number|code|name))?",
-    re.I,
-)
-# Other values are taken for individuals unless they have many rows each, or are a few categories.
-_MANY_ROWS, _FEW_CATEGORIES, _FEWEST_ROWS = 30, 5, 5
 _STEPS_ACROSS = 200
 
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -65,7 +51,9 @@ class Privacy:
         self.individuals = {
             name
             for name in categories
-            if name in (*roles.identifiers, roles.group) or _names_individuals(table[name])
+            if name in roles.identifiers
+            or (name == roles.group and name not in roles.found)
+            or names_individuals(table[name])
         }
         self.named = [name for name in categories if name not in self.individuals]
         are_groups_private = roles.task_column in self.individuals
@@ -114,16 +102,6 @@ class Privacy:
 def _outside_quotes(pattern: str, words: str, message: str) -> str:
     """Replace a pattern, but not in a quoted name: a column may be called 'row 1'."""
     return re.sub(f"({_QUOTED})|{pattern}", lambda found: found[1] or words, message)
-
-
-def _names_individuals(column: pd.Series) -> bool:
-    name, sizes = str(column.name), column.value_counts()
-    are_large = sizes.median() >= _MANY_ROWS
-    if place := _PLACE.fullmatch(name):
-        # A "hospital number" is a patient's.
-        return bool(place["suffix"] and not are_large and name.lower().startswith(("hosp", "clin")))
-    are_few = len(sizes) <= _FEW_CATEGORIES and sizes.min() >= _FEWEST_ROWS
-    return bool(_PERSON.fullmatch(name) or ID_NAME.fullmatch(name) or not (are_large or are_few))
 
 
 def blurred(figure: go.Figure, sides: str = "xy") -> go.Figure:

@@ -66,12 +66,24 @@ def scores(run: StudyRun) -> pd.DataFrame:
             if assessment := run.assessment(part):
                 # On a log scale, the predictions are the means that the medians lead to.
                 is_warped = np.array([bool(task.scale) for task in dataset.tasks])
-                own = assessment.own_errors(assessment.completed.new_means)
-                for name, of_means in zip(("rmse", "r2"), own, strict=True):
+                is_warped |= results.protocol.has_periods(dataset)
+                for name, of_means in zip(("rmse", "r2"), assessment.own_errors(), strict=True):
                     columns[name] = np.where(is_warped, of_means, columns[name])
                 columns |= _for_gaps_and_intervals(assessment, results, run.study.coverage, columns)
+                columns |= {"question": assessment.question} if dataset.links else {}
+            if part == "validation" and (known := run.assessment("known")):
+                found = *known.own_errors(), known.coverages(run.study.coverage)[0]
+                prefix = _prefix_for_known(run)
+                columns |= {
+                    prefix + n: each
+                    for n, each in zip(("rmse", "r2", "coverage"), found, strict=True)
+                }
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
+
+
+def _prefix_for_known(run: StudyRun) -> str:
+    return "later_" if run.dataset.roles.time else "known_"
 
 
 def _for_gaps_and_intervals(
@@ -84,8 +96,8 @@ def _for_gaps_and_intervals(
     score, rmse, r2 = (np.where(assessment.has_gaps, for_new_rows[each], np.nan) for each in names)
     gain = np.where(assessment.has_gaps, 0, np.nan)
     if assessment.uses_row:
-        gains, own = assessment.gap_gains(results.scoring), assessment.completed.gap_means
-        rmse, r2 = np.where(assessment.has_gaps, assessment.own_errors(own), np.nan)
+        gains = assessment.gap_gains(results.scoring)
+        rmse, r2 = np.where(assessment.has_gaps, assessment.own_errors(of_gaps=True), np.nan)
         score, gain = gains.after, gains.per_task
     helpers = ["; ".join(each) for each in assessment.helpers]
     return {
@@ -115,13 +127,23 @@ def readable_scores(run: StudyRun) -> dict[str, pd.DataFrame]:
     if METHODS[method].unshared:
         new[f"gain from sharing ({unit})"] = table["gain"].round(1) + 0
         new["±"] = table["margin"].round(1)
-    found = {"Predicting new rows, from the features alone": new}
+    question, is_linked = results.protocol.question(run.dataset), bool(run.exported.links)
+    source = ", from the features alone" * (not is_linked or "new subject" in question)
+    found = {f"Predicting {question}{source}": new}
+    if known := run.assessment("known"):
+        prefix, own = _prefix_for_known(run), table[table["rows"] == "validation"]
+        found[f"Predicting {known.question}, from the subject's other rows too"] = pd.DataFrame({
+            "task": own["task"], "RMSE": own[f"{prefix}rmse"], r2: own[f"{prefix}r2"],
+            "coverage (%)": (100 * own[f"{prefix}coverage"]).round(),
+        })  # fmt: skip
     if "gap_score" in table and (assessment := run.assessment()) and assessment.uses_row:
         gaps = table[start].assign(**readable("gap_", "gap_score"))
-        gaps[f"gain from other targets ({unit})"] = table["gap_gain"].round(1) + 0
+        source = "other measurements" if is_linked else "other targets"
+        gaps[f"gain from {source} ({unit})"] = table["gap_gain"].round(1) + 0
         if (helpers := table["helped_by"].fillna("")).ne("").any():
             gaps["helped by"] = helpers
-        found["Filling gaps, from the row's other targets too"] = gaps[table["gap_score"].notna()]
+        source = "the measurements around them" if is_linked else "the row's other targets too"
+        found[f"Filling gaps, from {source}"] = gaps[table["gap_score"].notna()]
     return {name: each.dropna(axis=1, how="all") for name, each in found.items() if len(each)}
 
 

@@ -16,6 +16,7 @@ from mtlcore.models.fitting import Fit
 from mtlcore.models.joint.method import gap_patterns
 from mtlcore.models.methods import METHODS
 from mtlcore.study.held_out import HeldOutLabels
+from mtlcore.study.protocol import Protocol
 from mtlcore.validation.gains import Gains, Scoring, task_scores
 from mtlcore.validation.intervals import Doubt, Errors, Probability
 
@@ -29,10 +30,16 @@ _MOST_DIFFERENCES = 4
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """A fit, and its procedure's predictions of held-out labels."""
+    """A fit, and its procedure's predictions of held-out labels, as the protocol held them out."""
 
     fit: Fit
     held_out: HeldOutLabels
+    protocol: Protocol
+
+    @property
+    def question(self) -> str:
+        """What the held-out labels stand for, such as "new rows" or "a later time"."""
+        return self.protocol.question(self.fit.experiment.dataset)
 
     def peers(self, task: int, *, completed: bool = False) -> HeldOutLabels:
         """The labels that speak for a task: its own, or all where the tasks are one quantity."""
@@ -77,7 +84,7 @@ class Assessment:
         found = np.array(
             [[held_out.new_means, held_out.new_levels], [held_out.gap_means, held_out.gap_levels]]
         )
-        if not np.isnan(found).any():
+        if self.fit.links or not np.isnan(found).any():
             return held_out
         for task in self._quantities:
             is_peer = (held_out.tasks == task) | experiment.dataset.is_one_quantity
@@ -106,14 +113,18 @@ class Assessment:
     @property
     def uses_row(self) -> bool:
         """Whether a gap gains from its row's other targets, through the model or through a rule."""
-        return self.fit.uses_known or bool((self.held_out.as_gap != self.held_out.as_new).any())
+        return (
+            self.fit.uses_known
+            or bool(self.fit.links)
+            or bool((self.held_out.as_gap != self.held_out.as_new).any())
+        )
 
     def coverages(self, coverage: float) -> tuple[Floats, Floats]:
         """The share of each task's labels that its intervals held: as new rows, and as gaps."""
-        labels = self.held_out.labels(self.fit.experiment.dataset)
-        levels = self.completed.new_levels, self.completed.gap_levels
+        dataset, tried = self.fit.experiment.dataset, self.completed.tried_as_gaps()
+        levels = (self.completed, self.completed.new_levels), (tried, tried.gap_levels)
         is_bounded = np.isfinite([each.ends(coverage)[1] for each in self.errors])
-        new, gaps = (labels.task_means(each < coverage - 1e-9) for each in levels)
+        new, gaps = (own.labels(dataset).task_means(each < coverage - 1e-9) for own, each in levels)
         return np.where(is_bounded, new, np.nan), np.where(is_bounded & self.has_gaps, gaps, np.nan)
 
     @cached_property
@@ -135,19 +146,27 @@ class Assessment:
 
     def gap_gains(self, scoring: Scoring) -> Gains:
         """What the rows' other targets gain over the features alone."""
-        parts = [
-            self.held_out.select(self.held_out.parts == n) for n in np.unique(self.held_out.parts)
-        ]
+        tried = self.held_out.tried_as_gaps()
+        parts = [tried.select(tried.parts == n) for n in np.unique(self.held_out.parts)]
         counts = np.array([np.bincount(each.tasks, minlength=len(self.has_gaps)) for each in parts])
         return replace(scoring, counts=counts, weights=counts.astype(float)).gains(
             np.array([self._scores(each, each.as_new) for each in parts]),
             np.array([self._scores(each, each.as_gap) for each in parts]),
         )
 
-    def own_errors(self, means: Floats) -> tuple[Floats, Floats]:
-        """Each numeric task's RMSE in its own units, and its R², of a mean for every label."""
-        labels = self.held_out.labels(self.fit.experiment.dataset)
+    def own_errors(self, *, of_gaps: bool = False) -> tuple[Floats, Floats]:
+        """Each numeric task's RMSE in its own units, and its R², of the expected values."""
+        dataset, held_out = self.fit.experiment.dataset, self.completed
+        held_out = held_out.tried_as_gaps() if of_gaps else held_out
+        labels, means = (
+            held_out.labels(dataset),
+            held_out.gap_means if of_gaps else held_out.new_means,
+        )
         mse, variances = labels.task_means((labels.values - means) ** 2), labels.task_variances()
+        if self.protocol.has_periods(dataset) and not of_gaps:
+            # Knowing one period from another is no skill within the next.
+            periods = pd.Series(labels.values).groupby([held_out.tasks, held_out.parts])
+            variances = labels.task_means(periods.transform("var").fillna(0).to_numpy())
         mse[np.array(self.fit.experiment.metrics) != "mse"] = np.nan
         return np.sqrt(mse), 1 - mse / np.where(variances > 0, variances, np.nan)
 
@@ -159,7 +178,7 @@ class Assessment:
         """
         dataset, held_out = self.fit.experiment.dataset, self.held_out
         found: list[list[str]] = [[] for _ in dataset.tasks]
-        if not self.fit.fills_gaps:
+        if self.fit.links or not self.fit.fills_gaps:
             return found
         rows, patterns = np.unique(held_out.rows), gap_patterns(dataset)
         misses, gaining = np.full((len(rows), len(found)), np.nan), []
@@ -185,21 +204,27 @@ class Assessment:
     def judge_gaps(self, scoring: Scoring) -> Finding | None:
         """Whether the rows' other targets help, if the model uses them and there are gaps."""
         dataset = self.fit.experiment.dataset
-        if not (self.fit.uses_known and self.has_gaps.any() and dataset.task_columns.any()):
+        has_help = self.fit.links or (self.fit.uses_known and dataset.task_columns.any())
+        if not (has_help and self.has_gaps.any()):
             return None
         gains = self.gap_gains(scoring)
         if not np.isfinite(gains.overall).all():
             return warning("Filling gaps: there are too few labels to score it.")
+        source, over = "a row's other targets", "the features alone"
+        hidden = "each beside only those other targets that its real gaps have"
+        if self.fit.links:
+            source, over = "the measurements around a gap", f"a prediction for {self.question}"
+            hidden = "hidden in runs like those of the real gaps"
         outcomes: dict[str, tuple[str, Tone]] = {
-            "better": ("a row's other targets help", "good"),
-            "worse": ("a row's other targets hurt", "warning"),
-            "negligible": ("a row's other targets change too little to matter", "neutral"),
-            "unclear": ("there is no clear gain from a row's other targets", "neutral"),
+            "better": (f"{source} help", "good"),
+            "worse": (f"{source} hurt", "warning"),
+            "negligible": (f"{source} change too little to matter", "neutral"),
+            "unclear": (f"there is no clear gain from {source}", "neutral"),
         }
         start, tone = outcomes[gains.outcome]
         text = (
-            f"Filling gaps: {start}. The gain over the features alone is {gains}. Judged on "
-            "held-out labels, each beside only those other targets that its real gaps have."
+            f"Filling gaps: {start}. The gain over {over} is {gains}. Judged on held-out labels, "
+            f"{hidden}."
         )
         return Finding(text, tone)
 
@@ -215,12 +240,14 @@ class Assessment:
         def held(shares: Floats) -> float:
             return float(np.nansum(shares * counts) / counts[~np.isnan(shares)].sum())
 
-        figures = {"for new rows": held(new)}
+        figures = {f"for {self.question}": held(new)}
         if self.fit.fills_gaps and not np.isnan(gaps).all():
             figures["for gaps"] = held(gaps)
         reached = " and ".join(f"{share:.0%} {name}" for name, share in figures.items())
-        # Labels of one row miss together, so rows are what counts.
-        chance = 2 * np.sqrt(coverage * (1 - coverage) / len(np.unique(self.held_out.rows)))
+        # The labels of one row miss together, and so do those of one subject or period.
+        rows, links = self.held_out.rows, self.fit.experiment.dataset.links
+        units = np.c_[links.series[rows], self.held_out.parts] if links else rows
+        chance = 2 * np.sqrt(coverage * (1 - coverage) / len(np.unique(units, axis=0)))
         is_short = min(figures.values()) < coverage - max(float(chance), 0.03)
         return Finding(
             f"The {100 * coverage:g}% intervals held this share of held-out labels: {reached}."
@@ -240,9 +267,10 @@ class Assessment:
                 np.argmax([getattr(each, name) for each in labels], axis=0)
                 for name in ("truth", "as_new", "as_gap")
             )
-            right = f"{np.mean(as_new == truth):.0%} for new rows"
-            if self.fit.fills_gaps and self.has_gaps[tasks[0]]:
-                right += f" and {np.mean(as_gap == truth):.0%} for gaps"
+            right = f"{np.mean(as_new == truth):.0%} for {self.question}"
+            is_tried = ~np.isnan(labels[0].as_gap)
+            if self.fit.fills_gaps and self.has_gaps[tasks[0]] and is_tried.any():
+                right += f" and {np.mean((as_gap == truth)[is_tried]):.0%} for gaps"
             yield Finding(
                 f"The likeliest class of {column!r} was right this often on held-out labels: "
                 f"{right}. The commonest class has {np.bincount(truth).max() / len(truth):.0%}."

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -32,10 +32,12 @@ from mtlcore.study.settings import (
     DataSettings,
     Study,
 )
-from mtlcore.study.trials import Results, try_out
+from mtlcore.study.trials import Results, score_alone, try_out
 from mtlcore.validation.experiment import Experiment, Part, narrowed, prepare
 from mtlcore.validation.intervals import Errors
 from mtlcore.validation.splitters import SplitSettings
+
+Scored = Part | Literal["known"]
 
 
 class Fits(FittedModel):
@@ -54,7 +56,7 @@ class Fits(FittedModel):
         self.asked, self.whole_dataset, self.work = replace(study, data=data), dataset, work
         self.study = replace(self.asked, method=study.method_for(dataset))
         self.dataset = narrowed(work, dataset, study.tasks) if study.tasks else dataset
-        self.scored: dict[Part, Results | None] = {}
+        self.scored: dict[Scored, Results | None] = {}
 
     @property
     def key(self) -> Hashable:
@@ -151,14 +153,23 @@ class Fits(FittedModel):
             protocol = Protocol.once(replace(split, labels_per_task="all", validation=validation))
         return replace(protocol, is_of_export=True)
 
-    def results(self, part: Part = "validation") -> Results | None:
-        if part not in self.scored:
+    def results(self, part: Scored = "validation") -> Results | None:
+        """With "known", where the others are for new subjects, those for known ones' further rows."""
+        if part not in self.scored and part == "known":
+            dataset, tasks = self.whole_dataset, self.study.tasks
+            is_linked = METHODS[self.study.method].uses_links(dataset)
+            protocol = self.protocol().for_known_subjects(dataset) if is_linked else None
+            self.scored[part] = protocol and score_alone(
+                self.work, dataset, tasks, self.procedure, protocol
+            )
+        elif part not in self.scored and part != "known":
             self.scored[part] = self.try_out(self.procedure, self.protocol(part))
         return self.scored[part]
 
-    def assessment(self, part: Part = "validation") -> Assessment | None:
-        results = self.results(part)
-        return Assessment(self.exported, results.held_out(self.study.method)) if results else None
+    def assessment(self, part: Scored = "validation") -> Assessment | None:
+        if (results := self.results(part)) is None:
+            return None
+        return Assessment(self.exported, results.held_out(self.study.method), results.protocol)
 
     def try_out(self, procedure: Procedure, protocol: Protocol) -> Results | None:
         return try_out(self.work, self.whole_dataset, self.study.tasks, procedure, protocol)
@@ -195,7 +206,7 @@ class Fits(FittedModel):
         table, known = dataset.table, dataset.task_set.known(dataset.labels)
         # The labels as the model learned them, so that it knows its own rows again.
         learned = dataset.task_set.known(experiment.labels) if fitted.fills_gaps else None
-        rows = Rows(experiment.X, None, groups, learned)
+        rows = Rows(experiment.X, None, groups, learned, fitted.links)
         if self.study.tasks and dataset.task_set.are_groups and known is not None:
             kept = dataset.row_groups >= 0
             table, rows, known = table[kept], rows.take(kept), known[kept]

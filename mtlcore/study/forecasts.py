@@ -81,7 +81,9 @@ class Forecaster:
         With `shown`, each task is tried as a gap, as in `Method.predict_as_gaps`.
         """
         width = max(self.part.n_tasks if rows.tasks is None else 1, rows.X.shape[1])
-        chunks, found, extra = list(row_chunks(len(table), width)), [], None
+        # Linked rows are predicted from each other, so they go in one piece.
+        chunks = [slice(0, len(table))] if rows.links else list(row_chunks(len(table), width))
+        found, extra = [], None
         for number, chunk in enumerate(chunks):
             step, own = part_of(self.progress, "Predicting", number, len(chunks)), rows.take(chunk)
             step("", 0)

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.labels import Labels, fair_rows
+from mtlcore.base.links import Links
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.fitting import Fit
 from mtlcore.models.interface import Rows
 from mtlcore.models.joint.method import gap_patterns
+from mtlcore.models.linked.hiding import like_gaps, sample_units
 from mtlcore.study.forecasts import Forecast, Forecaster
 from mtlcore.validation.intervals import Doubt
 
 _MOST_LABELS, _FEWEST_ROWS = 50_000, 500
+_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,8 @@ class HeldOutLabels:
     ----------
     parts : the split, or the block of the only split, that held it out.
     as_new, as_gap : its predicted median from the features, and with the row's other labels as
-        far as a real gap has them.
+        far as a real gap has them. Linked rows' labels are hidden in runs, and one that no run
+        has covered has NaN for all that is about gaps.
     new_means, gap_means : likewise its expected values.
     new_levels, gap_levels : the coverage above which its interval held it.
     extra : the variance that blank features add, on the scale that models fit.
@@ -52,7 +57,9 @@ class HeldOutLabels:
         kept = np.isin(cells.rows, fair_rows(cells, most, np.random.default_rng(0)))
         trial = _Trial(fit, cells := cells.select(kept))
         new = gaps = trial.outcomes(trial.as_new)
-        if fit.fills_gaps or trial.has_rules_between_targets:
+        if fit.links:
+            gaps = _among_linked_rows(fit, cells, fit.links)
+        elif fit.fills_gaps or trial.has_rules_between_targets:
             gaps = trial.as_gaps()
         extra = np.zeros_like(new[0]) if trial.as_new.extra is None else trial.as_new.extra
         truth = fit.experiment.targets.cells_in_own_units(cells, cells.values)
@@ -69,6 +76,9 @@ class HeldOutLabels:
 
     def select(self, cells: Mask | Indices | slice) -> "HeldOutLabels":
         return HeldOutLabels(*(getattr(self, each.name)[cells] for each in fields(self)))
+
+    def tried_as_gaps(self) -> "HeldOutLabels":
+        return self.select(~np.isnan(self.as_gap))
 
     def of_task(self, task: int) -> "HeldOutLabels":
         return self.select(slice(*self.tasks.searchsorted([task, task + 1])))
@@ -88,6 +98,35 @@ def under_rules(fit: Fit, cells: Labels, predicted: Floats) -> Floats:
     return np.where(is_changed, targets.cells_as_modelled(cells, obeyed), predicted)
 
 
+def _outcomes(forecaster: Forecaster, forecast: Forecast, truth: Floats) -> Floats:
+    """(3, rows, outputs): the medians, the means, and the levels that hold each label."""
+    medians = forecaster.unruled(forecast, medians=True)
+    medians, is_determined = forecaster.obeying(forecast, medians)
+    means = forecaster.values(forecast) if forecast.doubts else medians + np.nan
+    levels = Doubt.levels(forecaster.doubts(forecast), truth - forecast.centres)
+    means, levels = np.where(is_determined, medians, means), np.where(is_determined, 0, levels)
+    return np.array([medians, means, levels])
+
+
+def _among_linked_rows(fit: Fit, cells: Labels, links: Links) -> Floats:
+    """The `_outcomes` of held-out rows, where runs like the real gaps hide them among all rows."""
+    on, rng = fit.experiment, np.random.default_rng(0)
+    rows = sample_units(links, cells.labelled_rows, rng)
+    table, links, truth = (
+        on.dataset.table.iloc[rows],
+        links.take(rows),
+        on.labels.on_rows(rows).to_dense(),
+    )
+    forecaster = replace(Forecaster.of(fit), part=fit.part.forgetful())
+    found, is_gap = np.full((3, *truth.shape), np.nan), np.isnan(truth)
+    for hidden in like_gaps(is_gap, links, _ROUNDS, rng):
+        known = np.where(hidden, np.nan, truth)
+        forecast = forecaster.forecast(table, Rows(on.X[rows], known=known, links=links), known)
+        np.copyto(found, _outcomes(forecaster, forecast, truth), where=hidden & ~is_gap)
+    places = pd.Index(rows).get_indexer(cells.labelled_rows)
+    return np.where(places[:, None] >= 0, found[:, places], np.nan)
+
+
 class _Trial:
     """The rows of some held-out labels, predicted just as an export would predict them."""
 
@@ -101,7 +140,8 @@ class _Trial:
         groups = dataset.row_groups[rows] if dataset.roles.task_column else None
         # Where cells were held out and not rows, the rows have training labels to go by.
         known = self.on.train.on_rows(rows).to_dense() if task_set.are_targets else None
-        self.rows = Rows(self.on.X[rows], task_set.row_tasks(groups), groups, known)
+        links = fit.links and fit.links.take(rows)
+        self.rows = Rows(self.on.X[rows], task_set.row_tasks(groups), groups, known, links)
         self.as_new = self.forecaster.forecast(self.table, self.rows, known)
 
     @property
@@ -109,14 +149,7 @@ class _Trial:
         return len(set(self.forecaster.ruled.values())) > 1
 
     def outcomes(self, forecast: Forecast) -> Floats:
-        """(3, rows, outputs): the medians, the means, and the levels that hold each label."""
-        forecaster = self.forecaster
-        medians = forecaster.unruled(forecast, medians=True)
-        medians, is_determined = forecaster.obeying(forecast, medians)
-        means = forecaster.values(forecast) if forecast.doubts else medians + np.nan
-        levels = Doubt.levels(forecaster.doubts(forecast), self.truth - forecast.centres)
-        means, levels = np.where(is_determined, medians, means), np.where(is_determined, 0, levels)
-        return np.array([medians, means, levels])
+        return _outcomes(self.forecaster, forecast, self.truth)
 
     def as_gaps(self) -> Floats:
         """The `outcomes` of each label, beside the others that a real gap's row would have."""

@@ -34,12 +34,14 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import Encoding
 from mtlcore.data.kinds import restore_kind
 from mtlcore.data.kinds.interface import ColumnKind
+from mtlcore.data.linking import links_of
 from mtlcore.io.readers.inference import infer_types
 from mtlcore.io.reading import read_bytes, read_content
 from mtlcore.io.styles import NumberStyle
 from mtlcore.io.table import ReadOptions
 from mtlcore.models.fitting import fit
 from mtlcore.models.interface import Rows
+from mtlcore.models.linked.model import LinkedModel
 from mtlcore.models.methods import METHODS
 from mtlcore.models.parts import StoredPart
 from mtlcore.study.fitted_model import FittedModel, Source
@@ -175,6 +177,11 @@ class _StoredModel(SavedModel):
         groups = np.zeros(1, dtype=np.intp) if schema.roles.task_column else None
         predictor, row = self.predictor, Rows(np.zeros((1, width)), groups=groups)
         blank = pd.DataFrame(np.nan, [0], list(schema.columns))
+        if isinstance(part := self._stored.part, LinkedModel):
+            # Two rows of one subject, so that they reach the linked part.
+            known, links = np.zeros((1, part.n_tasks)), links_of(blank, schema.roles, groups)
+            twice = np.zeros(2, dtype=np.intp)
+            row, blank = row._replace(known=known, links=links).take(twice), blank.iloc[twice]
         predictor.intervals(predictor.for_rows(blank, row, None, 0.5, []))
 
     @property

@@ -14,11 +14,13 @@ from mtlcore.base.columns import as_text
 from mtlcore.base.errors import quote_names
 from mtlcore.data.encoding import Encoding
 from mtlcore.data.kinds import ColumnKind
+from mtlcore.data.linking import links_of
 from mtlcore.data.loading import DataSource
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.table import Reading
 from mtlcore.models.interface import Rows
+from mtlcore.models.linked.model import LinkedModel
 from mtlcore.models.methods import METHODS
 from mtlcore.study.forecasts import Forecast, Forecaster
 from mtlcore.study.settings import Study
@@ -136,19 +138,21 @@ class Predictor:
         """`options` are laid over those that the training file was read with."""
         reading, features, X, known, groups, notes = self.encoding.read(source, options, name)
         used, forecaster = known, replace(self.forecaster, features=features)
-        if known is not None and (self.uses_known or forecaster.rules):
+        is_linked = isinstance(part := forecaster.part, LinkedModel)
+        if known is not None and (self.uses_known or is_linked or forecaster.rules):
             used = self.encoding.without_implausible(known, X, notes)
-        if known is not None and not self.uses_known and np.isnan(known).any():
+        if known is not None and not (self.uses_known or is_linked) and np.isnan(known).any():
             notes.append(
                 "The new rows have some of the targets, but the method “"
                 f"{forecaster.method.title}” predicts from the features alone. The "
                 "automatic blend (auto) would use them."
             )
         modelled = None if used is None else forecaster.targets.table_as_modelled(used)
-        rows, predictor = (
-            Rows(X, groups=groups, known=modelled),
-            replace(self, forecaster=forecaster),
-        )
+        rows = Rows(X, groups=groups, known=modelled)
+        if isinstance(part, LinkedModel) and (links := links_of(reading.table, self.roles, groups)):
+            rows = rows._replace(links=links)
+            notes += self._describe_strangers(~part.knows(X, modelled, links), reading.table)
+        predictor = replace(self, forecaster=forecaster)
         found = predictor.for_rows(reading.table, rows, used, coverage, notes)
         return replace(found, known=known).of_reading(reading)
 
@@ -181,6 +185,22 @@ class Predictor:
             identifiers_of(table, roles, names), pd.DataFrame(values, columns=names, copy=False),
             tuple(notes), outputs, row_tasks, known, forecast, kinds, coverage,
         )  # fmt: skip
+
+    def _describe_strangers(self, is_stranger: Mask, table: pd.DataFrame) -> list[str]:
+        """A note on the rows for which the model has no linked rows, and on any missing column."""
+        roles, notes = self.roles, []
+        if lacking := [name for name in (roles.group, roles.time) if name and name not in table]:
+            notes.append(
+                f"The new rows have no column {quote_names(lacking)}. Add it, so that they can be "
+                "predicted from the rows that belong with them."
+            )
+        elif roles.group and is_stranger.any():
+            notes.append(
+                f"Rows whose {roles.group!r} has no other measured row to go by: "
+                f"{is_stranger.sum():,}. They are predicted as a new subject's. If those subjects "
+                "have earlier rows, add them to the new rows."
+            )
+        return notes
 
     def _describe_unseen(self, names: pd.Series) -> str:
         tasks = self.task_set
@@ -268,7 +288,9 @@ class Predictor:
 
 def identifiers_of(table: pd.DataFrame, roles: Roles, beside: Collection[str]) -> pd.DataFrame:
     """The rows' numbers and the columns that name them, to stand beside these other columns."""
-    kept = dict.fromkeys((*roles.identifiers, roles.group, roles.time, roles.task_column))
+    kept = dict.fromkeys(
+        (*roles.identifiers, roles.outer_group, roles.group, roles.time, roles.task_column)
+    )
     identifiers = table[[name for name in kept if name in table and name not in beside]]
     row = "row"
     # The same name in every table, whichever of these columns each has.

@@ -6,12 +6,15 @@ from typing import Any, Literal
 
 from mtlcore.base.errors import check_count
 from mtlcore.base.settings import Checked, controls_of, setting
+from mtlcore.base.splitters import Subjects, SubjectsInTime, Time
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.linking import MANY_SUBJECTS
 from mtlcore.models.fitting import MOST_READ_ROWS, Procedure
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import LEARNERS
 from mtlcore.validation.splitters import SplitSettings, splitter_of
 
+NEW_ROWS = "new rows"
 # With few labels, as many validate as train, as in the FSIC paper.
 _COMPARED = SplitSettings(validation=0.3, limit_validation=True)
 # The latest share of the rows, which successive periods divide, and the most that validates.
@@ -83,6 +86,12 @@ class Protocol(Checked):
         split, method = SplitSettings("all", "own", 0, 0.2, seed), METHODS[procedure.method]
         if dataset.task_set.are_given:
             return cls.once(split)
+        roles = dataset.roles
+        # A task column's groups are subjects to this method, and a new one is the hardest question.
+        if method.uses_links(dataset) and not roles.group and roles.time in (None, *roles.found):
+            split = replace(
+                split, question="subject" if len(dataset.group_names) >= MANY_SUBJECTS else ""
+            )
         n_rows, is_slow = len(dataset.labels.labelled_rows), procedure.is_slow
         is_slow |= method.tunes_itself or len(dataset.roles.features) > _MANY_FEATURES
         enough = (
@@ -90,7 +99,7 @@ class Protocol(Checked):
         )
         if n_rows >= enough:
             return cls.once(split, _MOST_SCORED_ROWS)
-        if _follows_time(dataset):
+        if _follows_time(dataset, split):
             return cls(_PERIODS, split=split, compares=False, most_rows=_MOST_SCORED_ROWS)
         n_folds = 5 if n_rows >= _ROWS_FOR_FIVE_FOLDS[is_slow] else 10
         n_rounds = _ROUNDS if n_rows < _ROWS_FOR_ONE_ROUND[is_slow] else 1
@@ -102,7 +111,7 @@ class Protocol(Checked):
         if dataset.task_set.are_given:
             return cls.once(replace(split, validation=0))
         split = replace(split, test=split.test or 0.2, validation=min(split.validation, 0.5))
-        if _follows_time(dataset):
+        if _follows_time(dataset, split):
             return cls(_PERIODS, split=split, compares=False, most_rows=_MOST_SCORED_ROWS)
         return cls(
             _OTHER_DRAWS, split.holdout, split=split, compares=False, most_rows=MOST_READ_ROWS
@@ -129,7 +138,7 @@ class Protocol(Checked):
         split, n = self.split, self.repeats
         if self.in_blocks:
             return [split]
-        if self.holdout != "cells" and _follows_time(dataset):
+        if self.holdout != "cells" and _follows_time(dataset, split):
             # Another seed would hold out the same rows, so each split tests an earlier period.
             share, validation = _TESTED_TIME / n, min(split.validation, _VALIDATED_TIME)
             split = replace(split, validation=validation, test=share)
@@ -142,11 +151,38 @@ class Protocol(Checked):
         split = replace(split, holdout=self.holdout, rotation=0.0)
         return [replace(split, seed=self.seed + i) for i in range(n)]
 
+    def for_known_subjects(self, dataset: Dataset) -> "Protocol | None":
+        """If this holds out new subjects, one split that holds out later or other rows instead."""
+        splitter = splitter_of(dataset, question=self.split.question)
+        if not isinstance(splitter, Subjects | SubjectsInTime):
+            return None
+        split = SplitSettings(
+            "all", "own", 0, 0.2, self.seed, question="time" if dataset.roles.time else "row"
+        )
+        return replace(self.once(split, _MOST_SCORED_ROWS), is_of_export=True)
+
+    def has_periods(self, dataset: Dataset) -> bool:
+        """Whether each split tests another period."""
+        return not self.in_blocks and _follows_time(dataset, self.split)
+
+    def question(self, dataset: Dataset) -> str:
+        """What the held-out rows stand for, in words that follow "Predicting"."""
+        splitter, roles = splitter_of(dataset, question=self.split.question), dataset.roles
+        if (links := dataset.links) is None or (splitter is None and not self.split.question):
+            return NEW_ROWS
+        if isinstance(splitter, Time):
+            return "a later time"
+        if splitter is None:
+            return "a new row of a known " + ("subject" if roles.group else "group")
+        is_outer = links.outer is not None and links.units.max() + 1 >= MANY_SUBJECTS
+        later = " at a later time" * splitter.forward
+        return "a new subject" + f" in a new {roles.outer_group!r}" * is_outer + later
+
     def describe(self, dataset: Dataset) -> str:
         """The splits, in words that follow "Judged on"."""
         if dataset.task_set.are_given:
             return "all true values, which refinement never reads"
-        n, splitter = self.repeats, splitter_of(dataset)
+        n, splitter = self.repeats, splitter_of(dataset, question=self.split.question)
         if self.in_blocks:
             text = "one held-out fifth of the rows"
         elif splitter and splitter.forward:
@@ -174,5 +210,5 @@ class Protocol(Checked):
         return f"{self.describe(dataset)}. {test_rows} {tuning}"
 
 
-def _follows_time(dataset: Dataset) -> bool:
-    return bool((splitter := splitter_of(dataset)) and splitter.forward)
+def _follows_time(dataset: Dataset, split: SplitSettings) -> bool:
+    return bool((splitter := splitter_of(dataset, question=split.question)) and splitter.forward)

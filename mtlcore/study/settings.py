@@ -231,7 +231,7 @@ def study_from_dict(stored: Mapping[str, Any]) -> Study:
     if stored.keys() & {"format", "version", *FSIC_FIELDS}:
         settings.setdefault("method", "fsic")
     if stored.keys() & {"format", "version"} and _is_from_before_kinds(data := stored.get("data")):
-        settings["data"] = {**data, "roles": {**data["roles"], "plain": True}}
+        settings["data"] = {**data, "roles": {**data["roles"], "plain": True, "independent": True}}
     try:
         study = msgspec.convert(settings, Study)
     except msgspec.ValidationError as error:
@@ -246,7 +246,7 @@ def study_from_dict(stored: Mapping[str, Any]) -> Study:
 
 
 def _is_from_before_kinds(data: Any) -> TypeGuard[Mapping[str, Any]]:
-    """Earlier releases modelled all numbers as they were, and their studies keep doing so."""
+    """Earlier releases took all numbers as they were and all rows as independent, as theirs do."""
     roles = data.get("roles") if isinstance(data, Mapping) else None
     return isinstance(roles, Mapping) and not roles.keys() & {"kinds", "plain"}
 

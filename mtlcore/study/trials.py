@@ -380,3 +380,11 @@ def try_out(
     )
     procedures = [*(procedure.beside(name) for name in others if name), procedure]
     return evaluate(dataset, tasks, procedures, protocol, work.progress)
+
+
+@stage
+def score_alone(
+    work: Work, dataset: Dataset, tasks: tuple[int, ...], procedure: Procedure, protocol: Protocol
+) -> Results | None:
+    """A procedure on a protocol's splits, with nothing beside it."""
+    return evaluate(dataset, tasks, [procedure], protocol, work.progress)

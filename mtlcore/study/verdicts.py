@@ -167,7 +167,7 @@ def verdicts_of(run: Fits) -> list[Finding]:
     gaps = None
     if results and METHODS[method].fills_gaps and (assessment := run.assessment()):
         gaps = assessment.judge_gaps(results.scoring)
-        found = [replace(found[0], text=f"Predicting new rows: {found[0].text}")]
+        found = [replace(found[0], text=f"Predicting {assessment.question}: {found[0].text}")]
     helps_gaps = gaps is not None and gaps.tone == "good"
     if results and unshared and does_harm(results.gains(method, unshared)) and not helps_gaps:
         remedy = f"To leave sharing out, use the method {METHODS[unshared].title} ({unshared})."

@@ -16,6 +16,7 @@ from mtlcore.results.export import zipped
 from mtlcore.results.imputations import ABOUT, imputations_csv
 from mtlcore.results.predictions import prediction_files, preview
 from mtlcore.results.result import File
+from mtlcore.study.fits import Scored
 from mtlcore.study.fitted_model import FittedModel
 from mtlcore.study.model_file import model_from_bytes
 from mtlcore.study.predictions import Predictions
@@ -126,11 +127,13 @@ def fit_on_all_labels(run: StudyRun) -> None:
 
 def is_scored(run: StudyRun, words: str) -> bool:
     """Give the run its held-out scores, or show `words` until a job has them."""
+
+    parts: tuple[Scored, ...] = (*run.study.parts, "known")
     scored = waiting.result(
         _SCORING,
         (_key(run), tuple(map(run.protocol, run.study.parts))),
         run,
-        lambda own: {part: own.results(part) for part in own.study.parts},
+        lambda own: {part: own.results(part) for part in parts},
         words,
         "Cancelled before these predictions were scored.",
     )

@@ -156,12 +156,14 @@ def prepare(
     split = split_dataset(whole, settings)
     kept = np.isin(whole.labels.tasks, tasks) if tasks else slice(None)
     is_training = split.train[kept]
-    labels = dataset.labels.under(splitter_of(dataset, settings.seed))
+    labels = dataset.labels.under(splitter_of(dataset, settings.seed, settings.question))
     kinds = _fit_scales(dataset, labels.select(is_training))
     labels = _as_modelled(kinds, labels)
 
     table, rows = dataset.table, split.training_rows
     encoder = FeatureEncoder.fit(table, dataset.roles, dataset.kinds, rows)
+    if dataset.links is not None and dataset.links.subjects is not None:
+        encoder = encoder.with_steady(table, dataset.roles, dataset.links.series)
     if not dataset.roles.plain:
         encoder = encoder.on_best_scales(table, labels.select(is_training), dataset.is_one_quantity)
         encoder = encoder.with_model(table, rows)

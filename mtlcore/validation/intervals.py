@@ -120,8 +120,9 @@ class Errors:
 
     @classmethod
     def of(
-        cls, truth: Floats, estimate: Estimate, codes: Floats | None, warp: Warp | None = None
-    ) -> "Errors":
+        cls, truth: Floats, estimate: Estimate, codes: Floats | None, warp: Warp | None = None,
+        floors: Floats = _FLOORS,
+    ) -> "Errors":  # fmt: skip
         """`codes` are the values of no and yes, if the task has only those."""
         means, variances = estimate
         probability = None
@@ -130,7 +131,7 @@ class Errors:
             means = codes[0] + np.ptp(codes) * probability(_share(means, codes))
         if len(truth) == 0:
             return cls(truth, 1.0, 0.0, codes, probability)
-        floors = _FLOORS * variances.mean() + 1e-30
+        floors = floors * variances.mean() + 1e-30
         scales = np.sqrt(variances + floors[:, None])
         best = np.argmin(_laplace_loss(truth - means, scales))
         errors = cls.of_predictions(truth, means, scales[best], warp)
@@ -218,6 +219,15 @@ class Doubt(NamedTuple):
         if np.ndim(first.stretches):
             return first._replace(stretches=np.vstack([each.stretches for each in chunks]))
         return first
+
+    def placed(self, rows: Indices, cells: Mask) -> "Doubt":
+        """As one for a larger table, of which it had these rows, and covers only these cells."""
+        spreads, stretches = np.full(cells.shape, np.nan), self.stretches
+        spreads[rows] = np.where(cells[rows], self.spreads, np.nan)
+        if np.ndim(stretches):
+            stretches = np.ones(cells.shape)
+            stretches[rows] = self.stretches
+        return self._replace(spreads=spreads, stretches=stretches)
 
     def _of_cells(self, fact: Callable[[Errors], float]) -> Floats:
         facts = np.array([*map(fact, self.errors), np.nan])

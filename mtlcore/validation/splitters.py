@@ -23,8 +23,11 @@ from mtlcore.base.splitters import (
     Time,
 )
 from mtlcore.data.dataset import Dataset
+from mtlcore.data.linking import MANY_SUBJECTS
 from mtlcore.data.patterns import has_many_repeats
 
+# What is held out: what the data's own splitter says, a new subject, a later time, or any row.
+Question = Literal["", "subject", "time", "row"]
 LABEL_COUNTS = (5, 10, 15, 20, 30, 40, 60, 100, 150, 200, 500, 1000)
 
 
@@ -45,6 +48,7 @@ class SplitSettings(Checked):
     resample : above 0, the number of a random 63% of the training rows to keep.
     rotation : shifts which rows are held out by this share, which gives the folds of one seed,
         or an earlier test period.
+    question : what to hold out in place of what the data's roles say.
     """
 
     labels_per_task: int | Literal["auto", "all"] = setting(
@@ -70,6 +74,7 @@ class SplitSettings(Checked):
     holdout: Literal["rows", "cells"] = "rows"
     rotation: float = 0.0
     resample: int = 0
+    question: Question = ""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,7 +84,10 @@ class SplitSettings(Checked):
 
 
 def _subjects(dataset: Dataset, seed: int) -> Splitter | None:
-    return None if (groups := dataset.groups) is None else Subjects.of(groups, seed)
+    links, groups = dataset.links, dataset.groups
+    if links is not None and links.subjects is not None:
+        groups = links.units if links.units.max() + 1 >= MANY_SUBJECTS else links.series
+    return None if groups is None else Subjects.of(groups, seed)
 
 
 def _time(dataset: Dataset, seed: int) -> Splitter | None:
@@ -87,20 +95,37 @@ def _time(dataset: Dataset, seed: int) -> Splitter | None:
 
 
 def _subjects_in_time(dataset: Dataset, seed: int) -> Splitter | None:
+    """Only on request, since most rows then serve neither side."""
+    roles = dataset.roles
+    if not (roles.group and roles.time) or {roles.group, roles.time} & set(roles.found):
+        return None
     subjects, time = _subjects(dataset, seed), _time(dataset, seed)
     return SubjectsInTime(subjects.keys, time.keys) if subjects and time else None
+
+
+def _whole_subjects(dataset: Dataset, seed: int) -> Splitter | None:
+    """A few series are judged on their later rows, as are any whose time alone was given."""
+    roles = dataset.roles
+    if roles.group is None:
+        return None
+    is_few = dataset.links is not None and dataset.links.series.max() + 1 < MANY_SUBJECTS
+    if roles.time and (is_few or (roles.group in roles.found and roles.time not in roles.found)):
+        return None
+    return _subjects(dataset, seed)
 
 
 # The first that applies to the data is used, so the roles that a user gave come first.
 SPLITTERS: dict[str, Callable[[Dataset, int], Splitter | None]] = {
     "subjects in time": _subjects_in_time,
-    "subjects": _subjects,
+    "subjects": _whole_subjects,
     "time": _time,
 }
 
 
-def splitter_of(dataset: Dataset, seed: int = 0) -> Splitter | None:
-    """How the data's rows are held out; None if they are independent."""
+def splitter_of(dataset: Dataset, seed: int = 0, question: Question = "") -> Splitter | None:
+    """How the data's rows are held out, or how they are for a question; None if one by one."""
+    if question:
+        return {"subject": _subjects, "time": _time}.get(question, lambda *_: None)(dataset, seed)
     return next(filter(None, (find(dataset, seed) for find in SPLITTERS.values())), None)
 
 
@@ -137,7 +162,8 @@ class Split:
 
 
 def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
-    labels, originals = dataset.labels.under(splitter_of(dataset, settings.seed)), dataset.originals
+    labels = dataset.labels.under(splitter_of(dataset, settings.seed, settings.question))
+    originals = dataset.originals
     if not dataset.task_set.are_given:
         split = split_labels(labels, settings, dataset.labels_per_task, originals)
         # One class of a label gives the others away, so they all go where the first does.
@@ -180,7 +206,10 @@ def split_labels(
     wanted = settings.labels_per_task
     limit = default_limit if wanted == "auto" else None if wanted == "all" else wanted
     if by_cells and labels.splitter:
-        raise DataError("A split by groups or time holds out whole rows. Test on new rows instead.")
+        raise DataError(
+            "A split by subjects or time holds out whole rows. Test on new rows instead or, if "
+            "those roles were found and not given, turn on 'independent'."
+        )
     if by_cells:
         return _split_cells(labels, settings, limit, rng)
 

@@ -31,14 +31,21 @@ class GapFillingMethod(Method):
     fills_gaps = tunes_itself = True
 
     def train(self, work: Work, estimator: Any, experiment: Experiment) -> Any:
-        dataset, labels = experiment.dataset, experiment.train
+        return self.train_on(work, estimator, experiment, experiment.X, experiment.train)
+
+    def train_on(
+        self, work: Work, estimator: Any, experiment: Experiment, X: Floats, labels: Labels
+    ) -> Any:
+        """X has the experiment's first features."""
+        dataset = experiment.dataset
         # A repeated row is held out with its original, unless groups or time see to that.
         groups = None if labels.splitter else dataset.originals
         warps = None
         if targets := experiment.warps:
-            warps = Warps(experiment.encoder.warps, targets * (labels.n_tasks // len(targets)))
+            features = experiment.encoder.warps[: X.shape[1]]
+            warps = Warps(features, targets * (labels.n_tasks // len(targets)))
         estimator.set_params(shared=self.unshared is not None).fit_warped(
-            experiment.X, labels, groups, dataset.task_columns, warps, work.progress
+            X, labels, groups, dataset.task_columns, warps, work.progress
         )
         # The experiment holds the features to their range itself, and lets trends go beyond it.
         estimator.model_.low[:], estimator.model_.high[:] = -np.inf, np.inf

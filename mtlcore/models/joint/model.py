@@ -71,7 +71,7 @@ class SeenRows:
     def find(self, X: Floats, known: Floats) -> Indices:
         """For each row, the training row with the same features and labels, or −1."""
         distinct, first = np.unique(self.fingerprints, return_index=True)
-        wanted = _fingerprints(X, known)
+        wanted = fingerprints(X, known)
         places = np.minimum(distinct.searchsorted(wanted), len(first) - 1)
         return np.where(distinct[places] == wanted, first[places], -1)
 
@@ -160,7 +160,7 @@ class JointTasks:
             tried = table.tried[:, task]
             helped = tried & cells.any(axis=1)
             as_gaps.append(errors(given, task, helped if helped.sum() >= _FEWEST_HELPED else tried))
-        seen = SeenRows(_fingerprints(table.X, table.Y), fitted, f, alone.means, given.means)
+        seen = SeenRows(fingerprints(table.X, table.Y), fitted, f, alone.means, given.means)
         parts = process, blend, refinement, gap_blend
         return cls(recipe.tasks, *parts, as_new, as_gaps, seen, twin)
 
@@ -258,7 +258,7 @@ def _calibrated(estimate: Estimate, errors: list[Errors]) -> Floats:
     return np.stack(found, axis=2)
 
 
-def _fingerprints(X: Floats, Y: Floats) -> Indices:
+def fingerprints(X: Floats, Y: Floats) -> Indices:
     cells = np.hstack([X, np.nan_to_num(Y, nan=np.inf)]) + 0.0
     odd = pd.util.hash_array(np.arange(cells.shape[1])) | np.uint64(1)
     hashes = pd.util.hash_array(cells.ravel()).reshape(cells.shape)
@@ -295,7 +295,7 @@ class JointModel(Part, frozen=True, tag="joint"):
         low, high = X.min(axis=0), X.max(axis=0)
         features, targets = Scaling.of_columns(X), Scaling.of_tasks(labels)
         model = cls(features, 2 * low - high, 2 * high - low, targets, [], [])
-        sets, n_sampled = _sets_of_tasks(labels, recipe, targets, rng), 0
+        sets, n_sampled = related_sets(labels, recipe.tasks, targets, MOST_TASKS_TOGETHER, rng), 0
         for number, tasks in enumerate(sets):
             report = part_of(progress, None, number, len(sets))
             own = labels if len(tasks) == labels.n_tasks else labels.of_tasks(tasks.tolist())
@@ -394,18 +394,17 @@ class JointModel(Part, frozen=True, tag="joint"):
         return Scaling(self.targets.mean[tasks], self.targets.scale[tasks])
 
 
-def _sets_of_tasks(
-    labels: Labels, recipe: Recipe, targets: Scaling, rng: np.random.Generator
+def related_sets(
+    labels: Labels, tasks: Indices, targets: Scaling, most: int, rng: np.random.Generator
 ) -> list[Indices]:
     """The tasks in as few sets as fit, with correlated ones together."""
-    tasks = recipe.tasks
-    if len(tasks) <= MOST_TASKS_TOGETHER:
+    if len(tasks) <= most:
         return [tasks]
     sample = labels.on_rows(fair_rows(labels, 5000, rng)).to_dense()
     relatedness = np.abs(cosines(np.nan_to_num(targets.apply(sample))[:, tasks].T))
     distances = 1 - relatedness[np.triu_indices(len(tasks), 1)]
     ordered = tasks[leaves_list(linkage(distances, "average"))]
-    n_sets = -(-len(tasks) // MOST_TASKS_TOGETHER)
+    n_sets = -(-len(tasks) // most)
     return [np.sort(each) for each in np.array_split(ordered, n_sets)]
 
 

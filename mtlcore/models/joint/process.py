@@ -87,7 +87,7 @@ def _update(
 
 
 MOST_CENTRES = 1000
-_FEW_ROWS = 300
+_FEW_ROWS, _MOST_ROWS_FOR_OWN_SPREADS = 300, 20_000
 _ERROR_LEFT = 1e-4
 _MOST_STEPS = 300
 # Small problems are solved to rounding, and large ones until more would not show.
@@ -172,7 +172,15 @@ def fit_process(
         for position, (train, held_out) in enumerate(folds[fold] for fold in share):
             step(number)("", 1 if shares else position / len(share))
             alone.means[held_out] = (system.Z @ system.solve(train))[held_out]
-            _try_out(process, table, held_out, shown, alone, given)
+            if table.splitter and len(table.X) <= _MOST_ROWS_FOR_OWN_SPREADS:
+                # Without its subject or its period, a row is far less sure than without itself.
+                spectrum, turn = np.linalg.eigh(system.Z[train].T @ system.Z[train])
+                own = replace(
+                    process, projection=process.projection @ turn, spectrum=spectrum.clip(0)
+                )
+                _try_out(own, table, held_out, shown, alone, given, is_seen=False)
+            else:
+                _try_out(process, table, held_out, shown, alone, given, is_seen=True)
     return final, fitted, alone, given
 
 
@@ -221,12 +229,14 @@ def _try_out(
     shown: list[Mask],
     alone: Estimate,
     given: Estimate,
+    *,
+    is_seen: bool,
 ) -> None:
     """Fill in these rows' tried cells, from their held-out f in `alone`."""
     held_out = held_out[table.tried[held_out].any(axis=1)]
     for chunk in row_chunks(len(held_out), max(process.psi.size, MOST_CENTRES)):
         rows = held_out[chunk]
-        f, spread = alone.means[rows], process.prior(table.X[rows], rows >= 0)[1]
+        f, spread = alone.means[rows], process.prior(table.X[rows], np.full(len(rows), is_seen))[1]
         alone.variances[rows] = process.alone(f, spread).variances
         covariances, residuals = process.covariances(spread), table.Y[rows] - f
         for task, cells in enumerate(shown):

@@ -1,0 +1,36 @@
+"""The headings that usually stand over people and other individuals, and over places."""
+
+import re
+
+import pandas as pd
+
+from mtlcore.io.readers.inference import ID_NAME
+
+_NUMBERED = r"[ _.-]?(id|no\.?|nr\.?|num|number|code|name|#)"
+PERSON_NAME = re.compile(
+    r"(patient|pt|subject|subj|participant|respondent|person|student|pupil|child|employee|customer"
+    r"|client|user|donor|household|family|mrn|individual|volunteer|athlete|player|animal|mouse"
+    rf"|rat|cow|chick)s?({_NUMBERED})?|((first|last|full|sur)[ _.-]?)?name|pid",
+    re.I,
+)
+PLACE_NAME = re.compile(
+    r"(task|site|school|class(room)?|clinic|hospital|ward|cent(er|re)|station|country|state|county"
+    r"|district|region|city|town|village|batch|plot|block|field|farm|herd|litter|cage|well|sensor"
+    rf"|device|machine|store|shop|firm|company|team|lab|location)s?(?P<suffix>{_NUMBERED})?",
+    re.I,
+)
+_FREE_TEXT = re.compile(r"(note|comment|remark)s?", re.I)
+# Other values are taken for individuals unless they have many rows each, or are a few categories.
+_MANY_ROWS, _FEW_CATEGORIES, _FEWEST_ROWS = 30, 5, 5
+
+
+def names_individuals(column: pd.Series) -> bool:
+    """Whether its values may be people, of whom a report or a model file must say nothing."""
+    name, sizes = str(column.name), column.value_counts()
+    are_large = sizes.median() >= _MANY_ROWS
+    if place := PLACE_NAME.fullmatch(name):
+        # A "hospital number" is a patient's.
+        return bool(place["suffix"] and not are_large and name.lower().startswith(("hosp", "clin")))
+    are_few = len(sizes) <= _FEW_CATEGORIES and sizes.min() >= _FEWEST_ROWS
+    is_named = any(each.fullmatch(name) for each in (PERSON_NAME, ID_NAME, _FREE_TEXT))
+    return is_named or not (are_large or are_few)
