@@ -58,8 +58,9 @@ def effects_figure(effects: Effects, term: str = INTERCEPT) -> go.Figure:
     traces: list[Spec] = []
     if term == INTERCEPT:
         marker = {"color": GREEN, "size": size, "symbol": "circle-open"}
-        hover = [f"{each.name}<br>raw mean {significant(each.raw)}" for each in table.itertuples()]
-        traces.append(_points(table["x"], table["raw"], "raw mean", marker, hover))
+        raw = "raw log-odds" if effects.own.linear.is_logistic else "raw mean"
+        hover = [f"{each.name}<br>{raw} {significant(each.raw)}" for each in table.itertuples()]
+        traces.append(_points(table["x"], table["raw"], raw, marker, hover))
     for name, (is_kind, colour) in kinds.items():
         own, marker = table[is_kind], {"color": colour, "size": size}
         lower, upper = (own[["x", end]].to_numpy(float) for end in ("lower", "upper"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import quote_names
@@ -48,6 +49,7 @@ class Effects:
     def scale(self) -> str:
         """What goes before the name, such as "log "."""
         scale = self.fit.experiment.dataset.tasks[self.target].scale
+        scale = "log-odds of" if self.own.linear.is_logistic else scale
         return f"{scale} " if scale else ""
 
     @property
@@ -77,6 +79,12 @@ class Effects:
         """Each group's mean label less the mean of those, in the order of a term's rows."""
         labels = self.model.labels_[self.target]
         means = labels.task_means(labels.values)[labels.counts > 0]
+        if self.own.linear.is_logistic:
+            scaling, counts = self.model.scalings_[self.target], labels.counts[labels.counts > 0]
+            shares = (means - scaling.mean[0]) / scaling.scale[0]
+            # One more label, of the average answer, keeps a group with no yes on the plot.
+            average = (shares @ counts + 0.5) / (counts.sum() + 1)
+            means = logit((counts * shares + average) / (counts + 1))
         return means - means.mean()
 
     def describe(self, term: str = INTERCEPT) -> Finding:
@@ -98,8 +106,9 @@ class Effects:
         table, (raw, adjusted) = table[table["term"] == term], self.own.shares
         n_apart = ((table["lower"] > 0) | (table["upper"] < 0)).sum()
         slope = f" for the slope in {term!r}" * (term != INTERCEPT)
+        quantity = "the " * self.own.linear.is_logistic + f"{self.scale}{self.name!r}"
         return Finding(
-            f"{percent(raw)} of the variance of {self.scale}{self.name!r} lies between "
+            f"{percent(raw)} of the variance of {quantity} lies between "
             f"groups. Of what the features leave, it is {percent(adjusted)}. Groups whose "
             f"{100 * self.coverage:g}% interval{slope} leaves out the average: {n_apart:,} of "
             f"{len(table):,}."
@@ -112,7 +121,16 @@ class Effects:
         slopes = f"its own slope in {quote_names(self.slopes)}"
         if not self.slopes:
             slopes = "no slope of its own, as held-out labels support none"
-        return (
+        text = (
             f"For {self.name!r}, the shared part is {shared}. Each group has its own intercept, "
             f"and {slopes}."
         )
+        if self.own.linear.is_logistic:
+            text += " The model is logistic, so effects are in log-odds: +0.7 doubles the odds."
+        if (noises := self.own.linear.noises) is not None:
+            text += (
+                " Some groups are noisier than others, so each has its own noise variance: the "
+                f"largest standard deviation is {np.sqrt(noises.max() / noises.min()):.1f} times "
+                "the smallest."
+            )
+        return text

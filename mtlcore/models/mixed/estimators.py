@@ -14,9 +14,10 @@ from mtlcore.base.ridge import PENALTIES, RidgePath, common_penalty
 from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.base.splitters import Splitter
 from mtlcore.base.warps import Warp
+from mtlcore.models.mixed.design import Design
 from mtlcore.models.mixed.model import GroupFit, GroupModel
 from mtlcore.models.mixed.random_effects import GroupLines
-from mtlcore.models.mixed.selection import Design, MixedFit
+from mtlcore.models.mixed.selection import MixedFit
 from mtlcore.validation.intervals import Errors
 
 # Labels from which fewer folds choose as well: three, and then one held-out quarter.
@@ -34,14 +35,17 @@ class GroupRegressor(MultiTaskRegressor):
     ----------
     shared_scale : False if the groups of one target are different quantities.
     n_features : how many of X's first columns to use; by default all.
+    one_noise : whether the mixed model gives all groups one noise variance, whatever the data.
     """
 
     def __init__(
-        self, shared_scale: bool = True, n_features: int | None = None, random_state: int = 0
-    ) -> None:
+        self, shared_scale: bool = True, n_features: int | None = None, random_state: int = 0,
+        one_noise: bool = False,
+    ) -> None:  # fmt: skip
         self.shared_scale = shared_scale
         self.n_features = n_features
         self.random_state = random_state
+        self.one_noise = one_noise
 
     def fit(
         self,
@@ -51,23 +55,26 @@ class GroupRegressor(MultiTaskRegressor):
         *,
         originals: Indices | None = None,
         warps: list[Warp] | None = None,
+        codes: list[tuple[float, ...]] | None = None,
         progress: Progress = no_progress,
     ) -> Self:
         """`groups` numbers each row's from 0, or has −1. A row is held out with its original.
 
-        `warps` has the scale that a study has put each target on.
+        `warps` has the scale that a study has put each target on. `codes` has each target's no and
+        yes if its model is to be logistic, and else an empty tuple.
         """
         rows, labels = self._validate_training(X, y)
         rows = rows[:, : self.n_features]
         self._features = Scaling.of_columns(take_rows(rows, labels.labelled_rows))
         self.labels_ = [labels] if groups is None else labels.in_groups(groups)
-        self.scalings_ = list(map(self._scaling, self.labels_))
+        codes = codes or [()] * len(self.labels_)
+        self.scalings_ = list(map(self._scaling, self.labels_, codes))
         self.fits_: list[Any] = []
         for number, (own, scaling) in enumerate(zip(self.labels_, self.scalings_, strict=True)):
             report = part_of(progress, None, number, len(self.labels_))
             y = (own.values - scaling.mean[own.tasks]) / scaling.scale[own.tasks]
             keys = own.rows if originals is None else originals[own.rows]
-            design = self._design(rows, own.with_values(y))
+            design = self._design(rows, own.with_values(y), is_logistic=bool(codes[number]))
             warp = (
                 warps[number].standardised(scaling.mean[-1], scaling.scale[-1]) if warps else None
             )
@@ -76,20 +83,21 @@ class GroupRegressor(MultiTaskRegressor):
         self._part = GroupModel(self._features, self.scalings_, self.fits_, groups is None)
         return self
 
-    def _scaling(self, labels: Labels) -> Scaling:
+    def _scaling(self, labels: Labels, codes: tuple[float, ...]) -> Scaling:
         """With a last entry for an unseen group."""
-        if len(labels) == 0:
-            return Scaling(np.zeros(labels.n_tasks + 1), np.ones(labels.n_tasks + 1))
+        if codes or len(labels) == 0:
+            no, yes = codes or (0.0, 1.0)
+            return Scaling(np.full(labels.n_tasks + 1, no), np.full(labels.n_tasks + 1, yes - no))
         pooled = Scaling.of_pooled_tasks(labels)
         own = pooled if self.shared_scale else Scaling.of_tasks(labels)
         return Scaling(np.append(own.mean, pooled.mean[0]), np.append(own.scale, pooled.scale[0]))
 
-    def _design(self, X: Floats, labels: Labels) -> Design:
+    def _design(self, X: Floats, labels: Labels, *, is_logistic: bool) -> Design:
         D = np.ones((len(labels), X.shape[1] + 2))
         for cells in row_chunks(*D.shape):
             D[cells, 1:-1] = self._features.apply(X[labels.rows[cells]])
         D[:, -1] = labels.values
-        return Design(D, labels.tasks, labels.n_tasks)
+        return Design(D, labels.tasks, labels.n_tasks, np.zeros(len(D)), is_logistic)
 
     def _fit(
         self,
@@ -129,10 +137,12 @@ class MixedModel(GroupRegressor):
         if not any(np.isin(groups[held_out], groups[train]).any() for train, held_out in folds):
             folds = Splitter.at_random(keys.max() + 1, rng, keys).folds(n_folds)
         folds = folds[-1:] if size == len(_LABELS_FOR_FEWER_FOLDS) else folds
-        return MixedFit.fit(design, folds, self.random_state, warp, progress)
+        return MixedFit.fit(
+            design, folds, self.random_state, warp, progress, one_noise=self.one_noise
+        )
 
     def effects(self, target: int, coverage: float) -> pd.DataFrame:
-        """A row for each group with labels and each term, in the units of X and y.
+        """A row for each group with labels and each term, in the units of X and y or log-odds.
 
         `group` is a position, and so is `feature`, which is −1 for the intercept.
         """
@@ -142,13 +152,19 @@ class MixedModel(GroupRegressor):
         estimates, errors = np.zeros((2, len(groups), len(features)))
         if fit is not None:
             estimates, variances = fit.departures[groups], fit.variances[groups]
-            units = scaling.scale[groups, None] / np.append(self._features.scale, 1)[features]
+            scales = np.ones(len(groups)) if fit.linear.is_logistic else scaling.scale[groups]
+            units = scales[:, None] / np.append(self._features.scale, 1)[features]
             estimates *= units
             if not self.shared_scale:  # Each group was centred on its own labels' mean.
                 estimates[:, 0] += scaling.mean[groups] - scaling.mean[groups].mean()
-                variances[:, 0] += fit.linear.noise / labels.counts[groups]
+                noises = 1 if fit.linear.noises is None else fit.linear.noises[groups]
+                variances[:, 0] += fit.linear.noise * noises / labels.counts[groups]
             errors = np.sqrt(variances) * units
-        halves = errors * student_t.ppf((1 + coverage) / 2, max(len(labels) - len(features), 1))
+        degrees = np.full(len(groups), max(len(labels) - len(features), 1))
+        if fit is not None and fit.linear.noises is not None:
+            # A group's noise rests on its own labels, and on a prior that is worth a few more.
+            degrees = labels.counts[groups] + 3
+        halves = errors * student_t.ppf((1 + coverage) / 2, degrees)[:, None]
         return pd.DataFrame({
             "group": np.tile(groups, len(features)), "feature": np.repeat(features, len(groups)),
             "n": np.tile(labels.counts[groups], len(features)), "estimate": estimates.T.ravel(),

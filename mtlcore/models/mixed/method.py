@@ -25,6 +25,7 @@ class GroupMethod(Method):
             shared_scale=shared_scale,
             n_features=experiment.encoder.n_features,
             random_state=experiment.seed,
+            one_noise=dataset.roles.plain,
         )
 
     def train(self, work: Work, estimator: Any, experiment: Experiment) -> Any:
@@ -32,9 +33,12 @@ class GroupMethod(Method):
         groups = dataset.row_groups if dataset.task_set.are_targets else None
         # Groups that are different quantities each have a scale, and no errors of their own.
         warps = experiment.warps if dataset.is_one_quantity or groups is not None else None
+        is_logistic = self.gives_effects and not dataset.roles.plain
+        codes = [task.codes for task in dataset.task_set.outputs] if is_logistic else None
         return estimator.fit(
-            X, labels, groups, originals=dataset.originals, warps=warps, progress=work.progress
-        )
+            X, labels, groups, originals=dataset.originals, warps=warps, codes=codes,
+            progress=work.progress,
+        )  # fmt: skip
 
     def predict(self, part: Any, rows: Rows, progress: Progress) -> Prediction:
         if rows.groups is None:

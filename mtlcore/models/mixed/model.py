@@ -59,9 +59,7 @@ class GroupModel(Part, frozen=True, tag="groups"):
         if not self.groups_are_tasks or fit is None:
             return self.predict_in(X, np.full(len(X), -1))[0]
         Z = self._scaled(X)
-        return scaling.mean[:-1] + scaling.scale[:-1] * (
-            fit.linear.in_every_group(Z) + fit.curve(Z)
-        )
+        return scaling.mean[:-1] + scaling.scale[:-1] * fit.linear.in_every_group(Z, fit.curve(Z))
 
     def predict_for(self, X: Floats, tasks: Indices) -> Floats:
         if self.groups_are_tasks:
@@ -77,8 +75,7 @@ class GroupModel(Part, frozen=True, tag="groups"):
         spreads, Z = np.full_like(values, np.inf), self._scaled(X)
         for target, (fit, scaling) in enumerate(zip(self.fits, self.scalings, strict=True)):
             if fit is not None:
-                means, own = fit.linear.predict(Z, groups)
-                means += fit.curve(Z)[:, 0]
+                means, own = fit.linear.predict(Z, groups, fit.curve(Z)[:, 0])
                 values[:, target] = scaling.mean[groups] + scaling.scale[groups] * means
                 spreads[:, target] = scaling.scale[groups] * own
         return values, spreads

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
+from scipy.special import expit, roots_hermitenorm
 
 from mtlcore.base.arrays import Floats, Indices, rejecting_singular, row_chunks
 from mtlcore.base.solving import Progress, no_progress
@@ -18,6 +19,11 @@ from mtlcore.base.solving import Progress, no_progress
 _LEAST_NOISE = 1e-10
 _LOG_SCALES, _LOG_PENALTIES = (-10.0, 12.0), (-14.0, 16.0)
 _MOST_STEPS = 60
+# The variance of the logistic distribution, which stands for the noise in log-odds.
+_LOGISTIC_NOISE = np.pi**2 / 3
+# A prior of ±5 in log-odds for each z-score keeps β finite where features separate the answers.
+_LEAST_LOGISTIC_PENALTY = 1 / 5**2
+_NODES, _NODE_WEIGHTS = roots_hermitenorm(15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,29 +33,37 @@ class Sums:
     Attributes
     ----------
     terms : the columns of D that make z. The first is 0, the constant.
-    total, by_group : DᵀD, and (groups, terms, columns) each group's ZᵀD.
+    total, by_group : DᵀWD, and (groups, terms, columns) each group's ZᵀWD, for row weights W.
+    is_logistic : whether y is in log-odds. The weights are then exact precisions, so σ² is 1.
     """
 
     terms: Indices
     total: Floats
     by_group: Floats
+    n_labels: int
+    is_logistic: bool = False
 
     @classmethod
-    def of(cls, D: Floats, groups: Indices, n_groups: int, terms: Indices) -> "Sums":
+    def of(
+        cls, D: Floats, groups: Indices, n_groups: int, terms: Indices,
+        weights: Floats | None = None, *, is_logistic: bool = False,
+    ) -> "Sums":  # fmt: skip
         """`groups` has each row's, in ascending order."""
         places = np.arange(len(D)), groups.searchsorted(np.arange(n_groups + 1))
-        by_group = [csr_array((D[:, term], *places), (n_groups, len(D))) @ D for term in terms]
-        total = D.T @ D
+        WD = D if weights is None else weights[:, None] * D
+        by_group = [csr_array((D[:, term], *places), (n_groups, len(D))) @ WD for term in terms]
+        total = D.T @ WD
         total[-1, -1] += _LEAST_NOISE * len(D)
-        return cls(terms, total, np.stack(by_group, axis=1))
+        return cls(terms, total, np.stack(by_group, axis=1), len(D), is_logistic)
 
     @property
     def counts(self) -> Floats:
+        """Each group's labels, by their weights."""
         return self.by_group[:, 0, 0]
 
     @property
     def degrees_of_freedom(self) -> float:
-        return max(float(self.total[0, 0]) - 1, 1)
+        return max(self.n_labels - 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,21 +97,27 @@ class Posterior:
         W = sums.total - S.reshape(-1, n_weights + 1).T @ shrunk.reshape(-1, n_weights + 1)
         factor = cho_factor(W[:-1, :-1] + np.diag(penalty * (np.arange(n_weights) > 0)))
         weights, n = cho_solve(factor, W[:-1, -1]), sums.degrees_of_freedom
-        noise = max(float(W[-1, -1] - weights @ W[:-1, -1]) / n, _LEAST_NOISE / 2)
+        squares = float(W[-1, -1] - weights @ W[:-1, -1])
+        noise = 1.0 if sums.is_logistic else max(squares / n, _LEAST_NOISE / 2)
         deviance = np.linalg.slogdet(M)[1].sum() + 2 * np.log(np.diag(factor[0])).sum()
-        deviance += n * np.log(noise) - (n_weights - 1) * np.log(penalty)
+        misfit = squares if sums.is_logistic else n * np.log(noise)
+        deviance += misfit - (n_weights - 1) * np.log(penalty)
         inverse, effects = cho_solve(factor, np.eye(n_weights)), shrunk @ np.append(-weights, 1)
         return cls(sums, root, penalty, weights, inverse, effects, V, noise, deviance)
 
     @classmethod
-    def fit(cls, sums: Sums, progress: Progress = no_progress) -> "Posterior":
+    def fit(
+        cls, sums: Sums, progress: Progress = no_progress, near: "Posterior | None" = None
+    ) -> "Posterior":
         """At the Λ and α that the labels make likeliest, under a weak prior on Λ."""
         size, n_groups = len(sums.terms), max(int(np.count_nonzero(sums.counts)), 1)
         below = np.tril_indices(size, -1)
         start = cls.at(sums, np.diag([1e3] + [0] * (size - 1)), 1.0)
-        n_spare = sums.counts.sum() - n_groups
+        n_spare = sums.n_labels - n_groups
         within = widest = 1.0
-        if n_spare > len(start.weights):
+        if sums.is_logistic:
+            widest = 4 * _LOGISTIC_NOISE
+        elif n_spare > len(start.weights):
             within = start.noise * sums.degrees_of_freedom / n_spare
             # Groups cannot differ by much more than the labels do, whose variance is 1.
             widest = 4 / within
@@ -123,6 +143,11 @@ class Posterior:
         penalty = len(start.weights) * within / (start.weights[1:] @ start.weights[1:] + 0.01)
         bounds = [_LOG_PENALTIES, *[_LOG_SCALES] * size, *[(-30.0, 30.0)] * len(below[0])]
         first = np.concatenate([np.log([penalty]), np.log(spreads), np.zeros(len(below[0]))])
+        if sums.is_logistic:
+            bounds[0] = np.log(_LEAST_LOGISTIC_PENALTY), _LOG_PENALTIES[1]
+        if near is not None and len(scales := np.diag(near.root)) == size:
+            # Not its α: from a very large one, the gradient shows no way back.
+            first[1:] = np.append(np.log(scales), (near.root / scales[:, None])[below])
         best = minimize(
             evaluate, first.clip(*np.transpose(bounds)), jac=True, method="L-BFGS-B", bounds=bounds,
             options={"maxiter": _MOST_STEPS, "gtol": 0.01 / n_groups, "ftol": 1e-11},
@@ -168,7 +193,8 @@ class Posterior:
         moments = self.sums.total[np.ix_(terms, terms)] / self.sums.total[0, 0]
         squares = np.vdot(departures @ moments, departures) + np.sum(variances @ np.diag(moments))
         between = squares / max(has_labels.sum() - 1, 1)
-        return float(between / (between + self.noise))
+        noise = _LOGISTIC_NOISE if self.sums.is_logistic else self.noise
+        return float(between / (between + noise))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +202,8 @@ class GroupLines:
     """A posterior without its sums. The last effect and covariance are an unseen group's.
 
     `slopes` are the features in which groups have their own. Without `covariances`, the spreads
-    are unknown.
+    are unknown. `noises` has each group's multiple of `noise`, if they differ. If `is_logistic`,
+    the lines give log-odds, and predictions are probabilities.
     """
 
     slopes: Indices
@@ -184,36 +211,66 @@ class GroupLines:
     effects: Floats
     covariances: Floats | None
     noise: float
+    noises: Floats | None = None
+    is_logistic: bool = False
 
     @classmethod
-    def of(cls, posterior: Posterior) -> "GroupLines":
+    def of(cls, posterior: Posterior, noises: Floats | None = None) -> "GroupLines":
         unseen = posterior.root @ posterior.root.T
         unseen[0, 0] += posterior.weight_covariance[0, 0]
         effects = np.pad(posterior.effects, [(0, 1), (0, 0)])
         covariances = np.concatenate([posterior.covariances, unseen[None]])
         slopes = posterior.sums.terms[1:] - 1
-        return cls(slopes, posterior.weights, effects, covariances, posterior.noise)
+        return cls(
+            slopes, posterior.weights, effects, covariances, posterior.noise, noises,
+            posterior.sums.is_logistic,
+        )  # fmt: skip
 
-    def predict(self, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
+    def predict(
+        self, X: Floats, groups: Indices, offsets: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
         """Each row's mean, and the standard deviation of its label around that."""
-        means, spreads = self._shared(X), np.full(len(X), np.inf)
+        means, variances = self.heights(X, groups)
+        if self.is_logistic:
+            yes = chances(means + offsets, variances)[0]
+            return yes, np.sqrt(yes * (1 - yes))
+        own = 1 if self.noises is None else self.noises[groups]
+        return means + offsets, np.sqrt(self.noise * (own + variances))
+
+    def heights(self, X: Floats, groups: Indices) -> tuple[Floats, Floats]:
+        """The line of each row's group at that row, and its variance over σ²."""
+        means, variances = self._shared(X), np.full(len(X), np.inf)
         n_terms = len(self.slopes) + 1
         for rows in row_chunks(len(X), n_terms if self.covariances is None else n_terms**2):
             Z, own = self._terms(X[rows]), groups[rows]
             means[rows] += np.einsum("it,it->i", Z, self.effects[own])
             if self.covariances is not None:
-                spreads[rows] = np.einsum("is,ist,it->i", Z, self.covariances[own], Z)
-        return means, np.sqrt(self.noise * (1 + spreads))
+                variances[rows] = np.einsum("is,ist,it->i", Z, self.covariances[own], Z)
+        return means, variances
 
-    def in_every_group(self, X: Floats) -> Floats:
+    def in_every_group(self, X: Floats, offsets: Floats) -> Floats:
         """(rows, groups): the means."""
-        return self._shared(X)[:, None] + self._terms(X) @ self.effects[:-1].T
+        Z = self._terms(X)
+        means = self._shared(X)[:, None] + Z @ self.effects[:-1].T + offsets
+        if self.is_logistic and self.covariances is not None:
+            return chances(means, np.einsum("is,gst,it->ig", Z, self.covariances[:-1], Z))[0]
+        return means
 
     def _shared(self, X: Floats) -> Floats:
         return X @ self.weights[1:] + self.weights[0]
 
     def _terms(self, X: Floats) -> Floats:
         return np.insert(X[:, self.slopes], 0, 1, axis=1)
+
+
+def chances(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The means of p and of p(1 − p) over normal log-odds, by Gauss–Hermite quadrature."""
+    (yes, slope), deviations = np.zeros((2, *means.shape)), np.sqrt(variances)
+    for node, weight in zip(_NODES, _NODE_WEIGHTS / _NODE_WEIGHTS.sum(), strict=True):
+        p = expit(means + node * deviations).clip(1e-9, 1 - 1e-9)
+        yes += weight * p
+        slope += weight * p * (1 - p)
+    return yes, slope
 
 
 def _prior(root: Floats, widest: float) -> tuple[float, Floats]:

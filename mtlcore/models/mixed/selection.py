@@ -1,6 +1,6 @@
-"""Choosing one target's mixed model on held-out labels: its slopes, and a nonlinear part."""
+"""Choosing one target's mixed model on held-out labels: its slopes, curve and noises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from mtlcore.base.arrays import Floats, Indices, sample_rows
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.parts import Part, Sum
-from mtlcore.base.solving import Progress, part_of
+from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.base.splitters import Splits
 from mtlcore.base.warps import Warp
+from mtlcore.models.mixed.design import Design
 from mtlcore.models.mixed.model import GroupFit
 from mtlcore.models.mixed.random_effects import GroupLines, Posterior, Sums
 from mtlcore.models.sklearn_parts import SklearnPart, from_histogram_boosting
@@ -26,29 +27,6 @@ _MOST_FEATURES_FOR_SLOPES = 500
 _MOST_SUMS, _MOST_CHOOSING_SUMS = 15_000_000, 500_000
 _FEWEST_CHOOSING_GROUPS = 300
 _TREE_ROWS, _MOST_TREE_CELLS = (100, 200_000), 4_000_000
-
-
-class Design(NamedTuple):
-    """D = [1, X, y] in z-scores, with a row for each label, and each row's group, ascending."""
-
-    D: Floats
-    groups: Indices
-    n_groups: int
-
-    @property
-    def X(self) -> Floats:
-        return self.D[:, 1:-1]
-
-    def take(self, rows: Indices) -> "Design":
-        return Design(self.D[rows], self.groups[rows], self.n_groups)
-
-    def sums(self, terms: Indices) -> Sums:
-        return Sums.of(*self, terms)
-
-    def misses(self, posterior: Posterior) -> tuple[Floats, Floats]:
-        """Each label less its prediction, and the standard deviation that the model expects."""
-        means, spreads = GroupLines.of(posterior).predict(self.X, self.groups)
-        return self.D[:, -1] - means, spreads
 
 
 class Trial(NamedTuple):
@@ -77,24 +55,28 @@ class MixedFit(GroupFit):
 
     @classmethod
     def fit(
-        cls, design: Design, folds: Splits, seed: int, warp: Warp | None, progress: Progress
-    ) -> "MixedFit":
-        """`folds` has each one's training and held-out rows. The design's y is used up."""
+        cls, design: Design, folds: Splits, seed: int, warp: Warp | None, progress: Progress,
+        *, one_noise: bool,
+    ) -> "MixedFit":  # fmt: skip
+        """`folds` has each one's training and held-out rows."""
         truth = np.concatenate([np.empty(0), *(design.D[rows, -1] for _, rows in folds)])
-        raw = Posterior.fit(Sums.of(design.D[:, [0, -1]], *design[1:], _INTERCEPT))
+        raw = _fitted(replace(design, D=design.D[:, [0, -1]]), _INTERCEPT)
         whole, trial = _choose_slopes(design, folds, part_of(progress, "Choosing slopes", 0, 3))
         step = part_of(progress, "Trying a nonlinear shared part", 1, 3)
         trees, offsets = _try_trees(design, folds, trial, seed, step)
         step = part_of(progress, "Fitting the mixed model", 2, 3)
         if trees:
             # A curve that groups meet at different places looks like slopes, so choose again.
-            design.D[:, -1] -= offsets
+            design = replace(design, offsets=offsets)
             whole, trial = _choose_slopes(design, folds, step)
         if len(trial.terms) > 1:
-            whole = _with_slopes(design, trial.terms, step)
+            whole = _fitted(design, trial.terms, step, whole)
+        noises = None
+        if not (one_noise or design.is_logistic):
+            whole, noises, trial = _try_noises(design, folds, whole, trial, step)
         errors = Errors.of_predictions(truth, truth - trial.misses, trial.spreads, warp)
         shares = raw.share_between(), whole.share_between()
-        return cls(GroupLines.of(whole), trees, errors, *whole.departures(), shares)
+        return cls(GroupLines.of(whole, noises), trees, errors, *whole.departures(), shares)
 
 
 def _choose_slopes(design: Design, folds: Splits, progress: Progress) -> tuple[Posterior, Trial]:
@@ -102,8 +84,11 @@ def _choose_slopes(design: Design, folds: Splits, progress: Progress) -> tuple[P
 
     Each fold picks its own slopes, so that its held-out labels judge the picking too.
     """
-    whole = Posterior.fit(design.sums(_INTERCEPT), progress)
-    starts = [whole.on(design.take(train).sums(_INTERCEPT)) for train, _ in folds]
+    whole = _fitted(design, _INTERCEPT, progress)
+    starts = [
+        design.take(train).solved(lambda rows, _: whole.on(rows.sums(_INTERCEPT)), whole)
+        for train, _ in folds
+    ]
     best, n_tried = _trial(design, folds, starts), 1
     evidence = _evidence_for_slopes(design, whole)
     is_widespread = np.nansum(evidence) > _CLEAR * np.sqrt(np.isfinite(evidence).sum())
@@ -114,9 +99,9 @@ def _choose_slopes(design: Design, folds: Splits, progress: Progress) -> tuple[P
         for (train, _), start in zip(folds, starts, strict=True):
             known = design.take(train)
             own = _terms(_evidence_for_slopes(known, start), start.sums, threshold)
-            fits.append(_with_slopes(known, own, progress))
+            fits.append(_fitted(known, own, progress, start))
         trial = _trial(design, folds, fits)._replace(terms=terms)
-        best = trial if _is_better(trial.misses, best.misses, n_errors=1) else best
+        best = trial if _is_better(trial.misses**2, best.misses**2, n_errors=1) else best
     return whole, best
 
 
@@ -126,8 +111,8 @@ def _trial(design: Design, folds: Splits, fits: list[Posterior]) -> Trial:
     return Trial(fits, misses, spreads)
 
 
-def _is_better(misses: Floats, others: Floats, n_errors: float) -> bool:
-    gains = others**2 - misses**2
+def _is_better(losses: Floats, others: Floats, n_errors: float) -> bool:
+    gains = others - losses
     return bool(gains.mean() > n_errors * gains.std() / np.sqrt(len(gains)))
 
 
@@ -136,11 +121,12 @@ def _evidence_for_slopes(design: Design, intercepts: Posterior) -> Floats:
     evidence = np.full(design.X.shape[1], np.nan)
     if len(evidence) > _MOST_FEATURES_FOR_SLOPES:
         return evidence
-    misses, sums = design.misses(intercepts)[0], intercepts.sums
+    (misses, weights), sums = design.residuals(intercepts), intercepts.sums
     for feature, x in enumerate(design.X.T):
-        scores, squares = (np.bincount(design.groups, x * v, design.n_groups) for v in (misses, x))
+        wx = x if weights is None else weights * x
+        scores, squares = (np.bincount(design.groups, wx * v, design.n_groups) for v in (misses, x))
         totals = sums.by_group[:, 0, feature + 1]
-        within = squares - totals**2 / np.maximum(sums.counts, 1)
+        within = squares - totals**2 / np.maximum(sums.counts, 1e-300)
         if np.count_nonzero(within > 1e-8 * (squares + 1)) > 1:
             expected = squares - intercepts.covariances[:, 0, 0] * totals**2
             surplus = np.sum(scores**2 / intercepts.noise - expected)
@@ -163,15 +149,54 @@ def _terms(evidence: Floats, sums: Sums, threshold: float) -> Indices:
     return np.array([0, *sorted(terms)])
 
 
-def _with_slopes(design: Design, terms: Indices, progress: Progress) -> Posterior:
-    """Among very many groups, a sample of them chooses Λ."""
+def _fitted(
+    design: Design, terms: Indices, progress: Progress = no_progress, near: Posterior | None = None
+) -> Posterior:
+    """Among very many groups, a sample of them chooses Λ for slopes."""
     most = max(_MOST_CHOOSING_SUMS // (len(terms) * design.D.shape[1]), _FEWEST_CHOOSING_GROUPS)
-    if design.n_groups <= most:
-        return Posterior.fit(design.sums(terms), progress)
+    if design.n_groups <= most or len(terms) == 1:
+        return design.solved(lambda rows, at: Posterior.fit(rows.sums(terms), progress, at), near)
     sample = sample_rows(design.n_groups, most)
     some = design.take(np.flatnonzero(np.isin(design.groups, sample)))
-    some = Design(some.D, sample.searchsorted(some.groups), most)
-    return Posterior.fit(some.sums(terms), progress).on(design.sums(terms))
+    some = replace(some, groups=sample.searchsorted(some.groups), n_groups=most)
+    chosen = _fitted(some, terms, progress)
+    return design.solved(lambda rows, _: chosen.on(rows.sums(terms)), near)
+
+
+def _try_noises(
+    design: Design, folds: Splits, whole: Posterior, trial: Trial, progress: Progress
+) -> tuple[Posterior, Floats | None, Trial]:
+    """A noise variance for each group, if the likelihood asks for it and held-out labels agree.
+
+    The likelihood alone would take a few outliers for noisy groups.
+    """
+
+    def weighted(rows: Design, fit: Posterior) -> tuple[Posterior, Floats | None]:
+        noises = None
+        # Twice, since an unweighted fit pulls a quiet group too far, and so overstates its noise.
+        for _ in range(2):
+            if (found := rows.noises(fit)) is not None:
+                noises, weights = found, 1 / found[rows.groups]
+                fit = _fitted(replace(rows, weights=weights), fit.sums.terms, progress)
+        return fit, noises
+
+    def losses(tried: Trial) -> Floats:
+        """Less the Laplace log-likelihood at its best scale, which outliers do not decide."""
+        scales = tried.spreads * np.mean(np.abs(tried.misses) / tried.spreads) + 1e-300
+        return np.abs(tried.misses) / scales + np.log(scales)
+
+    if not folds or design.noises(whole) is None:
+        return whole, None, trial
+    found = [
+        design.take(held_out).misses(*weighted(design.take(train), fit))
+        for (train, held_out), fit in zip(folds, trial.fits, strict=True)
+    ]
+    misses, spreads = np.concatenate(found, axis=1)
+    tried = trial._replace(misses=misses, spreads=spreads)
+    harms_means = _is_better(trial.misses**2, misses**2, n_errors=2)
+    if harms_means or not _is_better(losses(tried), losses(trial), n_errors=1):
+        return whole, None, trial
+    return *weighted(design, whole), tried
 
 
 def _try_trees(
@@ -192,15 +217,23 @@ def _try_trees(
         model = HistGradientBoostingRegressor(
             max_iter=300, max_leaf_nodes=15, min_samples_leaf=int(np.clip(len(train) // 30, 5, 20)),
             early_stopping=len(known.D) > 20, validation_fraction=0.15, random_state=seed,
+            l2_regularization=float(design.is_logistic),
         )  # fmt: skip
-        trees.append(SklearnPart(model.fit(known.X, known.misses(fit)[0]), from_histogram_boosting))
+        trees.append(
+            SklearnPart(model.fit(known.X, *known.residuals(fit)), from_histogram_boosting)
+        )
         offsets[held_out] = model.predict(design.X[held_out])
     tried = offsets[np.concatenate([held_out for _, held_out in folds])]
+    if design.is_logistic:  # A step in log-odds moves a probability by p(1 − p) times as much.
+        tried *= trial.spreads**2
     weight = float(np.clip(tried @ trial.misses / (tried @ tried + 1e-300), 0, 1.5))
-    if not _is_better(trial.misses - weight * tried, trial.misses, n_errors=2):
+    if not _is_better((trial.misses - weight * tried) ** 2, trial.misses**2, n_errors=2):
         return None, offsets
     if (rest := np.isnan(offsets)).any():
         offsets[rest] = Sum.mean(trees).predict(design.X[rest])[:, 0]
+    if design.is_logistic:  # The trees are one Newton step, which falls short of a steep curve.
+        beside = replace(design, D=np.insert(design.D, -1, offsets, axis=1))
+        weight = float(_fitted(beside, _INTERCEPT, progress).weights[-1])
     return Sum(trees, np.full(len(trees), weight / len(trees))), weight * offsets
 
 
@@ -213,7 +246,7 @@ def group_levels(X: Floats, labels: Labels, groups: Indices) -> Floats:
     for task, own in enumerate(Scaling.of_tasks(labels).apply_to_labels(labels).in_groups(groups)):
         if len(own):
             D = np.column_stack([np.ones(len(own)), Z[own.rows], own.values])
-            design = Design(D, own.tasks, own.n_tasks)
+            design = Design(D, own.tasks, own.n_tasks, np.zeros(len(D)))
             fit = Posterior.fit(design.sums(_INTERCEPT))
             levels[:, task] = np.append(fit.effects, 0)[groups]
             leverage = fit.covariances[own.tasks, 0, 0]
