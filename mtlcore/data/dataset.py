@@ -359,11 +359,11 @@ class Dataset:
         """What the tasks are, and how they lie in the table."""
         if self.layout != "grouped":
             return TaskSet(self.tasks, are_given=self.layout == "predictions")
-        first = self.tasks[0]
+        first, bounds = self.tasks[0], self.kinds[self.roles.targets[0]].bounds
         is_one = (
             first.binary
             or self.has_too_many_pairs
-            or not different_quantities(self.labels, first.log)
+            or not different_quantities(self.labels, first, bounds, plain=self.roles.plain)
         )
         return TaskSet(self.tasks, self.roles.targets[0], is_one_quantity=is_one)
 

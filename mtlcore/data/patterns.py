@@ -7,11 +7,13 @@ from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import finite_numbers, is_date
 from mtlcore.base.labels import Labels
 from mtlcore.data.roles import Roles
+from mtlcore.data.tasks import Task
 
 # From this share of the rows, repeats are enough to fool leave-one-out tuning.
 _MANY_REPEATS = 0.1
 _TREND = 0.9
 _YEARS = (1900, 2100)
+_FEWEST_FOR_CONTINUUM, _LARGEST_STEP = 10, 30
 
 
 def find_originals(table: pd.DataFrame, roles: Roles, labels: Labels) -> Indices | None:
@@ -50,19 +52,23 @@ def has_many_repeats(originals: Indices, labels: Labels) -> bool:
     return count_repeats(originals) >= _MANY_REPEATS * len(labels.labelled_rows)
 
 
-def different_quantities(labels: Labels, log: bool) -> bool:
+def different_quantities(
+    labels: Labels, task: Task, bounds: tuple[float, float], *, plain: bool
+) -> bool:
     """Whether a tenth of the tasks vary on a far smaller scale than the others.
 
-    A task's span is that of its central 80%. It is far smaller if it is under a fiftieth of all
-    tasks' joint span; or, given ten labels, if it is under an eighth of the widest task's and
-    does not overlap it.
+    A task's span is that of its central 80%, on the scale that models fit. It is far smaller if it
+    is under a fiftieth of all tasks' joint span; or, given ten labels, if it is under an eighth of
+    the widest task's and does not overlap it. Tasks that form a continuum are one quantity anyway.
     """
-    if log:
-        labels = labels.select(labels.values > 0)
-        labels = labels.with_values(np.log(labels.values))
-    tasks = [labels.values[cells] for cells in labels.task_slices() if cells.stop - cells.start > 4]
-    ends = np.array([(*np.quantile(task, (0.1, 0.9)), len(task)) for task in tasks]).reshape(-1, 3)
-    low, high, counts = ends[ends[:, 1] > ends[:, 0]].T
+    if not plain and _is_continuum(*_spans(labels)):
+        return False
+    if task.log or task.logit:
+        least, most = bounds if task.logit else (0, np.inf)
+        labels = labels.select((labels.values > least) & (labels.values < most))
+        room = most - labels.values if task.logit else 1
+        labels = labels.with_values(np.log((labels.values - least) / room))
+    low, high, counts = _spans(labels)
     if len(low) < 2:
         return False
     spans = high - low
@@ -72,6 +78,28 @@ def different_quantities(labels: Labels, log: bool) -> bool:
         (8 * spans < spans[widest]) & apart & (counts >= 10)
     )
     return bool(smaller.mean() >= 0.1)
+
+
+def _spans(labels: Labels) -> Floats:
+    """(3, tasks): the ends of the central 80%, and the count, where five labels or more vary."""
+    tasks = [labels.values[cells] for cells in labels.task_slices() if cells.stop - cells.start > 4]
+    ends = np.array([(*np.quantile(task, (0.1, 0.9)), len(task)) for task in tasks]).reshape(-1, 3)
+    return ends[ends[:, 1] > ends[:, 0]].T
+
+
+def _is_continuum(low: Floats, high: Floats, counts: Floats) -> bool:
+    """Whether there are many tasks, and each varies about as much as the next in level.
+
+    One quantity's spread follows its level, however skewed it is. Different ones' do not.
+    """
+    if len(low) < _FEWEST_FOR_CONTINUUM:
+        return False
+    order = np.argsort(low + high)
+    steps = np.diff(np.log(high - low)[order])
+    # The variance of a log span from chance, and from tasks that truly differ by a quarter.
+    variances = 0.8 / counts[order] + 0.25**2
+    is_smooth = np.mean(steps**2 / (variances[1:] + variances[:-1])) < 2
+    return bool(is_smooth and np.abs(steps).max() < np.log(_LARGEST_STEP))
 
 
 def is_trend(column: pd.Series, times: Floats | None) -> bool:

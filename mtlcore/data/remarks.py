@@ -119,6 +119,7 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         if dataset.encoder.group is None:
             others = "It has too many values for other methods, which ignore it"
         yield f"The mixed model gives each {roles.task_column!r} its effects. {others}."
+        yield from _unmeasured_groups(dataset)
     if dataset.has_too_many_pairs:
         yield (
             f"With over {MOST_TASKS} groups, only the mixed model, ridge and pooling take them "
@@ -144,6 +145,19 @@ def remarks(dataset: Dataset) -> Iterator[str]:
             "from an earlier release. Turn it off to have kinds, codes and rules recognised."
         )
     yield from dataset.caveats
+
+
+def _unmeasured_groups(dataset: Dataset) -> Iterator[str]:
+    labels, names = dataset.labels, np.array(dataset.group_names, dtype=object)
+    # A target with classes has several tasks, which the same groups lack.
+    columns = dict(zip((task.column for task in dataset.tasks), labels.task_slices(), strict=True))
+    for name, cells in columns.items():
+        is_measured = np.isin(np.arange(len(names)), dataset.row_groups[labels.rows[cells]])
+        if not is_measured.all():
+            yield (
+                f"Groups with no value of {name!r}, which get the average for rows like theirs: "
+                f"{quote_names(names[~is_measured])}."
+            )
 
 
 def _numeric_yes(dataset: Dataset) -> list[str]:
