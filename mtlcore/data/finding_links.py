@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 from scipy.stats import f as f_distribution
 
 from mtlcore.base.arrays import Floats, Indices, sample_rows
@@ -24,7 +25,8 @@ _FEWEST_NAMED, _FEWEST_UNNAMED, _FEWEST_TIMES = 6, 15, 20
 _MOST_CATEGORIES = 40
 # The chance that a harmless column passes, and the least share of the errors that matters.
 _CHANCE, _LEAST_SHARE = 1e-3, 0.02
-_CLEAR_DRIFT, _SHUFFLES = 3.5, 30
+# In standard errors, for one series and within subjects. There a false find changes no split.
+_CLEAR_DRIFT, _SHUFFLES = (3.5, 2.3), 40
 
 _WORD = r"(?<![a-z])({})(?![a-z])"
 _CLOCK = "date|datetime|time|timestamp|t|hour|day|week|month|quarter|year|yr|period|step"
@@ -210,7 +212,7 @@ class _Search:
         clocks = self.clocks if subject else filter(self._could_order_a_series, self.clocks)
         scores = {name: self._drift(name, names) for name in clocks}
         best = max(scores, key=scores.__getitem__, default=None)
-        if best is None or scores[best] < _CLEAR_DRIFT:
+        if best is None or scores[best] < _CLEAR_DRIFT[bool(subject)]:
             return None
         # A date knows the distances that a visit's number does not.
         close = [name for name in scores if scores[name] >= 0.97 * scores[best]]
@@ -288,8 +290,11 @@ class _Search:
         )
         # As many features as subjects would explain any levels, so only a few of those count.
         is_steady = (pd.DataFrame(X).groupby(subjects).nunique() == 1).all().to_numpy()
-        parts = (X[:, is_steady], (subjects.max() + 1) // 5), (X[:, ~is_steady], len(rows) // 5)
-        axes = [np.linalg.svd(a, full_matrices=False)[0][:, :most] for a, most in parts if a.size]
+        moving = X[:, ~is_steady]
+        if 60 * moving.shape[1] < min(len(rows), 2000):  # A curve that is left would hide a drift.
+            moving = np.hstack([moving**power for power in (1, 2, 3, 4)])
+        parts = (X[:, is_steady], (subjects.max() + 1) // 5), (moving, len(rows) // 5)
+        axes = [orth(each, 1e-8)[:, :most] for each, most in parts if each.size]
         design = np.hstack([np.ones((len(rows), 1)) if beside is None else beside, *axes])
         targets = (roles.targets[place] for place in sample_rows(len(roles.targets), _MOST_TARGETS))
         errors = np.column_stack([_numbers(table[name])[:, 0] for name in targets])

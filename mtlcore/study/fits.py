@@ -154,7 +154,7 @@ class Fits(FittedModel):
         return replace(protocol, is_of_export=True)
 
     def results(self, part: Scored = "validation") -> Results | None:
-        """With "known", where the others are for new subjects, those for known ones' further rows."""
+        """Where these are for new subjects, "known" has those for a known one's further rows."""
         if part not in self.scored and part == "known":
             dataset, tasks = self.whole_dataset, self.study.tasks
             is_linked = METHODS[self.study.method].uses_links(dataset)

@@ -40,7 +40,7 @@ def like_gaps(
     is_spare = ~has_gap & ~np.roll(has_gap, 1)
     n_dropped = len(pattern) * max(1 - share / _SHARE, 0)
     pattern = pattern[~is_spare | (rng.random(len(pattern)) * is_spare.sum() >= n_dropped)]
-    stretch = max(4 * _longest_usual_run(pattern), 4)
+    stretch = int(6 * usual_run(pattern))
     for offset in (np.arange(n_rounds) + rng.random()) * len(pattern) / n_rounds:
         places = np.arange(len(order)) + int(offset) + rng.integers(2)
         hidden = pattern[places % len(pattern)]
@@ -70,6 +70,8 @@ def in_every_way(columns: Indices, links: Links, rng: np.random.Generator) -> It
     yield np.broadcast_to(is_late[:, None], shape)
 
 
-def _longest_usual_run(pattern: Mask) -> int:
-    edges = np.diff(np.pad(pattern.T, [(0, 0), (1, 1)]).astype(np.int8)).ravel()
-    return int(np.quantile(np.flatnonzero(edges < 0) - np.flatnonzero(edges > 0), 0.9))
+def usual_run(is_gap: Mask) -> float:
+    """The mean length of the run that a gap lies in, for rows that are in order."""
+    edges = np.diff(np.pad(is_gap.T, [(0, 0), (1, 1)]).astype(np.int8)).ravel()
+    lengths = np.flatnonzero(edges < 0) - np.flatnonzero(edges > 0)
+    return float(lengths @ lengths / lengths.sum()) if len(lengths) else 1.0

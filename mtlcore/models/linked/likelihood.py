@@ -34,11 +34,14 @@ _TIME_SCALES = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """`rows` is (blocks, rows), with −1 for none. `weight` makes each row count once at most."""
+    """`rows` is (blocks, rows), with −1 for none.
+
+    The blocks that take every s-th row see each slow drift s times, so they have the weight 1 / s.
+    """
 
     links: Links
     rows: Indices
-    weight: float
+    weights: Floats
 
     @classmethod
     def of(cls, links: Links, n_outcomes: int, *, far: bool) -> "Blocks":
@@ -55,8 +58,7 @@ class Blocks:
             order = np.concatenate([links.order[start::stride] for start in range(stride)])
             rows = np.append(order, np.full(-len(order) % size, -1)).reshape(-1, size)
             found.append(rows[sample_rows(len(rows), most, stride)])
-        rows = np.vstack(found)
-        return cls(links, rows, min(len(links) / np.sum(rows >= 0), 1))
+        return cls(links, np.vstack(found), 1 / np.repeat(strides, list(map(len, found))))
 
     @cached_property
     def apart(self) -> Apart:
@@ -77,26 +79,26 @@ class Blocks:
         return np.array([*found, np.broadcast_to(np.eye(self.rows.shape[1]), found[0].shape)])
 
 
-def _inverses(covariance: Covariance, kernels: Floats, cells: Floats) -> tuple[Floats, float]:
-    """Each block's K⁻¹, with zeros for its gaps, and the sum of log |K|."""
+def _inverses(covariance: Covariance, kernels: Floats, cells: Floats) -> tuple[Floats, Floats]:
+    """Each block's K⁻¹, with zeros for its gaps, and its log |K|."""
     matrices = np.array([*(term.covariance for term in covariance.terms), covariance.noise])
     K = np.tensordot(kernels, matrices, (0, 0)).transpose(0, 1, 3, 2, 4)
-    K, log_size = K.reshape(*cells.shape, -1), 0.0
+    K, log_sizes = K.reshape(*cells.shape, -1), np.zeros(len(cells))
     inverses = np.zeros_like(K)
-    for block, inverse, is_known in zip(K, inverses, ~np.isnan(cells), strict=True):
+    for block, is_known in enumerate(~np.isnan(cells)):
         if is_known.any():
             own = np.ix_(is_known, is_known)
-            factor = np.linalg.cholesky(block[own])
-            inverse[own] = inverse_from(factor)
-            log_size += 2 * np.log(np.diag(factor)).sum()
-    return inverses, log_size
+            factor = np.linalg.cholesky(K[block][own])
+            inverses[block][own] = inverse_from(factor)
+            log_sizes[block] = 2 * np.log(np.diag(factor)).sum()
+    return inverses, log_sizes
 
 
 def improve(
     start: Covariance, usual: Covariance, blocks: Blocks, X: Floats, Y: Floats, *,
     is_free: Floats, step: float, progress: Progress,
-) -> Covariance:  # fmt: skip
-    """Some steps towards the likeliest covariance of Y, from `start`.
+) -> tuple[Covariance, float]:  # fmt: skip
+    """Some steps from `start` towards the likeliest covariance of Y, and the deviance there.
 
     Each Θ is R E Eᵀ Rᵀ, where R is the root of its start, so that all of E's entries have about
     the same curvature. `is_free` is (terms and the noise, outcomes, outcomes), and marks those that
@@ -131,12 +133,13 @@ def improve(
         progress("", 0)
         covariance, factors, sizes = unpack(vector)
         kernels = blocks.kernels(covariance, X)
-        inverses, value = _inverses(covariance, kernels, cells)
+        inverses, log_sizes = _inverses(covariance, kernels, cells)
         solved = inverses @ y
-        value = blocks.weight * (value + np.vdot(solved, y))
-        G = (inverses - solved * solved.mT).reshape(-1, size, n_outcomes, size, n_outcomes)
+        value = blocks.weights @ (log_sizes + np.sum(solved * y, axis=(1, 2)))
+        G = (inverses - solved * solved.mT) * blocks.weights[:, None, None]
+        G = G.reshape(-1, size, n_outcomes, size, n_outcomes)
         G = G.transpose(0, 1, 3, 2, 4).reshape(-1, n_outcomes**2)
-        by_matrix = blocks.weight * (kernels.reshape(len(kernels), -1) @ G).reshape(factors.shape)
+        by_matrix = (kernels.reshape(len(kernels), -1) @ G).reshape(factors.shape)
         # The prior −κ log |correlations| shrinks them where subjects or rows are few.
         found = factors @ factors.mT + _LEAST_NOISE * eye
         variances = np.einsum("ctt->ct", found)
@@ -151,15 +154,15 @@ def improve(
         by_log += by_size[drifts].sum(axis=1) * powers / 2 / (1 + step / np.exp(logs))
         for place, term in enumerate(covariance.terms[number] for number in drifts):
             slope = term.kernel_slope(blocks.apart).ravel()
-            by_log[place] += blocks.weight * slope @ (G @ term.covariance.ravel())
+            by_log[place] += slope @ (G @ term.covariance.ravel())
         return value / n_rows, np.append(by_log, by_entry[is_free]) / n_rows
 
-    n_rows = blocks.weight * blocks.rows.size
+    n_rows = blocks.weights.sum() * size
     best = minimize(
         evaluate, np.zeros(n := len(drifts) + int(is_free.sum())), jac=True, method="L-BFGS-B",
         bounds=[(-3, 3)] * n, options={"maxiter": _STEPS, "ftol": 0.02 / n_rows / n_outcomes},
     )  # fmt: skip
-    return unpack(best.x)[0]
+    return unpack(best.x)[0], float(best.fun * n_rows)
 
 
 def weigh(

@@ -10,7 +10,7 @@ from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.links import Links, copied_within, steady_columns
 from mtlcore.base.parts import Part
-from mtlcore.base.solving import Progress, part_of
+from mtlcore.base.solving import Progress, no_progress, part_of
 from mtlcore.base.warps import Warp
 from mtlcore.models.joint.model import JointModel, fingerprints, related_sets
 from mtlcore.models.linked.hiding import sample_units
@@ -47,6 +47,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
     ----------
     alone : the blend, which takes the first features.
     columns, features : the features that the sets take, and their scaling.
+    to_curve : for each task, how far a new subject's prediction moves from the blend to the curve.
     steady : the tasks that are constant within subjects. They are in no set.
     groups, last_times, memories : the keys of the subjects that it remembers, the time of each
         one's last row, and each set's memory.
@@ -56,6 +57,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
     alone: JointModel
     columns: Indices
     features: Scaling
+    to_curve: Floats
     steady: Indices
     sets: list[LinkedOutcomes]
     groups: Indices
@@ -68,18 +70,20 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         cls, alone: JointModel, X: Floats, labels: Labels, linking: Linking, shared: bool,
         rng: np.random.Generator, progress: Progress,
     ) -> "LinkedModel":  # fmt: skip
-        links, targets, X = linking.links, alone.targets, _chosen(X, linking.features)
-        features = Scaling.of_columns(X)
-        rows = LinkedRows(features.apply(X), targets.apply(labels.to_dense()), links)
+        links, targets, Y = linking.links, alone.targets, labels.to_dense()
+        features = Scaling.of_columns(_chosen(X, linking.features))
+        rows = LinkedRows(features.apply(_chosen(X, linking.features)), targets.apply(Y), links)
         history = rows.take(labels.labelled_rows)
-        sample = rows.take(sample_units(links, labels.labelled_rows, rng))
+        sample = rows.take(sampled := sample_units(links, labels.labelled_rows, rng))
+        judged = np.intersect1d(sampled, labels.labelled_rows)
+        blend = alone.as_new(X[judged], Y[judged], no_progress)
         is_steady = steady_columns(history.Y, history.links.series) & (links.subjects is not None)
         tasks = np.flatnonzero(Labels.from_dense(sample.Y).varying_tasks() & ~is_steady)
         places, last = _remembered(history.links, linking.remembers)
         times = np.zeros(len(last)) if history.links.times is None else history.links.times[last]
         model = cls(
-            alone, linking.features, features, np.flatnonzero(is_steady), [],
-            _keys(history.links, "subjects")[last], times, [], history,
+            alone, linking.features, features, np.zeros(labels.n_tasks), np.flatnonzero(is_steady),
+            [], _keys(history.links, "subjects")[last], times, [], history,
         )  # fmt: skip
         warps = [
             linking.warps[task].standardised(*scaling) if linking.warps else None
@@ -91,6 +95,8 @@ class LinkedModel(Part, frozen=True, tag="linked"):
             known, scales = sample._replace(Y=sample.Y[:, own]), [warps[task] for task in own]
             fitted = LinkedOutcomes.fit(own, known, shared, scales, linking.columns[own], rng, step)
             model.sets.append(fitted)
+            if links.subjects is not None:
+                model.to_curve[own] = fitted.curve_weights(rows.take(judged), blend)
             if len(last):
                 known = history._replace(Y=history.Y[:, own])
                 model.memories.append(Memory.of(fitted.process, known, places, last))
@@ -109,7 +115,18 @@ class LinkedModel(Part, frozen=True, tag="linked"):
 
     def predict(self, X: Floats) -> Floats:
         """For new subjects."""
-        return self.alone.predict(self.for_blend(X))
+        return self._towards_curve(X, self.alone.predict(self.for_blend(X)))
+
+    def _towards_curve(self, X: Floats, values: Floats) -> Floats:
+        """The blend's kernel takes a subject's rows for independent, and the curve's does not."""
+        targets, moved = self.alone.targets, self.alone.targets.apply(values)
+        for each in self.sets if len(X) else ():
+            curve = each.process.curve(self.features.apply(_chosen(X, self.columns)))
+            is_number = [calibration.errors.codes is None for calibration in each.calibrations]
+            moved[:, each.tasks] += (
+                self.to_curve[each.tasks] * is_number * (curve - moved[:, each.tasks])
+            )
+        return targets.invert(moved)
 
     def for_blend(self, X: Floats) -> Floats:
         return X[:, : len(self.alone.low)]
@@ -124,6 +141,8 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         is_left, values = np.isnan(values), targets.invert(values)
         left = np.flatnonzero(is_left.any(axis=1))
         found, doubts = self.alone.predict_given(self.for_blend(X)[left], known[left], progress)
+        is_blank = np.isnan(known[left]).all(axis=1)
+        found[is_blank] = self._towards_curve(X[left[is_blank]], found[is_blank])
         values[left] = np.where(is_left[left], found, values[left])
         return values, (*(each.placed(left, is_left) for each in doubts), doubt)
 

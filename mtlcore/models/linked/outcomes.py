@@ -1,19 +1,20 @@
 """Outcomes that are modelled together: their process, corrected and calibrated on hidden labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri, stdtrit
 from sklearn.ensemble import ExtraTreesRegressor
 
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.links import Links
 from mtlcore.base.parts import Trees
 from mtlcore.base.solving import Progress, no_progress, part_of
-from mtlcore.base.splitters import Splitter
+from mtlcore.base.splitters import Splitter, Subjects
 from mtlcore.base.warps import Warp
-from mtlcore.models.linked.hiding import in_every_way, like_gaps
+from mtlcore.models.linked.hiding import in_every_way, like_gaps, usual_run
 from mtlcore.models.linked.process import LinkedProcess
 from mtlcore.models.linked.smoother import smooth
 from mtlcore.models.sklearn_parts import from_trees
@@ -25,6 +26,7 @@ _FEW_ROWS = 1500
 _TREE_FOLDS, _TREES_A_FOLD, _FEWEST_FOR_TREES, _TREE_FEATURES = 4, 8, 100, 20
 # How many labels the common noise counts for beside a subject's own. The first means all.
 _PRIOR_LABELS = (1e12, 30.0, 10.0, 4.0)
+_PRIOR_SUBJECTS = 30
 # Small ones too, or long outages would widen the intervals of single gaps.
 _FLOORS = np.array([0.001, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0])
 
@@ -121,7 +123,8 @@ class LinkedOutcomes:
         kernel, step = process.basis.kernel, part_of(progress, "Hiding labels in runs", 1, 2)
         features = kernel.most_relevant(_TREE_FEATURES) if kernel else np.arange(0)
         found, truth = _try_out(process, rows, columns, rng, step)
-        keys = np.tile(_held_out_together(rows.links, rng), len(truth) // len(rows.Y))
+        run = usual_run(np.isnan(rows.Y[rows.links.order])) if rows.links.times is not None else 1
+        keys = np.tile(_held_out_together(rows.links, run, rng), len(truth) // len(rows.Y))
         calibrations = []
         for task, warp in enumerate(warps):
             step("", 0.5 + task / len(warps) / 2)
@@ -138,8 +141,23 @@ class LinkedOutcomes:
             labels = np.unique(labelled.Y[~np.isnan(labelled.Y[:, task]), task])
             codes = labels if len(labels) == 2 else None
             errors = Errors.of(y, Estimate(means + shifts, choices[best]), codes, warp, _FLOORS)
+            # Long runs leave few independent errors, which Student's t allows for.
+            n_runs = max(np.sum(~np.isnan(rows.Y[:, task])) / run, 3)
+            errors = replace(errors, scores=errors.scores * stdtrit(n_runs, 0.95) / ndtri(0.95))
             calibrations.append(Calibration(trees, _PRIOR_LABELS[best], errors))
         return cls(tasks, process, features, shared, calibrations)
+
+    def curve_weights(self, rows: LinkedRows, blend: Floats) -> Floats:
+        """How far to move from the blend's held-out predictions to the curve, for a new subject."""
+        rows, curve = rows._replace(Y=rows.Y[:, self.tasks]), blend[:, self.tasks]
+        blend = curve.copy()
+        for train, held_out in Subjects.of(rows.links.units, 0).folds(_TREE_FOLDS):
+            curve[held_out] = self.process.weighed_on(*rows.take(train)).curve(rows.X[held_out])
+        steps, misses = np.where(np.isnan(rows.Y), 0, [curve - blend, rows.Y - blend])
+        # The prior is one half, and counts for a few subjects.
+        sizes = np.sum(steps**2, axis=0) + 1e-12
+        prior = _PRIOR_SUBJECTS / (rows.links.units.max() + 1)
+        return ((np.sum(steps * misses, axis=0) / sizes + prior / 2) / (1 + prior)).clip(0, 1)
 
     def predict(
         self,
@@ -202,11 +220,12 @@ def _try_out(
     return _Smoothed(*map(np.vstack, zip(*found, strict=True))), truth
 
 
-def _held_out_together(links: Links, rng: np.random.Generator) -> Floats:
+def _held_out_together(links: Links, run: float, rng: np.random.Generator) -> Floats:
     """A key for each row: its unit's or, where units are few, that of its stretch of rows."""
     units = links.units
     if units.max() < 2 * _TREE_FOLDS:
-        units = np.argsort(links.order) * 10 * _TREE_FOLDS // len(units)
+        n_stretches = int(np.clip(len(units) / (3 * run), _TREE_FOLDS, 10 * _TREE_FOLDS))
+        units = np.argsort(links.order) * n_stretches // len(units)
     return rng.random(units.max() + 1)[units]
 
 
@@ -220,9 +239,10 @@ def _grow(
         forest = ExtraTreesRegressor(_TREES_A_FOLD, min_samples_leaf=5, random_state=seed)
         votes[held_out] = forest.fit(X[train], y[train]).predict(X[held_out])
         trees += [each.tree_ for each in forest.estimators_]
-    # One standard error less than the best weight, since a row's errors are hidden more than once.
-    size = votes @ votes + 1e-30
-    weight = float(np.clip((votes @ y - 2 * np.linalg.norm(votes * y)) / size, 0, 1.3))
+    # Two standard errors less than the best weight. Errors with one key are not independent.
+    products = np.bincount(pd.factorize(keys)[0], votes * y)
+    least = products.sum() - 2 * np.sqrt(len(products)) * products.std() if len(products) else 0
+    weight = float(np.clip(least / (votes @ votes + 1e-30), 0, 1.3))
     if weight < 0.05:
         return None, 0 * votes
     return from_trees(trees, weight / len(trees), dtype=np.float32), weight * votes * deviations

@@ -19,6 +19,8 @@ _MOST_LINEAR, _MOST_CENTRES, _MOST_CURVES, _MOST_WEIGHTS = 40, 400, 120, 900
 _MOST_SLOPES, _MOST_STATES = 3, 64
 # In standard errors of a score test.
 _CLEAR_SLOPE = 3.5
+# The deviance that it must save, for each outcome and one more.
+_SECOND_DRIFT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class LinkedProcess:
         cls, X: Floats, Y: Floats, links: Links, shared: bool, progress: Progress
     ) -> "LinkedProcess":
         """The covariance and the weights in turn, first with a line and then with a curve."""
-        n_outcomes, report = Y.shape[1], partial(part_of, progress, "", n_parts=5)
+        n_outcomes, report = Y.shape[1], partial(part_of, progress, "", n_parts=6)
         near, far = (Blocks.of(links, n_outcomes, far=each) for each in (False, True))
         usual, step = _first_guess(links, Y, shared)
 
@@ -85,7 +87,9 @@ class LinkedProcess:
             found = weigh(covariance, near, X, basis(X), Y, priors, basis.families)
             return cls(basis, *found, covariance)
 
-        def improved(process: LinkedProcess, number: int) -> Covariance:
+        def improved(
+            process: LinkedProcess, number: int, usual: Covariance = usual
+        ) -> tuple[Covariance, float]:
             moves = np.tri(n_outcomes, dtype=bool) if shared else np.eye(n_outcomes, dtype=bool)
             is_free = np.tile(moves, (len(process.covariance.terms) + 1, 1, 1))
             # One series cannot show how levels vary. A wide one allows for the unknown mean.
@@ -96,18 +100,23 @@ class LinkedProcess:
             )  # fmt: skip
 
         process = weighed(Basis.linear(X, Y), usual)
-        process = weighed(process.basis, improved(process, 0))
+        process = weighed(process.basis, improved(process, 0)[0])
         # Without what a row's neighbours explain, the kernel cannot learn the subjects by heart.
         left = process.smooth(X, Y, links).weights @ process.covariance.noise
         left = np.where(np.isnan(Y), np.nan, left + process.curve(X))
         basis = process.basis.with_curves(X, left / (np.nanstd(left, axis=0) + 1e-9), report(1))
         process = weighed(basis, process.covariance)
-        process = replace(process, covariance=improved(process, 2))
+        covariance, deviance = improved(process, 2)
+        if simpler := _with_one_drift(covariance, usual, step):
+            # A second drift that fits by chance would bend the fills, and narrow their intervals.
+            found = improved(replace(process, covariance=simpler), 3, simpler)
+            if found[1] < deviance + _SECOND_DRIFT * (1 + n_outcomes):
+                covariance, usual = found[0], simpler
+        process = replace(process, covariance=covariance)
         if slopes := process._slopes(X, Y, links):
-            terms = [*process.covariance.terms, *slopes]
-            process = replace(process, covariance=Covariance(terms, process.covariance.noise))
-            process = weighed(basis, improved(process, 3))
-        return weighed(basis, improved(process, 4))
+            covariance = Covariance([*covariance.terms, *slopes], covariance.noise)
+            process = weighed(basis, improved(replace(process, covariance=covariance), 4, usual)[0])
+        return weighed(basis, improved(process, 5, usual)[0])
 
     def curve(self, X: Floats) -> Floats:
         chunks = row_chunks(len(X), max(_MOST_CENTRES, X.shape[1]))
@@ -146,6 +155,19 @@ class LinkedProcess:
         best = np.argsort(-evidence)[:room]
         start = np.diag(np.diag(self.covariance.noise)) / 4
         return [Term("level", start, feature=int(n)) for n in best if evidence[n] > _CLEAR_SLOPE]
+
+
+def _with_one_drift(covariance: Covariance, usual: Covariance, step: float) -> Covariance | None:
+    """With one rough drift that goes as far in a step as both did, and is nearly a random walk."""
+    *lasting, last = covariance.terms
+    if not last.drifts:
+        return None
+    scale, one_step = (
+        4 * usual.terms[-1].time_scale,
+        Apart(*np.ones((2, 1), bool), np.array([step])),
+    )
+    moves = sum(each.covariance * (1 - each.kernel(one_step)) for each in (lasting.pop(), last))
+    return Covariance([*lasting, Term("rough", moves * scale / step, scale)], covariance.noise)
 
 
 def _first_guess(links: Links, Y: Floats, shared: bool) -> tuple[Covariance, float]:
