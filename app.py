@@ -12,6 +12,7 @@ PAGES = (
     "clusters",
     "covariance",
     "groups",
+    "timeline",
     "measuring",
     "compare",
     "data",

@@ -435,7 +435,7 @@ class Encoding:
         is_far = (np.abs(held - values) > 0) | (known < least) | (known > most)
         if is_far.any():
             names = quote_names(
-                t.name for t in compress(self.schema.task_set.tasks, is_far.any(axis=0))
+                t.name for t in compress(self.schema.task_set.outputs, is_far.any(axis=0))
             )
             notes.append(
                 f"In {count(is_far.any(axis=1).sum(), 'row')}, a value of {names} is far outside "

@@ -71,5 +71,5 @@ def describe_links(table: pd.DataFrame, roles: Roles) -> str | None:
         parts.append(f"{roles.time!r} orders {'their' if parts else 'the'} rows in time")
     return (
         f"Rows belong together: {', and '.join(parts)}. The fills, scores and tests allow for "
-        "that. To undo it, turn on 'independent'."
+        "that. To undo it, use --independent, independent=True or “Independent rows”."
     )

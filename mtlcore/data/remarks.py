@@ -118,8 +118,10 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         others = "Other methods see it as a category"
         if dataset.encoder.group is None:
             others = "It has too many values for other methods, which ignore it"
-        yield f"The mixed model gives each {roles.task_column!r} its effects. {others}."
-        yield from _unmeasured_groups(dataset)
+        models = (
+            "mixed model and the automatic blend give" if has_links(roles) else "mixed model gives"
+        )
+        yield f"The {models} each {roles.task_column!r} its effects. {others}."
     if dataset.has_too_many_pairs:
         yield (
             f"With over {MOST_TASKS} groups, only the mixed model, ridge and pooling take them "

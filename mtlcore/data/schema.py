@@ -14,6 +14,7 @@ from mtlcore.base.errors import count, quote_names
 from mtlcore.base.spellings import Vocabulary
 from mtlcore.data.kinds.interface import ColumnKind
 from mtlcore.data.kinds.numbers import Number
+from mtlcore.data.linking import has_links
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.cells import MISSING_IN_TEXT
@@ -113,11 +114,12 @@ class Schema:
         return np.where(places < self.n_groups, places, -1)
 
     def known_targets(self, table: pd.DataFrame, notes: list[str]) -> Floats | None:
-        """What new rows have of the targets, (rows, tasks); None if that can tell nothing."""
-        tasks = self.task_set.tasks
+        """What new rows have of the targets, (rows, outputs); None if that can tell nothing."""
+        tasks = self.task_set.outputs
+        in_time = self.task_set.is_one_quantity and self.roles.time and has_links(self.roles)
         # Even among ticks, a blank column is one to predict.
         names = [name for name in self.kinds if name in table and table[name].count()]
-        if not (names and self.task_set.are_targets):
+        if not (names and (self.task_set.are_targets or in_time)):
             return None
         known = np.full((len(table), len(tasks)), np.nan)
         for name in names:

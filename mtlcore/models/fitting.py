@@ -72,7 +72,8 @@ class Fit:
     @property
     def fills_gaps(self) -> bool:
         """Whether the model has errors of its own for gaps, beside those for new rows."""
-        return METHODS[self.method].fills_gaps and self.experiment.dataset.task_set.are_targets
+        has_gaps = self.experiment.dataset.task_set.are_targets or self.links is not None
+        return METHODS[self.method].fills_gaps and has_gaps
 
     @property
     def links(self) -> Links | None:

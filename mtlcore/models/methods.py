@@ -20,7 +20,7 @@ from mtlcore.models.learner_methods import (
     StackingMethod,
 )
 from mtlcore.models.learners import QuickLearners, TaskLearners
-from mtlcore.models.linked.method import LinkedMethod
+from mtlcore.models.linked.method import LinkedGroupsMethod, LinkedMethod
 from mtlcore.models.mixed.estimators import GroupRidges, MixedModel
 from mtlcore.models.mixed.method import GroupMethod, MixedMethod
 from mtlcore.models.rivals import gaussian_process, regularised, relationships, spike_and_slab
@@ -84,6 +84,10 @@ METHODS: dict[str, Method] = {
     "pooled_intercepts": _pooled("Pooled ridge with task intercepts", partial(PooledRidge, True)),
     "stacking": StackingMethod("Stacking", Stacking, "independent", group=_SIMPLE, is_simple=True),
     "mixed": MixedMethod("Mixed model", MixedModel, "mixed_unshared", group=_MAIN, **_FOR_GROUPS),
+    "linked": LinkedGroupsMethod(
+        "Blend for groups in time", AutoMultiTask, "mixed_unshared", group=_MAIN, has_sliders=True,
+        needs="one target in groups", needs_pairs=False,
+    ),
     "fetr": FETRMethod(
         "FETR", FETR, "fetr_unshared", group=_MAIN, grid=_FETR_GRID, has_sliders=True
     ),
@@ -150,8 +154,8 @@ def why_unsuited(name: str, dataset: Dataset) -> str | None:
 def default_method(dataset: Dataset) -> str:
     if dataset.task_set.are_given:
         return "fsic"
-    is_linked = METHODS["auto"].uses_links(dataset)
-    return "mixed" if dataset.roles.task_column and not is_linked else "auto"
+    linked = (name for name in ("auto", "linked") if METHODS[name].uses_links(dataset))
+    return next(linked, "mixed" if dataset.roles.task_column else "auto")
 
 
 def default_methods(dataset: Dataset) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from mtlcore.plots.gains import gain_figure
 from mtlcore.plots.heatmaps import dependence_figure, matrix_figure, weights_figure
 from mtlcore.plots.lines import bounds_figure, convergence_figure, eigenvalue_figure
 from mtlcore.plots.scatter import pair_figure
+from mtlcore.plots.timelines import timeline_figure
 
 __all__ = [
     "bounds_figure",
@@ -17,5 +18,6 @@ __all__ = [
     "matrix_figure",
     "pair_figure",
     "study_figure",
+    "timeline_figure",
     "weights_figure",
 ]

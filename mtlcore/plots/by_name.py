@@ -11,6 +11,7 @@ from mtlcore.base.wording import NONE_TO_HOLD_OUT
 from mtlcore.plots.rankings import effects_figure, priorities_figure, redundancy_figure
 from mtlcore.plots.replays import admm_replay_figure, fetr_replay_figure, race_figure, sweep_figure
 from mtlcore.plots.scatter import observed_figure, panels
+from mtlcore.plots.timelines import timeline_figure
 from mtlcore.plots.views import Views
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects
@@ -37,6 +38,7 @@ def _observed(run: StudyRun) -> go.Figure:
 _OF_ALL_LABELS: dict[str, Callable[[StudyRun], go.Figure]] = {
     "effects": _effects,
     "observed": _observed,
+    "timeline": timeline_figure,
     "stop_measuring": lambda run: redundancy_figure(redundancy_of(run)),
     "measure_next": lambda run: priorities_figure(priorities_of(run)),
 }
@@ -74,6 +76,7 @@ def study_figure(run: StudyRun, name: str) -> go.Figure:
         - "task_matrix", "feature_matrix", "weights" or "bounds", of FETR.
         - "effects", with the first target's intercepts, for rows in groups.
         - "observed", with the exported method's held-out predictions of up to 16 tasks.
+        - "timeline", with the first subject's outcomes over time, as in `timeline_figure`.
         - "stop_measuring" or "measure_next", as in the run's tables of those names.
         - "admm_replay" or "fetr_replay", which play a solver's iterations, or "race", of FETR's
           solvers.

@@ -20,13 +20,15 @@ class GroupEffects(Result):
 
     @cached_property
     def _targets(self) -> list[Effects]:
-        return Effects.of(self.fit, self.run.study.coverage)[:_MOST_TARGETS]
+        return Effects.of(self.run.for_effects.exported, self.run.study.coverage)[:_MOST_TARGETS]
 
     def applies(self) -> bool:
-        return bool(self._targets)
+        return self.run.for_effects is not self.run or bool(self._targets)
 
     def blocks(self) -> Iterator[Block]:
         yield from (each.describe() for each in self._targets)
+        if self.run.for_effects is not self.run:
+            yield "The effects come from the mixed model, which is fitted beside the one that predicts."
         yield from (each.describe_terms() for each in self._targets)
         yield Gallery("Target", {each.name: partial(self._draw, each) for each in self._targets})
 

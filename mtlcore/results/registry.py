@@ -5,6 +5,7 @@ from mtlcore.results.imputations import Imputations
 from mtlcore.results.predictions import CompletedTable
 from mtlcore.results.reproduce import Reproduction
 from mtlcore.results.result import Export, Result
+from mtlcore.results.timelines import Timelines
 
 # In the order in which they are shown.
 RESULTS: dict[str, type[Result]] = {
@@ -16,6 +17,7 @@ RESULTS: dict[str, type[Result]] = {
     "effects": effects.GroupEffects,
     "scores": scores.Scores,
     "observed": scores.Observed,
+    "timelines": Timelines,
     "tasks": model.EachTask,
     "weights": model.Weights,
     "dependence": relations.Dependence,

@@ -130,6 +130,8 @@ class Assessment:
     @cached_property
     def has_gaps(self) -> Mask:
         dataset = self.fit.experiment.dataset
+        if dataset.task_set.are_groups and self.fit.links:
+            return np.bincount(dataset.row_groups + 1)[1:] > dataset.labels.counts
         if not dataset.task_set.are_targets:
             return np.zeros(len(dataset.tasks), dtype=bool)
         n_closed = [dataset.does_not_apply(task.column).sum() for task in dataset.tasks]

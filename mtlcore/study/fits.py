@@ -133,6 +133,14 @@ class Fits(FittedModel):
         """The procedure on all labels. Every prediction and every exported file comes from it."""
         return self.procedure.fit(self.on_all_labels(), self.work)
 
+    @property
+    def for_effects(self) -> Self:
+        """This run or, where its method takes the task column's groups for subjects, `mixed`."""
+        is_linked = METHODS[self.study.method].uses_links(self.dataset)
+        if is_linked and self.dataset.roles.task_column:
+            return self.with_settings(method="mixed", tuned=False)
+        return self
+
     def on_all_labels(self) -> Experiment:
         return self.experiment(SplitSettings("all", "own", 0, 0, self.study.split.seed))
 

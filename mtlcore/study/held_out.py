@@ -111,17 +111,19 @@ def _outcomes(forecaster: Forecaster, forecast: Forecast, truth: Floats) -> Floa
 def _among_linked_rows(fit: Fit, cells: Labels, links: Links) -> Floats:
     """The `_outcomes` of held-out rows, where runs like the real gaps hide them among all rows."""
     on, rng = fit.experiment, np.random.default_rng(0)
+    task_set = on.dataset.task_set
     rows = sample_units(links, cells.labelled_rows, rng)
     table, links, truth = (
         on.dataset.table.iloc[rows],
         links.take(rows),
-        on.labels.on_rows(rows).to_dense(),
+        np.asarray(task_set.known(on.labels.on_rows(rows))),
     )
     forecaster = replace(Forecaster.of(fit), part=fit.part.forgetful())
+    tasks = task_set.row_tasks(on.dataset.row_groups[rows])
     found, is_gap = np.full((3, *truth.shape), np.nan), np.isnan(truth)
     for hidden in like_gaps(is_gap, links, _ROUNDS, rng):
         known = np.where(hidden, np.nan, truth)
-        forecast = forecaster.forecast(table, Rows(on.X[rows], known=known, links=links), known)
+        forecast = forecaster.forecast(table, Rows(on.X[rows], tasks, None, known, links), known)
         np.copyto(found, _outcomes(forecaster, forecast, truth), where=hidden & ~is_gap)
     places = pd.Index(rows).get_indexer(cells.labelled_rows)
     return np.where(places[:, None] >= 0, found[:, places], np.nan)

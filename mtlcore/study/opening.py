@@ -135,8 +135,8 @@ def run_study(
         The settings, or the path of a study file. Those that are left out take their defaults, so
         `{}` will do. The main keys are:
 
-        - "method": a name from :doc:`/comparing`. The default is "auto" for a wide table and
-          "mixed" for rows in groups. It is "fsic" for predictions only, or where "fsic", "learners"
+        - "method": a name from :doc:`/comparing`. The default is "auto" for a wide table. For
+          one target in groups it is "mixed", or "linked" if they drift in time. It is "fsic" for predictions only, or where "fsic", "learners"
           or "tuned" is set.
         - "tuned": whether cross-validation chooses the method's settings.
         - "coverage": the share of true values that intervals should hold, by default 0.9.

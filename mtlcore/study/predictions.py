@@ -141,7 +141,8 @@ class Predictor:
         is_linked = isinstance(part := forecaster.part, LinkedModel)
         if known is not None and (self.uses_known or is_linked or forecaster.rules):
             used = self.encoding.without_implausible(known, X, notes)
-        if known is not None and not (self.uses_known or is_linked) and np.isnan(known).any():
+        is_unused = self.task_set.are_targets and not (self.uses_known or is_linked)
+        if known is not None and is_unused and np.isnan(known).any():
             notes.append(
                 "The new rows have some of the targets, but the method “"
                 f"{forecaster.method.title}” predicts from the features alone. The "

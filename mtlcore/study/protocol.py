@@ -86,9 +86,12 @@ class Protocol(Checked):
         split, method = SplitSettings("all", "own", 0, 0.2, seed), METHODS[procedure.method]
         if dataset.task_set.are_given:
             return cls.once(split)
-        roles = dataset.roles
+        roles, is_linked = (
+            dataset.roles,
+            method.uses_links(dataset) and dataset.task_set.are_targets,
+        )
         # A task column's groups are subjects to this method, and a new one is the hardest question.
-        if method.uses_links(dataset) and not roles.group and roles.time in (None, *roles.found):
+        if is_linked and not roles.group and roles.time in (None, *roles.found):
             split = replace(
                 split, question="subject" if len(dataset.group_names) >= MANY_SUBJECTS else ""
             )

@@ -250,7 +250,9 @@ class StudyRun(Fits):
         return priorities_of(run).table.copy()
 
     def effects(self, coverage: float | None = None) -> pd.DataFrame:
-        """Tell how each group differs from the average one, under the method `mixed`.
+        """Tell how each group differs from the average one, under the mixed model.
+
+        If the study's method is `auto`, `joint` or `linked`, that model is fitted beside it.
 
         Parameters
         ----------
@@ -279,11 +281,11 @@ class StudyRun(Fits):
         check_share("coverage", coverage := self.study.coverage if coverage is None else coverage)
         if self.dataset.roles.task_column is None:
             raise DataError("Effects need rows in groups. Choose a task column.")
-        if not METHODS[self.study.method].gives_effects:
+        if not METHODS[(run := self.for_effects).study.method].gives_effects:
             raise DataError(
                 f"{METHODS[self.study.method].title} gives no effects. Use the method 'mixed'."
             )
-        tables = [each.table() for each in Effects.of(self.exported, coverage)]
+        tables = [each.table() for each in Effects.of(run.exported, coverage)]
         return pd.concat(tables, ignore_index=True)
 
     def explanation(self) -> pd.DataFrame:

@@ -168,6 +168,13 @@ def verdicts_of(run: Fits) -> list[Finding]:
     if results and METHODS[method].fills_gaps and (assessment := run.assessment()):
         gaps = assessment.judge_gaps(results.scoring)
         found = [replace(found[0], text=f"Predicting {assessment.question}: {found[0].text}")]
+    if (
+        results
+        and unshared
+        and METHODS[method].uses_links(dataset) > METHODS[unshared].uses_links(dataset)
+    ):
+        source = "That gain includes what a group's earlier rows tell about its drift."
+        found = [replace(found[0], text=f"{found[0].text} {source}")]
     helps_gaps = gaps is not None and gaps.tone == "good"
     if results and unshared and does_harm(results.gains(method, unshared)) and not helps_gaps:
         remedy = f"To leave sharing out, use the method {METHODS[unshared].title} ({unshared})."

@@ -78,6 +78,7 @@ _SHOWING = (
         "With several targets in groups, the tasks are either the targets, or the groups within "
         "one target. Groups, Measuring and Export always take every target.", widget="positions",
     ),
+    Control((), "subject", "Subject", "Type a name to find it.", widget="positions"),
     Control((), "effects_of", "Target", "Each target has a model of its own.", widget="positions"),
     Control(
         (), "term", "Effect", "The intercept, or a feature in which each group has its own slope.",

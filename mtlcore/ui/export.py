@@ -113,6 +113,7 @@ def _key(run: StudyRun) -> Hashable:
 
 def _fit_and_predict(run: StudyRun) -> Fit:
     run.predictions()
+    run.for_effects.exported  # noqa: B018
     return run.exported
 
 

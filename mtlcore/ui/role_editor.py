@@ -35,9 +35,15 @@ _BOXES = {
     "codes": ("Categories", "Columns whose values are only codes, with no order."),
     "group": (
         "Keep together",
-        "Rows that share this value, such as a patient, stay in one part of the split.",
+        "Names each row's subject, such as a patient. A subject's rows predict each other, and "
+        "stay in one part of a split. If you leave it empty, such a column is looked for.",
     ),
-    "time": ("Split by time", "Train on the earliest rows, and test on the latest."),
+    "outer": ("Groups of subjects", "Names a group around the subjects, such as their school."),
+    "time": (
+        "Split by time",
+        "Gives each row's time. Rows predict their neighbours in it, and the latest are held out. "
+        "If you leave it empty, such a column is looked for.",
+    ),
     "as_written": ("As written", "Every number in these columns is a measurement, even −999."),
     "no_rules": (
         "No rules",
@@ -45,9 +51,18 @@ _BOXES = {
     ),
 }
 # A column stands in one of these boxes only. It may hold the true values of several predictions.
-_EXCLUSIVE = ("targets", "predictions", "truth", "task", "identifiers", "left_out", "group")
+_EXCLUSIVE = (
+    "targets",
+    "predictions",
+    "truth",
+    "task",
+    "identifiers",
+    "left_out",
+    "group",
+    "outer",
+)
 # An identifier, such as a patient's number, may also keep its rows together.
-_COMPATIBLE = ({"truth"}, {"identifiers", "group"})
+_COMPATIBLE = ({"truth"}, {"identifiers", "group"}, {"identifiers", "outer"}, {"task", "outer"})
 
 
 class _Fields:
@@ -96,7 +111,7 @@ class _Fields:
 def edit_roles(draft: Draft) -> bool:
     """Draw the editor. If the visitor changed anything, update the draft and return True."""
     assert draft.table is not None and draft.roles is not None
-    table, roles = draft.table, draft.roles
+    table, roles = draft.table, draft.roles.as_given(draft.table.reading.table)
     fields = _Fields(list(table.reading.table), draft.revision)
     layout = st.segmented_control(
         "Layout",
@@ -117,18 +132,32 @@ def edit_roles(draft: Draft) -> bool:
             edited = _predictions(fields, roles)
     with right:
         identifiers = fields.several("identifiers", roles.identifiers)
-        used = {*roles.inputs, *roles.targets, *roles.identifiers, roles.task_column, roles.group}
+        used = {
+            *roles.inputs,
+            *roles.targets,
+            *roles.identifiers,
+            roles.subject,
+            roles.task_column,
+            roles.outer_group,
+        }
         unused = [] if roles.predictions else [name for name in fields.columns if name not in used]
         left_out = fields.several("left_out", unused) if has_features else ()
     modelled = set(fields.columns) - {*identifiers, *left_out, edited.task_column}
     edited = _transforms_and_splits(fields, roles, edited, modelled if has_features else None)
+    help = "Look for no subjects or times, and predict no row from other rows."
+    independent = right.toggle(
+        "Independent rows", roles.independent, **fields.common("independent", help)
+    )
+    edited = replace(edited, independent=independent)
     edited = _answers(fields, draft, replace(edited, order=roles.order))
     edited = _values(fields, draft, edited)
 
     taken = {*edited.targets, *edited.predictions, edited.task_column}
     # A formula of a new target would give its answers away.
     derived = table.reading.derived_from(set(edited.targets) - {"", *roles.targets})
-    features = modelled - {*taken, edited.group, *derived} if has_features else set()
+    features = (
+        modelled - {*taken, edited.group, edited.outer_group, *derived} if has_features else set()
+    )
     edited = replace(
         edited,
         identifiers=tuple(name for name in identifiers if name not in taken),
@@ -180,7 +209,8 @@ def _transforms_and_splits(
             edited = replace(edited, log=log, categorical=codes)
     with right:
         group, time = fields.one("group", roles.group), fields.one("time", roles.time)
-    return replace(edited, rank=rank, group=group, time=time)
+        outer = fields.one("outer", roles.outer_group)
+    return replace(edited, rank=rank, group=group, outer_group=outer, time=time)
 
 
 def _answers(fields: _Fields, draft: Draft, roles: Roles) -> Roles:

@@ -45,7 +45,7 @@ class GapFillingMethod(Method):
             features = experiment.encoder.warps[: X.shape[1]]
             warps = Warps(features, targets * (labels.n_tasks // len(targets)))
         estimator.set_params(shared=self.unshared is not None).fit_warped(
-            X, labels, groups, dataset.task_columns, warps, work.progress
+            X, labels, groups, dataset.task_columns[: labels.n_tasks], warps, work.progress
         )
         # The experiment holds the features to their range itself, and lets trends go beyond it.
         estimator.model_.low[:], estimator.model_.high[:] = -np.inf, np.inf

@@ -1,8 +1,9 @@
 """The methods that fill gaps, which learn from linked rows too where the data has any."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from mtlcore.base.arrays import Floats
@@ -11,8 +12,10 @@ from mtlcore.base.labels import Labels
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
 from mtlcore.data.column_names import names_individuals
-from mtlcore.data.linking import MANY_SUBJECTS
-from mtlcore.models.interface import Prediction, Rows
+from mtlcore.data.dataset import Dataset
+from mtlcore.data.linking import MANY_SUBJECTS, has_links
+from mtlcore.data.tasks import TaskSet
+from mtlcore.models.interface import Obstacle, Prediction, Rows
 from mtlcore.models.joint.estimators import AutoMultiTask, GapFiller
 from mtlcore.models.joint.method import GapFillingMethod
 from mtlcore.models.linked.hiding import MOST_SAMPLED_ROWS
@@ -36,6 +39,8 @@ class Linked:
     def describe_tasks(self) -> list[str]:
         """What sets each outcome's rows apart, and then what predicts a row that stands alone."""
         model, sentences = self.model, [""] * self.model.n_tasks
+        if model.n_groups:
+            return []
         is_one = model.history is not None and model.history.links.subjects is None
         for task in model.steady:
             sentences[task] = "It is constant within subjects, and is copied between their rows. "
@@ -53,7 +58,10 @@ class Linked:
 
 class LinkedMethod(GapFillingMethod):
     def train(self, work: Work, estimator: Any, experiment: Experiment) -> Any:
-        dataset, labels, rows = experiment.dataset, experiment.train, experiment.training_rows
+        return self._train(work, estimator, experiment, experiment.train)
+
+    def _train(self, work: Work, estimator: Any, experiment: Experiment, labels: Labels) -> Any:
+        dataset, rows = experiment.dataset, experiment.training_rows
         roles, links, encoder = dataset.roles, dataset.links, experiment.encoder
         if links is None or not self.uses_links(dataset):
             return super().train(work, estimator, experiment)
@@ -72,7 +80,7 @@ class LinkedMethod(GapFillingMethod):
         rows = np.union1d(rows, labels.labelled_rows)
         model = LinkedModel.fit(
             alone.model_, X[rows], labels.on_rows(rows),
-            Linking(links.take(rows), features, dataset.task_columns, is_group, experiment.warps),
+            Linking(links.take(rows), features, dataset.task_columns[: labels.n_tasks], is_group, experiment.warps),
             self.unshared is not None, np.random.default_rng([experiment.seed, 4]),
             work.part(None, 1, 2).progress,
         )  # fmt: skip
@@ -89,8 +97,15 @@ class LinkedMethod(GapFillingMethod):
         if not isinstance(part, LinkedModel) or on.dataset.links is None:
             return super().predict_cells(work, part, on, cells)
         rows = cells.labelled_rows
-        known, links = on.train.on_rows(rows).to_dense(), on.dataset.links.take(rows)
-        return cells.pick(part.predict_linked(on.X[rows], known, links, work.progress)[0])
+        task_set, links = on.dataset.task_set, on.dataset.links.take(rows)
+        known = task_set.known(on.train.on_rows(rows))
+        means = part.predict_linked(on.X[rows], known, links, work.progress)[0]
+        return means[rows.searchsorted(cells.rows), task_set.output_of(cells.tasks)]
+
+    def for_unseen_group(self, tasks: TaskSet, settings: Settings) -> str:
+        if tasks.are_groups and self.needs is None:
+            return super().for_unseen_group(tasks, settings)
+        return "the prediction for an average group, as far as the new rows do not show their own"
 
     def describe(self, model: Any, settings: Settings, task_names: list[str]) -> list[str]:
         if not isinstance(model, Linked):
@@ -109,3 +124,33 @@ class LinkedMethod(GapFillingMethod):
                 "use all of them."
             )
         return [*notes, *model.alone.notes_]
+
+
+class LinkedGroupsMethod(LinkedMethod):
+    """The same model for one target, where the tasks are its groups."""
+
+    quick_form = "mixed"
+
+    def uses_links(self, dataset: Dataset) -> bool:
+        roles = dataset.roles
+        return bool(dataset.is_one_quantity and roles.time and has_links(roles) and not roles.group)
+
+    def obstacle(self, dataset: Dataset, labels: Labels | None = None) -> Obstacle | None:
+        if (obstacle := super().obstacle(dataset, labels)) or self.uses_links(dataset):
+            return obstacle
+        return Obstacle(
+            f"{self.title} needs groups of one quantity that are followed over time.",
+            "Name the time column, or use the method Mixed model (mixed).",
+        )
+
+    def train(self, work: Work, estimator: Any, experiment: Experiment) -> Any:
+        train = experiment.train
+        labels = Labels.from_dense(np.asarray(experiment.dataset.task_set.known(train)))
+        estimator.set_params(loss=experiment.losses[0])
+        fitted = self._train(work, estimator, experiment, labels.under(train.splitter))
+        return replace(fitted, model=msgspec.structs.replace(fitted.model, n_groups=train.n_tasks))
+
+    def predict(self, part: Any, rows: Rows, progress: Progress) -> Prediction:
+        if rows.links is None and rows.tasks is None:
+            return Prediction(part.in_every_group(rows.X))
+        return super().predict(part, rows._replace(tasks=None), progress)

@@ -51,6 +51,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
     steady : the tasks that are constant within subjects. They are in no set.
     groups, last_times, memories : the keys of the subjects that it remembers, the time of each
         one's last row, and each set's memory.
+    n_groups : where the tasks are the groups of its one target, how many there are.
     history : the labelled training rows. A stored model has none.
     """
 
@@ -64,6 +65,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
     last_times: Floats
     memories: list[Memory]
     history: LinkedRows | None = None
+    n_groups: int = 0
 
     @classmethod
     def fit(
@@ -127,6 +129,15 @@ class LinkedModel(Part, frozen=True, tag="linked"):
                 self.to_curve[each.tasks] * is_number * (curve - moved[:, each.tasks])
             )
         return targets.invert(moved)
+
+    def in_every_group(self, X: Floats) -> Floats:
+        """(rows, groups): the one target's curve, with each group's lasting effects."""
+        scores, Z = np.zeros((len(X), self.n_groups)), self.features.apply(_chosen(X, self.columns))
+        for each, memory in zip(self.sets, self.memories, strict=True):
+            scores += each.process.curve(Z)
+            own, loadings = self.groups >= 0, each.process.covariance.loadings(Z)
+            scores[:, self.groups[own]] += loadings[:, :, 0] @ memory.effects[own, :, 0].T
+        return self.alone.targets.invert(scores)
 
     def for_blend(self, X: Floats) -> Floats:
         return X[:, : len(self.alone.low)]
