@@ -102,12 +102,13 @@ def _traces(timelines: Timelines, rows: Indices, x: Floats, output: int) -> list
         np.append(x[has_ends], x[has_ends][::-1]),
         np.append(lower[has_ends], upper[has_ends][::-1]),
     )
-    band = {"fill": "toself", "fillcolor": _BAND, "line": {"width": 0}, "hoverinfo": "skip"}
+    band = {"fill": "toself", "fillcolor": _BAND, "line": {"width": 0}}
+    plain = {"mode": "lines", "hoverinfo": "skip"}
     size, name = 7 if len(rows) <= _FEW_POINTS else 3, f"{100 * timelines.coverage:g}% interval"
     hover = "%{x}: %{y:.4~r}"
     return [
-        {"x": outline[0], "y": outline[1], "mode": "lines", "name": name, "legendgroup": name} | band,
-        {"x": x, "y": line, "mode": "lines", "hoverinfo": "skip", "line": {"color": _LINE, "width": 1}},
+        {"x": outline[0], "y": outline[1], "name": name, "legendgroup": name} | plain | band,
+        {"x": x, "y": line, "line": {"color": _LINE, "width": 1}} | plain,
         markers(
             x, filled, {"color": ORANGE, "size": size + 1, "symbol": "diamond"}, name="filled",
             legendgroup="filled", customdata=np.column_stack([lower, upper]),

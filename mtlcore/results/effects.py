@@ -28,7 +28,7 @@ class GroupEffects(Result):
     def blocks(self) -> Iterator[Block]:
         yield from (each.describe() for each in self._targets)
         if self.run.for_effects is not self.run:
-            yield "The effects come from the mixed model, which is fitted beside the one that predicts."
+            yield "The effects come from the mixed model. The predictions come from another."
         yield from (each.describe_terms() for each in self._targets)
         yield Gallery("Target", {each.name: partial(self._draw, each) for each in self._targets})
 

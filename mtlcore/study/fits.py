@@ -167,8 +167,8 @@ class Fits(FittedModel):
             dataset, tasks = self.whole_dataset, self.study.tasks
             is_linked = METHODS[self.study.method].uses_links(dataset)
             protocol = self.protocol().for_known_subjects(dataset) if is_linked else None
-            self.scored[part] = protocol and score_alone(
-                self.work, dataset, tasks, self.procedure, protocol
+            self.scored[part] = (
+                score_alone(self.work, dataset, tasks, self.procedure, protocol) if protocol else None
             )
         elif part not in self.scored and part != "known":
             self.scored[part] = self.try_out(self.procedure, self.protocol(part))

@@ -152,7 +152,7 @@ class Visitor:
             self.belongings[GENERATED].new_rows = None
             self.forget_positions(GENERATED)
         if key == "data":
-            self.values.update(relate=(), effects_of=(), term=())
+            self.values.update(relate=(), effects_of=(), term=(), subject=())
         if key in ("data", "relate"):
             self.focus_on(())
 
@@ -182,7 +182,7 @@ class Visitor:
         for key in ("tasks", "export_tasks"):
             self.belongings[data].swapped.pop(key, None)
         if data == self.followed:
-            self.values.update(relate=(), effects_of=(), term=(), export_tasks=())
+            self.values.update(relate=(), effects_of=(), term=(), subject=(), export_tasks=())
             self.focus_on(())
 
     def adopt(self, study: Study, file: Upload | None = None) -> None:

@@ -164,9 +164,10 @@ def _with_one_drift(covariance: Covariance, usual: Covariance, step: float) -> C
         return None
     scale, one_step = (
         4 * usual.terms[-1].time_scale,
-        Apart(*np.ones((2, 1), bool), np.array([step])),
+        Apart(np.array([True]), np.array([True]), np.array([step])),
     )
-    moves = sum(each.covariance * (1 - each.kernel(one_step)) for each in (lasting.pop(), last))
+    both = lasting.pop(), last
+    moves = np.sum([each.covariance * (1 - each.kernel(one_step)) for each in both], axis=0)
     return Covariance([*lasting, Term("rough", moves * scale / step, scale)], covariance.noise)
 
 
