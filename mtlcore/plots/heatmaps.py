@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.wording import significant
+from mtlcore.models.joint.correlations import Aspect
 from mtlcore.plots.gains import gain_axis, gain_bars
 from mtlcore.plots.style import (
     DIVERGING,
@@ -169,9 +170,10 @@ def matrix_figure(
     return _square_panels({title: shown}, names, rows, colours, gains, height)
 
 
-def pairs_figure(pairs: Pairs, rows: Indices) -> go.Figure:
-    """A pair's three aspects side by side. A cross marks what cannot be told from zero."""
-    cells, aspects = np.ix_(rows, rows), pairs.aspects
+def pairs_figure(pairs: Pairs, rows: Indices, parts: Sequence[Aspect]) -> go.Figure:
+    """The correlations beside these parts. A cross marks what cannot be told from zero."""
+    cells = np.ix_(rows, rows)
+    aspects = {name: each for name, each in pairs.aspects.items() if name in ("measured", *parts)}
     shown = {ASPECTS[name]: mask_diagonal(each.values[cells]) for name, each in aspects.items()}
     drawn = _square_panels(shown, pairs.names, rows, colour_axis(DIVERGING, -1, 1), None, 420)
     names, counts = [literal(pairs.names[row]) for row in rows], pairs.n[cells].tolist()

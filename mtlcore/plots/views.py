@@ -177,7 +177,24 @@ class Views:
         )
 
     def pair_matrices(self) -> go.Figure:
-        return pairs_figure(self.pairs, self.pair_rows())
+        return pairs_figure(self.pairs, self.pair_rows(), ("explained", "left"))
+
+    def linked_pairs(self) -> tuple[go.Figure, str] | None:
+        """A second figure with its caption, where there are subjects or one series."""
+        if "changes" in self.pairs.aspects:
+            note = (
+                "Series that drift often correlate by chance, so their changes tell more. Every "
+                "test allows for the likeness of rows that are near in time."
+            )
+        elif "between" in self.pairs.aspects:
+            note = (
+                "Between: subjects that are high in one tend to be high in the other. Within: the "
+                "two rise and fall together in a subject's rows. These add up to about the first "
+                "too. Every test allows for the likeness of a subject's rows."
+            )
+        else:
+            return None
+        return pairs_figure(self.pairs, self.pair_rows(), ("between", "within", "changes")), note
 
     def pairs_note(self) -> str:
         tasks, experiment = self.run.dataset.tasks, self.fit.experiment

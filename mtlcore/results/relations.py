@@ -108,6 +108,8 @@ class Pairs(_OfAllPairs):
         views = self._views
         yield Finding(views.pairs.describe_strongest())
         yield Figure(views.pair_matrices(), views.pairs_note())
+        if linked := views.linked_pairs():
+            yield Figure(*linked)
 
     def files(self) -> dict[str, File]:
         about = "How each two targets correlate, what the features explain, and what is left."

@@ -12,13 +12,15 @@ from mtlcore.base.wording import Finding, warning
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Procedure
+from mtlcore.models.joint.correlations import are_related
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
 from mtlcore.study.fits import Fits
+from mtlcore.study.relations import why_no_pairs
 from mtlcore.study.settings import ClusterSettings
 from mtlcore.study.task_graph import TaskGraph, task_graph
-from mtlcore.validation.experiment import prepare
-from mtlcore.validation.splitters import SplitSettings
+from mtlcore.validation.experiment import Experiment, prepare
+from mtlcore.validation.splitters import SplitSettings, resampled_units
 
 N_RESAMPLES = 10
 _MOST_RESAMPLED_LABELS = 30_000
@@ -38,11 +40,16 @@ class Stability:
 
     Groups that measure one quantity are alike anyway, and those with few labels always stand
     apart. So there one cluster says nothing, and it `takes_two`.
+
+    What correlates by chance over few subjects, or by drifting, does so in most resamples too. So
+    where rows are linked, each member must be clearly `related` to another.
     """
 
     graph: TaskGraph
     draws: Indices
     takes_two: bool
+    units: str = "rows"
+    related: Mask | None = None
 
     @property
     def together(self) -> Floats:
@@ -74,6 +81,10 @@ class Stability:
     def _is_close(self, members: Mask) -> bool:
         strengths, clusters, n = self.graph.strengths, self.graph.clusters, members.sum()
         columns = self.graph.columns[members]
+        if self.related is not None:
+            ties = self.related[np.ix_(members, members)] & (columns[:, None] != columns)
+            if not ties.any(axis=1).all():
+                return False
         within = strengths[np.ix_(members, members)][columns[:, None] != columns].mean()
         usual = max(_CLOSE_OVER_SIZE / n, _CLOSE, _APART * strengths[members][:, ~members].mean())
         rival = max(_STANDS_OUT * strengths[clusters[:, None] != clusters].max(), _LEAST_CLOSENESS)
@@ -98,7 +109,7 @@ class Stability:
             if sizes.max() > max(_NEARLY_ALL * sizes.sum(), 1):
                 how = "all or nearly all tasks form one"
             return Finding(f"No reliable clusters: {how}.")
-        check = f"{len(self.draws)} refits, each on a random 63% of the training rows"
+        check = f"{len(self.draws)} refits, each on a random 63% of the training {self.units}"
         if not n_reliable:
             which = "no two are" if self.takes_two else "none is"
             return warning(
@@ -169,7 +180,15 @@ def stability_of(run: Fits, method: str | None = None) -> Stability:
         split = replace(split, validation=0)  # These learn from validation rows too.
     settings = replace(settings, n_clusters=graph.n_clusters)
     draws = _resampled(run.work, whole, run.study.tasks, split, procedure, settings)
-    return Stability(graph, draws, takes_two)
+    related = _related(run.work, fitted.experiment)
+    return Stability(graph, draws, takes_two, resampled_units(whole)[1], related)
+
+
+@stage
+def _related(work: Work, experiment: Experiment) -> Mask | None:
+    if (links := experiment.dataset.links) is None or why_no_pairs(experiment.dataset):
+        return None
+    return are_related(experiment.with_hidden().train, links)
 
 
 @stage

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
+from mtlcore.base.effective_rows import design_effects
 from mtlcore.base.errors import count, quote_names
 from mtlcore.base.labels import fair_rows
 from mtlcore.base.solving import part_of
@@ -13,6 +14,7 @@ from mtlcore.base.splitters import Splitter
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, fixed, percent, warning
 from mtlcore.data.dataset import Dataset
+from mtlcore.models.joint.correlations import FEWEST_ROWS, are_related
 from mtlcore.models.joint.measure_next import rank_blanks
 from mtlcore.models.joint.model import MOST_TASKS_TOGETHER
 from mtlcore.models.joint.stop_measuring import Leftovers
@@ -28,10 +30,16 @@ _MOST_RANKED_ROWS = 50_000
 _MOST_PAIR_CELLS = 4_000_000
 
 
+def _has_many_groups(dataset: Dataset) -> bool:
+    """Whether the task column names subjects, of which new ones will come, and not a few sites."""
+    are_subjects = dataset.links is not None and not dataset.roles.group
+    return are_subjects and dataset.row_groups.max() + 1 >= FEWEST_ROWS
+
+
 @stage
 def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftovers]]:
     """For each set of tasks that are modelled together."""
-    model, labels, F = joint_process(work, experiment)
+    model, labels, F, links = joint_process(work, experiment, _has_many_groups(experiment.dataset))
     most = _MOST_PAIR_CELLS // min(labels.n_tasks, MOST_TASKS_TOGETHER) ** 2
     rows = fair_rows(labels, most, np.random.default_rng(0))
     labels = labels.on_rows(rows)
@@ -39,6 +47,12 @@ def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftov
     residuals = (labels.to_dense() - F[rows]) / np.sqrt(
         np.where(variances > 1e-10, variances, np.nan)
     )
+    if links:
+        # Any two trends predict each other. Such a task is scored only if it has a clear relation.
+        n = labels.counts / np.diag(design_effects(residuals, links.take(rows)))
+        columns = experiment.dataset.task_columns
+        is_tied = are_related(labels, links.take(rows)) & (columns[:, None] != columns)
+        residuals[:, (n < FEWEST_ROWS) & ~is_tied.any(axis=1)] = np.nan
     assert labels.splitter is not None
     splits, found = Splitter(labels.splitter.keys).folds(5), []
     for number, tasks in enumerate(part.tasks for part in model.sets):
@@ -60,7 +74,7 @@ class Redundancy:
 
     def describe(self) -> Finding:
         if self.table["r2_with_others"].isna().all():
-            return warning("There are too few labels to tell what could be left out.")
+            return warning("There are too few independent labels to tell what could be left out.")
         if self.table["keep"].all():
             return Finding(self._describe_nearest() + self._describe_scales())
         return Finding(self._describe_spare() + self._describe_scales(), "good")
@@ -138,7 +152,8 @@ def stop_measuring(work: Work, experiment: Experiment, level: float) -> Redundan
     })  # fmt: skip
     targets = [task.column for task in dataset.tasks]
     is_exact = is_exact and len(keep) <= MOST_TASKS_TOGETHER
-    return Redundancy(table, targets, level, is_exact, features_in_words(dataset))
+    features = "the features" if _has_many_groups(dataset) else features_in_words(dataset)
+    return Redundancy(table, targets, level, is_exact, features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +210,10 @@ def measure_next(work: Work, experiment: Experiment, level: float) -> Priorities
     rows = np.flatnonzero(np.bincount(labels.rows, minlength=labels.shape[0]) < labels.n_tasks)
     n_sampled = _MOST_RANKED_ROWS if len(rows) > _MOST_RANKED_ROWS else None
     rows = rows[sample_rows(len(rows), _MOST_RANKED_ROWS)]
-    known, model = ~np.isnan(labels.on_rows(rows).to_dense()), joint_process(work, experiment).model
+    known, model = (
+        ~np.isnan(labels.on_rows(rows).to_dense()),
+        joint_process(work, experiment, False).model,
+    )
     X = joint_inputs(work, experiment)[rows]
     matters = ~_is_settled(experiment, rows)
     is_blank = ~known & matters & ~_is_fixed(dataset, rows)

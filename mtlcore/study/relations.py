@@ -1,7 +1,7 @@
 """How the measurements relate, and how much of that the features explain."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,22 +9,24 @@ import pandas as pd
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.labels import Labels, fair_rows
-from mtlcore.base.splitters import Splitter
+from mtlcore.base.links import Links
+from mtlcore.base.splitters import Splitter, Subjects
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import fixed
 from mtlcore.data.dataset import Dataset
-from mtlcore.models.joint.correlations import FEWEST_ROWS, Relation, correlate, decompose
+from mtlcore.models.joint.correlations import FEWEST_ROWS, Aspect, Relation, correlate, decompose
 from mtlcore.models.joint.model import JointModel, Recipe
 from mtlcore.models.joint.training_rows import TrainingTable
 from mtlcore.models.mixed.selection import group_levels
 from mtlcore.validation.experiment import Experiment
 
-Aspect = Literal["measured", "explained", "left"]
-
 ASPECTS: dict[Aspect, str] = {
     "measured": "The measurements",
     "explained": "Explained by the features",
     "left": "Left within a row",
+    "between": "Between subjects",
+    "within": "Within subjects",
+    "changes": "Changes from row to row",
 }
 _MOST_ROWS, _MOST_FEATURE_CELLS = 3000, 10_000_000
 
@@ -48,11 +50,12 @@ def features_in_words(dataset: Dataset) -> str:
 
 
 class _Joint(NamedTuple):
-    """The joint process, with some labels as z-scores, and their held-out predictions F."""
+    """The joint process, with some labels as z-scores, their held-out predictions F, and links."""
 
     model: JointModel
     labels: Labels
     F: Floats
+    links: Links | None
 
 
 @stage
@@ -66,9 +69,12 @@ def joint_inputs(work: Work, experiment: Experiment) -> Floats:
 
 
 @stage
-def joint_process(work: Work, experiment: Experiment) -> _Joint:
+def joint_process(work: Work, experiment: Experiment, for_new_groups: bool) -> _Joint:
+    """`for_new_groups` holds out whole groups of the task column, which then explain nothing."""
     dataset, rng = experiment.dataset, np.random.default_rng([experiment.seed, 1])
-    X, labels = joint_inputs(work, experiment), experiment.train
+    X, labels = experiment.X if for_new_groups else joint_inputs(work, experiment), experiment.train
+    if for_new_groups and dataset.links:
+        labels = labels.under(Subjects.of(dataset.links.units, experiment.seed))
     if labels.splitter is None:
         labels = labels.under(Splitter.at_random(labels.shape[0], rng, dataset.originals))
     rows = fair_rows(labels, min(_MOST_ROWS, _MOST_FEATURE_CELLS // X.shape[1]), rng)
@@ -78,17 +84,19 @@ def joint_process(work: Work, experiment: Experiment) -> _Joint:
     model = JointModel.fit(X, labels, recipe, rng, work.progress)
     if labels.splitter and labels.splitter.forward:  # The earliest rows are never held out.
         folds = TrainingTable.of(X, labels, rng).folds
-        rows = np.unique(np.concatenate([held_out for _, held_out in folds]))
-        X, labels = X[rows], labels.on_rows(rows)
+        later = np.unique(np.concatenate([held_out for _, held_out in folds]))
+        X, labels, rows = X[later], labels.on_rows(later), rows[later]
     F = model.as_new(X, labels.to_dense(), work.progress)
-    return _Joint(model, model.targets.apply_to_labels(labels), F)
+    links = dataset.links.take(rows) if dataset.links else None
+    return _Joint(model, model.targets.apply_to_labels(labels), F, links)
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """The three aspects of every pair of tasks, and `n`, the rows that have both labels.
+    """The aspects of every pair of tasks, and `n`, the rows that have both labels.
 
     `columns` is the same for the classes of one target, and `features` words for what explains.
+    `subjects` is each row's, if there are any, and `labels` those that the pairs are from.
     """
 
     names: list[str]
@@ -96,6 +104,8 @@ class Pairs:
     features: str
     n: Indices
     aspects: dict[Aspect, Relation]
+    labels: Labels
+    subjects: Indices | None
 
     def table(self) -> pd.DataFrame:
         first, second = cells = np.triu_indices(len(self.names), 1)
@@ -105,8 +115,9 @@ class Pairs:
             is_clear = pd.array(relation.is_clear[cells], dtype="boolean")
             is_clear[np.isnan(relation.values[cells])] = pd.NA
             columns |= {aspect: relation.values[cells], f"{aspect}_clear": is_clear}
-        for aspect in ("explained", "left"):
-            columns[f"{aspect}_correlation"] = self.aspects[aspect].correlations[cells]
+        for aspect, relation in self.aspects.items():
+            if aspect not in ("measured", "changes"):
+                columns[f"{aspect}_correlation"] = relation.correlations[cells]
         return pd.DataFrame(columns)
 
     def describe(self, first: int, second: int) -> str:
@@ -126,15 +137,27 @@ class Pairs:
                 f"{pair} are measured together in {count(n, 'row')}, too few for a "
                 f"correlation. The part that {self.features} explain is {words('explained')}."
             )
+        rows, parts, more = f"{n:,} rows", "It is about the sum of two parts", ""
+        if self.subjects is not None:
+            a, b = (self.labels.rows[self.labels.task_slices()[each]] for each in (first, second))
+            rows += f" of {count(len(np.unique(self.subjects[np.intersect1d(a, b)])), 'subject')}"
+            parts = (
+                f"Of that, {words('between')} lies between subjects and {words('within')} within "
+                "them. Split another way"
+            )
+        elif "changes" in self.aspects:
+            more = f" The correlation of their changes from row to row is {words('changes')}."
         return (
-            f"Over {n:,} rows, the correlation of {pair} is {words('measured')}. It is about "
-            f"the sum of two parts: {self.features} explain {words('explained')}, and "
-            f"{words('left')} is left within a row."
+            f"Over {rows}, the correlation of {pair} is {words('measured')}. {parts}: "
+            f"{self.features} explain {words('explained')}, and {words('left')} is left within a "
+            f"row.{more}"
         )
 
     def describe_strongest(self) -> str:
-        measured, is_pair = self.aspects["measured"], self.columns[:, None] != self.columns
-        if not (counts := measured.is_clear & is_pair).any():
+        is_pair = self.columns[:, None] != self.columns
+        own = (each for name, each in self.aspects.items() if name not in ("explained", "left"))
+        strengths = np.max([np.where(r.is_clear & is_pair, np.abs(r.values), 0) for r in own], 0)
+        if not strengths.any():
             is_untold = self.n[np.triu(is_pair)] < FEWEST_ROWS
             if is_untold.all():
                 return (
@@ -143,7 +166,6 @@ class Pairs:
                 )
             untold = f" Pairs with too few shared rows to tell: {is_untold.sum():,}."
             return "No two targets' measurements correlate beyond chance." + untold * any(is_untold)
-        strengths = np.where(counts, np.abs(measured.values), 0)
         return f"The strongest pair: {self.describe(*divmod(int(strengths.argmax()), len(self.n)))}"
 
 
@@ -151,11 +173,13 @@ class Pairs:
 def pairs(work: Work, experiment: Experiment) -> Pairs:
     """From the experiment's training labels, on the scale that models fit."""
     require_pairs(dataset := experiment.dataset)
-    n, measured = correlate(experiment.train)
-    _, labels, F = joint_process(work, experiment)
-    explained, left = decompose(F, labels.to_dense())
-    aspects: dict[Aspect, Relation] = {"measured": measured, "explained": explained, "left": left}
-    return Pairs(dataset.task_names, dataset.task_columns, features_in_words(dataset), n, aspects)
+    n, found = correlate(experiment.train, dataset.links)
+    _, labels, F, links = joint_process(work, experiment, False)
+    found["explained"], found["left"] = decompose(F, labels.to_dense(), links)
+    aspects = {name: found[name] for name in ASPECTS if name in found}
+    subjects = dataset.links.subjects if dataset.links else None
+    names, features = dataset.task_names, features_in_words(dataset)
+    return Pairs(names, dataset.task_columns, features, n, aspects, experiment.train, subjects)
 
 
 @stage

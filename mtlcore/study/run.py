@@ -127,7 +127,9 @@ class StudyRun(Fits):
             the part that is left within a row; the two add up to about the first. `NAME_clear` says
             whether each can be told from zero. `explained_correlation` and `left_correlation` are
             those of the two predictions and of the two errors. What the data cannot show is
-            missing.
+            missing. With subjects, `between` and `within` split `measured` another way, each with
+            its `NAME_clear` and `NAME_correlation`. For one series in time, `changes` is the
+            correlation of the changes from row to row. The tests then count effective rows.
 
         Raises
         ------

@@ -96,6 +96,11 @@ def measured_pairs(views: Views, revision: str) -> None:
     on_click = partial(choose_pair, views.pair_rows())
     chart(views.pair_matrices(), "pairs", "How the measurements relate", revision, on_click)
     text.caption(views.pairs_note())
+    if linked := views.linked_pairs():
+        chart(
+            linked[0], "linked_pairs", "How they relate over subjects or time", revision, on_click
+        )
+        text.caption(linked[1])
 
 
 def task_details(views: Views, stability: Stability | None) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.model_selection import BaseCrossValidator, GroupKFold
 
 from mtlcore.base.arrays import Floats, Indices, Mask, ranks_within
@@ -29,6 +30,7 @@ from mtlcore.data.patterns import has_many_repeats
 # What is held out: what the data's own splitter says, a new subject, a later time, or any row.
 Question = Literal["", "subject", "time", "row"]
 LABEL_COUNTS = (5, 10, 15, 20, 30, 40, 60, 100, 150, 200, 500, 1000)
+_FEWEST_UNITS, _N_PERIODS = 10, 20
 
 
 @dataclass(frozen=True)
@@ -151,12 +153,13 @@ class Split:
     test: Mask
     training_rows: Indices
 
-    def resampled(self, labels: Labels, draw: int) -> "Split":
+    def resampled(self, labels: Labels, draw: int, units: Indices | None) -> "Split":
         """As many distinct training rows as a bootstrap would have, but without its repeats.
 
-        A repeated row would fool leave-one-out tuning.
+        A repeated row would fool leave-one-out tuning. The rows of one of the `units` go together.
         """
         kept = np.random.default_rng(draw).random(labels.shape[0]) < 1 - np.exp(-1)
+        kept = kept if units is None else kept[units]
         train, rows = self.train & kept[labels.rows], self.training_rows[kept[self.training_rows]]
         return replace(self, train=train, training_rows=rows) if len(rows) > 2 else self
 
@@ -180,7 +183,24 @@ def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
         validation = halves.train & (settings.validation > 0)
         test = (halves.train | halves.test) & ~validation
         split = Split(halves.validation, validation, test, np.arange(len(dataset.table)))
-    return split.resampled(labels, settings.resample) if settings.resample else split
+    if not settings.resample:
+        return split
+    return split.resampled(labels, settings.resample, resampled_units(dataset)[0])
+
+
+def resampled_units(dataset: Dataset) -> tuple[Indices | None, str]:
+    """What a resample keeps or drops whole, as a number for each row and in words."""
+    if links := dataset.links:
+        # Where the groups are the tasks, a resample needs them all.
+        if dataset.roles.group or not dataset.task_set.are_groups:
+            for units in (links.units, links.series):
+                if units.max() + 1 >= _FEWEST_UNITS:
+                    is_outer = units is not links.series
+                    return units, "outer groups" if is_outer else "subjects"
+        if links.times is not None:
+            ranks = rankdata(np.nan_to_num(links.times, nan=-np.inf), "min") - 1
+            return ranks * min(_N_PERIODS, len(ranks)) // len(ranks), "periods of time"
+    return None, "rows"
 
 
 def split_labels(
