@@ -5,7 +5,8 @@ Each row is normal around a curve of its inputs, with its group's effect:
     y_i = Wᵀ z_i + u_g(i) + e_i,    e_i ~ N(0, Ψ),    W ~ N(0, diag(τ) ⊗ Ψ),    u_g ~ N(0, V)
 
 z has the inputs and a kernel basis of them, each with a τ of its own. Every sweep draws W, Ψ, τ, u
-and V anew, so its tables carry the doubt about the model as well as the noise.
+and V anew, so its tables carry the doubt about the model as well as the noise. The groups may lie
+in outer ones, which have effects likewise, and a `Drift` in time may be added.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from scipy.stats import wishart
 from mtlcore.base.arrays import Floats, Indices, nonzero_spectrum, sample_rows
 from mtlcore.base.bends import Bends, Curve
 from mtlcore.base.conditioning import KnownCells
+from mtlcore.base.drift import Drift
 from mtlcore.base.kernels import gaussian_kernel
 from mtlcore.base.labels import Scaling
 
@@ -87,6 +89,14 @@ class Latent:
     @cached_property
     def _blanks(self) -> KnownCells:
         return KnownCells(self._is_blank)
+
+    def follow(
+        self, drift: Drift, means: Floats, precision: Floats, rng: np.random.Generator
+    ) -> None:
+        """Draw the drift around these means, and move the blanks with it. The bends stay put."""
+        before, errors = drift.of_rows, self.values - self.bends.offsets(self.values) - means
+        drift.redraw(errors, ~self._is_blank, np.linalg.inv(precision), rng)
+        self.values += self._blanks.solve(precision, (drift.of_rows - before) @ precision)
 
     def redraw(self, means: Floats, precision: Floats, rng: np.random.Generator) -> None:
         """Draw each row's blanks together given its other cells, and then each cell in a range."""
@@ -160,18 +170,23 @@ class Parameters(NamedTuple):
 
 def chain(
     Z: Floats, blocks: Indices, groups: Indices, n_groups: int, latent: Latent,
-    rng: np.random.Generator,
+    rng: np.random.Generator, outer: Indices | None = None, drift: Drift | None = None,
 ) -> Iterator[Parameters]:  # fmt: skip
     """Sweep without end. After each sweep, `latent` holds a draw under the parameters given."""
     n_rows, n_columns = latent.values.shape
-    gram, sizes = Z.T @ Z, np.bincount(groups[groups >= 0], minlength=n_groups)
+    gram, n_linear = Z.T @ Z, np.sum(blocks < 2)
     tau, effects = np.array([1e4, 1.0, 0.1]), np.zeros((n_groups + 1, n_columns))
-    between = np.eye(n_columns)
+    between = among = np.eye(n_columns)
+    around, drifted = np.zeros((2, 1, n_columns))
+    if drift:
+        # Or the first curve would take the drift for an effect of the inputs.
+        latent.follow(drift, around, 4 * between, rng)
+        drifted = drift.of_rows
     # A prior of so many rows draws the correlations towards zero, where rows are few for them.
     prior_rows = 0.01 + n_columns**2 / (4 * n_rows)
     while True:
         straightened = latent.values - latent.bends.offsets(latent.values)
-        Y = straightened - effects[groups]
+        Y = straightened - effects[groups] - around - drifted
         root = np.linalg.cholesky(gram + np.diag(1 / tau[blocks]))
         fitted = solve_triangular(root, Z.T @ Y, lower=True)
         scatter = Y.T @ Y - fitted.T @ fitted
@@ -186,22 +201,43 @@ def chain(
         )
         means = Z @ weights
         if n_groups:
-            sums = np.zeros_like(effects)
-            np.add.at(sums, groups, straightened - means)
-            # Along these axes V⁻¹ is diagonal, and Ψ⁻¹ is the identity.
-            shrinking, axes = eigh(between, precision)
-            sureness = sizes[:, None] + shrinking
-            drawn = sums[:-1] @ precision @ axes + np.sqrt(sureness) * rng.normal(
-                size=sureness.shape
-            )
-            effects = np.vstack([drawn / sureness @ axes.T, np.zeros(n_columns)])
-            scatter = effects.T @ effects + 0.05 * np.eye(n_columns)
-            between = _inverse_draw(n_groups + n_columns, scatter, rng)
+            errors = straightened - means - around - drifted
+            effects, between = _group_effects(errors, groups, n_groups, between, precision, rng)
         means += effects[groups]
+        if outer is not None:
+            errors = straightened - means - drifted
+            drawn, among = _group_effects(errors, outer, outer.max() + 1, among, precision, rng)
+            around = drawn[outer]
+        means += around
+        if drift:
+            latent.follow(drift, means, precision, rng)
+            means += drift.of_rows
+            drift.trade(Z[:, :n_linear], weights, tau[blocks], precision, rng)
+            drift.redraw_scales(rng)
+            drifted, steps = drift.of_rows, drift.innovations
+            scatter = steps.T @ steps + 0.01 * np.eye(n_columns)
+            drift.precision = _inverse_draw(len(steps) + n_columns, scatter, rng)
         if latent.curves:
             latent.bends.redraw(latent.values, means, precision, rng)
         latent.redraw(means, precision, rng)
         yield Parameters(weights, precision, effects)
+
+
+def _group_effects(
+    errors: Floats, groups: Indices, n_groups: int, between: Floats, precision: Floats,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:  # fmt: skip
+    """Draw u given V⁻¹, which is `between`, and then V⁻¹ given u."""
+    n_columns, sizes = len(between), np.bincount(groups[groups >= 0], minlength=n_groups)
+    sums = np.zeros((n_groups + 1, n_columns))
+    np.add.at(sums, groups, errors)
+    # Along these axes V⁻¹ is diagonal, and Ψ⁻¹ is the identity.
+    shrinking, axes = eigh(between, precision)
+    sureness = sizes[:, None] + shrinking
+    drawn = sums[:-1] @ precision @ axes + np.sqrt(sureness) * rng.normal(size=sureness.shape)
+    effects = np.vstack([drawn / sureness @ axes.T, np.zeros(n_columns)])
+    scatter = effects.T @ effects + 0.05 * np.eye(n_columns)
+    return effects, _inverse_draw(n_groups + n_columns, scatter, rng)
 
 
 def _inverse_draw(n_rows: float, scatter: Floats, rng: np.random.Generator) -> Floats:

@@ -10,13 +10,15 @@ import pandas as pd
 from scipy.special import ndtri
 
 from mtlcore.base.answers import MOST_LEVELS
-from mtlcore.base.arrays import Floats, Mask, sample_rows
+from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
 from mtlcore.base.bends import Curve, bend_of
 from mtlcore.base.columns import is_date, is_number
+from mtlcore.base.drift import MOST_DRIFT_CELLS, Drift
 from mtlcore.base.errors import DataError, check_count, quote_names
 from mtlcore.base.labels import Scaling
 from mtlcore.base.latent import Basis, Latent, chain
 from mtlcore.base.limits import MOST_CELLS
+from mtlcore.base.links import Links, copied_within, steady_columns
 from mtlcore.base.stages import Work, stage
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.kinds import ColumnKind, Number, Quantity
@@ -59,6 +61,7 @@ class _Column:
     Attributes
     ----------
     levels, cuts : if it has few values in an order, those, and the latent values between them.
+    subjects : if it is constant within subjects, each row's.
     """
 
     kind: ColumnKind
@@ -68,6 +71,7 @@ class _Column:
     scaling: Scaling | None = None
     levels: Floats | None = None
     cuts: Floats | None = None
+    subjects: Indices | None = None
 
     @classmethod
     def of(cls, kind: ColumnKind, values: Floats, is_drawn: Mask) -> "_Column":
@@ -97,8 +101,17 @@ class _Column:
         scaling = Scaling.of_columns(modelled[~np.isnan(values)])
         return cls(kind, values, is_drawn, scaling.apply(latent), scaling)
 
+    def under(self, links: Links) -> "_Column":
+        """If it is constant within subjects, it is one measurement of each, and not one a row."""
+        for subjects in () if isinstance(self.kind, Censored) else (links.units, links.series):
+            if subjects.any() and steady_columns(self.values[:, None], subjects)[0]:
+                is_repeat = pd.Series(np.where(np.isnan(self.values), -1, subjects)).duplicated()
+                latent = np.where(is_repeat.to_numpy()[:, None], np.nan, self.latent)
+                return replace(self, latent=latent, subjects=subjects)
+        return self
+
     def bend(self) -> Curve | None:
-        scaling, known = self.scaling, self.latent[0, ~np.isnan(self.values), 0]
+        scaling, known = self.scaling, self.latent[0, ~np.isnan(self.latent[0, :, 0]), 0]
         if scaling is None or not self.kind.warp.bends or len(np.unique(known)) < 3:
             return None
         return bend_of(lambda each: self.kind.warp.back(scaling.invert(each)), known)
@@ -110,6 +123,10 @@ class _Column:
         else:
             drawn = self.kind.warp.back(self.scaling.invert(latent)) if self.scaling else latent
             drawn = np.asarray(self.kind.fill(drawn))
+        if self.subjects is not None:
+            known = copied_within(self.values[:, None], self.subjects)[:, 0]
+            firsts = np.unique(self.subjects, return_index=True)[1]
+            drawn = np.where(np.isnan(known), drawn[firsts[self.subjects]], known)
         return np.where(self.is_drawn, drawn, self.values)
 
 
@@ -140,7 +157,7 @@ def check_imputable(dataset: Dataset, m: int) -> None:
 
 @stage
 def imputations(work: Work, dataset: Dataset, m: int, seed: int) -> Imputations:
-    """One Gibbs chain over the incomplete columns, given the complete ones and the rows' groups."""
+    """One Gibbs chain over the incomplete columns, given the complete ones and the rows' links."""
     check_imputable(dataset, m)
     table, rng = dataset.table, np.random.default_rng([seed, 3])
     inputs, incomplete, left_blank = [np.zeros((len(table), 1))], [], []
@@ -177,9 +194,22 @@ def imputations(work: Work, dataset: Dataset, m: int, seed: int) -> Imputations:
     basis = Basis.of(X)
     Z = basis(X)
     columns = _columns(dataset, rules, incomplete, Z[:, basis.blocks < 2])
-    latent, places = _joined(columns)
     groups = dataset.row_groups if dataset.groups is None else dataset.groups
-    sweeps = chain(Z, basis.blocks, groups, int(groups.max()) + 1, latent, rng)
+    outer = drift = None
+    if links := dataset.links:
+        columns = [each.under(links) for each in columns]
+        groups = groups if links.subjects is None else links.series
+        outer = None if links.outer is None else links.units
+    latent, places = _joined(columns)
+    if links and links.times is not None:
+        if len(table) * places[-1].stop ** 2 <= MOST_DRIFT_CELLS:
+            drift = Drift(links, places[-1].stop)
+        else:
+            notes += (
+                "The imputations ignore the rows' order in time, because the table is too large. "
+                "To have them follow it, use fewer rows or fewer columns with blanks.",
+            )
+    sweeps = chain(Z, basis.blocks, groups, int(groups.max()) + 1, latent, rng, outer, drift)
     # The more of a column is blank, the longer the chain remembers its last draw.
     known = min(float(np.mean(~each.is_drawn)) for each in columns)
     between = int(np.clip(5 / max(known, 0.01), *_SWEEPS_BETWEEN))
@@ -249,7 +279,7 @@ def _joined(columns: list[_Column]) -> tuple[Latent, list[slice]]:
     ends = np.cumsum([0, *(each.latent.shape[2] for each in columns)]).tolist()
     places = list(map(slice, ends, ends[1:]))
     choices = [
-        (own, np.nan_to_num(each.values, nan=-1).astype(int))
+        (own, np.where(np.isnan(each.latent[0, :, 0]), -1, each.values).astype(int))
         for each, own in zip(columns, places, strict=True)
         if each.scaling is None and each.levels is None
     ]
