@@ -3,7 +3,7 @@
 import warnings
 
 from benchmarks.pages import machine, regenerate
-from benchmarks.performance import blend, browser, groups, scale, solvers, visitors
+from benchmarks.performance import blend, browser, groups, linked, scale, solvers, visitors
 
 INTRODUCTION = f"""
 # Performance
@@ -30,6 +30,7 @@ SECTIONS = {
     "large": scale.large_data,
     "blend": blend.at_scale,
     "groups": groups.mixed_model,
+    "linked": linked.million_rows,
     "large_pages": browser.large_pages,
     "compare": scale.default_comparison,
     "memory": browser.server_memory,

@@ -32,6 +32,11 @@ def take_rows(X: Floats, rows: Indices) -> Floats:
     return X if len(rows) == len(X) else X[rows]
 
 
+def some_columns(X: Floats, columns: Indices) -> Floats:
+    """X[:, columns] or, where that is none, a constant, since every model needs a feature."""
+    return X[:, columns] if len(columns) else np.zeros((len(X), 1))
+
+
 def centred_products(X: Floats, centre: Floats, Y: Floats) -> tuple[Floats, Floats]:
     """ZᵀZ and ZᵀY for Z = X − centre, which is never held whole."""
     gram, cross = np.zeros((X.shape[1],) * 2), np.zeros((X.shape[1], Y.shape[1]))

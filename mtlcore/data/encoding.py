@@ -212,6 +212,11 @@ class FeatureEncoder:
         """The encoded columns that are not the group's."""
         return sum(len(kind.names) for kind in self.kinds) or 1
 
+    def positions_without(self, columns: Container[str | None]) -> Indices:
+        """Of the inputs that come from no such column."""
+        kept = (np.r_[own] for kind, own in self._places() if kind.column not in columns)
+        return np.concatenate([np.arange(self._is_bare), *kept])
+
     @property
     def _is_bare(self) -> bool:
         return not any(kind.names for kind in self.kinds)

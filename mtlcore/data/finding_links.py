@@ -22,7 +22,7 @@ from mtlcore.io.readers.inference import ID_NAME
 
 _MOST_ROWS, _MOST_TARGETS, _MOST_FEATURES, _MOST_CANDIDATES = 20_000, 20, 100, 8
 _FEWEST_NAMED, _FEWEST_UNNAMED, _FEWEST_TIMES = 6, 15, 20
-_MOST_CATEGORIES = 40
+_MOST_CATEGORIES, _CATEGORY_ROWS = 40, 8
 # The chance that a harmless column passes, and the least share of the errors that matters.
 _CHANCE, _LEAST_SHARE = 1e-3, 0.02
 # In standard errors, for one series and within subjects. There a false find changes no split.
@@ -58,8 +58,8 @@ def with_found_links(table: pd.DataFrame, roles: Roles) -> Roles:
         for n in (group, outer, time)
         if n not in (None, roles.group, roles.outer_group, roles.time)
     ]
-    # A few series stay a category too, for the methods that know nothing of subjects.
-    names = {n for n in (group, outer) if n in found and not search.is_category(n)}
+    # A category stays a feature too, for the methods that know nothing of subjects.
+    names = {n for n in (group, outer) if n and n in found and not search.is_category(n)}
     numbered = {
         name
         for name in search.candidates
@@ -140,9 +140,12 @@ class _Search:
                 return True
         return False
 
-    def is_category(self, name: str | None) -> bool:
-        is_few = name in self.roles.features and self.table[name].nunique() < _FEWEST_NAMED
-        return is_few and (is_text(self.table[name]) or name in self.roles.categorical)
+    def is_category(self, name: str) -> bool:
+        """Whether a feature's values are no individuals, and have rows enough to be learned."""
+        column, roles = self.table[name], self.roles
+        is_category = name in roles.features and (is_text(column) or name in roles.categorical)
+        is_personal = PERSON_NAME.fullmatch(name) or ID_NAME.fullmatch(name)
+        return is_category and not is_personal and len(column) >= _CATEGORY_ROWS * column.nunique()
 
     def subjects(self) -> tuple[str | None, str | None]:
         """The outer group and the subject."""

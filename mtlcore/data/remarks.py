@@ -122,6 +122,7 @@ def remarks(dataset: Dataset) -> Iterator[str]:
             "mixed model and the automatic blend give" if has_links(roles) else "mixed model gives"
         )
         yield f"The {models} each {roles.task_column!r} its effects. {others}."
+        yield from _unmeasured_groups(dataset)
     if dataset.has_too_many_pairs:
         yield (
             f"With over {MOST_TASKS} groups, only the mixed model, ridge and pooling take them "

@@ -168,7 +168,9 @@ class Fits(FittedModel):
             is_linked = METHODS[self.study.method].uses_links(dataset)
             protocol = self.protocol().for_known_subjects(dataset) if is_linked else None
             self.scored[part] = (
-                score_alone(self.work, dataset, tasks, self.procedure, protocol) if protocol else None
+                score_alone(self.work, dataset, tasks, self.procedure, protocol)
+                if protocol
+                else None
             )
         elif part not in self.scored and part != "known":
             self.scored[part] = self.try_out(self.procedure, self.protocol(part))

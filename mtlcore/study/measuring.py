@@ -22,6 +22,7 @@ from mtlcore.study.fits import Fits
 from mtlcore.study.predictions import identifiers_of
 from mtlcore.study.relations import features_in_words, joint_inputs, joint_process, require_pairs
 from mtlcore.validation.experiment import Experiment
+from mtlcore.validation.splitters import has_known_groups
 
 MOST_RANKED_CELLS = 10_000
 _MOST_NAMED = 8
@@ -30,16 +31,10 @@ _MOST_RANKED_ROWS = 50_000
 _MOST_PAIR_CELLS = 4_000_000
 
 
-def _has_many_groups(dataset: Dataset) -> bool:
-    """Whether the task column names subjects, of which new ones will come, and not a few sites."""
-    are_subjects = dataset.links is not None and not dataset.roles.group
-    return are_subjects and dataset.row_groups.max() + 1 >= FEWEST_ROWS
-
-
 @stage
 def _leftovers(work: Work, experiment: Experiment) -> list[tuple[Indices, Leftovers]]:
     """For each set of tasks that are modelled together."""
-    model, labels, F, links = joint_process(work, experiment, _has_many_groups(experiment.dataset))
+    model, labels, F, links = joint_process(work, experiment, has_known_groups(experiment.dataset))
     most = _MOST_PAIR_CELLS // min(labels.n_tasks, MOST_TASKS_TOGETHER) ** 2
     rows = fair_rows(labels, most, np.random.default_rng(0))
     labels = labels.on_rows(rows)
@@ -152,7 +147,7 @@ def stop_measuring(work: Work, experiment: Experiment, level: float) -> Redundan
     })  # fmt: skip
     targets = [task.column for task in dataset.tasks]
     is_exact = is_exact and len(keep) <= MOST_TASKS_TOGETHER
-    features = "the features" if _has_many_groups(dataset) else features_in_words(dataset)
+    features = "the features" if has_known_groups(dataset) else features_in_words(dataset)
     return Redundancy(table, targets, level, is_exact, features)
 
 

@@ -136,8 +136,8 @@ def run_study(
         `{}` will do. The main keys are:
 
         - "method": a name from :doc:`/comparing`. The default is "auto" for a wide table. For
-          one target in groups it is "mixed", or "linked" if they drift in time. It is "fsic" for predictions only, or where "fsic", "learners"
-          or "tuned" is set.
+          one target in groups it is "mixed", or "linked" if they drift in time. It is "fsic" for
+          predictions only, or where "fsic", "learners" or "tuned" is set.
         - "tuned": whether cross-validation chooses the method's settings.
         - "coverage": the share of true values that intervals should hold, by default 0.9.
         - "fsic", "fetr", "clusters", "split" and "data": dictionaries of their own settings, such

@@ -12,7 +12,7 @@ from mtlcore.data.linking import MANY_SUBJECTS
 from mtlcore.models.fitting import MOST_READ_ROWS, Procedure
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import LEARNERS
-from mtlcore.validation.splitters import SplitSettings, splitter_of
+from mtlcore.validation.splitters import SplitSettings, has_known_groups, splitter_of
 
 NEW_ROWS = "new rows"
 # With few labels, as many validate as train, as in the FSIC paper.
@@ -86,15 +86,8 @@ class Protocol(Checked):
         split, method = SplitSettings("all", "own", 0, 0.2, seed), METHODS[procedure.method]
         if dataset.task_set.are_given:
             return cls.once(split)
-        roles, is_linked = (
-            dataset.roles,
-            method.uses_links(dataset) and dataset.task_set.are_targets,
-        )
-        # A task column's groups are subjects to this method, and a new one is the hardest question.
-        if is_linked and not roles.group and roles.time in (None, *roles.found):
-            split = replace(
-                split, question="subject" if len(dataset.group_names) >= MANY_SUBJECTS else ""
-            )
+        if method.uses_links(dataset) and has_known_groups(dataset):
+            split = replace(split, question="subject")  # That is the hardest question.
         n_rows, is_slow = len(dataset.labels.labelled_rows), procedure.is_slow
         is_slow |= method.tunes_itself or len(dataset.roles.features) > _MANY_FEATURES
         enough = (

@@ -128,7 +128,8 @@ class Study(Settings):
         "", "method", "Method",
         "The method that is fitted on all labels and exported. FSIC and FETR take the settings "
         "that you choose for them, and the other methods tune themselves. The default is the mixed "
-        "model for one target in groups, FSIC for predictions only, and otherwise the automatic blend.",
+        "model for one target in groups, FSIC for predictions only, and otherwise the automatic "
+        "blend.",
         TITLES,
     )  # fmt: skip
     tuned: bool = setting(

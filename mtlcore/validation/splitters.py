@@ -106,9 +106,12 @@ def _subjects_in_time(dataset: Dataset, seed: int) -> Splitter | None:
 
 
 def _whole_subjects(dataset: Dataset, seed: int) -> Splitter | None:
-    """A few series are judged on their later rows, as are any whose time alone was given."""
+    """A few series are judged on their later rows, as are any whose time alone was given.
+
+    A category that was found to name subjects is still a feature, which other methods must learn.
+    """
     roles = dataset.roles
-    if roles.group is None:
+    if roles.group is None or (roles.group in roles.found and roles.group in roles.features):
         return None
     is_few = dataset.links is not None and dataset.links.series.max() + 1 < MANY_SUBJECTS
     if roles.time and (is_few or (roles.group in roles.found and roles.time not in roles.found)):
@@ -129,6 +132,15 @@ def splitter_of(dataset: Dataset, seed: int = 0, question: Question = "") -> Spl
     if question:
         return {"subject": _subjects, "time": _time}.get(question, lambda *_: None)(dataset, seed)
     return next(filter(None, (find(dataset, seed) for find in SPLITTERS.values())), None)
+
+
+def has_known_groups(dataset: Dataset) -> bool:
+    """Whether the splits are within many groups, of which whole ones could be held out instead."""
+    roles, links = dataset.roles, dataset.links
+    if links is None or not dataset.task_set.are_targets or roles.time not in (None, *roles.found):
+        return False
+    is_learned = roles.subject in (roles.task_column, *roles.features)
+    return is_learned and links.series.max() + 1 >= MANY_SUBJECTS
 
 
 def columns_in_use(dataset: Dataset) -> list[str]:

@@ -117,8 +117,7 @@ def test_a_rare_yes_no_task_that_cannot_be_scored_is_named():
 def test_reasons_to_doubt_the_scores_follow_the_verdict(foods, flights):
     table = plots_table().assign(plot_id=np.arange(120) // 4, blight=1.0 * (np.arange(120) < 3))
     roles = {"targets": ["wheat", "blight"], "identifiers": ["plot_id"]}
-    _, shared, rare = run_study({"method": "fetr"}, load_dataset(table, **roles)).verdicts()
-    assert "Several rows share each 'plot_id'" in shared.text
+    _, rare = run_study({"method": "fetr"}, load_dataset(table, **roles)).verdicts()
     assert "too rare for AUC to mean much in 'blight'" in rare.text
     assert load_dataset(table, targets="wheat", group="plot_id").caveats == ()
     assert foods.caveats == flights.caveats == ()

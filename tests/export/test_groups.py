@@ -74,12 +74,12 @@ def test_two_targets_by_site_from_the_command_line(tmp_path):
     result = CliRunner().invoke(
         main, ["fit", str(FIXTURES / "inputs/two_targets_site.csv"), *flags]
     )
-    assert "Mixed model, fitted on" in result.output
+    assert "The effects come from the mixed model" in result.output
     assert list(pd.read_csv(tmp_path / "predictions.csv"))[-3:] == ["site", "nitrate", "lead"]
     assert set(pd.read_csv(tmp_path / "effects.csv")["target"]) == {"nitrate", "lead"}
     assert (
         run_study(tmp_path / "study.json", FIXTURES / "inputs/two_targets_site.csv").study.method
-        == "mixed"
+        == "auto"
     )
 
 
@@ -88,7 +88,9 @@ def test_a_saved_model_predicts_seen_and_unseen_groups_as_its_run_did(targets, t
     dataset = load_dataset(water_table(), targets=targets, features=["ph"], task_column="site")
     run, new = run_study({}, dataset), pd.DataFrame({"ph": 7.0, "site": ["A", "F", "Z", None]})
     model = load_model(exported(run, tmp_path)["model.mtl"])
-    with pytest.warns(UserWarning, match="belong to no .*: 2. .* all groups share"):
+    with pytest.warns(
+        UserWarning, match="belong to no .*: 2. .* (all groups share|an average group)"
+    ):
         ends, saved, values = (
             run.predict_interval(new),
             model.predict_interval(new),

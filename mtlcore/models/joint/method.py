@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Mask, sample_rows
+from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows, some_columns
 from mtlcore.base.labels import Labels
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
+from mtlcore.base.warps import Warp
 from mtlcore.data.dataset import Dataset
 from mtlcore.models.interface import Method, Prediction, Rows
 from mtlcore.models.joint.own_units import Warps
@@ -31,18 +32,24 @@ class GapFillingMethod(Method):
     fills_gaps = tunes_itself = True
 
     def train(self, work: Work, estimator: Any, experiment: Experiment) -> Any:
-        return self.train_on(work, estimator, experiment, experiment.X, experiment.train)
+        return self.train_on(work, estimator, experiment, None, experiment.train)
 
     def train_on(
-        self, work: Work, estimator: Any, experiment: Experiment, X: Floats, labels: Labels
+        self,
+        work: Work,
+        estimator: Any,
+        experiment: Experiment,
+        inputs: Indices | None,
+        labels: Labels,
     ) -> Any:
-        """X has the experiment's first features."""
-        dataset = experiment.dataset
+        """On these of the experiment's inputs, or on all."""
+        dataset, X, features = experiment.dataset, experiment.X, experiment.encoder.warps
+        if inputs is not None:
+            X, features = some_columns(X, inputs), [features[each] for each in inputs] or [Warp()]
         # A repeated row is held out with its original, unless groups or time see to that.
         groups = None if labels.splitter else dataset.originals
         warps = None
         if targets := experiment.warps:
-            features = experiment.encoder.warps[: X.shape[1]]
             warps = Warps(features, targets * (labels.n_tasks // len(targets)))
         estimator.set_params(shared=self.unshared is not None).fit_warped(
             X, labels, groups, dataset.task_columns[: labels.n_tasks], warps, work.progress

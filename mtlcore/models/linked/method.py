@@ -66,25 +66,26 @@ class LinkedMethod(GapFillingMethod):
         if links is None or not self.uses_links(dataset):
             return super().train(work, estimator, experiment)
         # The blend is for unknown subjects, so it is not told them, and is tried on whole ones.
-        is_told = roles.task_column not in (roles.subject, roles.outer_group)
-        X = experiment.X if is_told else experiment.X[:, : encoder.n_features]
-        if links.series.max() + 1 >= MANY_SUBJECTS or not labels.splitter:
+        inputs = encoder.positions_without({roles.subject, roles.outer_group} - {None})
+        is_many = links.series.max() + 1 >= MANY_SUBJECTS
+        if is_many or not labels.splitter:
             labels = labels.under(splitter_of(dataset, experiment.seed, "subject"))
-        alone = self.train_on(work.part(None, 0, 2), estimator, experiment, X, labels)
+        alone = self.train_on(work.part(None, 0, 2), estimator, experiment, inputs, labels)
         # With few series, a curve in time would take their drift for known, also in an outage.
-        clock = roles.time if links.series.max() + 1 < MANY_SUBJECTS else None
-        features = np.flatnonzero([name != clock for name in encoder.names[: X.shape[1]]])
-        is_group = roles.subject in (None, roles.task_column) or not names_individuals(
-            dataset.table[roles.subject]
-        )
+        clocks = np.flatnonzero([name == roles.time and not is_many for name in encoder.names])
+        is_group = roles.subject in (None, roles.task_column, *roles.features)
         rows = np.union1d(rows, labels.labelled_rows)
+        linking = Linking(
+            links.take(rows), inputs, np.setdiff1d(inputs, clocks).astype(np.intp),
+            dataset.task_columns[: labels.n_tasks],
+            is_group or not names_individuals(dataset.table[roles.subject]), experiment.warps,
+        )  # fmt: skip
         model = LinkedModel.fit(
-            alone.model_, X[rows], labels.on_rows(rows),
-            Linking(links.take(rows), features, dataset.task_columns[: labels.n_tasks], is_group, experiment.warps),
+            alone.model_, experiment.X[rows], labels.on_rows(rows), linking,
             self.unshared is not None, np.random.default_rng([experiment.seed, 4]),
             work.part(None, 1, 2).progress,
         )  # fmt: skip
-        return Linked(alone, model, [encoder.names[each] for each in features])
+        return Linked(alone, model, [encoder.names[each] for each in linking.features])
 
     def predict(self, part: Any, rows: Rows, progress: Progress) -> Prediction:
         if not isinstance(part, LinkedModel):

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.arrays import Floats, Indices, Mask, some_columns
 from mtlcore.base.labels import Labels, Scaling
 from mtlcore.base.links import Links, copied_within, steady_columns
 from mtlcore.base.parts import Part
@@ -28,12 +28,13 @@ class Linking(NamedTuple):
 
     Attributes
     ----------
-    features : the columns of X that the process may use.
+    inputs, features : the columns of X that the blend has used, and those that the process may.
     columns : a number for each task, which the classes of one target have in common.
     remembers : whether the subjects are groups, whose effects a model file may hold.
     """
 
     links: Links
+    inputs: Indices
     features: Indices
     columns: Indices
     remembers: bool
@@ -45,7 +46,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
 
     Attributes
     ----------
-    alone : the blend, which takes the first features.
+    alone, inputs : the blend, and the features that it takes.
     columns, features : the features that the sets take, and their scaling.
     to_curve : for each task, how far a new subject's prediction moves from the blend to the curve.
     steady : the tasks that are constant within subjects. They are in no set.
@@ -56,6 +57,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
     """
 
     alone: JointModel
+    inputs: Indices
     columns: Indices
     features: Scaling
     to_curve: Floats
@@ -73,19 +75,22 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         rng: np.random.Generator, progress: Progress,
     ) -> "LinkedModel":  # fmt: skip
         links, targets, Y = linking.links, alone.targets, labels.to_dense()
-        features = Scaling.of_columns(_chosen(X, linking.features))
-        rows = LinkedRows(features.apply(_chosen(X, linking.features)), targets.apply(Y), links)
+        features = Scaling.of_columns(some_columns(X, linking.features))
+        rows = LinkedRows(
+            features.apply(some_columns(X, linking.features)), targets.apply(Y), links
+        )
         history = rows.take(labels.labelled_rows)
         sample = rows.take(sampled := sample_units(links, labels.labelled_rows, rng))
         judged = np.intersect1d(sampled, labels.labelled_rows)
-        blend = alone.as_new(X[judged], Y[judged], no_progress)
+        blend = alone.as_new(some_columns(X[judged], linking.inputs), Y[judged], no_progress)
         is_steady = steady_columns(history.Y, history.links.series) & (links.subjects is not None)
         tasks = np.flatnonzero(Labels.from_dense(sample.Y).varying_tasks() & ~is_steady)
         places, last = _remembered(history.links, linking.remembers)
         times = np.zeros(len(last)) if history.links.times is None else history.links.times[last]
+        groups = _keys(history.links, "subjects")[last]
         model = cls(
-            alone, linking.features, features, np.zeros(labels.n_tasks), np.flatnonzero(is_steady),
-            [], _keys(history.links, "subjects")[last], times, [], history,
+            alone, linking.inputs, linking.features, features, np.zeros(labels.n_tasks),
+            np.flatnonzero(is_steady), [], groups, times, [], history,
         )  # fmt: skip
         warps = [
             linking.warps[task].standardised(*scaling) if linking.warps else None
@@ -123,7 +128,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         """The blend's kernel takes a subject's rows for independent, and the curve's does not."""
         targets, moved = self.alone.targets, self.alone.targets.apply(values)
         for each in self.sets if len(X) else ():
-            curve = each.process.curve(self.features.apply(_chosen(X, self.columns)))
+            curve = each.process.curve(self.features.apply(some_columns(X, self.columns)))
             is_number = [calibration.errors.codes is None for calibration in each.calibrations]
             moved[:, each.tasks] += (
                 self.to_curve[each.tasks] * is_number * (curve - moved[:, each.tasks])
@@ -132,7 +137,10 @@ class LinkedModel(Part, frozen=True, tag="linked"):
 
     def in_every_group(self, X: Floats) -> Floats:
         """(rows, groups): the one target's curve, with each group's lasting effects."""
-        scores, Z = np.zeros((len(X), self.n_groups)), self.features.apply(_chosen(X, self.columns))
+        scores, Z = (
+            np.zeros((len(X), self.n_groups)),
+            self.features.apply(some_columns(X, self.columns)),
+        )
         for each, memory in zip(self.sets, self.memories, strict=True):
             scores += each.process.curve(Z)
             own, loadings = self.groups >= 0, each.process.covariance.loadings(Z)
@@ -140,7 +148,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         return self.alone.targets.invert(scores)
 
     def for_blend(self, X: Floats) -> Floats:
-        return X[:, : len(self.alone.low)]
+        return some_columns(X, self.inputs)
 
     def predict_linked(
         self, X: Floats, known: Floats | None, links: Links, progress: Progress
@@ -151,7 +159,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         values, doubt = self._from_linked_rows(*self._in_context(X, known, links), len(X), progress)
         is_left, values = np.isnan(values), targets.invert(values)
         left = np.flatnonzero(is_left.any(axis=1))
-        found, doubts = self.alone.predict_given(self.for_blend(X)[left], known[left], progress)
+        found, doubts = self.alone.predict_given(self.for_blend(X[left]), known[left], progress)
         is_blank = np.isnan(known[left]).all(axis=1)
         found[is_blank] = self._towards_curve(X[left[is_blank]], found[is_blank])
         values[left] = np.where(is_left[left], found, values[left])
@@ -194,7 +202,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         A group's memory serves where none of its training rows is at hand. Without time it serves
         for all new rows, so that a stored model gives the same.
         """
-        X = self.features.apply(_chosen(X, self.columns))
+        X = self.features.apply(some_columns(X, self.columns))
         rows, is_at_hand = LinkedRows(X, self.alone.targets.apply(known), links), None
         if (history := self.history) is not None:
             is_given, units = _identities(history).isin(_identities(rows)), _keys(history.links)
@@ -217,10 +225,6 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         own = rows.links.take(first)
         own = Links(own.subjects, own.outer, self.last_times[recalled])
         return rows.stack(LinkedRows(0 * rows.X[first], latest, own)), np.append(places, recalled)
-
-
-def _chosen(X: Floats, columns: Indices) -> Floats:
-    return X[:, columns] if len(columns) else np.zeros((len(X), 1))
 
 
 def _keys(links: Links, of: str = "units") -> Indices:

@@ -5,11 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Indices, nonzero_spectrum, row_chunks, sample_rows
+from mtlcore.base.arrays import Floats, Indices, Mask, nonzero_spectrum, row_chunks, sample_rows
 from mtlcore.base.conditioning import residual_covariance
 from mtlcore.base.kernels import matern_kernel
 from mtlcore.base.links import Links
 from mtlcore.base.solving import Progress, no_progress, part_of
+from mtlcore.data.linking import MANY_SUBJECTS
 from mtlcore.models.joint.kernel import Kernel, fit_kernel
 from mtlcore.models.linked.likelihood import Blocks, improve, weigh
 from mtlcore.models.linked.smoother import Smoothed, smooth
@@ -90,10 +91,7 @@ class LinkedProcess:
         def improved(
             process: LinkedProcess, number: int, usual: Covariance = usual
         ) -> tuple[Covariance, float]:
-            moves = np.tri(n_outcomes, dtype=bool) if shared else np.eye(n_outcomes, dtype=bool)
-            is_free = np.tile(moves, (len(process.covariance.terms) + 1, 1, 1))
-            # One series cannot show how levels vary. A wide one allows for the unknown mean.
-            is_free[0] &= links.subjects is not None
+            is_free = _free_entries(process.covariance, links, shared)
             return improve(
                 process.covariance, usual, far, X, Y - process.curve(X), is_free=is_free,
                 step=step, progress=report(number),
@@ -155,6 +153,18 @@ class LinkedProcess:
         best = np.argsort(-evidence)[:room]
         start = np.diag(np.diag(self.covariance.noise)) / 4
         return [Term("level", start, feature=int(n)) for n in best if evidence[n] > _CLEAR_SLOPE]
+
+
+def _free_entries(covariance: Covariance, links: Links, shared: bool) -> Mask:
+    """As `improve` takes them. A few levels cannot show how the outcomes' levels correlate."""
+    counts = {"level": links.series.max() + 1, "outer": links.units.max() + 1}
+    sizes = [counts.get(term.kind, MANY_SUBJECTS) for term in covariance.terms]
+    is_full = shared & (np.array([*sizes, MANY_SUBJECTS]) >= MANY_SUBJECTS)
+    eye = np.eye(len(covariance.noise), dtype=bool)
+    is_free = np.where(is_full[:, None, None], np.tri(len(eye), dtype=bool), eye)
+    # One series cannot show how levels vary. A wide one allows for the unknown mean.
+    is_free[0] &= links.subjects is not None
+    return is_free
 
 
 def _with_one_drift(covariance: Covariance, usual: Covariance, step: float) -> Covariance | None:

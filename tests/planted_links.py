@@ -30,3 +30,9 @@ def series(seed: int, n_days: int, persistence: float = 1.0) -> pd.DataFrame:
     Y += 100 + np.outer(rain, [0.3, 0]) + 0.3 * rng.normal(size=Y.shape)
     dates = pd.date_range("2023-01-01", periods=n_days)
     return pd.DataFrame({"date": dates, "rain": rain.round(2), "a": Y[:, 0], "b": Y[:, 1]})
+
+
+def holds(ends: pd.DataFrame, truth: pd.DataFrame) -> np.ndarray:
+    """Whether each value lies in its interval."""
+    lower, upper = (ends[[f"{n}_{end}" for n in truth]].to_numpy() for end in ("lower", "upper"))
+    return (lower <= truth.to_numpy()) & (truth.to_numpy() <= upper)
