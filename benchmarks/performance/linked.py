@@ -61,8 +61,8 @@ def million_rows() -> str:
 ## Subjects and time
 
 {met}
-A CSV file with {_VISITS} visits of each subject, 5 features and 5 outcomes with 25% gaps, in a fresh
-process and with no role but the targets. The times run from reading it. The export adds the
-held-out scores and the relations, and writes every file. The targets are for the whole export.
+A CSV file with {_VISITS} visits of each subject, 5 features and 5 outcomes with 25% gaps, in a
+fresh process and with no role but the targets. The times run from reading it. The export adds
+the held-out scores and the relations, and writes every file. The targets are for the whole export.
 
 {table(["Rows", "Subjects", "To fills and intervals", "To the whole export", "Memory"], rows)}"""

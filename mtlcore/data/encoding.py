@@ -136,7 +136,8 @@ class FeatureEncoder:
         names = [name for name in self.steady if table[name].hasnans]
         if not (names and set(self.within) <= set(table)):
             return table
-        firsts = table.groupby(list(self.within))[names].transform("first")
+        firsts = table.groupby(list(self.within), dropna=False)[names].transform("first")
+        firsts = firsts.mask(table[self.within[-1]].isna(), axis=0)
         return table.assign(**{name: table[name].fillna(firsts[name]) for name in names})
 
     def _blanks(self, table: pd.DataFrame) -> Mask:

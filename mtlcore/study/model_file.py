@@ -178,10 +178,11 @@ class _StoredModel(SavedModel):
         predictor, row = self.predictor, Rows(np.zeros((1, width)), groups=groups)
         blank = pd.DataFrame(np.nan, [0], list(schema.columns))
         if isinstance(part := self._stored.part, LinkedModel):
-            # Two rows of one subject, so that they reach the linked part.
-            known, links = np.zeros((1, part.n_tasks)), links_of(blank, schema.roles, groups)
-            twice = np.zeros(2, dtype=np.intp)
-            row, blank = row._replace(known=known, links=links).take(twice), blank.iloc[twice]
+            # Two rows of one subject reach the linked part, and one of another the blend.
+            blank, rows = blank.reindex([0, 1]), np.array([0, 0, 1])
+            links = links_of(blank, schema.roles, None)
+            row, blank = row.take(0 * rows), blank.iloc[rows]
+            row = row._replace(known=np.zeros((3, part.n_tasks)), links=links and links.take(rows))
         predictor.intervals(predictor.for_rows(blank, row, None, 0.5, []))
 
     @property

@@ -70,7 +70,7 @@ def joint_inputs(work: Work, experiment: Experiment) -> Floats:
 
 @stage
 def joint_process(work: Work, experiment: Experiment, for_new_groups: bool) -> _Joint:
-    """`for_new_groups` holds out whole groups that are otherwise learned, and then explain nothing."""
+    """`for_new_groups` holds out whole groups, so that a row's group explains nothing."""
     dataset, rng = experiment.dataset, np.random.default_rng([experiment.seed, 1])
     X, labels = experiment.X if for_new_groups else joint_inputs(work, experiment), experiment.train
     if for_new_groups and dataset.links:

@@ -1,0 +1,123 @@
+"""Which columns are found to name subjects and give times, and which are left alone."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from mtlcore import DataError, load_dataset, run_study
+from mtlcore.cli import main
+from mtlcore.study.settings import study_to_dict
+from tests.inputs import INPUTS
+from tests.planted_links import OUTCOMES, series, visits
+
+
+def found(table, **roles):
+    roles = load_dataset(table, targets=OUTCOMES, **roles).roles
+    return roles.outer_group, roles.group, roles.time
+
+
+def independent(n_rows=360, seed=0, **effects):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.normal(size=n_rows)})
+    return table.assign(**{n: table["x"] + rng.normal(size=n_rows) for n in OUTCOMES}, **effects)
+
+
+def plus(table, effect):
+    return table.assign(**{name: table[name] + effect for name in OUTCOMES})
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("Subject", int), ("patient_id", "P{}".format), ("Proband", "P-{}".format), ("kuh", int)],
+)
+def test_subjects_are_found_in_words_or_numbers_under_any_heading(name, written):
+    table = visits(0, 60, 1)
+    table = table.assign(Subject=table["Subject"].map(written)).rename(columns={"Subject": name})
+    dataset = load_dataset(table, targets=OUTCOMES)
+    assert dataset.roles.found == (name, "visit")
+    assert dataset.roles.features == ("visit", "age", "height", "dose")
+    assert f"{name!r} names 60 subjects, and 'visit' orders their rows" in dataset.notes[0]
+
+
+def test_the_order_of_the_rows_does_not_matter():
+    assert found(visits(0, 60, 1).sample(frac=1, random_state=0)) == (None, "Subject", "visit")
+    assert found(series(0, 200).sample(frac=1, random_state=0)) == (None, None, "date")
+
+
+def test_a_year_orders_a_series_and_a_few_sensors_are_subjects():
+    assert found(series(0, 60).drop(columns="date").assign(Year=range(1950, 2010)))[2] == "Year"
+    sensors = pd.concat(series(seed, 100).assign(where=name) for seed, name in enumerate("ABC"))
+    assert found(sensors) == (None, "where", "date")
+
+
+def test_batches_that_follow_each_other_are_stretches_of_one_series():
+    table = series(0, 300).assign(batch=np.arange(300) // 10)
+    assert found(table) == (None, None, "date")
+
+
+@pytest.mark.parametrize("are_names_reused", [False, True])
+def test_classes_are_found_within_schools(are_names_reused):
+    rng, classes = np.random.default_rng(0), np.arange(720) // 10
+    effects = rng.normal(size=18)[classes // 4] + rng.normal(size=72)[classes]
+    names = classes % 4 if are_names_reused else classes
+    table = plus(independent(720, school=classes // 4, **{"class": names}), effects)
+    assert found(table) == ("school", "class", None)
+    assert (
+        "72 subjects in the 18 groups of 'school'" in load_dataset(table, targets=OUTCOMES).notes[0]
+    )
+    if not are_names_reused:
+        assert found(table, group="class") == ("school", "class", None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_harmless_ids_and_dates_get_no_role(seed):
+    dates = pd.date_range("2024-01-01", periods=360)
+    dataset = load_dataset(
+        independent(seed=seed, Subject=np.arange(360) // 6, date=dates), targets=OUTCOMES
+    )
+    assert dataset.links is None
+    assert (dataset.roles.features, dataset.roles.identifiers) == (("x", "date"), ("Subject",))
+
+
+@pytest.mark.parametrize("name", ["birth_date", "DOB", "geboren"])
+def test_a_birth_date_is_left_alone(name):
+    days = np.random.default_rng(1).integers(20_000, size=360)
+    table = independent(**{name: pd.Timestamp("1940-01-01") + pd.to_timedelta(days, "D")})
+    assert found(plus(table, (days / 5000 - 2) ** 2)) == (None, None, None)
+
+
+def test_categories_and_quantities_that_matter_are_left_alone():
+    places = np.arange(360)
+    for name, values in {"soil": np.array(list("abcde"))[places % 5], "site": places % 5}.items():
+        assert found(plus(independent(**{name: values}), places % 5 % 3)) == (None, None, None)
+    heat = places // 12
+    assert found(plus(independent(heat=heat), 2 * np.sin(heat / 3))) == (None, None, None)
+
+
+def test_one_target_beside_an_id_needs_no_feature():
+    table = visits(0, 30, 0)[["Subject", "a"]]
+    table["Subject"] = table["Subject"].map("S{}".format)
+    assert load_dataset(table, targets="a").roles.group == "Subject"
+
+
+def test_one_step_undoes_it_also_in_a_saved_study(tmp_path):
+    path, flags = INPUTS / "numbered_subjects.csv", ["--targets", "grip,walk"]
+    assert "names 48 subjects" in CliRunner().invoke(main, ["inspect", str(path), *flags]).output
+    undone = CliRunner().invoke(main, ["inspect", str(path), *flags, "--independent"]).output
+    assert "subjects" not in undone
+
+    study = study_to_dict(run_study({}, load_dataset(path, targets=["grip", "walk"])).study)
+    assert run_study(study, path).dataset.roles.group == "Subject"
+    study["data"]["roles"]["independent"] = True
+    (saved := tmp_path / "study.json").write_text(json.dumps(study))
+    expected = load_dataset(path, targets=["grip", "walk"], independent=True).roles
+    assert run_study(saved, path).dataset.roles == expected
+    assert expected.features[0] == "Subject"
+
+
+def test_an_outer_group_needs_subjects():
+    with pytest.raises(DataError, match="needs subjects within it"):
+        load_dataset(independent(school=np.arange(360) // 10), targets="a", outer_group="school")
