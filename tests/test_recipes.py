@@ -23,7 +23,9 @@ def follow(tmp_path, monkeypatch):
 
 
 def test_each_recipe_has_its_picture_and_its_test():
-    assert list(recipes()) == ["gaps", "groups", "refine", "teach"] and len(sections()) == 5
+    assert (
+        list(recipes()) == ["gaps", "visits", "groups", "refine", "teach"] and len(sections()) == 6
+    )
     assert all((ROOT / f"docs/images/recipe-{name}.png").is_file() for name in recipes())
 
 
@@ -51,6 +53,18 @@ def test_pooled(follow):
     slope = found["pooled"].loc["selfLR"]
     assert slope["lower"] < full.params["selfLR"] < slope["upper"]
     assert slope["upper"] - slope["lower"] < np.ptp(complete.conf_int().loc["selfLR"])
+
+
+def test_visits(follow):
+    found, figure = follow("visits")
+    assert "'patient' names 40 subjects, and 'day' orders" in found["dataset"].notes[0]
+    scores = pd.read_csv("visits/scores.csv")
+    assert (scores["r2"].abs() < 0.2).all() and (scores[["later_r2", "gap_r2"]] > 0.7).all(
+        axis=None
+    )
+    misses = (pd.read_csv("visits/completed.csv") - found["truth"])["grip"]
+    assert misses[found["visits"]["grip"].isna()].std() < 2
+    assert len(figure.data[3].x) == 10
 
 
 def test_groups(follow):

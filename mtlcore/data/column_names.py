@@ -13,12 +13,15 @@ PERSON_NAME = re.compile(
     rf"|rat|cow|chick)s?({_NUMBERED})?|((first|last|full|sur)[ _.-]?)?name|pid",
     re.I,
 )
+_PUBLIC_PLACES = "task|site|school|clinic|hospital|cent(er|re)|station|country|region|city|batch"
 PLACE_NAME = re.compile(
-    r"(task|site|school|class(room)?|clinic|hospital|ward|cent(er|re)|station|country|state|county"
-    r"|district|region|city|town|village|batch|plot|block|field|farm|herd|litter|cage|well|sensor"
-    rf"|device|machine|store|shop|firm|company|team|lab|location)s?(?P<suffix>{_NUMBERED})?",
+    rf"({_PUBLIC_PLACES}|class(room)?|ward|state|county|district|town|village|plot|block|field|farm"
+    r"|herd|litter|cage|well|sensor|device|machine|store|shop|firm|company|team|lab|location)s?"
+    rf"({_NUMBERED})?",
     re.I,
 )
+# A farm or a device may be somebody's.
+_PUBLIC_PLACE = re.compile(rf"({_PUBLIC_PLACES})s?(?P<suffix>{_NUMBERED})?", re.I)
 _FREE_TEXT = re.compile(r"(note|comment|remark)s?", re.I)
 # Other values are taken for individuals unless they have many rows each, or are a few categories.
 _MANY_ROWS, _FEW_CATEGORIES, _FEWEST_ROWS = 30, 5, 5
@@ -28,7 +31,7 @@ def names_individuals(column: pd.Series) -> bool:
     """Whether its values may be people, of whom a report or a model file must say nothing."""
     name, sizes = str(column.name), column.value_counts()
     are_large = sizes.median() >= _MANY_ROWS
-    if place := PLACE_NAME.fullmatch(name):
+    if place := _PUBLIC_PLACE.fullmatch(name):
         # A "hospital number" is a patient's.
         return bool(place["suffix"] and not are_large and name.lower().startswith(("hosp", "clin")))
     are_few = len(sizes) <= _FEW_CATEGORIES and sizes.min() >= _FEWEST_ROWS
