@@ -1,6 +1,6 @@
 """One subject's or series' outcomes over time, with their fills."""
 
-from mtlcore.data.linking import describe_links
+from mtlcore.data.links.reading import describe_links
 from mtlcore.models.methods import METHODS, default_method
 from mtlcore.plots.timelines import draw_timeline
 from mtlcore.results.result import Table

@@ -14,7 +14,7 @@ from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.kinds import ColumnKind, Number, kind_of
 from mtlcore.data.kinds.answers import Category
 from mtlcore.data.kinds.numbers import few_levels
-from mtlcore.data.linking import has_links
+from mtlcore.data.links.reading import has_links
 from mtlcore.data.non_measurements import NonMeasurements, find_non_measurements
 from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles

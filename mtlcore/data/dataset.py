@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices, Mask
-from mtlcore.base.columns import as_text, finite_numbers, is_number, is_text, number_groups
+from mtlcore.base.columns import as_text, is_number, is_text, number_groups
 from mtlcore.base.errors import DataError, count
 from mtlcore.base.labels import Labels
 from mtlcore.base.limits import MOST_TASKS
@@ -19,7 +19,7 @@ from mtlcore.data.caveats import find_caveats
 from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.kinds import STATED, ColumnKind, Number
 from mtlcore.data.kinds.censored import Censored
-from mtlcore.data.linking import links_of
+from mtlcore.data.links.reading import links_of, times_of
 from mtlcore.data.new_rows import read_new_rows
 from mtlcore.data.non_measurements import NonMeasurements, describe_as_used, find_non_measurements
 from mtlcore.data.patterns import different_quantities, find_originals, is_trend, was_drawn_with
@@ -342,7 +342,8 @@ class Dataset:
         >>> mtlcore.load_dataset(table, time="week").times.tolist()
         [1.0, 2.0, 5.0]
         """
-        return finite_numbers(self.table[self.roles.time]) if self.roles.time else None
+        roles = self.roles
+        return times_of(self.table[[roles.time, *roles.time_parts]]) if roles.time else None
 
     @cached_property
     def links(self) -> Links | None:

@@ -14,7 +14,7 @@ from mtlcore.base.solving import Progress
 from mtlcore.data.building import build_dataset
 from mtlcore.data.chosen_roles import Names, RoleChoices, choose_roles
 from mtlcore.data.dataset import Dataset, Origin
-from mtlcore.data.finding_links import with_found_links
+from mtlcore.data.links.finding import with_found_links
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.samples import PUBLIC, SAMPLES, read_public
 from mtlcore.data.suggested_roles import answers_by_column, suggest_roles

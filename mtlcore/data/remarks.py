@@ -14,7 +14,7 @@ from mtlcore.base.limits import MOST_TASKS
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.kinds.amounts import Amount
 from mtlcore.data.kinds.censored import Censored
-from mtlcore.data.linking import describe_links, has_links
+from mtlcore.data.links.reading import describe_links, has_links
 from mtlcore.data.non_measurements import describe_non_measurements
 from mtlcore.data.patterns import count_repeats, has_many_repeats
 

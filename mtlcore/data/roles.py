@@ -53,6 +53,8 @@ class Roles:
     independent : bool
         Whether to model the rows as independent. No subjects or times are then looked for, and
         `group` and `time` govern only the splits.
+    time_parts : tuple of str
+        Where a found `time` is a year or a month, the columns that have the month and the day.
     found : tuple of str
         The columns whose role as `group`, `outer_group` or `time` was found and not given.
 
@@ -82,6 +84,7 @@ class Roles:
     plain: bool = False
     outer_group: str | None = None
     independent: bool = False
+    time_parts: tuple[str, ...] = ()
     found: tuple[str, ...] = ()
 
     @property
@@ -140,7 +143,15 @@ class Roles:
         back = {*self.found, *self.features} - {*self.identifiers, self.task_column}
         back -= {self.time} - set(self.features)
         features = tuple(name for name in table if name in back or name in self.features)
-        return replace(self, group=group, outer_group=outer, time=time, features=features, found=())
+        return replace(
+            self,
+            group=group,
+            outer_group=outer,
+            time=time,
+            features=features,
+            time_parts=(),
+            found=(),
+        )
 
     def bounds_of(self, name: str) -> tuple[float, float]:
         low, high = dict(self.bounds).get(name, (None, None))
@@ -174,7 +185,7 @@ class Roles:
             "categories": self.categorical,
             "subject": [self.group],
             "group of subjects": [self.outer_group],
-            "time": [self.time],
+            "time": [self.time, *self.time_parts],
         }.items():
             for name in dict.fromkeys(filter(None, names)):
                 words.setdefault(name, []).append(role)

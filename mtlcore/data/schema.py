@@ -14,7 +14,7 @@ from mtlcore.base.errors import count, quote_names
 from mtlcore.base.spellings import Vocabulary
 from mtlcore.data.kinds.interface import ColumnKind
 from mtlcore.data.kinds.numbers import Number
-from mtlcore.data.linking import has_links
+from mtlcore.data.links.reading import has_links
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.tasks import Task, TaskSet
 from mtlcore.io.cells import MISSING_IN_TEXT

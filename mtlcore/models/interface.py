@@ -17,7 +17,7 @@ from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.linking import has_links
+from mtlcore.data.links.reading import has_links
 from mtlcore.data.tasks import TaskSet
 from mtlcore.models.settings import Chosen, Settings
 from mtlcore.validation.experiment import Experiment

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mtlcore.base.settings import named
 from mtlcore.base.wording import Finding, warning
-from mtlcore.data.linking import describe_links
+from mtlcore.data.links.reading import describe_links
 from mtlcore.data.non_measurements import describe_non_measurements
 from mtlcore.models.methods import METHODS
 from mtlcore.results.result import Result

@@ -91,6 +91,7 @@ class Forecaster:
             blank, variants = self.features.variants(table.iloc[chunk], own.X)
             if len(blank):
                 some, visible = own.take(blank), None if shown is None else shown[chunk][blank]
+                some = some._replace(links=None)  # The features' effect needs no other row.
                 tried = (self._predict(some._replace(X=X), visible, step) for X in variants)
                 spread = np.var([self._plausible(each.means, some) for each in tried], axis=0)
                 extra = np.zeros((len(table), spread.shape[1])) if extra is None else extra

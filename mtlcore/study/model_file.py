@@ -34,7 +34,7 @@ from mtlcore.data.dataset import Dataset
 from mtlcore.data.encoding import Encoding
 from mtlcore.data.kinds import restore_kind
 from mtlcore.data.kinds.interface import ColumnKind
-from mtlcore.data.linking import links_of
+from mtlcore.data.links.reading import links_of
 from mtlcore.io.readers.inference import infer_types
 from mtlcore.io.reading import read_bytes, read_content
 from mtlcore.io.styles import NumberStyle

@@ -14,7 +14,7 @@ from mtlcore.base.columns import as_text
 from mtlcore.base.errors import quote_names
 from mtlcore.data.encoding import Encoding
 from mtlcore.data.kinds import ColumnKind
-from mtlcore.data.linking import links_of
+from mtlcore.data.links.reading import links_of
 from mtlcore.data.loading import DataSource
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task, TaskSet
@@ -190,7 +190,11 @@ class Predictor:
     def _describe_strangers(self, is_stranger: Mask, table: pd.DataFrame) -> list[str]:
         """A note on the rows for which the model has no linked rows, and on any missing column."""
         roles, notes = self.roles, []
-        if lacking := [name for name in (roles.group, roles.time) if name and name not in table]:
+        if lacking := [
+            name
+            for name in (roles.group, roles.time, *roles.time_parts)
+            if name and name not in table
+        ]:
             notes.append(
                 f"The new rows have no column {quote_names(lacking)}. Add it, so that they can be "
                 "predicted from the rows that belong with them."

@@ -8,7 +8,7 @@ from mtlcore.base.errors import check_count
 from mtlcore.base.settings import Checked, controls_of, setting
 from mtlcore.base.splitters import Subjects, SubjectsInTime, Time
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.linking import MANY_SUBJECTS
+from mtlcore.data.links.reading import MANY_SUBJECTS
 from mtlcore.models.fitting import MOST_READ_ROWS, Procedure
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import LEARNERS
@@ -179,6 +179,7 @@ class Protocol(Checked):
         if dataset.task_set.are_given:
             return "all true values, which refinement never reads"
         n, splitter = self.repeats, splitter_of(dataset, question=self.split.question)
+        splitter = None if self.holdout == "cells" else splitter
         if self.in_blocks:
             text = "one held-out fifth of the rows"
         elif splitter and splitter.forward:

@@ -24,7 +24,7 @@ from mtlcore.base.splitters import (
     Time,
 )
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.linking import MANY_SUBJECTS
+from mtlcore.data.links.reading import MANY_SUBJECTS
 from mtlcore.data.patterns import has_many_repeats
 
 # What is held out: what the data's own splitter says, a new subject, a later time, or any row.
@@ -177,8 +177,10 @@ class Split:
 
 
 def split_dataset(dataset: Dataset, settings: SplitSettings) -> Split:
-    labels = dataset.labels.under(splitter_of(dataset, settings.seed, settings.question))
-    originals = dataset.originals
+    # Cells stand for gaps, and a subject's other rows may fill those.
+    are_gaps = settings.holdout == "cells" and dataset.roles.found
+    splitter = None if are_gaps else splitter_of(dataset, settings.seed, settings.question)
+    labels, originals = dataset.labels.under(splitter), dataset.originals
     if not dataset.task_set.are_given:
         split = split_labels(labels, settings, dataset.labels_per_task, originals)
         # One class of a label gives the others away, so they all go where the first does.
@@ -238,10 +240,7 @@ def split_labels(
     wanted = settings.labels_per_task
     limit = default_limit if wanted == "auto" else None if wanted == "all" else wanted
     if by_cells and labels.splitter:
-        raise DataError(
-            "A split by subjects or time holds out whole rows. Test on new rows instead or, if "
-            "those roles were found and not given, turn on 'independent'."
-        )
+        raise DataError("A split by groups or time holds out whole rows. Test on new rows instead.")
     if by_cells:
         return _split_cells(labels, settings, limit, rng)
 

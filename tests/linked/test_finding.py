@@ -53,6 +53,15 @@ def test_a_year_orders_a_series_and_a_few_sensors_are_subjects():
     assert found(sensors) == (None, "where", "date")
 
 
+@pytest.mark.parametrize("month", [lambda d: d.month, lambda d: d.month_name()])
+def test_a_date_may_be_in_several_columns(month):
+    dates = pd.date_range("2015-01-01", periods=96, freq="MS")
+    table = series(0, 96).drop(columns="date").assign(Year=dates.year, Month=month(dates))
+    dataset = load_dataset(table.sample(frac=1, random_state=0), targets=OUTCOMES)
+    assert "'Year' with 'Month' orders the rows" in dataset.notes[0]
+    np.testing.assert_allclose(np.sort(dataset.times), 2015 + np.arange(96) / 12)
+
+
 def test_batches_that_follow_each_other_are_stretches_of_one_series():
     table = series(0, 300).assign(batch=np.arange(300) // 10)
     assert found(table) == (None, None, "date")

@@ -199,6 +199,12 @@ def test_a_comparison_holds_out_found_subjects(whole):
     assert "keeping each subject's rows together" in " ".join(comparison.notes)
 
 
+def test_a_comparison_on_cells_lets_a_subjects_other_rows_fill_them(whole):
+    dataset = load_dataset(whole, targets=OUTCOMES)
+    results = compare(dataset, ["joint"], repeats=3, holdout="cells").results
+    assert results.gain("joint", "ridge").mean > 50
+
+
 def test_a_timeline_shows_one_subjects_points_fills_and_band(run):
     own = run.dataset.table["Subject"] == 103
     band, _, filled, measured = plots.timeline_figure(run, 103).data[:4]

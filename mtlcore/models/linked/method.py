@@ -8,12 +8,12 @@ import numpy as np
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import quote_names
-from mtlcore.base.labels import Labels
+from mtlcore.base.labels import Labels, fair_rows
 from mtlcore.base.solving import Progress
 from mtlcore.base.stages import Work
 from mtlcore.data.column_names import names_individuals
 from mtlcore.data.dataset import Dataset
-from mtlcore.data.linking import MANY_SUBJECTS, has_links
+from mtlcore.data.links.reading import MANY_SUBJECTS, has_links
 from mtlcore.data.tasks import TaskSet
 from mtlcore.models.interface import Obstacle, Prediction, Rows
 from mtlcore.models.joint.estimators import AutoMultiTask, GapFiller
@@ -70,7 +70,9 @@ class LinkedMethod(GapFillingMethod):
         is_many = links.series.max() + 1 >= MANY_SUBJECTS
         if is_many or not labels.splitter:
             labels = labels.under(splitter_of(dataset, experiment.seed, "subject"))
-        alone = self.train_on(work.part(None, 0, 2), estimator, experiment, inputs, labels)
+        rng = np.random.default_rng([experiment.seed, 4])
+        some = labels.select(np.isin(labels.rows, fair_rows(labels, MOST_SAMPLED_ROWS, rng)))
+        alone = self.train_on(work.part(None, 0, 2), estimator, experiment, inputs, some)
         # With few series, a curve in time would take their drift for known, also in an outage.
         clocks = np.flatnonzero([name == roles.time and not is_many for name in encoder.names])
         is_group = roles.subject in (None, roles.task_column, *roles.features)
@@ -82,8 +84,7 @@ class LinkedMethod(GapFillingMethod):
         )  # fmt: skip
         model = LinkedModel.fit(
             alone.model_, experiment.X[rows], labels.on_rows(rows), linking,
-            self.unshared is not None, np.random.default_rng([experiment.seed, 4]),
-            work.part(None, 1, 2).progress,
+            self.unshared is not None, rng, work.part(None, 1, 2).progress,
         )  # fmt: skip
         return Linked(alone, model, [encoder.names[each] for each in linking.features])
 

@@ -10,7 +10,7 @@ from mtlcore.base.conditioning import residual_covariance
 from mtlcore.base.kernels import matern_kernel
 from mtlcore.base.links import Links
 from mtlcore.base.solving import Progress, no_progress, part_of
-from mtlcore.data.linking import MANY_SUBJECTS
+from mtlcore.data.links.reading import MANY_SUBJECTS
 from mtlcore.models.joint.kernel import Kernel, fit_kernel
 from mtlcore.models.linked.likelihood import Blocks, improve, weigh
 from mtlcore.models.linked.smoother import Smoothed, smooth

@@ -5,13 +5,15 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Indices
-from mtlcore.base.columns import as_text, finite_numbers
+from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.columns import as_text, finite_numbers, is_text
 from mtlcore.base.links import Links
 from mtlcore.data.roles import Roles
 
 # From so many, there are enough to hold whole subjects out.
 MANY_SUBJECTS = 8
+# How many of each make the next larger unit.
+CALENDAR = {"quarter": 4, "month": 12, "week": 53, "day": 31}
 # The keys from 0 upwards are left for the task column's groups.
 _SIGN = np.uint64(2**63)
 
@@ -36,9 +38,24 @@ def links_of(table: pd.DataFrame, roles: Roles, groups: Indices | None) -> Links
     if subjects is not None and groups is not None and not roles.group:
         subjects = np.where(groups >= 0, groups, subjects)
     if roles.time:
-        is_given = roles.time in table
-        times = finite_numbers(table[roles.time]) if is_given else np.full(len(table), np.nan)
+        times = times_of(table.reindex(columns=[roles.time, *roles.time_parts]))
     return Links(subjects, outer, times)
+
+
+def times_of(columns: pd.DataFrame) -> Floats:
+    """A time as numbers. Further columns count from 1 within it, as months and then days do."""
+    times, unit = finite_numbers(columns.iloc[:, 0]), 1.0
+    for name in columns.columns[1:]:
+        unit /= CALENDAR[name.casefold()]
+        times = times + unit * (calendar_numbers(columns[name]) - 1)
+    return times
+
+
+def calendar_numbers(column: pd.Series) -> Floats:
+    """Its numbers, or those of the months that it names."""
+    if is_text(column):
+        column = pd.to_datetime(column.str[:3], format="%b", errors="coerce").dt.month
+    return finite_numbers(column)
 
 
 def _keys(table: pd.DataFrame, names: list[str]) -> Indices:
@@ -68,7 +85,8 @@ def describe_links(table: pd.DataFrame, roles: Roles) -> str | None:
     if name := roles.outer_group:
         parts[0] += f" in the {table[name].nunique():,} groups of {name!r}"
     if roles.time:
-        parts.append(f"{roles.time!r} orders {'their' if parts else 'the'} rows in time")
+        time = " with ".join(map(repr, (roles.time, *roles.time_parts)))
+        parts.append(f"{time} orders {'their' if parts else 'the'} rows in time")
     return (
         f"Rows belong together: {', and '.join(parts)}. The fills, scores and tests allow for "
         "that. To undo it, use --independent, independent=True or “Independent rows”."

@@ -1,0 +1,152 @@
+"""The columns whose names and layout would suit a subject or a time."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mtlcore.base.arrays import Floats
+from mtlcore.base.columns import finite_numbers, is_date, is_number, is_text
+from mtlcore.data.column_names import PERSON_NAME, PLACE_NAME
+from mtlcore.data.links.evidence import sample_subjects
+from mtlcore.data.links.reading import CALENDAR, MANY_SUBJECTS, calendar_numbers, times_of
+from mtlcore.data.roles import Roles
+from mtlcore.io.readers.inference import ID_NAME
+
+MOST_CANDIDATES = 8
+_FEWEST_NAMED, _FEWEST_UNNAMED, _FEWEST_TIMES, _CATEGORY_ROWS = 6, 15, 20, 8
+_YEARS = 1800, 2200
+
+_WORD = r"(?<![a-z])({})(?![a-z])"
+_CLOCK = "date|datetime|time|timestamp|t|hour|day|week|month|quarter|year|yr|period|step"
+_TIME_NAME = re.compile(_WORD.format(_CLOCK))
+# Within a subject, a duration or a count of visits orders the rows too.
+_VISIT_NAME = re.compile(
+    _WORD.format(f"({_CLOCK}|minute|visit|wave|session|round|trial|occasion|timepoint|age)s?")
+)
+_BIRTH_NAME = re.compile(r"birth|born|(?<![a-z])[dy]ob(?![a-z])")
+# What follows a year, or a month, where a date is in several columns.
+_FINER = {"year": (("month", "day"), ("month",), ("quarter",), ("week",)), "month": (("day",),)}
+
+
+class Clock(NamedTuple):
+    """A column that could be the time, any that go with it, and each row's time by them."""
+
+    name: str
+    parts: tuple[str, ...]
+    times: Floats
+
+    @property
+    def is_sorted(self) -> bool:
+        steps = np.sign(np.diff(self.times[~np.isnan(self.times)]))
+        return bool(abs(steps.sum()) > 0.9 * np.abs(steps).sum())
+
+    @property
+    def n_times(self) -> int:
+        return pd.Series(self.times).nunique()
+
+    def suits_a_series(self, table: pd.DataFrame) -> bool:
+        """Without subjects, a number such as the hours of study must not pass for a time."""
+        column = table[self.name].dropna()
+        if self.n_times < _FEWEST_TIMES or is_date(column) or self.parts:
+            return self.n_times >= _FEWEST_TIMES
+        is_named = _TIME_NAME.search(_words(self.name)) is not None
+        return is_named and (self.is_sorted or column.between(*_YEARS).all())
+
+
+def free_columns(table: pd.DataFrame, roles: Roles) -> list[str]:
+    taken = {*roles.targets, *dict(roles.order), roles.subject, roles.outer_group, roles.time}
+    return [name for name in table if name not in taken]
+
+
+def clocks_of(table: pd.DataFrame, roles: Roles) -> list[Clock]:
+    """The given time, or the columns that could order a subject's rows."""
+    if roles.time:
+        is_read = not is_text(table[roles.time])
+        return [Clock(roles.time, (), finite_numbers(table[roles.time]))] if is_read else []
+    free = free_columns(table, roles)
+    names = [
+        name
+        for name in free
+        if is_date(table[name]) or (is_number(table[name]) and _VISIT_NAME.search(_words(name)))
+        if not _BIRTH_NAME.search(_words(name))
+    ]
+    others = [name for name in table if name not in roles.targets]
+    return [_clock(table, name, others) for name in names[:MOST_CANDIDATES]]
+
+
+def _clock(table: pd.DataFrame, name: str, others: list[str]) -> Clock:
+    by_name = {each.casefold(): each for each in others}
+    for units in _FINER.get(name.casefold(), ()):
+        parts = tuple(by_name.get(unit, "") for unit in units)
+        if all(part and _counts_within(table[part]) for part in parts):
+            return Clock(name, parts, times_of(table[[name, *parts]]))
+    return Clock(name, (), finite_numbers(table[name]))
+
+
+def _counts_within(column: pd.Series) -> bool:
+    """Whether it counts from 1 to what its name allows, as a month does to 12."""
+    numbers = calendar_numbers(column.drop_duplicates().dropna())
+    return bool(((numbers >= 1) & (numbers <= CALENDAR[str(column.name).casefold()])).all())
+
+
+def subjects_of(table: pd.DataFrame, roles: Roles, clocks: Sequence[Clock]) -> list[str]:
+    """The columns that could name subjects, those with such a name first."""
+    names = [
+        name
+        for name in free_columns(table, roles)
+        if is_named(name) or not (name in roles.categorical or _VISIT_NAME.search(_words(name)))
+        if _could_name_subjects(table[name], clocks)
+    ]
+    return sorted(names, key=lambda name: not is_named(name))[:MOST_CANDIDATES]
+
+
+def _could_name_subjects(column: pd.Series, clocks: Sequence[Clock]) -> bool:
+    name, first = str(column.name), column.iloc[:1000].dropna()
+    is_plain_number = is_number(column) and not is_named(name)
+    if is_date(column) or (is_plain_number and (first % 1 != 0).any()):
+        return False
+    n_rows, n_values = column.count(), column.nunique()
+    if n_values < 2 or n_rows - n_values < max(5, n_rows / 20):
+        return False
+    is_many = n_values >= _FEWEST_UNNAMED and 2 * n_values**2 >= n_rows
+    if is_plain_number:
+        has_one_run_each = column.ne(column.shift()).sum() <= 1.1 * n_values
+        is_panel = n_values >= MANY_SUBJECTS and _is_panel(column, clocks)
+        return bool(is_many and has_one_run_each) or is_panel
+    if is_named(name):
+        is_many = n_values >= (MANY_SUBJECTS if PLACE_NAME.fullmatch(name) else _FEWEST_NAMED)
+    elif first.astype("str").str.fullmatch(r"\D{1,10}\d+").all():
+        is_many = n_values >= MANY_SUBJECTS
+    return bool(is_many) or _is_panel(column, clocks)
+
+
+def _is_panel(column: pd.Series, clocks: Sequence[Clock]) -> bool:
+    """Whether each of its values has one row at a time, where chance would give several."""
+    rows = sample_subjects(codes := pd.factorize(column)[0])
+    orders = codes[rows], np.random.default_rng(0).permutation(codes[rows])
+    for clock in clocks:
+        times = pd.factorize(clock.times[rows])[0] * (codes.max() + 2)
+        real, by_chance = (pd.Index(times + each).duplicated().sum() for each in orders)
+        if by_chance > max(len(rows) / 10, 10 * real, 10):
+            return True
+    return False
+
+
+def is_category(column: pd.Series, roles: Roles) -> bool:
+    """Whether it is a feature whose values are no individuals, with rows enough to learn each."""
+    name = str(column.name)
+    has_words = name in roles.features and (is_text(column) or name in roles.categorical)
+    is_personal = PERSON_NAME.fullmatch(name) or ID_NAME.fullmatch(name)
+    return has_words and not is_personal and len(column) >= _CATEGORY_ROWS * column.nunique()
+
+
+def is_named(name: str) -> bool:
+    """Whether it is a usual heading for subjects."""
+    return any(each.fullmatch(name) for each in (ID_NAME, PERSON_NAME, PLACE_NAME))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
