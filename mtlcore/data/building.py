@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.columns import as_text, finite_numbers, is_date, is_number, number_groups
+from mtlcore.base.columns import as_text, finite_numbers, is_number, number_groups
 from mtlcore.base.errors import DataError, count, quote_names
 from mtlcore.base.labels import Labels
 from mtlcore.base.limits import MOST_GROUPS, MOST_TASKS
@@ -15,6 +15,7 @@ from mtlcore.data.kinds import ColumnKind, Number, kind_of
 from mtlcore.data.kinds.answers import Category
 from mtlcore.data.kinds.numbers import few_levels
 from mtlcore.data.links.reading import has_links
+from mtlcore.data.links.times import is_time
 from mtlcore.data.non_measurements import NonMeasurements, find_non_measurements
 from mtlcore.data.remarks import remarks
 from mtlcore.data.roles import Roles
@@ -145,9 +146,10 @@ def _check_values(table: pd.DataFrame, roles: Roles) -> None:
                 f"{name!r} holds values beyond 1e100. Rescale it, or list them under the option "
                 "'missing' if they stand for gaps."
             )
-    if roles.time and not (is_number(table[roles.time]) or is_date(table[roles.time])):
+    if roles.time and not is_time(table[roles.time]):
         raise DataError(
-            f"{roles.time!r} holds neither dates nor numbers. Choose another time column."
+            f"{roles.time!r} holds neither dates nor numbers. Write its times as 2024-03-15, "
+            "2024-03, 2024Q1 or 'Week 4', or choose another time column."
         )
     if roles.group and roles.group not in roles.found and table[roles.group].nunique() < 3:
         raise DataError(

@@ -8,9 +8,10 @@ from mtlcore.io.readers.inference import ID_NAME
 
 _NUMBERED = r"[ _.-]?(id|no\.?|nr\.?|num|number|code|name|#)"
 PERSON_NAME = re.compile(
-    r"(patient|pt|subject|subj|participant|respondent|person|student|pupil|child|employee|customer"
+    r"(patient|pt|subject|u?subj|participant|respondent|person|student|pupil|child|employee|customer"
     r"|client|user|donor|household|family|mrn|individual|volunteer|athlete|player|animal|mouse"
-    rf"|rat|cow|chick)s?({_NUMBERED})?|((first|last|full|sur)[ _.-]?)?name|pid",
+    r"|rat|cow|chick|proband|teilnehmer|paciente|paziente|sujet|sujeto)"
+    rf"s?({_NUMBERED})?|((first|last|full|sur)[ _.-]?)?name|pid",
     re.I,
 )
 _PUBLIC_PLACES = "task|site|school|clinic|hospital|cent(er|re)|station|country|region|city|batch"
@@ -35,5 +36,10 @@ def names_individuals(column: pd.Series) -> bool:
         # A "hospital number" is a patient's.
         return bool(place["suffix"] and not are_large and name.lower().startswith(("hosp", "clin")))
     are_few = len(sizes) <= _FEW_CATEGORIES and sizes.min() >= _FEWEST_ROWS
-    is_named = any(each.fullmatch(name) for each in (PERSON_NAME, ID_NAME, _FREE_TEXT))
-    return is_named or not (are_large or are_few)
+    is_personal = any(each.fullmatch(name) for each in (PERSON_NAME, ID_NAME, _FREE_TEXT))
+    return is_personal or not (are_large or are_few)
+
+
+def is_named(name: str) -> bool:
+    """Whether it is a usual heading for subjects."""
+    return any(each.fullmatch(name) for each in (ID_NAME, PERSON_NAME, PLACE_NAME))

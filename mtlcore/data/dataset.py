@@ -19,7 +19,8 @@ from mtlcore.data.caveats import find_caveats
 from mtlcore.data.encoding import FeatureEncoder
 from mtlcore.data.kinds import STATED, ColumnKind, Number
 from mtlcore.data.kinds.censored import Censored
-from mtlcore.data.links.reading import links_of, times_of
+from mtlcore.data.links.reading import links_of
+from mtlcore.data.links.times import times_of
 from mtlcore.data.new_rows import read_new_rows
 from mtlcore.data.non_measurements import NonMeasurements, describe_as_used, find_non_measurements
 from mtlcore.data.patterns import different_quantities, find_originals, is_trend, was_drawn_with

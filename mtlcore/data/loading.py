@@ -15,6 +15,7 @@ from mtlcore.data.building import build_dataset
 from mtlcore.data.chosen_roles import Names, RoleChoices, choose_roles
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.links.finding import with_found_links
+from mtlcore.data.links.times import is_time
 from mtlcore.data.roles import Roles, require_columns
 from mtlcore.data.samples import PUBLIC, SAMPLES, read_public
 from mtlcore.data.suggested_roles import answers_by_column, suggest_roles
@@ -46,7 +47,9 @@ class OpenTable:
         require_columns(self.reading.table, roles.by_column())
         if self.origin.file:
             roles = with_found_links(self.reading.table, roles)
-        measured = (*roles.inputs, *roles.targets, roles.time or "")
+        measured = (*roles.inputs, *roles.targets)
+        if roles.time and not is_time(self.reading.table[roles.time]):
+            measured += (roles.time,)
         self.reading.require_types(name for name in measured if name not in roles.categorical)
         reading = typed_by_role(self.reading, roles, self.origin.options)
         origin = replace(self.origin, found=reading.found) if self.origin.file else self.origin

@@ -101,7 +101,7 @@ def remarks(dataset: Dataset) -> Iterator[str]:
         yield f"Predictions are scored: {', '.join(pairs)}."
         if len(set(filter(None, roles.targets))) < len(pairs):
             yield "Several predictions share one true column. If that is wrong, pair them yourself."
-    if len(dataset.tasks) == 1:
+    if len(dataset.tasks) == 1 and not has_links(roles):
         yield ONE_TASK
     if (originals := dataset.originals) is not None:
         once = ", and count once" if has_many_repeats(originals, dataset.labels) else ""

@@ -54,7 +54,7 @@ class Roles:
         Whether to model the rows as independent. No subjects or times are then looked for, and
         `group` and `time` govern only the splits.
     time_parts : tuple of str
-        Where a found `time` is a year or a month, the columns that have the month and the day.
+        The columns that make a found `time` finer, such as the month of a year.
     found : tuple of str
         The columns whose role as `group`, `outer_group` or `time` was found and not given.
 

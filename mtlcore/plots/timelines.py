@@ -1,9 +1,11 @@
 """A subject's outcomes over time, with their measured points, fills and bands."""
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from mtlcore.base.arrays import Floats, Indices
+from mtlcore.base.columns import is_date
 from mtlcore.plots.style import (
     BLUE,
     LEGEND_ON_TOP,
@@ -69,7 +71,9 @@ def draw_timeline(timelines: Timelines, position: int) -> go.Figure:
     dataset, rows = timelines.dataset, timelines.rows(position)[-MOST_POINTS:]
     time, outputs = dataset.roles.time, dataset.task_set.outputs[:MOST_PANELS]
     x = dataset.table[time].to_numpy()[rows] if time else np.arange(1, len(rows) + 1)
-    x = np.asarray(dataset.times)[rows] if dataset.roles.time_parts else x
+    if dataset.roles.time_parts:
+        x = np.asarray(dataset.times)[rows]
+        x = pd.to_datetime(x, unit="D").round("s").to_numpy() if is_date(dataset.table[time]) else x
     x_title = literal(shorten(time, 40)) if time else "the subject's rows, in order"
     n_columns = 1 if len(outputs) < 3 or (len(rows) > 500 and len(outputs) < 9) else 2
     n_rows = -(-len(outputs) // n_columns)

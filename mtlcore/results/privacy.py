@@ -10,7 +10,7 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import as_text, is_text
 from mtlcore.base.errors import count
 from mtlcore.data.chosen_roles import RoleChoices
-from mtlcore.data.column_names import names_individuals
+from mtlcore.data.column_names import PLACE_NAME, names_individuals
 from mtlcore.data.dataset import Dataset
 from mtlcore.data.kinds import STATED
 from mtlcore.io.cells import MISSING_IN_NUMBERS, UNDER_LIMIT, show
@@ -52,7 +52,7 @@ class Privacy:
             name
             for name in categories
             if name in roles.identifiers
-            or (name == roles.group and name not in roles.found)
+            or (name == roles.group and not (name in roles.found and PLACE_NAME.fullmatch(name)))
             or names_individuals(table[name])
         }
         self.named = [name for name in categories if name not in self.individuals]

@@ -31,7 +31,7 @@ def plus(table, effect):
 
 @pytest.mark.parametrize(
     ("name", "written"),
-    [("Subject", int), ("patient_id", "P{}".format), ("Proband", "P-{}".format), ("kuh", int)],
+    [("Subject", int), ("patient_id", "P{}".format), ("Tier", "P-{}".format), ("kuh", int)],
 )
 def test_subjects_are_found_in_words_or_numbers_under_any_heading(name, written):
     table = visits(0, 60, 1)
@@ -60,6 +60,58 @@ def test_a_date_may_be_in_several_columns(month):
     dataset = load_dataset(table.sample(frac=1, random_state=0), targets=OUTCOMES)
     assert "'Year' with 'Month' orders the rows" in dataset.notes[0]
     np.testing.assert_allclose(np.sort(dataset.times), 2015 + np.arange(96) / 12)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda n: f"{2000 + n // 12}-{n % 12 + 1:02}",
+        lambda n: f"{2000 + n // 4}Q{n % 4 + 1}",
+        lambda n: f"{2020 + n // 52}-W{n % 52 + 1:02}",
+        lambda n: f"{pd.Timestamp('2021-01-01') + pd.Timedelta(days=n):%d%b%Y}",
+        lambda n: f"{pd.Timestamp('2001-01-01') + pd.DateOffset(months=n):%b-%y}",
+        lambda n: int(f"{pd.Timestamp('2021-01-01') + pd.Timedelta(days=n):%Y%m%d}"),
+        lambda n: f"Week {n}" if n else "Baseline",
+    ],
+)
+def test_times_in_words_keep_their_order(written):
+    table = series(0, 120).assign(date=[written(n) for n in range(120)])
+    dataset = load_dataset(table, targets=OUTCOMES)
+    assert dataset.roles.found == ("date",)
+    assert 0 < np.diff(dataset.times).min() > np.diff(dataset.times).max() / 2
+
+
+def test_a_date_takes_its_time_of_day():
+    times = pd.date_range("2024-01-01", periods=240, freq="h")
+    table = series(0, 240).assign(date=times.normalize(), clock=times.strftime("%H:%M"))
+    np.testing.assert_allclose(np.diff(load_dataset(table, targets=OUTCOMES).times), 1 / 24)
+
+
+def test_unnamed_numbers_are_found_in_a_log_that_is_sorted_by_date():
+    table = visits(0, 30, 0).rename(columns={"Subject": "kuh"}).drop(columns="visit")
+    assert found(table.sample(frac=1, random_state=0))[1] == "kuh"
+
+
+def test_numbers_that_start_again_in_each_site_are_other_subjects():
+    table = visits(0, 30, 0)
+    table = table.assign(site=table["Subject"] // 6, Subject=table["Subject"] % 6)
+    assert found(table) == found(table, group="Subject") == ("site", "Subject", "visit")
+    moving = visits(0, 30, 0).assign(site=np.random.default_rng(0).integers(3, size=180))
+    assert found(moving) == (None, "Subject", "visit")
+
+
+def test_sensors_are_found_though_their_clocks_differ():
+    parts = [series(seed, 100).assign(unit=name) for seed, name in enumerate("ABC")]
+    table = pd.concat(parts, ignore_index=True)
+    table["date"] += pd.to_timedelta(np.random.default_rng(0).integers(60, size=300), "s")
+    assert found(table) == (None, "unit", "date")
+
+
+def test_people_of_many_occupations_and_ages_are_no_panel():
+    rng = np.random.default_rng(0)
+    jobs, age = rng.integers(20, size=360), rng.integers(20, 70, 360)
+    table = independent(job=np.array([chr(97 + n) * 4 for n in jobs]), age=age, score=age + jobs)
+    assert found(plus(table, rng.normal(size=20)[jobs] + (age - 45) ** 2 / 200)) == (None,) * 3
 
 
 def test_batches_that_follow_each_other_are_stretches_of_one_series():

@@ -102,6 +102,8 @@ def test_a_value_that_is_constant_within_subjects_is_copied(whole):
     assert_allclose(run.fill()["height"], whole["height"])
     ends = run.predict_interval()
     assert_allclose(ends["height_upper"], ends["height_lower"], atol=1e-6)
+    unknown = table.assign(height=table["height"].mask(table["Subject"] == 100))
+    assert np.ptp(run_on(unknown, names).fill()["height"][:6]) < 1e-9
     experiment = run.on_all_labels()
     assert_allclose(experiment.X[:, experiment.encoder.names.index("age")], whole["age"])
 

@@ -9,12 +9,15 @@ from scipy.linalg import orth
 from scipy.special import fdtrc
 
 from mtlcore.base.arrays import Floats, Indices, sample_rows
-from mtlcore.base.columns import finite_numbers, is_text
+from mtlcore.base.columns import as_text, finite_numbers, is_text
+from mtlcore.data.column_names import is_named
 from mtlcore.data.roles import Roles
 
 _MOST_ROWS, _MOST_TARGETS, _MOST_FEATURES, _MOST_CATEGORIES = 20_000, 20, 100, 40
 # The chance that a harmless column passes, and the least share of the errors that matters.
 _CHANCE, _LEAST_SHARE = 1e-3, 0.02
+# Outer groups are few, and a harmless one costs little.
+_CHANCE_OF_OUTER = 0.1
 _SHUFFLES = 40
 # The squared steps between unrelated values are twice their variance.
 _LEAST_ROUGHNESS = 1.2
@@ -28,17 +31,34 @@ class Evidence:
     roles: Roles
 
     def for_subjects(
-        self, names: Sequence[str], *, within: str | None = None, over: str | None = None,
-        may_be_quantity: bool = False,
-    ) -> float:  # fmt: skip
-        """The mean share of the errors that lies between these subjects; 0 unless one is clear.
+        self, name: str, *, within: str | None = None, over: str | None = None
+    ) -> float:
+        """The mean share of the errors that lies between its subjects; 0 unless one is clear.
 
         The errors are those `within` a larger group, or their means `over` a smaller one.
         """
-        codes = self._codes(names)
+        return self._share([name], {name, within, over}, within, over)
+
+    def for_pairs(self, outer: str, inner: str) -> float:
+        """Likewise for each pair of their values, beyond what either says alone."""
+        return self._share([outer, inner], set(), inner, None)
+
+    def _share(
+        self, names: list[str], without: set[str | None], within: str | None, over: str | None
+    ) -> float:
+        codes, column = self._codes(names), self.table[names[0]]
         rows = sample_subjects(np.where(codes < 0, -1, self._codes([within] if within else names)))
         codes, groups = pd.factorize(codes[rows])[0], self._codes([within] if within else [])[rows]
-        errors = self._errors(rows, {*names, within, over}, codes)
+        trend, is_rough = None, np.array(True)
+        if len(names) > 1:
+            trend = np.nan_to_num(np.c_[np.ones(len(rows)), _numbers(as_text(column.iloc[rows]))])
+        elif not (is_text(column) or is_named(names[0])):
+            # The effects of a quantity change smoothly with its value, and those of ids do not.
+            values = finite_numbers(column)[rows]
+            means = pd.DataFrame(self._errors(rows, without, codes)).groupby(values).mean()
+            is_rough = ((means.diff() ** 2).mean() > _LEAST_ROUGHNESS * means.var()).to_numpy()
+            trend = np.vander(_ranks(values), 5)
+        errors = self._errors(rows, {*without, *names}, codes, trend)
         frame = pd.DataFrame(errors, pd.MultiIndex.from_arrays([groups, codes]))
         if over:
             frame = frame.groupby([groups, codes, self._codes([over])[rows]]).mean()
@@ -49,13 +69,9 @@ class Evidence:
         freedoms = (n_subjects - n_groups).clip(lower=1), (n - n_subjects).clip(lower=1)
         ratios = between / freedoms[0] / (((frame**2).sum() - between + 1e-9) / freedoms[1])
         shares = ((ratios - 1) / (ratios - 1 + n / n_subjects)).clip(lower=0)
-        is_clear = fdtrc(*freedoms, ratios) < _CHANCE / len(ratios)
+        chance = _CHANCE_OF_OUTER if over else _CHANCE
+        is_clear = is_rough & (fdtrc(*freedoms, ratios) < chance / len(ratios))
         is_clear &= (shares > _LEAST_SHARE) & (n > n_subjects + 2)
-        if may_be_quantity:
-            # The effects of a quantity change smoothly with its value, and those of ids do not.
-            values = self.table[names[-1]].iloc[rows].groupby(codes).first()
-            ordered = means.iloc[np.argsort(values)]
-            is_clear &= (ordered.diff() ** 2).mean() > _LEAST_ROUGHNESS * ordered.var()
         return float(shares.mean()) if is_clear.any() else 0.0
 
     def for_drift(

@@ -1,14 +1,15 @@
 """Giving the roles of subject, outer group and time to the candidates that the errors depend on."""
 
 from dataclasses import replace
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
 
 from mtlcore.base.columns import is_number
-from mtlcore.data.column_names import PERSON_NAME, PLACE_NAME
+from mtlcore.data.column_names import PERSON_NAME, PLACE_NAME, is_named
 from mtlcore.data.links import candidates
-from mtlcore.data.links.candidates import Clock, is_category, is_named
+from mtlcore.data.links.candidates import Clock, is_category
 from mtlcore.data.links.evidence import Evidence
 from mtlcore.data.links.reading import MANY_SUBJECTS
 from mtlcore.data.roles import Roles
@@ -64,41 +65,57 @@ class _Search:
     def subjects(self) -> tuple[str | None, str | None]:
         """The outer group and the subject."""
         outer, subject = self.roles.outer_group, self.roles.subject
+        if outer:
+            return outer, subject
+        if both := self._with_reused_names():
+            return both
+        share = self.evidence.for_subjects
         if subject is None:
             # A named id goes before a column that only happens to tell the same rows apart.
-            shares = {name: self._share(name) * (1 + is_named(name) / 4) for name in self.names}
+            shares = {name: share(name) * (1 + is_named(name) / 4) for name in self.names}
             subject = max(filter(shares.get, shares), key=shares.__getitem__, default=None)
-        if subject is None or outer:
-            return outer, subject
-        if not self.roles.group and (both := self._with_inner(subject)):
-            return both
-        larger = (name for name in self.names if name != subject and self._nests(name, subject))
-        return next((name for name in larger if self._share(name, over=subject)), None), subject
+        if subject is None:
+            return None, self._with_series_of_its_own()
+        others = [name for name in self.names if name != subject]
+        for name in () if self.roles.group else others:
+            is_nested = self._nests(subject, name)
+            if (is_nested or subject == self.roles.task_column) and share(name, within=subject):
+                is_few = (
+                    subject == self.roles.task_column
+                    and self.table[subject].nunique() < MANY_SUBJECTS
+                )
+                return subject if is_nested and not is_few else None, name
+        larger = (name for name in others if self._nests(name, subject))
+        return next((name for name in larger if share(name, over=subject)), None), subject
 
-    def _with_inner(self, group: str) -> tuple[str | None, str] | None:
-        """The outer group and the subject, if this group's rows belong to smaller subjects."""
-        others = [name for name in self.names if name != group]
-        free = candidates.free_columns(self.table, self.roles)
-        small = [name for name in free if PLACE_NAME.fullmatch(name) and name not in self.names]
-        for name in [*others, *small[: candidates.MOST_CANDIDATES]]:
-            is_nested = self._nests(group, name)
-            if group == self.roles.task_column and name in others and self._share(name, group):
-                is_many = self.table[group].nunique() >= MANY_SUBJECTS
-                return group if is_nested and is_many else None, name
-            # Each school may have a class 1.
-            may_be_reused = PLACE_NAME.fullmatch(group) and is_named(name)
-            if (is_nested or may_be_reused) and self._share(name, group, is_reused=True):
-                return group, name
+    def _with_reused_names(self) -> tuple[str, str] | None:
+        """A place, and subjects whose names start again in each, as every school has a class 1."""
+        roles, table = self.roles, self.table
+        named = [name for name in candidates.free_columns(table, roles) if is_named(name)]
+        sizes = {name: table[name].nunique() for name in named[: candidates.MOST_CANDIDATES]}
+        named = [name for name in sizes if 1 < sizes[name] <= len(table) / 4]
+        places = [roles.task_column] if roles.task_column else filter(PLACE_NAME.fullmatch, named)
+        pairs = [
+            (place, name)
+            for place, name in product(places, [roles.group] if roles.group else named)
+            if place != name and not (self._nests(place, name) or self._nests(name, place))
+        ]
+        # Of two places, the outer is the one that matters more by itself.
+        shares = {name: self.evidence.for_subjects(name) for name in {*chain(*pairs)}}
+        for place, name in sorted(pairs, key=lambda pair: -shares[pair[0]]):
+            if self.evidence.for_pairs(place, name) > shares[name]:
+                return place, name
         return None
 
-    def _share(
-        self, name: str, within: str | None = None, over: str | None = None, is_reused: bool = False
-    ) -> float:
-        names = [within, name] if within and is_reused else [name]
-        may_be_quantity = is_number(self.table[name]) and not is_named(name)
-        return self.evidence.for_subjects(
-            names, within=within, over=over, may_be_quantity=may_be_quantity
-        )
+    def _with_series_of_its_own(self) -> str | None:
+        """A few sensors, say, whose rows drift far more clearly apart than as one series."""
+        for clock in (each for each in self.clocks if each.suits_a_series(self.table)):
+            names = candidates.few_valued(self.table, self.roles)
+            scores = {name: self._drift(clock, [name]) for name in names}
+            best = max(scores, key=scores.__getitem__, default=None)
+            if best and scores[best] > max(2 * _CLEAR_DRIFT, 1.5 * self._drift(clock, [])):
+                return best
+        return None
 
     def _nests(self, outer: str, inner: str) -> bool:
         pairs = self.table[[outer, inner]].dropna().drop_duplicates()
@@ -107,19 +124,22 @@ class _Search:
     def clock(self, outer: str | None, subject: str | None) -> Clock | None:
         """The given time, or that along which neighbouring errors are clearly most alike."""
         if self.roles.time:
-            return next(iter(self.clocks), None)
-        within, scores = [name for name in (outer, subject) if name], []
+            return self.clocks[0]
         clocks = [each for each in self.clocks if subject or each.suits_a_series(self.table)]
-        for clock in clocks:
-            # Where the rows are in no order, a curve in a date is a feature's effect, as of age.
-            degree = 1 if subject or clock.is_sorted else 4
-            columns = clock.name, *clock.parts
-            scores.append(self.evidence.for_drift(clock.times, columns, within, degree))
+        scores = [
+            self._drift(clock, [name for name in (outer, subject) if name]) for clock in clocks
+        ]
         if max(scores, default=0) < (_CLEAR_DRIFT_WITHIN if subject else _CLEAR_DRIFT):
             return None
         # A date knows the distances that a visit's number does not.
         close = (each for each, z in zip(clocks, scores, strict=True) if z >= 0.97 * max(scores))
         return max(close, key=lambda clock: (clock.n_times, not clock.parts))
+
+    def _drift(self, clock: Clock, within: list[str]) -> float:
+        # A curve that all rows share is a feature's effect, as that of age is, unless the rows
+        # are one series in order.
+        degree = 1 if clock.is_sorted and not within else 4
+        return self.evidence.for_drift(clock.times, (clock.name, *clock.parts), within, degree)
 
 
 def _follow_each_other(subjects: pd.Series, clock: Clock) -> bool:

@@ -5,15 +5,14 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices
-from mtlcore.base.columns import as_text, finite_numbers, is_text
+from mtlcore.base.arrays import Indices
+from mtlcore.base.columns import as_text
 from mtlcore.base.links import Links
+from mtlcore.data.links.times import times_of
 from mtlcore.data.roles import Roles
 
 # From so many, there are enough to hold whole subjects out.
 MANY_SUBJECTS = 8
-# How many of each make the next larger unit.
-CALENDAR = {"quarter": 4, "month": 12, "week": 53, "day": 31}
 # The keys from 0 upwards are left for the task column's groups.
 _SIGN = np.uint64(2**63)
 
@@ -42,22 +41,6 @@ def links_of(table: pd.DataFrame, roles: Roles, groups: Indices | None) -> Links
     return Links(subjects, outer, times)
 
 
-def times_of(columns: pd.DataFrame) -> Floats:
-    """A time as numbers. Further columns count from 1 within it, as months and then days do."""
-    times, unit = finite_numbers(columns.iloc[:, 0]), 1.0
-    for name in columns.columns[1:]:
-        unit /= CALENDAR[name.casefold()]
-        times = times + unit * (calendar_numbers(columns[name]) - 1)
-    return times
-
-
-def calendar_numbers(column: pd.Series) -> Floats:
-    """Its numbers, or those of the months that it names."""
-    if is_text(column):
-        column = pd.to_datetime(column.str[:3], format="%b", errors="coerce").dt.month
-    return finite_numbers(column)
-
-
 def _keys(table: pd.DataFrame, names: list[str]) -> Indices:
     """A digest of these columns' cells, whatever their letter case and leading zeros."""
     keys, codes = np.zeros(len(table), dtype=np.uint64), np.full(len(table), -1)
@@ -75,8 +58,8 @@ def _keys(table: pd.DataFrame, names: list[str]) -> Indices:
 
 
 def describe_links(table: pd.DataFrame, roles: Roles) -> str | None:
-    """One line on what was found, and on how to undo it."""
-    if not roles.found:
+    """One line on the subjects and the time and, if they were found, on how to undo that."""
+    if not (has_links(roles) and (roles.group or roles.time)):
         return None
     parts = []
     if name := roles.subject:
@@ -87,7 +70,8 @@ def describe_links(table: pd.DataFrame, roles: Roles) -> str | None:
     if roles.time:
         time = " with ".join(map(repr, (roles.time, *roles.time_parts)))
         parts.append(f"{time} orders {'their' if parts else 'the'} rows in time")
+    undo = " To undo it, use --independent, independent=True or “Independent rows”."
     return (
-        f"Rows belong together: {', and '.join(parts)}. The fills, scores and tests allow for "
-        "that. To undo it, use --independent, independent=True or “Independent rows”."
+        f"Rows belong together: {', and '.join(parts)}. The fills, scores and tests allow for that."
+        + undo * bool(roles.found)
     )

@@ -74,7 +74,8 @@ class LinkedMethod(GapFillingMethod):
         some = labels.select(np.isin(labels.rows, fair_rows(labels, MOST_SAMPLED_ROWS, rng)))
         alone = self.train_on(work.part(None, 0, 2), estimator, experiment, inputs, some)
         # With few series, a curve in time would take their drift for known, also in an outage.
-        clocks = np.flatnonzero([name == roles.time and not is_many for name in encoder.names])
+        names = (name.partition("=")[0] if name != roles.time else name for name in encoder.names)
+        clocks = np.flatnonzero([name == roles.time and not is_many for name in names])
         is_group = roles.subject in (None, roles.task_column, *roles.features)
         rows = np.union1d(rows, labels.labelled_rows)
         linking = Linking(

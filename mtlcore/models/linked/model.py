@@ -19,8 +19,8 @@ from mtlcore.models.linked.outcomes import LinkedOutcomes, LinkedRows
 from mtlcore.validation.intervals import Doubt, Errors
 
 MOST_OUTCOMES_TOGETHER = 12
-# A copied value has no error.
-_EXACT = Errors(np.zeros(1000))
+# A copied value has no error but that of rounding.
+_EXACT, _ROUNDING = Errors(np.ones(1000)), 1e-10
 
 
 class Linking(NamedTuple):
@@ -163,6 +163,10 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         is_blank = np.isnan(known[left]).all(axis=1)
         found[is_blank] = self._towards_curve(X[left[is_blank]], found[is_blank])
         values[left] = np.where(is_left[left], found, values[left])
+        if len(self.steady) and len(left):  # A subject with no value gets one for all its rows.
+            cells = np.ix_(left, self.steady)
+            means = pd.DataFrame(values[cells]).groupby(links.series[left]).transform("mean")
+            values[cells] = np.where(is_left[cells], means, values[cells])
         return values, (*(each.placed(left, is_left) for each in doubts), doubt)
 
     def knows(self, X: Floats, known: Floats | None, links: Links) -> Mask:
@@ -191,7 +195,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
             ]
         if len(self.steady):
             copied = copied_within(rows.Y[:, self.steady], rows.links.series)[:n_wanted]
-            values[:, self.steady], spreads[:, self.steady] = copied, 1e-12 + 0 * copied
+            values[:, self.steady], spreads[:, self.steady] = copied, _ROUNDING + 0 * copied
         return values, Doubt.tilted(
             errors, spreads * self.alone.targets.scale, np.nan_to_num(values)
         )
