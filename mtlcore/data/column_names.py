@@ -11,7 +11,7 @@ PERSON_NAME = re.compile(
     r"(patient|pt|subject|u?subj|participant|respondent|person|student|pupil|child|employee|customer"
     r"|client|user|donor|household|family|mrn|individual|volunteer|athlete|player|animal|mouse"
     r"|rat|cow|chick|proband|teilnehmer|paciente|paziente|sujet|sujeto)"
-    rf"s?({_NUMBERED})?|((first|last|full|sur)[ _.-]?)?name|pid",
+    rf"s?({_NUMBERED})?|((first|last|full|sur)[ _.-]?)?name",
     re.I,
 )
 _PUBLIC_PLACES = "task|site|school|clinic|hospital|cent(er|re)|station|country|region|city|batch"
@@ -41,5 +41,8 @@ def names_individuals(column: pd.Series) -> bool:
 
 
 def is_named(name: str) -> bool:
-    """Whether it is a usual heading for subjects."""
-    return any(each.fullmatch(name) for each in (ID_NAME, PERSON_NAME, PLACE_NAME))
+    """Whether it is a usual heading for subjects. One such as 'students' is that of a count."""
+    is_plural = name.lower().endswith("s") and not name.lower().endswith("class")
+    return not is_plural and any(
+        each.fullmatch(name) for each in (ID_NAME, PERSON_NAME, PLACE_NAME)
+    )

@@ -158,6 +158,14 @@ def test_categories_and_quantities_that_matter_are_left_alone():
     assert found(plus(independent(heat=heat), 2 * np.sin(heat / 3))) == (None, None, None)
 
 
+@pytest.mark.parametrize("name", ["household", "students"])
+def test_a_count_of_people_stays_a_feature(name):
+    sizes = 1 + np.random.default_rng(0).poisson(2, 360)
+    for effect in (0, sizes):
+        roles = load_dataset(plus(independent(**{name: sizes}), effect), targets=OUTCOMES).roles
+        assert (roles.features, roles.found) == (("x", name), ())
+
+
 def test_one_target_beside_an_id_needs_no_feature():
     table = visits(0, 30, 0)[["Subject", "a"]]
     table["Subject"] = table["Subject"].map("S{}".format)

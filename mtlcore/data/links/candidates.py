@@ -91,8 +91,10 @@ def _could_be_time(column: pd.Series) -> bool:
         is_text(column) or is_date(column) or _VISIT_NAME.search(words)
     ):
         return False
-    if is_text(column) and column.dropna().iloc[:100].str.isdigit().any():
-        return False
+    if is_text(column):
+        first = column.iloc[:1000].dropna()
+        if first.str.isdigit().any() or not first.str.contains(r"\d").any():
+            return False
     return is_time(column) and bool(_VISIT_NAME.search(words) or not is_counted(column))
 
 
@@ -140,6 +142,11 @@ def _could_name_subjects(
     if n_values < 2 or n_rows - n_values < max(5, n_rows / 20):
         return False
     if is_named(name):
+        if is_number(column) and n_values < _FEWEST_UNNAMED and not ID_NAME.fullmatch(name):
+            # The size of a 'household' has common values and rare ones, in no order.
+            sizes = column.value_counts()
+            if sizes.max() > 2 * sizes.min() and not _has_one_run_each(column):
+                return _is_panel(column, clocks)
         fewest = MANY_SUBJECTS if PLACE_NAME.fullmatch(name) else _FEWEST_IDS
         return n_values >= (3 if PERSON_NAME.fullmatch(name) else fewest) or _is_panel(
             column, clocks
@@ -181,6 +188,8 @@ def few_valued(table: pd.DataFrame, roles: Roles) -> list[str]:
 
 def _is_panel(column: pd.Series, clocks: Sequence[Clock]) -> bool:
     """Whether each of its values has one row at a time, where chance would give several."""
+    if not clocks:
+        return False
     rows = sample_subjects(codes := pd.factorize(column)[0])
     orders = codes[rows], np.random.default_rng(0).permutation(codes[rows])
     for clock in clocks:

@@ -18,7 +18,7 @@ _MOST_ROWS, _MOST_TARGETS, _MOST_FEATURES, _MOST_CATEGORIES = 20_000, 20, 100, 4
 _CHANCE, _LEAST_SHARE = 1e-3, 0.02
 # Outer groups are few, and a harmless one costs little.
 _CHANCE_OF_OUTER = 0.1
-_SHUFFLES = 40
+_SHUFFLES, _FEWEST_ROWS = 40, 10
 # The squared steps between unrelated values are twice their variance.
 _LEAST_ROUGHNESS = 1.2
 
@@ -48,6 +48,8 @@ class Evidence:
     ) -> float:
         codes, column = self._codes(names), self.table[names[0]]
         rows = sample_subjects(np.where(codes < 0, -1, self._codes([within] if within else names)))
+        if len(rows) < _FEWEST_ROWS:
+            return 0.0
         codes, groups = pd.factorize(codes[rows])[0], self._codes([within] if within else [])[rows]
         trend, is_rough = None, np.array(True)
         if len(names) > 1:
@@ -84,7 +86,7 @@ class Evidence:
         codes, rng = np.where(np.isnan(times), -1, self._codes(subject)), np.random.default_rng(0)
         rows = sample_subjects(codes, times)
         times, codes = times[rows], pd.factorize(codes[rows])[0]
-        if len(rows) < 10 or pd.Series(times).groupby(codes).nunique().max() < 2:
+        if len(rows) < _FEWEST_ROWS or pd.Series(times).groupby(codes).nunique().max() < 2:
             return 0.0
         trend = np.vander(_ranks(times), degree + 1)
         errors = self._errors(rows, {*columns, *subject}, codes, trend)

@@ -41,7 +41,7 @@ def with_found_links(table: pd.DataFrame, roles: Roles) -> Roles:
         name
         for name in search.names
         if name in roles.features and name not in found and len(roles.features) > 1
-        if is_number(table[name]) and PERSON_NAME.fullmatch(name)
+        if is_number(table[name]) and is_named(name) and PERSON_NAME.fullmatch(name)
     }
     if not (found or numbered):
         return roles
