@@ -57,8 +57,9 @@ class FittedModel:
         """Predict every target's expected value, for the data's own rows or for new ones.
 
         The methods `auto` and `joint` predict a gap from its row's other targets too, and a
-        measured cell from the features alone. Each fallback for an unseen, missing or implausible
-        value gives a warning.
+        measured cell from the features alone. Where there are :doc:`subjects or times </subjects>`,
+        they predict each cell from all the others. Each fallback for an unseen, missing or
+        implausible value gives a warning.
 
         Parameters
         ----------

@@ -27,6 +27,8 @@ _TREE_FOLDS, _TREES_A_FOLD, _FEWEST_FOR_TREES, _TREE_FEATURES = 4, 8, 100, 20
 # How many labels the common noise counts for beside a subject's own. The first means all.
 _PRIOR_LABELS = (1e12, 30.0, 10.0, 4.0)
 _PRIOR_SUBJECTS = 30
+# Trees with less are not worth their time and their space.
+_LEAST_WEIGHT = 0.1
 # Small ones too, or long outages would widen the intervals of single gaps.
 _FLOORS = np.array([0.001, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0])
 
@@ -243,7 +245,7 @@ def _grow(
     products = np.bincount(pd.factorize(keys)[0], votes * y)
     least = products.sum() - 2 * np.sqrt(len(products)) * products.std() if len(products) else 0
     weight = float(np.clip(least / (votes @ votes + 1e-30), 0, 1.3))
-    if weight < 0.05:
+    if weight < _LEAST_WEIGHT:
         return None, 0 * votes
     return from_trees(trees, weight / len(trees), dtype=np.float32), weight * votes * deviations
 
