@@ -125,8 +125,9 @@ class LinkedOutcomes:
         kernel, step = process.basis.kernel, part_of(progress, "Hiding labels in runs", 1, 2)
         features = kernel.most_relevant(_TREE_FEATURES) if kernel else np.arange(0)
         found, truth = _try_out(process, rows, columns, rng, step)
-        run = usual_run(np.isnan(rows.Y[rows.links.order])) if rows.links.times is not None else 1
-        keys = np.tile(_held_out_together(rows.links, run, rng), len(truth) // len(rows.Y))
+        is_gap = np.isnan(rows.Y[rows.links.order]) & (rows.links.times is not None)
+        keys = _held_out_together(rows.links, usual_run(is_gap), rng)
+        keys = np.tile(keys, len(truth) // len(rows.Y))
         calibrations = []
         for task, warp in enumerate(warps):
             step("", 0.5 + task / len(warps) / 2)
@@ -144,7 +145,7 @@ class LinkedOutcomes:
             codes = labels if len(labels) == 2 else None
             errors = Errors.of(y, Estimate(means + shifts, choices[best]), codes, warp, _FLOORS)
             # Long runs leave few independent errors, which Student's t allows for.
-            n_runs = max(np.sum(~np.isnan(rows.Y[:, task])) / run, 3)
+            n_runs = max(np.sum(~np.isnan(rows.Y[:, task])) / usual_run(is_gap[:, [task]]), 3)
             errors = replace(errors, scores=errors.scores * stdtrit(n_runs, 0.95) / ndtri(0.95))
             calibrations.append(Calibration(trees, _PRIOR_LABELS[best], errors))
         return cls(tasks, process, features, shared, calibrations)
