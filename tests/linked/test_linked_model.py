@@ -157,6 +157,17 @@ def test_a_new_class_borrows_from_its_school():
     assert error(run, whole) < 1.3
 
 
+def test_steps_in_the_features_are_found_beside_the_subjects_levels():
+    rng, subjects = np.random.default_rng(0), np.arange(400) // 10
+    X = pd.DataFrame(rng.random((400, 4))).add_prefix("x")
+    steps = 8 * (X["x0"] > 0.5) * (X["x1"] > 0.4)
+    noise = rng.normal(size=(40, 2))[subjects] + rng.normal(0, 0.5, (400, 2))
+    whole = X.assign(patient=subjects, a=steps + noise[:, 0], b=steps**2 / 8 + noise[:, 1])
+    run = run_on(with_gaps(whole), method="")
+    assert run.exported.part.within.weights.min() > 0.3
+    assert error(run, whole) < error(run_on(with_gaps(whole), method="", independent=True), whole)
+
+
 def test_a_noisier_subject_gets_wider_intervals():
     rng, subjects = np.random.default_rng(0), np.arange(1200) // 30
     noise = np.where(subjects % 2, 1.5, 0.3)[:, None] * rng.normal(size=(1200, 2))

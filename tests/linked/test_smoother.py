@@ -58,6 +58,12 @@ def test_every_cell_is_conditioned_on_all_the_others(seed):
         slopes = np.linalg.solve(K[np.ix_(others, others)], K[others, cell])
         assert found.means.flat[cell] == pytest.approx(slopes @ y[others], abs=1e-9)
         assert found.variances.flat[cell] == pytest.approx(K[cell, cell] - slopes @ K[others, cell])
+        others = others[others // 2 != cell // 2]
+        slopes = np.linalg.solve(K[np.ix_(others, others)], K[others, cell])
+        expected = slopes @ y[others], K[cell, cell] - slopes @ K[others, cell]
+        assert_allclose(
+            [found.row_means.flat[cell], found.row_variances.flat[cell]], expected, atol=1e-8
+        )
 
 
 def test_windows_of_a_long_series_agree_with_the_whole(monkeypatch):

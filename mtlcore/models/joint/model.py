@@ -60,6 +60,7 @@ class SeenRows:
     fitted : (rows, tasks) the process's f.
     f, means : the same, and the whole model's predictions, without the row's own labels.
     as_gaps : the predictions of the labels that were tried as gaps.
+    tried : which labels those are.
     """
 
     fingerprints: Indices
@@ -67,6 +68,7 @@ class SeenRows:
     f: Floats
     means: Floats
     as_gaps: Floats
+    tried: Mask
 
     def find(self, X: Floats, known: Floats) -> Indices:
         """For each row, the training row with the same features and labels, or −1."""
@@ -160,7 +162,9 @@ class JointTasks:
             tried = table.tried[:, task]
             helped = tried & cells.any(axis=1)
             as_gaps.append(errors(given, task, helped if helped.sum() >= _FEWEST_HELPED else tried))
-        seen = SeenRows(fingerprints(table.X, table.Y), fitted, f, alone.means, given.means)
+        seen = SeenRows(
+            fingerprints(table.X, table.Y), fitted, f, alone.means, given.means, table.tried
+        )
         parts = process, blend, refinement, gap_blend
         return cls(recipe.tasks, *parts, as_new, as_gaps, seen, twin)
 
@@ -383,6 +387,17 @@ class JointModel(Part, frozen=True, tag="joint"):
             for each in self.sets:
                 values[rows, each.tasks] = each.as_new(scaled, known[:, each.tasks])
         return values
+
+    def held_out_gaps(self, X: Floats, Y: Floats) -> Floats:
+        """For training rows, each label as it was predicted when tried as a gap, or else NaN."""
+        found, scaled, known = np.full_like(Y, np.nan), self.scaled(X), self.targets.apply(Y)
+        for each in self.sets:
+            assert each.seen is not None
+            means = each.seen.as_gaps if each.gap_errors else each.seen.means
+            places = each.seen.find(scaled, known[:, each.tasks])
+            is_tried = each.seen.tried[places] & (places[:, None] >= 0)
+            found[:, each.tasks] = np.where(is_tried, means[places], np.nan)
+        return self.targets.invert(found)
 
     def _chunks(self, X: Floats, progress: Progress) -> Iterator[tuple[slice, Floats]]:
         widest = max(len(each.tasks) for each in self.sets)

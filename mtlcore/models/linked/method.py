@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from sklearn.base import clone
 
 from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import quote_names
@@ -18,6 +19,7 @@ from mtlcore.data.tasks import TaskSet
 from mtlcore.models.interface import Obstacle, Prediction, Rows
 from mtlcore.models.joint.estimators import AutoMultiTask, GapFiller
 from mtlcore.models.joint.method import GapFillingMethod
+from mtlcore.models.joint.model import JointModel
 from mtlcore.models.linked.hiding import MOST_SAMPLED_ROWS
 from mtlcore.models.linked.model import LinkedModel, Linking
 from mtlcore.models.settings import Settings
@@ -78,10 +80,15 @@ class LinkedMethod(GapFillingMethod):
         clocks = np.flatnonzero([name == roles.time and not is_many for name in names])
         is_group = roles.subject in (None, roles.task_column, *roles.features)
         rows = np.union1d(rows, labels.labelled_rows)
+        columns = dataset.task_columns[: labels.n_tasks]
+
+        def fit_blend(X: Floats, labels: Labels, progress: Progress) -> JointModel:
+            return clone(estimator).fit(X, labels, together=columns, progress=progress).model_
+
         linking = Linking(
-            links.take(rows), inputs, np.setdiff1d(inputs, clocks).astype(np.intp),
-            dataset.task_columns[: labels.n_tasks],
+            links.take(rows), inputs, np.setdiff1d(inputs, clocks).astype(np.intp), columns,
             is_group or not names_individuals(dataset.table[roles.subject]), experiment.warps,
+            fit_blend,
         )  # fmt: skip
         model = LinkedModel.fit(
             alone.model_, experiment.X[rows], labels.on_rows(rows), linking,
@@ -119,6 +126,8 @@ class LinkedMethod(GapFillingMethod):
         notes = ["It also learns from each row's linked rows, by a Kalman smoother."]
         if slopes:
             notes.append(f"Each subject has its own slope in {quote_names(slopes)}.")
+        if part.within:
+            notes.append("A second blend predicts what the subjects' levels and drifts leave.")
         if len(part.sets) > 1:
             notes.append(f"There the outcomes are in {len(part.sets)} sets of related ones.")
         if history and len(history.Y) > MOST_SAMPLED_ROWS:

@@ -15,10 +15,12 @@ from mtlcore.base.warps import Warp
 from mtlcore.models.joint.model import JointModel, fingerprints, related_sets
 from mtlcore.models.linked.hiding import sample_units
 from mtlcore.models.linked.memory import Memory
-from mtlcore.models.linked.outcomes import LinkedOutcomes, LinkedRows
+from mtlcore.models.linked.outcomes import LinkedOutcomes, LinkedRows, Opinion
+from mtlcore.models.linked.within import FitBlend, WithinBlend
 from mtlcore.validation.intervals import Doubt, Errors
 
 MOST_OUTCOMES_TOGETHER = 12
+_MOST_ROWS_FOR_A_SECOND_BLEND = 200_000
 # A copied value has no error but that of rounding.
 _EXACT, _ROUNDING = Errors(np.ones(1000)), 1e-10
 
@@ -39,6 +41,7 @@ class Linking(NamedTuple):
     columns: Indices
     remembers: bool
     warps: list[Warp] | None
+    fit_blend: FitBlend
 
 
 class LinkedModel(Part, frozen=True, tag="linked"):
@@ -67,6 +70,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
     last_times: Floats
     memories: list[Memory]
     history: LinkedRows | None = None
+    within: WithinBlend | None = None
     n_groups: int = 0
 
     @classmethod
@@ -107,14 +111,18 @@ class LinkedModel(Part, frozen=True, tag="linked"):
             if len(last):
                 known = history._replace(Y=history.Y[:, own])
                 model.memories.append(Memory.of(fitted.process, known, places, last))
-        return model
+        if len(history.Y) > _MOST_ROWS_FOR_A_SECOND_BLEND:
+            return model
+        within = WithinBlend.fit(linking.fit_blend, model.sets, sample, rng, progress)
+        return msgspec.structs.replace(model, within=within)
 
     @property
     def n_tasks(self) -> int:
         return self.alone.n_tasks
 
     def frozen(self) -> "LinkedModel":
-        return msgspec.structs.replace(self, alone=self.alone.frozen(), history=None)
+        within = self.within and self.within.frozen()
+        return msgspec.structs.replace(self, alone=self.alone.frozen(), within=within, history=None)
 
     def forgetful(self) -> "LinkedModel":
         """The same model, which goes only by the rows that it is given."""
@@ -178,21 +186,21 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         self, rows: LinkedRows, places: Indices, n_wanted: int, progress: Progress
     ) -> tuple[Floats, Doubt]:
         """The first rows' z-scores, with NaN where the blend must answer."""
-        is_linked, errors = _is_linked(rows, places)[:n_wanted], [_EXACT] * self.n_tasks
-        values, spreads = np.full((2, n_wanted, self.n_tasks), np.nan)
-        for number, each in enumerate(self.sets):
-            for task, calibration in zip(each.tasks, each.calibrations, strict=True):
-                errors[task] = calibration.errors
-            if not is_linked.any():
-                continue
-            own, recalled = rows._replace(Y=rows.Y[:, each.tasks]), None
+        wanted, errors = rows.take(np.arange(n_wanted)), [_EXACT] * self.n_tasks
+        opinion, is_linked = Opinion.blank(wanted.Y.shape), _is_linked(rows, places)[:n_wanted]
+        for number, each in enumerate(self.sets if is_linked.any() else ()):
+            recalled, step = None, part_of(progress, "Predicting", number, len(self.sets))
             if (places >= 0).any():
                 recalled = self.memories[number].recall(each.process, rows.X, places)
-            step = part_of(progress, "Predicting", number, len(self.sets))
-            cells = np.ix_(is_linked, each.tasks)
-            values[cells], spreads[cells] = each.predict(own, n_wanted, recalled, step)[
-                :, is_linked
-            ]
+            opinion.put(each.tasks, each.predict(rows, recalled, step))
+        if self.within and is_linked.any():
+            self.within.improve(opinion, wanted, progress)
+        values, spreads = np.full((2, n_wanted, self.n_tasks), np.nan)
+        for each in self.sets:
+            for task, calibration in zip(each.tasks, each.calibrations, strict=True):
+                errors[task], cells = calibration.errors, (is_linked, task)
+                values[cells] = errors[task].values(opinion.means[cells])
+                spreads[cells] = errors[task].spreads(opinion.variances[cells])
         if len(self.steady):
             copied = copied_within(rows.Y[:, self.steady], rows.links.series)[:n_wanted]
             values[:, self.steady], spreads[:, self.steady] = copied, _ROUNDING + 0 * copied

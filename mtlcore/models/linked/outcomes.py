@@ -48,6 +48,31 @@ class LinkedRows(NamedTuple):
         return LinkedRows(X, Y, self.links.stack(below.links))
 
 
+class Opinion(NamedTuple):
+    """What the process says of every cell, before any calibration. Tables of (rows, tasks).
+
+    Attributes
+    ----------
+    means, variances : given all other cells.
+    states, row_variances : the level and drift that the other rows show, and the variance that
+        they leave.
+    """
+
+    means: Floats
+    variances: Floats
+    states: Floats
+    row_variances: Floats
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...]) -> "Opinion":
+        return cls(np.zeros(shape), np.ones(shape), np.zeros(shape), np.ones(shape))
+
+    def put(self, tasks: Indices, other: "Opinion") -> None:
+        """Take over the first rows of an opinion on some tasks."""
+        for own, theirs in zip(self, other, strict=True):
+            own[:, tasks] = theirs[: len(own)]
+
+
 class _Smoothed(NamedTuple):
     """The process's word on every cell, with what the trees and the intervals need to know.
 
@@ -96,10 +121,12 @@ class Calibration:
     Attributes
     ----------
     trees : they predict the process's error in a gap, in standard deviations.
+    share : how much of the squared error they leave.
     prior_labels : as in `_PRIOR_LABELS`.
     """
 
     trees: Trees | None
+    share: float
     prior_labels: float
     errors: Errors
 
@@ -126,7 +153,7 @@ class LinkedOutcomes:
         features = kernel.most_relevant(_TREE_FEATURES) if kernel else np.arange(0)
         found, truth = _try_out(process, rows, columns, rng, step)
         is_gap = np.isnan(rows.Y[rows.links.order]) & (rows.links.times is not None)
-        keys = _held_out_together(rows.links, usual_run(is_gap), rng)
+        keys = held_out_together(rows.links, usual_run(is_gap), rng)
         keys = np.tile(keys, len(truth) // len(rows.Y))
         calibrations = []
         for task, warp in enumerate(warps):
@@ -147,7 +174,8 @@ class LinkedOutcomes:
             # Long runs leave few independent errors, which Student's t allows for.
             n_runs = max(np.sum(~np.isnan(rows.Y[:, task])) / usual_run(is_gap[:, [task]]), 3)
             errors = replace(errors, scores=errors.scores * stdtrit(n_runs, 0.95) / ndtri(0.95))
-            calibrations.append(Calibration(trees, _PRIOR_LABELS[best], errors))
+            share = (np.sum((y - means - shifts) ** 2) + 1e-12) / (np.sum((y - means) ** 2) + 1e-12)
+            calibrations.append(Calibration(trees, float(share), _PRIOR_LABELS[best], errors))
         return cls(tasks, process, features, shared, calibrations)
 
     def curve_weights(self, rows: LinkedRows, blend: Floats) -> Floats:
@@ -162,34 +190,32 @@ class LinkedOutcomes:
         prior = _PRIOR_SUBJECTS / (rows.links.units.max() + 1)
         return ((np.sum(steps * misses, axis=0) / sizes + prior / 2) / (1 + prior)).clip(0, 1)
 
-    def predict(
-        self,
-        rows: LinkedRows,
-        n_wanted: int,
-        recalled: tuple[Floats, Floats] | None,
-        progress: Progress,
-    ) -> Floats:
-        """(2, rows, outcomes): the first rows' cells given all others, and their spreads.
+    def held_out(self, rows: LinkedRows, rng: np.random.Generator) -> Floats:
+        """Each label given all other cells, under weights that have not seen its row."""
+        (X, Y, links), covariance = rows._replace(Y=rows.Y[:, self.tasks]), self.process.covariance
+        curve = self.process.curve(X)
+        for _, held_out in Splitter.at_random(len(X), rng).folds(5) if len(X) < _FEW_ROWS else ():
+            shown = np.where(np.isin(np.arange(len(X)), held_out)[:, None], np.nan, Y)
+            curve[held_out] = self.process.weighed_on(X, shown, links).curve(X[held_out])
+        return curve + smooth(covariance, links, covariance.loadings(X), Y - curve).means
 
-        `recalled` is what is remembered of each row's subject, as in `Memory.recall`.
-        """
-        covariance = self.process.covariance
+    def predict(
+        self, rows: LinkedRows, recalled: tuple[Floats, Floats] | None, progress: Progress
+    ) -> Opinion:
+        """On its own tasks. `recalled` is what `Memory.recall` has of each row's subject."""
+        covariance, rows = self.process.covariance, rows._replace(Y=rows.Y[:, self.tasks])
         curve, loadings = self.process.curve(rows.X), covariance.loadings(rows.X)
-        if recalled:
-            curve += recalled[0]
-            lasting = [not term.drifts for term in covariance.terms]
-            loadings[:, lasting] *= np.sqrt(recalled[1])[:, None]
-        means, variances, _ = smooth(covariance, rows.links, loadings, rows.Y - curve, progress)
-        found = _Smoothed.of(rows, means + curve, variances)
-        predicted, wanted = np.empty((2, n_wanted, len(self.tasks))), slice(n_wanted)
+        offsets, shares = recalled or (0 * curve, np.ones_like(curve))
+        loadings[:, [not term.drifts for term in covariance.terms]] *= np.sqrt(shares)[:, None]
+        smoothed = smooth(covariance, rows.links, loadings, rows.Y - curve - offsets, progress)
+        found = _Smoothed.of(rows, smoothed.means + curve + offsets, smoothed.variances)
+        means, variances = found.means.copy(), found.variances.copy()
         for task, each in enumerate(self.calibrations):
-            own, gaps = found.means[wanted, task].copy(), np.isnan(rows.Y[wanted, task])
-            if each.trees and gaps.any():
-                inputs = found.inputs(np.flatnonzero(gaps), task, self.features, self.shared)
-                own[gaps] += each.trees.predict(inputs)[:, 0] * np.sqrt(inputs[:, 0])
-            sizes = variances[wanted, task] * found.noisiness(wanted, task, each.prior_labels)
-            predicted[:, :, task] = each.errors.values(own), each.errors.spreads(sizes)
-        return predicted
+            if each.trees and len(gaps := np.flatnonzero(np.isnan(rows.Y[:, task]))):
+                inputs = found.inputs(gaps, task, self.features, self.shared)
+                means[gaps, task] += each.trees.predict(inputs)[:, 0] * np.sqrt(inputs[:, 0])
+            variances[:, task] *= found.noisiness(slice(None), task, each.prior_labels)
+        return Opinion(means, variances, smoothed.row_means + offsets, smoothed.row_variances)
 
 
 def _try_out(
@@ -216,14 +242,14 @@ def _try_out(
     apart = Links(each.series + copies * len(X), each.units + copies * len(X), each.times)
     X, curve = np.tile(X, (len(masks), 1)), np.vstack(curves)
     loadings = process.covariance.loadings(X)
-    means, variances, _ = smooth(process.covariance, apart, loadings, shown - curve, no_progress)
+    means, variances, *_ = smooth(process.covariance, apart, loadings, shown - curve, no_progress)
     parts = zip(*(np.split(a, len(masks)) for a in (shown, means + curve, variances)), strict=True)
     found = (_Smoothed.of(rows._replace(Y=own), *rest) for own, *rest in parts)
     truth = np.vstack([np.where(hidden, Y, np.nan) for hidden in masks])
     return _Smoothed(*map(np.vstack, zip(*found, strict=True))), truth
 
 
-def _held_out_together(links: Links, run: float, rng: np.random.Generator) -> Floats:
+def held_out_together(links: Links, run: float, rng: np.random.Generator) -> Floats:
     """A key for each row: its unit's or, where units are few, that of its stretch of rows."""
     units = links.units
     if units.max() < 2 * _TREE_FOLDS:

@@ -20,11 +20,20 @@ _MOST_KEPT_NUMBERS, _MOST_STEP_NUMBERS = 2**25, 2**18
 
 
 class Smoothed(NamedTuple):
-    """(rows, outcomes) each cell's mean and variance given all other cells, and K⁻¹y."""
+    """Tables of (rows, outcomes).
+
+    Attributes
+    ----------
+    means, variances : each cell's, given all other cells.
+    weights : K⁻¹y.
+    row_means, row_variances : each cell's, given the other rows alone.
+    """
 
     means: Floats
     variances: Floats
     weights: Floats
+    row_means: Floats
+    row_variances: Floats
 
 
 def smooth(
@@ -32,7 +41,7 @@ def smooth(
     progress: Progress = no_progress,
 ) -> Smoothed:  # fmt: skip
     """Y has mean zero, and NaN in its gaps. `loadings` are as in `Covariance.loadings`."""
-    found, order, n_done = np.empty((3, *Y.shape)), links.order, 0
+    found, order, n_done = np.empty((5, *Y.shape)), links.order, 0
     n_states = Y.shape[1] * sum(term.n_states for term in covariance.terms)
     for windows in _batches(_windows(links.units[order]), n_states, Y.shape[1]):
         starts, ends, first_own, last_own = windows.T
@@ -110,7 +119,11 @@ def _passes(
         of_gaps = np.einsum("itt->it", F - F @ inverse @ F - left.mT @ N @ left)
         variances = np.divide(1, np.einsum("itt->it", D), of_gaps.copy(), where=is_known[own])
         means = np.where(is_known[own], values[own, :, 0] - u[:, :, 0] * variances, gaps)
-        yield step, np.array([means, np.maximum(variances, 1e-12), u[:, :, 0]])
+        # How the row's cells follow its own labels, which is taken out again.
+        slopes = F @ D - PH.mT @ NK
+        across = slopes @ np.linalg.inv(D + eye * ~is_known[own, None])
+        of_rows = gaps - (across @ u)[:, :, 0], of_gaps + np.sum(across * slopes, axis=2)
+        yield step, np.array([means, np.maximum(variances, 1e-12), u[:, :, 0], *of_rows])
         back, half = moves[own].mT, H.mT @ (D @ H / 2 - NK.mT)
         r[:], N[:] = moved(back, r + H.mT @ u), moved(back, moved(back, N + half + half.mT).mT)
 
