@@ -45,7 +45,8 @@ class OpenTable:
 
     def with_roles(self, roles: Roles) -> Dataset:
         require_columns(self.reading.table, roles.by_column())
-        if self.origin.file:
+        # Samples, and files that give their own layout as the papers' do, keep their roles.
+        if self.origin.file and not self.reading.hints.targets:
             roles = with_found_links(self.reading.table, roles)
         measured = (*roles.inputs, *roles.targets)
         if roles.time and not is_time(self.reading.table[roles.time]):
