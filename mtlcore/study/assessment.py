@@ -20,7 +20,7 @@ from mtlcore.study.protocol import Protocol
 from mtlcore.validation.gains import Gains, Scoring, task_scores
 from mtlcore.validation.intervals import Doubt, Errors, Probability
 
-_MOST_HELPERS = 3
+_MOST_HELPERS, _FEWEST_IN_A_PERIOD = 3, 10
 _COMPARED_ROWS = 5000
 _FEWEST_COMPARED = 10
 # Rows differ where one side has the larger value in this share of the pairs.
@@ -169,6 +169,11 @@ class Assessment:
             # Knowing one period from another is no skill within the next.
             periods = pd.Series(labels.values).groupby([held_out.tasks, held_out.parts])
             variances = labels.task_means(periods.transform("var").fillna(0).to_numpy())
+            if periods.size().min() >= _FEWEST_IN_A_PERIOD and periods.var().min() > 0:
+                # The mean of the periods' R² is what to expect of the next. A pooled one is higher.
+                squares = (labels.values - means) ** 2
+                ratios = labels.task_means(squares / periods.transform("var", ddof=0).to_numpy())
+                variances = mse / np.maximum(ratios, 1e-300)
         mse[np.array(self.fit.experiment.metrics) != "mse"] = np.nan
         return np.sqrt(mse), 1 - mse / np.where(variances > 0, variances, np.nan)
 

@@ -114,6 +114,14 @@ def test_people_of_many_occupations_and_ages_are_no_panel():
     assert found(plus(table, rng.normal(size=20)[jobs] + (age - 45) ** 2 / 200)) == (None,) * 3
 
 
+def test_a_trend_and_periods_that_subjects_share_make_a_time():
+    days = np.arange(360)
+    assert found(plus(independent(day=days), days / 100))[2] == "day"
+    levels, shocks = np.random.default_rng(1).normal(size=(2, 20))
+    panel = independent(patient=days // 18, week=days % 18)
+    assert found(plus(panel, levels[days // 18] + shocks[days % 18])) == (None, "patient", "week")
+
+
 def test_batches_that_follow_each_other_are_stretches_of_one_series():
     table = series(0, 300).assign(batch=np.arange(300) // 10)
     assert found(table) == (None, None, "date")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats
+from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.columns import finite_numbers, is_date, is_number, is_text
 from mtlcore.data.column_names import PERSON_NAME, PLACE_NAME, is_named
 from mtlcore.data.links.evidence import sample_subjects
@@ -50,10 +50,11 @@ class Clock(NamedTuple):
     parts: tuple[str, ...]
     times: Floats
 
-    @property
-    def is_sorted(self) -> bool:
-        steps = np.sign(np.diff(self.times[~np.isnan(self.times)]))
-        return bool(abs(steps.sum()) > 0.9 * np.abs(steps).sum())
+    def is_sorted(self, subjects: Indices | None = None) -> bool:
+        """Whether the rows, or each subject's, run forwards or backwards in it."""
+        times = pd.Series(self.times)
+        steps = np.sign(times.diff() if subjects is None else times.groupby(subjects).diff())
+        return bool(abs(steps.sum()) > 0.9 * steps.abs().sum())
 
     @property
     def n_times(self) -> int:
@@ -67,7 +68,7 @@ class Clock(NamedTuple):
             return self.n_times >= _FEWEST_TIMES
         is_named = _TIME_NAME.search(_words(self.name)) is not None
         return is_named and (
-            self.is_sorted or pd.Series(self.times).dropna().between(*_YEARS).all()
+            self.is_sorted() or pd.Series(self.times).dropna().between(*_YEARS).all()
         )
 
 
@@ -146,22 +147,22 @@ def _could_name_subjects(
             # The size of a 'household' has common values and rare ones, in no order.
             sizes = column.value_counts()
             if sizes.max() > 2 * sizes.min() and not _has_one_run_each(column):
-                return _is_panel(column, clocks)
+                return is_panel(column, clocks)
         fewest = MANY_SUBJECTS if PLACE_NAME.fullmatch(name) else _FEWEST_IDS
-        return n_values >= (3 if PERSON_NAME.fullmatch(name) else fewest) or _is_panel(
+        return n_values >= (3 if PERSON_NAME.fullmatch(name) else fewest) or is_panel(
             column, clocks
         )
     is_many = n_values >= _FEWEST_UNNAMED and 2 * n_values**2 >= n_rows
     if is_plain_number:
         is_numbering = 2 * n_values <= n_rows and np.ptp(column.dropna()) < 1.25 * n_values
         is_many = is_many and (is_numbering or _has_one_run_each(column))
-        return bool(is_many or (n_values >= MANY_SUBJECTS and _is_panel(column, clocks)))
+        return bool(is_many or (n_values >= MANY_SUBJECTS and is_panel(column, clocks)))
     if first.astype("str").str.replace(r"\d+", "0", regex=True).nunique() == 1:  # As P017 and P018
         is_many = n_values >= MANY_SUBJECTS
     elif is_many and is_category(column, roles):
         # Unlike an occupation, a person has rows that stand together, or one sex and one height.
         is_many = _has_one_run_each(column) or _has_attributes(table, name, roles)
-    return bool(is_many) or _is_panel(column, clocks)
+    return bool(is_many) or is_panel(column, clocks)
 
 
 def _has_one_run_each(column: pd.Series) -> bool:
@@ -186,7 +187,7 @@ def few_valued(table: pd.DataFrame, roles: Roles) -> list[str]:
     return sorted(names, key=lambda name: not is_named(name))[:MOST_CANDIDATES]
 
 
-def _is_panel(column: pd.Series, clocks: Sequence[Clock]) -> bool:
+def is_panel(column: pd.Series, clocks: Sequence[Clock]) -> bool:
     """Whether each of its values has one row at a time, where chance would give several."""
     if not clocks:
         return False

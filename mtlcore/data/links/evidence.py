@@ -43,9 +43,15 @@ class Evidence:
         """Likewise for each pair of their values, beyond what either says alone."""
         return self._share([outer, inner], set(), inner, None)
 
+    def for_periods(self, time: str, subject: str) -> float:
+        """Likewise for the times, once each subject's level is taken out."""
+        periods = Evidence(self.table.assign(**{time: as_text(self.table[time])}), self.roles)
+        return periods._share([time], {subject}, None, None, less=subject)
+
     def _share(
-        self, names: list[str], without: set[str | None], within: str | None, over: str | None
-    ) -> float:
+        self, names: list[str], without: set[str | None], within: str | None, over: str | None,
+        less: str | None = None,
+    ) -> float:  # fmt: skip
         codes, column = self._codes(names), self.table[names[0]]
         rows = sample_subjects(np.where(codes < 0, -1, self._codes([within] if within else names)))
         if len(rows) < _FEWEST_ROWS:
@@ -62,6 +68,8 @@ class Evidence:
             trend = np.vander(_ranks(values), 5)
         errors = self._errors(rows, {*without, *names}, codes, trend)
         frame = pd.DataFrame(errors, pd.MultiIndex.from_arrays([groups, codes]))
+        if less:
+            frame -= frame.groupby(self._codes([less])[rows]).transform("mean")
         if over:
             frame = frame.groupby([groups, codes, self._codes([over])[rows]]).mean()
         frame -= frame.groupby(level=0).transform("mean")

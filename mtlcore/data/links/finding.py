@@ -130,15 +130,24 @@ class _Search:
             self._drift(clock, [name for name in (outer, subject) if name]) for clock in clocks
         ]
         if max(scores, default=0) < (_CLEAR_DRIFT_WITHIN if subject else _CLEAR_DRIFT):
-            return None
+            # Subjects may also have good and bad days together.
+            shared = (
+                each for each in clocks if subject and self._has_shared_periods(each, subject)
+            )
+            return next(shared, None)
         # A date knows the distances that a visit's number does not.
         close = (each for each, z in zip(clocks, scores, strict=True) if z >= 0.97 * max(scores))
         return max(close, key=lambda clock: (clock.n_times, not clock.parts))
 
+    def _has_shared_periods(self, clock: Clock, subject: str) -> bool:
+        is_panel = not clock.parts and candidates.is_panel(self.table[subject], [clock])
+        return is_panel and self.evidence.for_periods(clock.name, subject) > 0
+
     def _drift(self, clock: Clock, within: list[str]) -> float:
-        # A curve that all rows share is a feature's effect, as that of age is, unless the rows
-        # are one series in order.
-        degree = 1 if clock.is_sorted and not within else 4
+        # A trend is a drift only in rows that are written in its order. Elsewhere a curve is the
+        # effect of a feature, as that of age is.
+        subjects = self.table.groupby(within).ngroup().to_numpy() if within else None
+        degree = 0 if clock.is_sorted(subjects) else 4
         return self.evidence.for_drift(clock.times, (clock.name, *clock.parts), within, degree)
 
 
