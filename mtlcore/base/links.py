@@ -52,6 +52,14 @@ class Links:
         """Likewise its outer group, or else its subject. Rows of two units are independent."""
         return self.series if self.outer is None else pd.factorize(self.outer)[0]
 
+    @property
+    def n_subjects(self) -> int:
+        return int(self.series.max()) + 1
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
+
     @cached_property
     def order(self) -> Indices:
         """The rows by unit, then by subject, and then by time."""

@@ -163,18 +163,21 @@ class Fits(FittedModel):
 
     def results(self, part: Scored = "validation") -> Results | None:
         """Where these are for new subjects, "known" has those for a known one's further rows."""
-        if part not in self.scored and part == "known":
-            dataset, tasks = self.whole_dataset, self.study.tasks
-            is_linked = METHODS[self.study.method].uses_links(dataset)
-            protocol = self.protocol().for_known_subjects(dataset) if is_linked else None
-            self.scored[part] = (
-                score_alone(self.work, dataset, tasks, self.procedure, protocol)
-                if protocol
-                else None
-            )
-        elif part not in self.scored and part != "known":
+        if part in self.scored:
+            return self.scored[part]
+        if part == "known":
+            self.scored[part] = self._for_known_subjects()
+        else:
             self.scored[part] = self.try_out(self.procedure, self.protocol(part))
         return self.scored[part]
+
+    def _for_known_subjects(self) -> Results | None:
+        dataset = self.whole_dataset
+        if not METHODS[self.study.method].uses_links(dataset):
+            return None
+        if (protocol := self.protocol().for_known_subjects(dataset)) is None:
+            return None
+        return score_alone(self.work, dataset, self.study.tasks, self.procedure, protocol)
 
     def assessment(self, part: Scored = "validation") -> Assessment | None:
         if (results := self.results(part)) is None:

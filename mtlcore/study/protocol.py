@@ -170,7 +170,7 @@ class Protocol(Checked):
             return "a later time"
         if splitter is None:
             return "a new row of a known " + ("subject" if roles.group else "group")
-        is_outer = links.outer is not None and links.units.max() + 1 >= MANY_SUBJECTS
+        is_outer = links.outer is not None and links.n_units >= MANY_SUBJECTS
         later = " at a later time" * splitter.forward
         return "a new subject" + f" in a new {roles.outer_group!r}" * is_outer + later
 

@@ -88,7 +88,7 @@ class SplitSettings(Checked):
 def _subjects(dataset: Dataset, seed: int) -> Splitter | None:
     links, groups = dataset.links, dataset.groups
     if links is not None and links.subjects is not None:
-        groups = links.units if links.units.max() + 1 >= MANY_SUBJECTS else links.series
+        groups = links.units if links.n_units >= MANY_SUBJECTS else links.series
     return None if groups is None else Subjects.of(groups, seed)
 
 
@@ -113,7 +113,7 @@ def _whole_subjects(dataset: Dataset, seed: int) -> Splitter | None:
     roles = dataset.roles
     if roles.group is None or (roles.group in roles.found and roles.group in roles.features):
         return None
-    is_few = dataset.links is not None and dataset.links.series.max() + 1 < MANY_SUBJECTS
+    is_few = dataset.links is not None and dataset.links.n_subjects < MANY_SUBJECTS
     if roles.time and (is_few or (roles.group in roles.found and roles.time not in roles.found)):
         return None
     return _subjects(dataset, seed)
@@ -140,7 +140,7 @@ def has_known_groups(dataset: Dataset) -> bool:
     if links is None or not dataset.task_set.are_targets or roles.time not in (None, *roles.found):
         return False
     is_learned = roles.subject in (roles.task_column, *roles.features)
-    return is_learned and links.series.max() + 1 >= MANY_SUBJECTS
+    return is_learned and links.n_subjects >= MANY_SUBJECTS
 
 
 def columns_in_use(dataset: Dataset) -> list[str]:

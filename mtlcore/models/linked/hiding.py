@@ -63,7 +63,7 @@ def in_every_way(columns: Indices, links: Links, rng: np.random.Generator) -> It
     runs = places // np.ceil(np.sqrt(sizes) / 2).astype(int)
     is_run = (rng.random(len(places)) < _SHARE)[runs]
     yield np.broadcast_to(is_run[:, None], shape)
-    ends = np.zeros(links.series.max() + 1, dtype=np.intp)
+    ends = np.zeros(links.n_subjects, dtype=np.intp)
     np.maximum.at(ends, links.series, places + 1)
     shares = rng.uniform(0, 2 * _SHARE, len(ends))[links.series]
     is_late = ends[links.series] - places <= np.minimum(shares * sizes, 2 * np.sqrt(sizes)).round()

@@ -69,7 +69,7 @@ class LinkedMethod(GapFillingMethod):
             return super().train(work, estimator, experiment)
         # The blend is for unknown subjects, so it is not told them, and is tried on whole ones.
         inputs = encoder.positions_without({roles.subject, roles.outer_group} - {None})
-        is_many = links.series.max() + 1 >= MANY_SUBJECTS
+        is_many = links.n_subjects >= MANY_SUBJECTS
         if is_many or not labels.splitter:
             labels = labels.under(splitter_of(dataset, experiment.seed, "subject"))
         rng = np.random.default_rng([experiment.seed, 4])

@@ -55,6 +55,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
     steady : the tasks that are constant within subjects. They are in no set.
     groups, last_times, memories : the keys of the subjects that it remembers, the time of each
         one's last row, and each set's memory.
+    within : the blend on what the levels and drifts leave, if it gains.
     n_groups : where the tasks are the groups of its one target, how many there are.
     history : the labelled training rows. A stored model has none.
     """
@@ -79,10 +80,9 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         rng: np.random.Generator, progress: Progress,
     ) -> "LinkedModel":  # fmt: skip
         links, targets, Y = linking.links, alone.targets, labels.to_dense()
-        features = Scaling.of_columns(some_columns(X, linking.features))
-        rows = LinkedRows(
-            features.apply(some_columns(X, linking.features)), targets.apply(Y), links
-        )
+        chosen = some_columns(X, linking.features)
+        features = Scaling.of_columns(chosen)
+        rows = LinkedRows(features.apply(chosen), targets.apply(Y), links)
         history = rows.take(labels.labelled_rows)
         sample = rows.take(sampled := sample_units(links, labels.labelled_rows, rng))
         judged = np.intersect1d(sampled, labels.labelled_rows)
@@ -136,7 +136,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         """The blend's kernel takes a subject's rows for independent, and the curve's does not."""
         targets, moved = self.alone.targets, self.alone.targets.apply(values)
         for each in self.sets if len(X) else ():
-            curve = each.process.curve(self.features.apply(some_columns(X, self.columns)))
+            curve = each.process.curve(self._for_sets(X))
             is_number = [calibration.errors.codes is None for calibration in each.calibrations]
             moved[:, each.tasks] += (
                 self.to_curve[each.tasks] * is_number * (curve - moved[:, each.tasks])
@@ -145,10 +145,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
 
     def in_every_group(self, X: Floats) -> Floats:
         """(rows, groups): the one target's curve, with each group's lasting effects."""
-        scores, Z = (
-            np.zeros((len(X), self.n_groups)),
-            self.features.apply(some_columns(X, self.columns)),
-        )
+        scores, Z = np.zeros((len(X), self.n_groups)), self._for_sets(X)
         for each, memory in zip(self.sets, self.memories, strict=True):
             scores += each.process.curve(Z)
             own, loadings = self.groups >= 0, each.process.covariance.loadings(Z)
@@ -157,6 +154,9 @@ class LinkedModel(Part, frozen=True, tag="linked"):
 
     def for_blend(self, X: Floats) -> Floats:
         return some_columns(X, self.inputs)
+
+    def _for_sets(self, X: Floats) -> Floats:
+        return self.features.apply(some_columns(X, self.columns))
 
     def predict_linked(
         self, X: Floats, known: Floats | None, links: Links, progress: Progress
@@ -214,7 +214,7 @@ class LinkedModel(Part, frozen=True, tag="linked"):
         A group's memory serves where none of its training rows is at hand. Without time it serves
         for all new rows, so that a stored model gives the same.
         """
-        X = self.features.apply(some_columns(X, self.columns))
+        X = self._for_sets(X)
         rows, is_at_hand = LinkedRows(X, self.alone.targets.apply(known), links), None
         if (history := self.history) is not None:
             is_given, units = _identities(history).isin(_identities(rows)), _keys(history.links)

@@ -187,7 +187,7 @@ class LinkedOutcomes:
         steps, misses = np.where(np.isnan(rows.Y), 0, [curve - blend, rows.Y - blend])
         # The prior is one half, and counts for a few subjects.
         sizes = np.sum(steps**2, axis=0) + 1e-12
-        prior = _PRIOR_SUBJECTS / (rows.links.units.max() + 1)
+        prior = _PRIOR_SUBJECTS / rows.links.n_units
         return ((np.sum(steps * misses, axis=0) / sizes + prior / 2) / (1 + prior)).clip(0, 1)
 
     def held_out(self, rows: LinkedRows, rng: np.random.Generator) -> Floats:

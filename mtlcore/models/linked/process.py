@@ -157,7 +157,7 @@ class LinkedProcess:
 
 def _free_entries(covariance: Covariance, links: Links, shared: bool) -> Mask:
     """As `improve` takes them. A few levels cannot show how the outcomes' levels correlate."""
-    counts = {"level": links.series.max() + 1, "outer": links.units.max() + 1}
+    counts = {"level": links.n_subjects, "outer": links.n_units}
     sizes = [counts.get(term.kind, MANY_SUBJECTS) for term in covariance.terms]
     is_full = shared & (np.array([*sizes, MANY_SUBJECTS]) >= MANY_SUBJECTS)
     eye = np.eye(len(covariance.noise), dtype=bool)
