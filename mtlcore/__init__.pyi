@@ -12,6 +12,7 @@ from .models.fsic_multitask import FSICMultiTask
 from .models.joint.estimators import AutoMultiTask, JointGP
 from .results.export import export_results
 from .structure.graph import cluster_tasks, embed_tasks
+from .structure.layout import map_tasks
 from .study.comparison import Comparison, compare
 from .study.model_file import load_model
 from .study.opening import run_study
@@ -39,6 +40,7 @@ __all__ = [
     "load_dataset",
     "load_model",
     "make_tasks",
+    "map_tasks",
     "masked_scorer",
     "pool",
     "read_table",

@@ -1,20 +1,20 @@
-"""The graph of tasks: its embedding, its eigenvalues and its clusters."""
+"""The map of the tasks, the tree of their clusters, and the test of those."""
 
 from dataclasses import replace
-from functools import partial
 
-import plotly.graph_objects as go
 import streamlit as st
 
 from mtlcore.base.errors import count
 from mtlcore.base.settings import either, set_to
 from mtlcore.base.wording import Finding
-from mtlcore.plots.lines import eigenvalue_figure
+from mtlcore.plots.cluster_views import ClusterViews
 from mtlcore.plots.views import Views
-from mtlcore.study.clusters import Stability, stability_of
+from mtlcore.study.clusters import refits_of
 from mtlcore.study.recovery import describe_cluster_recovery, truth_of
 from mtlcore.study.relations import why_no_pairs
-from mtlcore.ui import text, waiting
+from mtlcore.study.task_graph import cluster_settings, describe_similarity
+from mtlcore.ui import cluster_details, text, waiting
+from mtlcore.ui.cluster_details import select_clicked
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.current_run import related_run
@@ -29,8 +29,8 @@ from mtlcore.ui.method_page import (
     sliders,
 )
 from mtlcore.ui.page import sidebar
-from mtlcore.ui.task_details import choose_task, cluster_members, planted_members, task_details
-from mtlcore.ui.widgets import choose_position, control, page_heading, position
+from mtlcore.ui.widgets import control, page_heading, position
+from mtlcore.ui.zooming import way_back
 
 with sidebar():
     source = control("source")
@@ -43,8 +43,8 @@ with sidebar():
 
 dimensions = page_heading(
     "Clusters",
-    "Which tasks, the things to predict, belong together. Similar ones lie close, by Φ (how their "
-    "predictions depend on each other) or another similarity. Click one for its details.",
+    "Which tasks belong together? Each dot is a task, a thing to predict, and similar ones lie "
+    "close. Click a dot or a name for its details.",
     "dimensions",
 )
 
@@ -54,113 +54,106 @@ with st.container():
         run = with_suitable_fetr(run)
         await_network(run)
 live = live_views(run, method, "n_clusters", hurried=method == "fsic")
-views, names, source = live.subject, run.dataset.task_names, run.study.clusters.source
+views, names, source = live.subject, run.dataset.task_names, cluster_settings(run).source
 if method == "fetr":
     with below_sliders:
         live.caption(Views.absolute_values, "absolute")
 
+# The refits serve every level of the tree, so that slider's steps are tested too.
+kind, key = Kind("Testing the clusters", SHORT), (views.fit.key, source)
+testing = waiting.unasked(kind, key, run, lambda own: refits_of(own, method))
+refits = waiting.result_of(testing)
+live.also_about["n_clusters"] = refits is None
+chosen = [position(each, len(names)) for each in ("task", "cluster", "cluster_zoom")]
 
-def describe_with_hint(stability: Stability) -> Finding:
-    finding = stability.describe()
+
+def clusters_of(each: Views) -> ClusterViews:
+    return ClusterViews(each, refits if each.fit.key == views.fit.key else None, *chosen)
+
+
+def verdict(each: Views) -> list[Finding | str]:
+    if (stability := clusters_of(each).stability) is None:
+        return ["These clusters are not tested yet, so they are drawn hollow."]
+    finding, level = stability.describe(), each.run.study.clusters.n_clusters
     if stability.is_reliable.any():
-        return finding
-    if run.study.clusters.n_clusters != "auto":
-        hint = either([set_to((CONTROLS["n_clusters"], "auto"))])
-        if run.study.clusters.n_clusters >= len(names):
-            hint = f"There are only {count(len(names), 'task')}. {hint}"
+        return [finding]
+    hint = ""
+    if level != "auto":
+        hint = f"There are only {count(len(names), 'task')}. " * (level >= len(names))
+        hint += either([set_to((CONTROLS["n_clusters"], "auto"))])
     elif source.startswith(("fsic", "fetr")) and not why_no_pairs(run.dataset):
-        hint = "This is about predictions: under Similarity, try the measurements."
-    else:
-        return finding
-    return replace(finding, text=f"{finding} {hint}")
+        hint = "This is about predictions. Under Similarity, try the measurements."
+    return [replace(finding, text=f"{finding} {hint}".strip())]
 
 
-n_shown = len(views.cluster_rows())
-text.caption(
-    f"Gains are shown for {n_shown} of {len(names)} tasks, with some from each cluster."
-    * (n_shown < len(names))
-)
-kind, key = Kind("Checking the clusters", SHORT), (views.fit.key, run.study.clusters)
-checking = waiting.unasked(kind, key, run, lambda own: stability_of(own, method))
-stability = waiting.result_of(checking)
-left, right = st.columns([2, 1])
-with left:
-    chosen = position("task", len(names))
-    live.chart(
-        partial(Views.embedding, n_components=dimensions, reliable=None, chosen=chosen),
-        "embedding",
-        "The tasks' Laplacian embedding",
-        choose_task,
-        now=stability
-        and views.embedding(dimensions, reliable=stability.reliable_tasks, chosen=chosen),
-    )
-with right:
-    live.chart(Views.gain_bars, "gains", "Each task's gain")
-left, right = st.columns([3, 1], vertical_alignment="center")
-with left:
-    if stability is None:
-        waiting.pending(
-            checking,
-            "Checking by resampling whether these clusters hold. Until then they are hollow.",
-            "These clusters are not checked, and so are hollow.",
-        )
-    else:
-        text.notices(describe_with_hint(stability))
-with right:
-    choose_position(
-        "task", names, optional=True, placeholder="Find a task", label_visibility="collapsed"
-    )
-task_details(views, stability)
-truth = truth_of(run)
+def check(each: Views) -> list[Finding | None]:
+    recovery = describe_cluster_recovery(each.graph.clusters, truth.clusters) if truth else None
+    return [*each.fit.warnings(matrices=False), recovery]
 
 
-def check(views: Views) -> list[Finding | None]:
-    recovery = describe_cluster_recovery(views.graph().clusters, truth.clusters) if truth else None
-    return [*views.fit.warnings(matrices=False), recovery]
-
-
-def eigenvalues(views: Views) -> go.Figure:
-    return eigenvalue_figure(views.graph().eigenvalues, views.graph().n_clusters)
-
-
+shown, truth = clusters_of(views), truth_of(run)
+with st.container(horizontal=True, vertical_alignment="center", key="verdict_row"):
+    with st.container():
+        if testing.is_cancelled:
+            waiting.pending(testing, "", "The clusters are not tested, so they are drawn hollow.")
+        else:
+            live.notices(verdict, "clusters")
+    cluster_details.search(shown)
+with st.container(gap="xxsmall"):
+    text.caption(describe_similarity(run))
+    with st.container():
+        if shown.bands.path:
+            way_back("cluster_zoom", shown.bands)
+    about = "The map of the tasks"
+    live.chart(lambda each: clusters_of(each).map(dimensions), "embedding", about, select_clicked)
+with st.container():
+    cluster_details.selection_details(shown)
 gain_notices(live, check)
 
-left, right = st.columns([2, 1])
-with left:
-    cluster_members(views, stability)
-    if truth is not None:
-        planted_members(truth.clusters, names)
-    note = f"The gains are those of {'FETR' if method == 'fetr' else 'FSIC refinement'}. "
-    note += views.skill_note() if source.startswith("fsic") else ""
-    if source == "fsic_after":
-        note += "Refinement sharpens clusters by design, so compare them with those of Φ before. "
-    text.caption(note)
-with right:
-    live.chart(eigenvalues, "eigenvalues", "The Laplacian's eigenvalues")
+st.subheader("Clusters within clusters", anchor=False)
+text.caption(
+    "From left to right, the most similar tasks join first. The dotted line is the level shown, "
+    "which “Number of clusters” moves. Click a band to zoom into it. Beside each task is its gain "
+    f"from {'FETR' if method == 'fetr' else 'FSIC refinement'}. "
+    + (views.skill_note() if source.startswith("fsic") else "")
+)
+about = "The tree of clusters, and each task's gain"
+live.chart(lambda each: clusters_of(each).tree(), "tree", about, select_clicked)
+
+st.subheader("Are the clusters real?", anchor=False)
+text.caption(
+    "The fit is repeated on random parts of the training rows. A real cluster comes back each "
+    "time, and shows here as a solid block."
+)
+with st.container():
+    if refits:
+        about = "How often each pair is in one cluster"
+        chart(shown.togetherness(), "stability", about, live.revision, select_clicked)
+cluster_details.cluster_list(shown)
+if truth is not None:
+    cluster_details.planted_members(truth.clusters, names)
+
+st.subheader("How many clusters?", anchor=False)
+text.caption(
+    "Each cluster that is well apart from the rest gives one eigenvalue near zero, so the largest "
+    "gap suggests their number."
+)
+live.chart(lambda each: clusters_of(each).eigenvalues(), "eigenvalues", "The eigenvalues")
 live.follow()
 
-with st.container():
-    if stability and len(stability.draws):
-        st.subheader("Is it real?", anchor=False)
-        chart(views.togetherness(stability), "stability", "How often each pair is in one cluster")
-        text.caption(
-            "The tasks stand cluster by cluster. A real one is a bright block with dark around it. "
-            "One that holds most of the tasks counts only if the same few are left out each time."
-        )
-
 text.how_to_read(r"""
-The similarities are the edges $A$ of a graph with degrees $D$. Its normalised Laplacian is
-$L = I - D^{-1/2} A D^{-1/2}$. For the clusters they are cubed, to favour the strong ones.
-
-- **Each well-separated cluster gives one eigenvalue near zero,** so the largest gap suggests
-  their number. Without a clear gap there are no clear clusters.
-- **A cluster is reliable** if its tasks are close before any sharing, and refits on resampled
-  labels find at least 75% of it again. Other tasks are drawn hollow and grey.
-- **Lines join each task to its three most similar.**
-- **The axes are eigenvectors of $L$** and have no units. For them the edges are square roots,
-  each raised by their mean, or a task that relates to nothing would take an axis for itself.
-- **Clusters come from k-means on $k$ eigenvectors,** so two of them can overlap in a picture
-  that shows only two.
+- **The similarity** is Φ after refinement, unless you choose another. Refinement sharpens clusters
+  by design, so compare them with those of Φ before.
+- **The tree** starts with every task alone, and keeps joining the two clusters that are most
+  similar on average. A cluster is named after the words that its tasks share, or else after its
+  most central task.
+- **A cluster is reliable** if its tasks are closely related before any sharing, and the refits
+  find at least 75% of it again. Its dots are then filled, and its outline is solid.
+- **The map** takes the similarities as the edges $A$ of a graph with degrees $D$. It starts from
+  two eigenvectors of the Laplacian $L = I - D^{-1/2} A D^{-1/2}$, and then pushes unrelated tasks
+  apart. Its axes have no units, and long distances mean little.
+- **Lines** join each task to its three most similar. Drag a box on the map to zoom in and see more
+  names, and double-click to zoom out.
 """)
 
 score_last(views)

@@ -24,6 +24,7 @@ from mtlcore.ui.page import end_page, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import control, page_heading
+from mtlcore.ui.zooming import way_back, zoom_in
 from mtlcore.validation.experiment import describe_labels
 
 is_linear = visitor().values["model"] == "linear"
@@ -38,8 +39,8 @@ with sidebar():
 
 mode = page_heading(
     "Covariance",
-    "FETR, feature and task relationship learning, fits weights for each task (a thing to predict) "
-    "while it learns how the tasks, and the features, vary together.",
+    "Which tasks use the features in the same way, and which features are used together? FETR "
+    "learns both while it fits a model for each task. Red means alike, and blue means opposite.",
     "fetr_view",
 )
 
@@ -69,11 +70,13 @@ if mode != "explore":
     tuning_map(run, "fetr", about_zero_rho)
     end_page()
 
-text.caption(views.fetr_rows_note())
+text.caption(views.rows_note())
 for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
-    with column:
-        draw = partial(Views.relations, side=side, view=view)
-        live.chart(draw, f"{side}_matrix", f"The {side} matrix")
+    with column, st.container(gap="xxsmall"):
+        draw, bands = partial(Views.relations, side=side, view=view), views.fetr_bands(side)
+        on_click = partial(zoom_in, f"{side}_zoom", bands)
+        live.chart(draw, f"{side}_matrix", f"The {side} matrix", on_click)
+        way_back(f"{side}_zoom", bands, side)
 gain_notices(live, lambda each: each.fit.warnings())
 text.caption(describe_labels(views.fit.experiment))
 with st.container():
@@ -90,7 +93,8 @@ with st.container():
 if is_linear:
     tuning_map(run, "fetr", about_zero_rho)
 
-live.chart(Views.weights, "weights", "The weights of each feature in each task")
+on_click = partial(zoom_in, "feature_zoom", views.fetr_bands("feature"))
+live.chart(Views.weights, "weights", "The weights of each feature in each task", on_click)
 left, right = st.columns([2, 3])
 with left:
     live.chart(Views.bounds, "bounds", "The precisions' eigenvalues between their bounds")

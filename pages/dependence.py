@@ -4,6 +4,7 @@ from functools import partial
 
 import streamlit as st
 
+from mtlcore.base.paths import APP_ROOT
 from mtlcore.base.wording import Finding
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.models.fsic import describe_admm_rho
@@ -11,9 +12,8 @@ from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.replays import admm_replay_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.dependence import disagreements, measured, why_no_labels
+from mtlcore.study.dependence import measured, why_no_labels
 from mtlcore.study.recovery import describe_matrix_recovery
-from mtlcore.study.task_graph import describe_disagreements
 from mtlcore.ui import replays, text
 from mtlcore.ui.current_run import related_run
 from mtlcore.ui.method_page import (
@@ -24,15 +24,18 @@ from mtlcore.ui.method_page import (
     sliders,
 )
 from mtlcore.ui.page import end_page, sidebar
+from mtlcore.ui.pair_details import measured_pairs, pair_details
 from mtlcore.ui.state import visitor
-from mtlcore.ui.task_details import choose_pair, measured_pairs, pair_details
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import controls, page_heading
+from mtlcore.ui.zooming import way_back, zoom_or_choose_pair
 from mtlcore.validation.experiment import describe_labels
 
 with sidebar():
     sliders("fsic")
     tune_button("fsic")
+    if visitor().values["view"] == "explore":
+        controls("change")
     with st.expander("What to show"):
         # A replay shows the solver's own matrices, and a sweep has room for one.
         shown = {"explore": ("measure", "of", "no_sparsity"), "sweep": ("measure",), "replay": ()}
@@ -40,10 +43,7 @@ with sidebar():
     more_controls("fsic")
 
 mode = page_heading(
-    "Dependence",
-    "Each task, a thing to predict, has a model of its own. Φ is FSIC, a measure of how their "
-    "predictions depend on each other. ADMM, a solver, refines them to strengthen it.",
-    "view",
+    "Dependence", "See how the outcomes in a table relate, and use that to predict them.", "view"
 )
 
 run = related_run()
@@ -82,22 +82,37 @@ def describe_admm(views: Views) -> str:
     )
 
 
-fit, on_click = views.fit, partial(choose_pair, views.fsic_rows())
-no_labels = views.prefers_labels and why_no_labels(run.dataset)
-text.caption(views.fsic_rows_note() + (f"{no_labels} These are predictions." if no_labels else ""))
-live.chart(Views.dependence, "fsic", "Dependence between tasks, and each task's gain", on_click)
+fit, bands = views.fit, views.fsic_bands()
+with st.container(horizontal=True, vertical_alignment="center", key="front_door"):
+    text.notices(views.main_finding())
+    st.page_link(APP_ROOT / "pages" / "data.py", label="Bring your table", icon=":material/upload:")
+    st.page_link(
+        APP_ROOT / "pages" / "learn.py", label="Start the lessons", icon=":material/school:"
+    )
+with st.container(gap="xxsmall"):
+    no_labels = views.measured_on == "labels" and why_no_labels(run.dataset)
+    text.caption(
+        f"{no_labels} These are predictions." if no_labels else views.why_measurements or ""
+    )
+    way_back("zoom", bands)
+    on_click = partial(zoom_or_choose_pair, "zoom", bands)
+    live.chart(Views.dependence, "fsic", "Dependence between tasks, and each task's gain", on_click)
 gain_notices(live, check)
 pair_details(views)
+about_phi = (
+    "Each outcome is a task with a model of its own, and Φ says how strongly two tasks' "
+    "predictions depend on each other. The sliders refine the predictions to strengthen that. "
+)
 text.caption(
-    f"Click a cell to see that pair. {views.skill_note()}" + describe_labels(fit.experiment)
+    about_phi * (not views.why_measurements)
+    + f"Click a cell to see that pair. {views.skill_note()}{describe_labels(fit.experiment)}"
 )
 tuning_map(run, "fsic")
 st.subheader("How the measurements relate", anchor=False)
 with st.container():
     measured_pairs(views, live.revision)
-found = disagreements(fit.unrefined(), "labels" if views.of_labels else "before")
-text.caption(describe_disagreements(found, run.dataset.task_names))
 
+st.subheader("How the solver got there", anchor=False)
 live.chart(lambda each: convergence_figure(refiner(each).history_), "admm", "ADMM's history")
 live.caption(describe_admm, "admm")
 live.follow()

@@ -6,6 +6,7 @@ from mtlcore.base.stages import Work
 from mtlcore.base.wording import fixed, significant
 from mtlcore.lessons.lesson import HEIGHT, Scene, gain_in_words, knob, lesson, run_at
 from mtlcore.models.covariances import SIDES
+from mtlcore.plots.cluster_views import ClusterViews
 from mtlcore.plots.heatmaps import dependence_figure
 from mtlcore.plots.lines import eigenvalue_figure
 from mtlcore.plots.views import Views
@@ -35,12 +36,12 @@ def laplacian(work: Work, n_clusters: int, relatedness: float) -> Scene:
     data = {"clusters": n_clusters, "relatedness": relatedness, "labels": 100}
     run = run_at(work, data, learners="ridge", source="fsic_before")
     views = Views.of(run, "fsic", height=HEIGHT, narrow=True)
-    graph, names = views.graph(), run.dataset.task_names
+    graph, names = views.graph, run.dataset.task_names
     gap = float(np.diff(graph.eigenvalues)[n_clusters - 1])
     figures = [
         dependence_figure({"Φ": graph.similarity}, names, rows=np.arange(12), height=HEIGHT),
         eigenvalue_figure(graph.eigenvalues, graph.n_clusters, height=HEIGHT),
-        views.embedding(),
+        ClusterViews(views).map(),
     ]
     reading = (
         f"Planted: {n_clusters}. Found: {graph.n_clusters}. "

@@ -6,22 +6,18 @@ from typing import Any, Literal
 import numpy as np
 
 from mtlcore.base.arrays import Floats, Indices, cosines, normalise
+from mtlcore.base.limits import MOST_TASKS
 from mtlcore.base.stages import Work, stage
 from mtlcore.fetr.estimator import FETR
 from mtlcore.fetr.network import FETRNetwork
 from mtlcore.fetr.objective import Precision
 from mtlcore.fetr.problem import Problem, RidgeStart
-from mtlcore.structure.graph import (
-    cluster_order,
-)
 from mtlcore.validation.experiment import Experiment
 
 Side = Literal["task", "feature"]
 View = Literal["correlation", "covariance", "precision", "similarity"]
 
 SIDES: tuple[Side, Side] = ("task", "feature")
-
-_MOST_ORDERED = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,21 +81,16 @@ class Covariances:
         """The weights' similarity before any sharing, which no slider changes."""
         return cosines(self._ridge_weights(side)[rows])
 
-    def order(self, side: Side) -> Indices:
-        """Cluster order before any sharing; of very many rows, only the heaviest."""
-        return _order(self.work, self._ridge_weights(side))
+    def heaviest(self, side: Side) -> Indices:
+        """The rows that a matrix has room for: of very many, those with the largest weights."""
+        sizes = np.linalg.norm(self._ridge_weights(side), axis=1)
+        return np.sort(np.argsort(-sizes, kind="stable")[:MOST_TASKS])
 
     def _ridge_weights(self, side: Side) -> Floats:
         if side == "task":
             return self.problem.ridge_weights.T
         # Hidden units have no meaning before training.
         return self.model.weights_ if self.is_network else self.problem.ridge_weights
-
-
-@stage
-def _order(work: Work, weights: Floats) -> Indices:
-    rows = np.sort(np.argsort(-np.linalg.norm(weights, axis=1))[:_MOST_ORDERED])
-    return rows[cluster_order(cosines(weights[rows]))]
 
 
 @stage

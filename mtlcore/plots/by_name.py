@@ -8,20 +8,16 @@ import plotly.graph_objects as go
 
 from mtlcore.base.errors import DataError, check_choice
 from mtlcore.base.wording import NONE_TO_HOLD_OUT
+from mtlcore.plots.cluster_views import ClusterViews
 from mtlcore.plots.rankings import effects_figure, priorities_figure, redundancy_figure
 from mtlcore.plots.replays import admm_replay_figure, fetr_replay_figure, race_figure, sweep_figure
 from mtlcore.plots.scatter import observed_figure, panels
 from mtlcore.plots.timelines import timeline_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.clusters import stability_of
 from mtlcore.study.effects import Effects
 from mtlcore.study.measuring import priorities_of, redundancy_of
 from mtlcore.study.run import StudyRun
 from mtlcore.study.sweeps import clustered_method, race, sliders_for
-
-
-def _checked_embedding(views: Views) -> go.Figure:
-    return views.embedding(reliable=stability_of(views.run, views.fit.method).reliable_tasks)
 
 
 def _effects(run: StudyRun) -> go.Figure:
@@ -46,7 +42,8 @@ _OF_ALL_LABELS: dict[str, Callable[[StudyRun], go.Figure]] = {
 _FIGURES: dict[str, tuple[str | None, bool, Callable[[Views], go.Figure]]] = {
     "dependence": ("fsic", False, Views.dependence),
     "pairs": ("fsic", False, Views.pair_matrices),
-    "embedding": (None, False, _checked_embedding),
+    "embedding": (None, False, lambda views: ClusterViews.tested(views).map()),
+    "tree": (None, False, lambda views: ClusterViews(views).tree()),
     "task_matrix": ("fetr", False, lambda views: views.relations("task")),
     "feature_matrix": ("fetr", False, lambda views: views.relations("feature")),
     "weights": ("fetr", False, Views.weights),

@@ -1,50 +1,78 @@
-"""The graph of tasks, drawn at its Laplacian embedding."""
+"""The map of the tasks: a dot for each, and a named region for each cluster."""
 
-import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import plotly.graph_objects as go
+from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist, squareform
 
 from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.plots.callouts import Callout, place_callouts
 from mtlcore.plots.style import (
     CLEAR,
     GREY,
-    PALETTE,
+    LETTER_WIDTH,
+    LINE_HEIGHT,
+    LIT,
     TINT,
-    VERMILION,
     Spec,
+    cluster_colour,
     figure,
     heading,
     literal,
     scatter,
     segments,
-    shorten,
+    short_names,
+    translucent,
 )
+from mtlcore.structure.names import name_clusters
 
 _NEIGHBOURS = 3
 # Edges are drawn in bands of similarity, as (least, width, opacity): a trace has one style.
 _EDGE_BANDS = ((0.1, 1, 0.25), (0.4, 1.5, 0.5), (0.7, 2.5, 0.7))
-_SYMBOLS = ("circle", "diamond", "square", "cross", "x")
 _LEAST_GAP_IN_3D = 0.3
-_MOST_BOLD = 40
-# Of the two axes. The points lie within ±1, and the rest is room for their names.
-_REACH = (1.6, 1.35)
-
+# With more tasks than this in view, dots are smaller and only the clusters are named.
+_MOST_BOLD, _MOST_NAMED = 40, 70
+_MOST_LABELLED = 24
+# A map smaller than this is not magnified to fill the frame: all its tasks are close.
+_LEAST_EXTENT = 0.6
 # In pixels.
-_LINE_HEIGHT = 15
-_LETTER_WIDTH = 6.2
-_MARKER_SIZE = 12
-_MOST_NAMED = 70
-
-# Places to try, nearest first: (to the left or right, distance sideways, lines up or down).
-_PLACES = np.array(list(itertools.product((1, -1), (12, 24, 48, 72), range(-8, 9))))
-_PLACES = _PLACES[np.argsort(np.hypot(_PLACES[:, 1], _PLACES[:, 2] * _LINE_HEIGHT), kind="stable")]
+_PADDING, _LEGEND_WIDTH = 11, 200
+_AROUND = np.exp(2j * np.pi * np.arange(16) / 16).view(float).reshape(-1, 2)
 
 
-def cluster_colour(cluster: int) -> str:
-    return PALETTE[cluster % len(PALETTE)]
+@dataclass(frozen=True, eq=False)
+class TaskMap:
+    """What a map shows.
+
+    Attributes
+    ----------
+    points : within ±1, from `fit_to_frame`.
+    colours : for each task, its cluster's number among the colours, or −1 if it stands alone.
+    reliable : for each task, whether its cluster holds; None if that was not checked.
+    lit, zoom : the tasks that are selected, and those that fill the frame.
+    """
+
+    points: Floats
+    names: Sequence[str]
+    clusters: Indices
+    titles: Sequence[str]
+    colours: Indices
+    similarity: Floats | None = None
+    reliable: Mask | None = None
+    lit: Sequence[int] = ()
+    zoom: Sequence[int] = ()
+
+    def largest_clusters(self) -> list[Indices]:
+        """The members of each that has several."""
+        sizes = np.bincount(self.clusters)
+        order = np.argsort(-sizes, kind="stable")[: np.sum(sizes > 1)]
+        return [np.flatnonzero(self.clusters == cluster) for cluster in order]
+
+    def holds(self, members: Indices) -> bool:
+        return self.reliable is not None and bool(self.reliable[members].any())
 
 
 def embedding_figure(
@@ -60,26 +88,26 @@ def embedding_figure(
 ) -> go.Figure:
     """Draw tasks at their embedding, each joined to its most similar.
 
-    Far tasks are drawn nearer than they are, so that one of them cannot squeeze the rest.
+    In 2-D each cluster has a coloured region, named after the words that its tasks share.
 
     Parameters
     ----------
     embedding : array-like of shape (n_tasks, 2) or (n_tasks, 3)
-        The tasks' places, as from `embed_tasks`.
+        The tasks' places, as from `map_tasks` or `embed_tasks`.
     names : sequence of str of length n_tasks
         The tasks' names.
     clusters : array-like of shape (n_tasks,), optional
-        Each task's cluster, from 0, which sets its colour and, in 2-D, its symbol.
+        Each task's cluster, from 0, which sets its colour.
     similarity : array-like of shape (n_tasks, n_tasks), optional
         Each task is joined to its three most similar, where the absolute value is at least 0.1. By
         default there are no edges.
     height : int, default=460
         In pixels.
     least_width : int, default=500
-        The width in pixels for which the names are laid out, in 2-D.
+        The map's width in pixels for which the names are laid out, in 2-D.
     reliable : ndarray of bool of shape (n_tasks,), bool or None, default=True
-        Whether each task's cluster holds. One that does not is hollow and grey. With None, for
-        unchecked, all are hollow.
+        Whether each task's cluster holds. One that does not is hollow, in a dotted region. With
+        None, for unchecked, all are.
     chosen : int, optional
         The position of a task to ring and name.
 
@@ -99,72 +127,146 @@ def embedding_figure(
     >>> figure.data[0].type, len(set(figure.data[0].marker.color))
     ('scatter3d', 3)
     """
-    clusters = np.zeros(len(names), dtype=np.intp) if clusters is None else np.asarray(clusters)
-    points = fit_to_frame(np.asarray(embedding))
-    traces = [] if similarity is None else _edges(points, np.abs(np.asarray(similarity)))
-    if chosen is not None:
-        size = 24 / (points.shape[1] - 1)
-        ring = {"symbol": "circle-open", "size": size, "color": VERMILION, "line": {"width": 2}}
+    points, n_tasks = fit_to_frame(np.asarray(embedding), 0), len(names)
+    clusters = np.arange(n_tasks) if clusters is None else np.asarray(clusters)
+    clusters = np.unique(clusters, return_inverse=True)[1]
+    similarity = None if similarity is None else np.abs(np.asarray(similarity))
+    closeness = -squareform(pdist(points)) if similarity is None else similarity
+    shown = TaskMap(
+        points, names, clusters, name_clusters(names, clusters, closeness),
+        np.where(np.bincount(clusters)[clusters] > 1, clusters, -1), similarity,
+        None if reliable is None else np.broadcast_to(reliable, n_tasks),
+        () if chosen is None else (chosen,),
+    )  # fmt: skip
+    return map_figure(shown, height, least_width)
+
+
+def map_figure(shown: TaskMap, height: int, width: int, *, has_legend: bool = True) -> go.Figure:
+    """Names are laid out for a map of this `width`. `assets/callouts.js` fits them to others."""
+    points, lit = shown.points, list(shown.lit)
+    in_3d = points.shape[1] == 3
+    traces = [] if shown.similarity is None else _edges(points, np.abs(shown.similarity))
+    if lit:
+        size = (24 if len(lit) == 1 else 15) / (1 + in_3d)
+        ring = {"symbol": "circle-open", "size": size, "color": LIT, "line": {"width": 1.5}}
         look = {"mode": "markers", "marker": ring, "hoverinfo": "skip"}
-        traces.append(scatter(points[[chosen]]) | look)
-    traces.append(nodes(points, names, clusters, reliable))
-    title = heading("Laplacian embedding") | {"xref": "paper"}
-    if points.shape[1] == 3:
+        traces.append(scatter(points[lit]) | look)
+    traces.append(_described_dots(shown))
+    notes = [heading("Map of the tasks (Laplacian embedding)") | {"xref": "paper"}]
+    legend = _legend(shown) if has_legend else []
+    layout: Spec = {"margin": {"r": _LEGEND_WIDTH if has_legend else 8}}
+    if in_3d:
         wall = {"title": {"text": ""}, "showticklabels": False, "gridcolor": GREY}
         wall |= {"range": [-1.2, 1.2], "zeroline": False, "showspikes": False}
         scene = {f"{name}axis": wall for name in "xyz"} | {"aspectmode": "cube", "bgcolor": CLEAR}
-        return figure(traces, height, scene=scene, annotations=[title])
-    x_axis, y_axis = ({"visible": False, "range": [-reach, reach]} for reach in _REACH)
-    notes = [title, *_callouts(points, names, (least_width, height - 36), chosen)]
-    return figure(traces, height, xaxis=x_axis, yaxis=y_axis, plot_bgcolor=TINT, annotations=notes)
+        return figure(traces, height, scene=scene, annotations=notes + legend, **layout)
+    size, ranges = np.array([width, height - 36]), _ranges(shown)
+    for name, ends in zip(("xaxis", "yaxis"), ranges.T.tolist(), strict=True):
+        layout[name] = {"visible": False, "range": ends}
+    padding = _PADDING * np.ptp(ranges, axis=0) / size
+    layout["shapes"] = [_region(shown, members, padding) for members in shown.largest_clusters()]
+    notes += place_callouts(_callouts(shown, ranges), points, ranges, size)
+    layout["meta"] = {"mostNamed": _MOST_NAMED, "calloutsWidth": width}
+    return figure(traces, height, plot_bgcolor=TINT, annotations=notes + legend, **layout)
 
 
-def fit_to_frame(embedding: Floats) -> Floats:
-    """Bring the points within ±1, so that the frame holds still under a slider.
-
-    Far tasks are drawn nearer than they are, or one of them would squeeze the rest into a dot.
-    """
-    offsets = embedding - np.median(embedding, axis=0)
-    radii = np.linalg.norm(offsets, axis=1, keepdims=True)
-    typical = max(np.quantile(radii, 0.7), 1e-4 * radii.max(), 1e-12)
-    points = offsets * np.arcsinh(radii / typical) / np.maximum(radii, 1e-12)
-    points -= (points.max(axis=0) + points.min(axis=0)) / 2
-    return points / (np.abs(points).max() or 1)
+def fit_to_frame(embedding: Floats, least_extent: float = _LEAST_EXTENT) -> Floats:
+    """Bring the points within ±1, so that the frame holds still under a slider."""
+    points = embedding - (embedding.max(axis=0) + embedding.min(axis=0)) / 2
+    return points / (max(np.abs(points).max(), least_extent) or 1)
 
 
-def nodes(
-    points: Floats, names: Sequence[str], clusters: Indices, reliable: Mask | bool | None = True
-) -> Spec:
-    in_3d = points.shape[1] == 3
-    holds = np.broadcast_to(reliable is None or reliable, len(names))
-    is_filled = holds & (reliable is not None)
-    symbols = [
-        "circle" if in_3d or not own else _SYMBOLS[c % len(_SYMBOLS)]
-        for c, own in zip(clusters, holds, strict=True)
-    ]
-    # In 3-D, of the tasks on one spot only the first is named.
-    is_crowded = np.tril(squareform(pdist(points)) < _LEAST_GAP_IN_3D, -1).any(axis=1)
-    return scatter(points) | {
-        "mode": "markers+text" if in_3d else "markers",
-        "text": [
-            "" if crowded else literal(shorten(name))
-            for name, crowded in zip(names, is_crowded, strict=True)
-        ],
-        "hovertext": [
-            f"{literal(name)}<br>cluster {cluster + 1}" + ", not reliable" * (not own)
-            for name, cluster, own in zip(names, clusters, holds, strict=True)
-        ],
-        "hovertemplate": "%{hovertext}<extra></extra>",
-        "marker": {
-            "size": (13 if len(names) <= _MOST_BOLD else 9) / (2 if in_3d else 1),
-            "color": np.where(holds, [cluster_colour(each) for each in clusters], GREY).tolist(),
-            "symbol": [
-                each + "-open" * (not filled)
-                for each, filled in zip(symbols, is_filled, strict=True)
-            ],
-            "line": {"width": 0} if in_3d else {"width": np.where(is_filled, 0, 1.5)},
-        },
+def _ranges(shown: TaskMap) -> Floats:
+    """(2, 2): the lower left and the upper right corner, with room for names."""
+    if not len(shown.zoom):
+        return np.outer([-1, 1], (1.6, 1.3) if len(shown.names) <= _MOST_BOLD else (1.3, 1.12))
+    points = shown.points[list(shown.zoom)]
+    middle = (points.max(axis=0) + points.min(axis=0)) / 2
+    return middle + np.outer([-1, 1], np.maximum(np.ptp(points, axis=0), 0.05) * (0.85, 0.65))
+
+
+def dots(points: Floats, names: Sequence[str], colours: Indices, is_filled: Mask | bool) -> Spec:
+    is_filled, in_3d = np.broadcast_to(is_filled, len(names)), points.shape[1] == 3
+    marker = {
+        "size": (12 if len(names) <= _MOST_BOLD else 7) / (1.6 if in_3d else 1),
+        "color": [cluster_colour(each) for each in colours.tolist()],
+        "symbol": np.where(is_filled, "circle", "circle-open").tolist(),
+        "line": {"width": 0} if in_3d else {"width": np.where(is_filled, 0, 1.5)},
     }
+    hover = {"hovertext": list(map(literal, names)), "hovertemplate": "%{hovertext}<extra></extra>"}
+    return scatter(points) | {"mode": "markers", "marker": marker} | hover
+
+
+def _described_dots(shown: TaskMap) -> Spec:
+    points, is_filled = shown.points, False if shown.reliable is None else shown.reliable
+    trace, labels = dots(points, shown.names, shown.colours, is_filled), short_names(shown.names)
+    for task in np.flatnonzero(shown.colours >= 0):
+        trace["hovertext"][task] += f"<br>Cluster: {literal(shown.titles[shown.clusters[task]])}"
+    if points.shape[1] == 3:
+        # Of the tasks on one spot only the first is named.
+        is_crowded = np.tril(squareform(pdist(points)) < _LEAST_GAP_IN_3D, -1).any(axis=1)
+        labels, trace["mode"] = np.where(is_crowded, "", labels).tolist(), "markers+text"
+    return trace | {"text": list(map(literal, labels)), "meta": "dot"}
+
+
+def _region(shown: TaskMap, members: Indices, padding: Floats) -> Spec:
+    padded = (shown.points[members, None] + _AROUND * padding).reshape(-1, 2)
+    outline = "L".join(f"{x:.4f},{y:.4f}" for x, y in padded[ConvexHull(padded).vertices].tolist())
+    colour, holds = cluster_colour(shown.colours[members[0]]), shown.holds(members)
+    return {
+        "type": "path",
+        "path": f"M{outline}Z",
+        "layer": "below",
+        "fillcolor": translucent(colour, 0.2 if holds else 0.08),
+        "line": {"color": colour, "width": 1, "dash": "solid" if holds else "dot"},
+    }
+
+
+def _callouts(shown: TaskMap, ranges: Floats) -> list[Callout]:
+    """In the order in which they get a place: a lit task, the clusters, then the other tasks."""
+    points, labels = shown.points, short_names(shown.names)
+    in_view = ((ranges[0] <= points) & (points <= ranges[1])).all(axis=1)
+    clusters = [each for each in shown.largest_clusters()[:_MOST_LABELLED] if in_view[each].any()]
+    titles = short_names([shown.titles[shown.clusters[each[0]]] for each in clusters])
+    of_clusters = [
+        Callout(np.median(points[members], axis=0), title, f"cluster {members[0]}", True)
+        for members, title in zip(clusters, titles, strict=True)
+    ]
+    # Outlying tasks first: they are the ones that a reader asks about.
+    order = np.argsort(-np.linalg.norm(points - np.median(points, axis=0), axis=1)).tolist()
+    first = list(shown.lit) if len(shown.lit) == 1 else []
+    if in_view.sum() > _MOST_NAMED:
+        order = [task for task in order if task in shown.zoom][:_MOST_NAMED]
+    tasks = [*first, *(task for task in order if in_view[task] and task not in first)]
+    of_tasks = [Callout(points[task], labels[task], f"task {task}") for task in tasks]
+    return [*of_tasks[: len(first)], *of_clusters, *of_tasks[len(first) :]]
+
+
+def _legend(shown: TaskMap) -> list[Spec]:
+    """As annotations: Plotly's own would need a trace for each cluster, and those come and go."""
+    clusters, lines = shown.largest_clusters(), list[tuple[str, Spec]]()
+    most = int(_LEGEND_WIDTH / LETTER_WIDTH) - 10
+    titles = short_names([shown.titles[shown.clusters[each[0]]] for each in clusters], most)
+    for members, title in list(zip(clusters, titles, strict=True))[:_MOST_LABELLED]:
+        colour, is_lit = cluster_colour(shown.colours[members[0]]), set(members) == set(shown.lit)
+        mark = f'<span style="color:{colour}">{"●" if shown.holds(members) else "○"}</span>'
+        look = {"name": f"cluster {members[0]}", "bordercolor": LIT if is_lit else None}
+        lines.append((f"{mark} {literal(title)} ({len(members)})", look))
+    if n_more := len(clusters[_MOST_LABELLED:]):
+        lines.append((f"and {n_more} smaller clusters", {}))
+    if n_alone := int(np.sum(shown.colours < 0)):
+        lines.append((f'<span style="color:{GREY}">○</span> In no cluster ({n_alone})', {}))
+    key = "Not yet tested" if shown.reliable is None else "● reliable   ○ not reliable"
+    lines.append((key * bool(clusters), {"font": {"size": 11, "color": GREY}}))
+    place = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "xanchor": "left", "xshift": 6}
+    return [
+        place
+        | {"text": text, "yanchor": "middle", "yshift": -8 - number * (LINE_HEIGHT + 1)}
+        | {"showarrow": False, "borderpad": 0, "captureevents": "name" in look}
+        | look
+        for number, (text, look) in enumerate(lines)
+        if text
+    ]
 
 
 def _edges(points: Floats, strength: Floats) -> list[Spec]:
@@ -179,43 +281,3 @@ def _edges(points: Floats, strength: Floats) -> list[Spec]:
         colour = f"rgba(128,128,128,{opacity * faintness:.2f})"
         traces.append(segments(first, second, colour, width * faintness))
     return traces
-
-
-def _callouts(
-    points: Floats, names: Sequence[str], size: tuple[int, int], first: int | None
-) -> list[Spec]:
-    """The names that fit. A plot wider than `size`, in pixels, only spreads them further."""
-    half_plot = np.array(size) / 2
-    pixels = points / _REACH * half_plot
-    centres, halves = pixels.copy(), np.full_like(pixels, _MARKER_SIZE / 2)
-    sides, gaps, lines = _PLACES.T
-    annotations = []
-    # Outlying points first: they are the ones that a reader asks about.
-    order = np.argsort(-np.linalg.norm(pixels - np.median(pixels, axis=0), axis=1)).tolist()
-    for task in sorted(order, key=lambda each: each != first)[:_MOST_NAMED]:
-        label = shorten(names[task])
-        half = np.array([len(label) * _LETTER_WIDTH + 4, _LINE_HEIGHT - 0.1]) / 2
-        places = pixels[task] + np.column_stack([sides * (gaps + half[0]), lines * _LINE_HEIGHT])
-        overlaps = (np.abs(places[:, None] - centres) < half + halves).all(axis=2).any(axis=1)
-        free = np.flatnonzero(~overlaps & (np.abs(places) + half < half_plot).all(axis=1))
-        if len(free):
-            centres, halves = np.vstack([centres, places[free[0]]]), np.vstack([halves, half])
-            annotations.append(_callout(points[task], label, *_PLACES[free[0]]))
-    return annotations
-
-
-def _callout(point: Floats, label: str, side: int, gap: int, line: int) -> Spec:
-    return {
-        "x": point[0],
-        "y": point[1],
-        "text": literal(label),
-        "ax": side * gap,
-        "ay": -line * _LINE_HEIGHT,
-        "xanchor": "left" if side > 0 else "right",
-        "borderpad": 0,
-        "arrowhead": 0,
-        "arrowwidth": 0.6,
-        "arrowcolor": "rgba(128,128,128,0.5)",
-        "standoff": 6,
-        "font": {"size": 11},
-    }

@@ -9,9 +9,11 @@ import plotly.graph_objects as go
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.wording import significant
 from mtlcore.models.joint.correlations import Aspect
+from mtlcore.plots.bands import blocks, rows_layout
 from mtlcore.plots.gains import gain_axis, gain_bars
 from mtlcore.plots.style import (
     DIVERGING,
+    GREY,
     SEQUENTIAL,
     TINT,
     Spec,
@@ -19,18 +21,30 @@ from mtlcore.plots.style import (
     heading,
     literal,
     markers,
-    most_legible,
     name_axis,
     numbered,
-    plot,
     shorten,
 )
-from mtlcore.structure.graph import cluster_order, cluster_tasks, strongest
+from mtlcore.structure.bands import MOST_NAMED, Bands
 from mtlcore.study.relations import ASPECTS, Pairs
 
-_PANEL_GAP = 0.025
+# As shares of the figure's width: between panels, and for a colour bar with its labels.
+_PANEL_GAP, _BAR_ROOM = 0.02, 0.095
 _MOST_WITH_NUMBERS = 6
-_ROOM_FOR_MARK = 80
+# Of all panels together.
+_MOST_NAMED_COLUMNS = 60
+# Neither Φ's colours nor those of correlations, which share its page.
+_CHANGE = [[0, "#8E0152"], [0.25, "#DE77AE"], [0.5, "#F2F2F2"], [0.75, "#E8B23A"], [1, "#7F4F08"]]
+_GREYS = [[0, "rgba(128,128,128,0.05)"], [1, "rgba(128,128,128,1)"]]
+
+
+class Panel(NamedTuple):
+    """One of several that share their rows. `width` is relative."""
+
+    title: str
+    trace: Spec
+    x_axis: Spec
+    width: float = 1.0
 
 
 class GainPanel(NamedTuple):
@@ -41,29 +55,14 @@ class GainPanel(NamedTuple):
     unit: str = ""
 
 
-def legible_rows(
-    similarity: Floats,
-    names: Sequence[str],
-    order: Indices | None = None,
-    most: int | None = None,
-    clusters: Indices | None = None,
-) -> Indices:
-    """The rows to draw, in cluster order: all that can be read, or each cluster's strongest."""
-    similarity = np.nan_to_num(similarity)
-    order = cluster_order(similarity) if order is None else order
-    if len(order) <= (most := most or most_legible(names)):
-        return order
-    clusters = cluster_tasks(similarity) if clusters is None else clusters
-    return order[np.isin(order, strongest(similarity, most, clusters))]
-
-
 def dependence_figure(
     matrices: Mapping[str, Floats],
     names: Sequence[str],
     *,
-    rows: Indices | None = None,
+    rows: Indices | Bands | None = None,
     threshold: float | None = None,
     gains: GainPanel | None = None,
+    change: bool = False,
     height: int = 460,
 ) -> go.Figure:
     """Draw FSIC matrices side by side, on one scale and with the diagonal masked.
@@ -75,12 +74,15 @@ def dependence_figure(
     names : sequence of str of length n_tasks
         The tasks' names.
     rows : array-like of shape (n_shown,), optional
-        The positions of the tasks to draw, in order. By default they are in the first matrix's
-        cluster order, and of too many to read, each cluster's strongest are drawn.
+        The positions of the tasks to draw, in order. By default all are drawn, in the first
+        matrix's cluster order and with a named band for each cluster.
     threshold : float, optional
         The value λ2 / (2 λ1), to mark on the colour bar.
     gains : mtlcore.plots.heatmaps.GainPanel, optional
         Bars beside the rows, as `GainPanel(values, title, unit)` with a value for every task.
+    change : bool, default=False
+        Whether each panel after the first shows its difference from the first, on a scale of cube
+        roots so that small changes show.
     height : int, default=460
         In pixels.
 
@@ -101,20 +103,34 @@ def dependence_figure(
     [(4, 4), (4, 4)]
     """
     matrices = {title: np.asarray(matrix) for title, matrix in matrices.items()}
-    rows = legible_rows(next(iter(matrices.values())), names) if rows is None else rows
+    first = next(iter(matrices.values()))
+    bands = _bands(rows, first, names)
     ticks = {value: f"{value:g}" for value in (0, 0.25, 0.5, 0.75, 1)}
     if threshold is not None and 0 < threshold <= 1:
         ticks = {value: text for value, text in ticks.items() if abs(value - threshold) > 0.09}
         ticks[threshold] = f"↑ pulled<br><b>{significant(threshold, 2)}</b><br>↓ pushed"
-    colours = colour_axis(
-        SEQUENTIAL, 0, 1, tickvals=list(ticks), ticktext=list(ticks.values()), x=1, xpad=8
-    )
-    shown = {title: mask_diagonal(matrix[np.ix_(rows, rows)]) for title, matrix in matrices.items()}
-    drawn = _square_panels(shown, names, rows, colours, gains, height)
-    if threshold is not None:
-        # With room for the mark even where there is none, nothing shifts as a slider brings it in.
-        drawn.layout.margin.r = _ROOM_FOR_MARK
-    return drawn
+    scale = colour_axis(SEQUENTIAL, 0, 1, tickvals=list(ticks), ticktext=list(ticks.values()))
+    if change:
+        matrices = {title: m - first * (m is not first) for title, m in matrices.items()}
+    panels = _squares({title: mask_diagonal(m) for title, m in matrices.items()}, names, bands)
+    marks, scales = np.array([-1, -0.3, -0.03, 0, 0.03, 0.3, 1]), {"coloraxis": scale}
+    for panel in panels[1:] if change else ():
+        trace, template = panel.trace, "%{customdata:+.2~r}"
+        trace |= {"coloraxis": "coloraxis2", "customdata": trace["z"], "z": np.cbrt(trace["z"])}
+        trace["hovertemplate"] = trace["hovertemplate"].replace("%{z:.3~r}", template)
+        trace["texttemplate"] = "%{customdata:.2f}" if "texttemplate" in trace else None
+        words = [f"{mark:+g}".replace("-", "−") if mark else "0" for mark in marks]
+        scales["coloraxis2"] = colour_axis(_CHANGE, -1, 1, tickvals=np.cbrt(marks), ticktext=words)
+    return side_by_side(panels, bands, names, gains, height, (), **scales)
+
+
+def togetherness_figure(
+    shares: Floats, names: Sequence[str], bands: Bands, lit: Sequence[int], height: int
+) -> go.Figure:
+    """In greys, since colours stand for the clusters."""
+    panels = _squares({"Refits with both in one cluster": mask_diagonal(shares)}, names, bands)
+    scale = colour_axis(_GREYS, 0, 1, tickvals=[0, 0.5, 1], ticktext=["0%", "50%", "100%"])
+    return side_by_side(panels, bands, names, None, height, lit, coloraxis=scale)
 
 
 def matrix_figure(
@@ -122,7 +138,7 @@ def matrix_figure(
     names: Sequence[str],
     *,
     title: str = "",
-    rows: Indices | None = None,
+    rows: Indices | Bands | None = None,
     limit: float | None = None,
     gains: GainPanel | None = None,
     height: int = 460,
@@ -138,8 +154,8 @@ def matrix_figure(
     title : str, default=""
         The heading.
     rows : array-like of shape (n_shown,), optional
-        The positions of the rows to draw, in order. By default they are in cluster order, and of
-        too many to read, each cluster's strongest are drawn.
+        The positions of the rows to draw, in order. By default all are drawn, in cluster order and
+        with a named band for each cluster.
     limit : float, optional
         The colours run from −limit to limit. By default it is the largest absolute value drawn.
     gains : mtlcore.plots.heatmaps.GainPanel, optional
@@ -163,35 +179,44 @@ def matrix_figure(
     ((4, 4), -1)
     """
     matrix = np.asarray(matrix)
-    rows = legible_rows(matrix / (np.abs(matrix).max() or 1), names) if rows is None else rows
-    shown = matrix[np.ix_(rows, rows)]
-    limit = limit or float(np.abs(shown).max()) or 1
-    colours = colour_axis(DIVERGING, -limit, limit)
-    return _square_panels({title: shown}, names, rows, colours, gains, height)
+    bands = _bands(rows, matrix / (np.abs(matrix).max() or 1), names, 2)
+    limit = limit or float(np.abs(matrix[np.ix_(bands.rows, bands.rows)]).max()) or 1
+    panels, scale = _squares({title: matrix}, names, bands), colour_axis(DIVERGING, -limit, limit)
+    return side_by_side(panels, bands, names, gains, height, coloraxis=scale)
 
 
-def pairs_figure(pairs: Pairs, rows: Indices, parts: Sequence[Aspect]) -> go.Figure:
-    """The correlations beside these parts. A cross marks what cannot be told from zero."""
-    cells = np.ix_(rows, rows)
+def pairs_figure(pairs: Pairs, bands: Bands, parts: Sequence[Aspect]) -> go.Figure:
+    """The correlations beside these parts.
+
+    What cannot be told from zero has a cross or, where there is no room for those, is drawn as 0.
+    """
+    cells, n_rows = np.ix_(bands.rows, bands.rows), len(bands.rows)
+    has_crosses, has_numbers = n_rows <= MOST_NAMED, n_rows <= _MOST_WITH_NUMBERS
     aspects = {name: each for name, each in pairs.aspects.items() if name in ("measured", *parts)}
-    shown = {ASPECTS[name]: mask_diagonal(each.values[cells]) for name, each in aspects.items()}
-    drawn = _square_panels(shown, pairs.names, rows, colour_axis(DIVERGING, -1, 1), None, 420)
-    names, counts = [literal(pairs.names[row]) for row in rows], pairs.n[cells].tolist()
+    shown = {
+        ASPECTS[name]: mask_diagonal(each.values * (each.is_clear | has_crosses))
+        for name, each in aspects.items()
+    }
+    panels, scale = _squares(shown, pairs.names, bands), colour_axis(DIVERGING, -1, 1)
+    drawn = side_by_side(panels, bands, pairs.names, None, 420, coloraxis=scale)
+    # Darker than the middle of the scale, so that a blank is not taken for zero.
+    drawn.update_layout(plot_bgcolor="rgba(128,128,128,0.35)")
+    if not has_crosses:
+        return drawn
+    names, counts = [literal(pairs.names[row]) for row in bands.rows], pairs.n[cells].tolist()
     hover = [
         [f"{first}<br>{names[j]}<br>Rows with both: {n:,}" for j, n in enumerate(counts[i])]
         for i, first in enumerate(names)
     ]
-    has_numbers, is_roomy = len(rows) <= _MOST_WITH_NUMBERS, len(rows) <= 16
     drawn.update_traces(text=hover, hovertemplate="%{text}<br><b>%{z:.2f}</b><extra></extra>")
     drawn.update_traces(texttemplate="%{z:.2f}" if has_numbers else None)
-    line = {"color": "#555", "width": 1 if is_roomy else 0.6}
-    cross = {"symbol": "x-thin", "size": 6 if is_roomy else 3, "line": line}
+    line = {"color": "#555", "width": 1 if n_rows <= 16 else 0.6}
+    cross = {"symbol": "x-thin", "size": 6 if n_rows <= 16 else 3, "line": line}
     for number, (name, relation) in enumerate(aspects.items(), start=1):
-        y, x = np.nonzero(~np.isnan(shown[ASPECTS[name]]) & ~relation.is_clear[cells])
+        y, x = np.nonzero((~np.isnan(shown[ASPECTS[name]]) & ~relation.is_clear)[cells])
         crosses = markers(x, y + 0.3 * has_numbers, cross, hoverinfo="skip")
         drawn.add_trace(crosses | {"xaxis": numbered("x", number)})
-    # Darker than the middle of the scale, so that a blank is not taken for zero.
-    return drawn.update_layout(plot_bgcolor="rgba(128,128,128,0.35)")
+    return drawn
 
 
 def weights_figure(
@@ -199,6 +224,7 @@ def weights_figure(
     feature_names: Sequence[str],
     task_names: Sequence[str],
     *,
+    rows: Indices | Bands | None = None,
     limit: float | None = None,
     height: int = 400,
 ) -> go.Figure:
@@ -212,6 +238,8 @@ def weights_figure(
         The features' names.
     task_names : sequence of str of length n_tasks
         The tasks' names.
+    rows : array-like of shape (n_shown,), optional
+        The positions of the features to draw, in order. By default, all as they come.
     limit : float, optional
         The colours run from −limit to limit. By default it is the largest absolute weight.
     height : int, default=400
@@ -233,40 +261,66 @@ def weights_figure(
     """
     weights = np.asarray(weights)
     limit = limit or float(np.abs(weights).max()) or 1
-    cells = heatmap(weights, feature_names, task_names)
-    axes = name_axis(task_names, vertical=False), name_axis(feature_names, vertical=True)
-    colours = colour_axis(DIVERGING, -limit, limit)
-    return plot([cells], "Weights W", *axes, height, coloraxis=colours)
+    bands = _bands(np.arange(len(weights)) if rows is None else rows, weights, feature_names)
+    cells = heatmap(weights[bands.rows], [feature_names[row] for row in bands.rows], task_names)
+    x_axis = name_axis(task_names, vertical=False, shown=len(task_names) <= _MOST_NAMED_COLUMNS)
+    panels, scale = [Panel("Weights W", cells, x_axis)], colour_axis(DIVERGING, -limit, limit)
+    return side_by_side(panels, bands, feature_names, None, height, coloraxis=scale)
 
 
-def _square_panels(
-    matrices: Mapping[str, Floats],
-    all_names: Sequence[str],
-    rows: Indices,
-    colours: Spec,
+def _bands(
+    rows: Indices | Bands | None, similarity: Floats, names: Sequence[str], power: int = 1
+) -> Bands:
+    if rows is None:
+        return Bands.of(similarity, names, power)
+    return rows if isinstance(rows, Bands) else Bands(np.asarray(rows))
+
+
+def _squares(matrices: Mapping[str, Floats], names: Sequence[str], bands: Bands) -> list[Panel]:
+    """The rows' names serve for the columns too, where those have no room."""
+    rows, panels = bands.rows, []
+    shown, has_room = [names[row] for row in rows], len(rows) * len(matrices) <= _MOST_NAMED_COLUMNS
+    x_axis = name_axis(shown, vertical=False, shown=has_room and bands.is_named)
+    if len(matrices) > 2 and len(rows) > 8:
+        x_axis["tickangle"] = -90
+    for title, matrix in matrices.items():
+        trace = heatmap(matrix[np.ix_(rows, rows)], shown, shown) | {"meta": "cell"}
+        panels.append(Panel(literal(title), trace, x_axis))
+    return panels
+
+
+def side_by_side(
+    panels: list[Panel],
+    bands: Bands,
+    names: Sequence[str],
     gains: GainPanel | None,
     height: int,
+    lit: Sequence[int] = (),
+    **scales: Spec,
 ) -> go.Figure:
-    names = [all_names[row] for row in rows]
-    traces = [heatmap(matrix, names, names) for matrix in matrices.values()]
-    crowded = len(matrices) > 2 and len(names) > 8
-    narrow = {"tickangle": -90, "tickfont": {"size": 10}, "showticklabels": len(names) <= 16}
-    axes = [name_axis(names, vertical=False) | (narrow if crowded else {}) for _ in matrices]
-    titles, widths = [literal(title) for title in matrices], [1.0] * len(matrices)
+    """Panels with the same rows. Each colour bar stands beside the last panel that uses it."""
     if gains is not None:
-        traces.append(gain_bars(gains.values[rows], names))
-        axes.append(gain_axis(gains.values[rows], gains.unit))
-        titles.append(gains.title)
-        widths.append(0.4)
-
-    edges = np.cumsum([0, *widths]) / sum(widths) * (1 + _PANEL_GAP)
-    layout: Spec = {"yaxis": name_axis(names, vertical=True), "coloraxis": colours}
-    for number, (trace, x_axis) in enumerate(zip(traces, axes, strict=True), start=1):
-        trace["xaxis"] = numbered("x", number)
-        domain = [edges[number - 1], min(edges[number] - _PANEL_GAP, 1)]
-        layout[numbered("xaxis", number)] = x_axis | {"domain": domain, "anchor": "y"}
-    annotations = [heading(title, number) for number, title in enumerate(titles, start=1)]
-    return figure(traces, height, annotations=annotations, plot_bgcolor=TINT, **layout)
+        values = gains.values[bands.rows]
+        bars = gain_bars(values, [names[row] for row in bands.rows]) | {"meta": "task"}
+        # A bar's direction tells its sign, and colours have other meanings here.
+        bars["marker"] = {"color": GREY, "line": {"width": 0}}
+        panels = [*panels, Panel(gains.title, bars, gain_axis(values, gains.unit), 0.4)]
+    layout, edge = rows_layout(bands, names, height, lit), 0.0
+    last_users = {panel.trace.get("coloraxis"): number for number, panel in enumerate(panels, 1)}
+    with_bar = {last_users[name]: scale for name, scale in scales.items()}
+    room = _BAR_ROOM * (1.6 if len(panels) < 3 else 1)
+    gaps = [room if number in with_bar else _PANEL_GAP for number in range(1, len(panels))]
+    unit = (1 - sum(gaps)) / sum(panel.width for panel in panels)
+    for number, (panel, gap) in enumerate(zip(panels, [*gaps, 0], strict=True), start=1):
+        domain, x = [edge, min(edge + unit * panel.width, 1)], numbered("x", number)
+        edge, panel.trace["xaxis"] = domain[1] + gap, x
+        layout[numbered("xaxis", number)] = panel.x_axis | {"domain": domain, "anchor": "y"}
+        layout["annotations"].append(heading(panel.title, number))
+        if number in with_bar:
+            with_bar[number]["colorbar"]["x"] = domain[1]
+        if panel.trace.get("meta") == "cell" and not bands.is_named:
+            layout["shapes"].append(blocks(bands, x))
+    return figure([panel.trace for panel in panels], plot_bgcolor=TINT, **(layout | scales))
 
 
 def heatmap(matrix: Floats, row_names: Sequence[str], column_names: Sequence[str]) -> Spec:

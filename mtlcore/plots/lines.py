@@ -9,9 +9,7 @@ import plotly.graph_objects as go
 from mtlcore.base.arrays import Floats
 from mtlcore.base.wording import significant
 from mtlcore.plots.style import (
-    BLUE,
     GREY,
-    ORANGE,
     PALETTE,
     Spec,
     axis,
@@ -110,8 +108,10 @@ def eigenvalue_figure(eigenvalues: Floats, n_clusters: int, *, height: int = 240
     2.5
     """
     shown = np.asarray(eigenvalues)[: max(20, n_clusters + 5)]
-    colours = np.where(np.arange(len(shown)) < n_clusters, ORANGE, BLUE).tolist()
-    trace = line(shown, "eigenvalue", GREY, 1) | {"marker": {"color": colours, "size": 8}}
+    symbols = np.where(np.arange(len(shown)) < n_clusters, "circle", "circle-open").tolist()
+    trace = line(shown, "eigenvalue", GREY, 1) | {
+        "marker": {"color": GREY, "symbol": symbols, "size": 8}
+    }
     gap = rule(x0=n_clusters + 0.5, x1=n_clusters + 0.5)
     x_axis = axis("smallest first", dtick=1 + len(shown) // 10, range=[0.4, len(shown) + 0.6])
     y_axis = axis(range=[-0.06, max(1.0, shown.max()) * 1.06])

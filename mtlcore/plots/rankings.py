@@ -17,7 +17,6 @@ from mtlcore.plots.style import (
     axis,
     literal,
     markers,
-    most_legible,
     name_axis,
     plot,
     rule,
@@ -29,6 +28,7 @@ from mtlcore.study.measuring import Priorities, Redundancy
 
 _MOST_GROUPS = 300
 _MOST_POINTS = 400
+_MOST_NAMED = 70
 _WITH_LEGEND: Spec = {"showlegend": True, "legend": LEGEND_ON_TOP, "top": 60}
 # The column of each kind of R², with its name and its marker.
 _SERIES = {
@@ -117,8 +117,8 @@ def _marker_size(n_points: int) -> int:
 
 def _names_in_order(names: list[str], title: str) -> Spec:
     """The names or, where they do not fit, a title."""
-    if len(names) <= most_legible(names):
-        return name_axis(names, vertical=False)
+    if len(names) <= _MOST_NAMED:
+        return name_axis(names, vertical=False, shown=True)
     title += ". Point at one for its name."
     return axis(title, showticklabels=False, showgrid=False, range=[-1, len(names)])
 

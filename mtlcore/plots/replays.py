@@ -12,7 +12,7 @@ from mtlcore.base.errors import count
 from mtlcore.base.settings import Control
 from mtlcore.base.wording import signed, significant
 from mtlcore.plots.animations import Frame, Panel, animation
-from mtlcore.plots.embedding import fit_to_frame, nodes
+from mtlcore.plots.embedding import dots, fit_to_frame
 from mtlcore.plots.heatmaps import colour_axis, heatmap, mask_diagonal
 from mtlcore.plots.lines import curves_figure, line
 from mtlcore.plots.style import (
@@ -78,8 +78,8 @@ def _signed_scale(matrices: Sequence[Floats]) -> Spec:
 
 def admm_replay_figure(views: Views) -> go.Figure:
     """A frame for each of the three updates of every iteration."""
-    run, rows, names = views.run, views.fsic_rows(), views.run.dataset.task_names
-    clusters = Views.of(run.at({"source": "fsic_before"}), "fsic").graph().clusters
+    run, rows, names = views.run, views.fsic_bands().rows, views.run.dataset.task_names
+    colours = Views.of(run.at({"source": "fsic_before"}), "fsic").graph.task_colours
     snapshots = admm_replay(run, rows)
     shown = [names[row] for row in rows.tolist()]
 
@@ -89,7 +89,7 @@ def admm_replay_figure(views: Views) -> go.Figure:
             heatmap(mask_diagonal(state.matrices[name]), shown, shown)
             for state, name in zip(states, ("fsic", "H", "Y"), strict=True)
         )
-        points = nodes(fit_to_frame(states[0].matrices["embedding"]), names, clusters, None)
+        points = dots(fit_to_frame(states[0].matrices["embedding"]), names, colours, False)
         return Frame(label, caption, [[fsic], [H], [Y | {"coloraxis": "coloraxis2"}], [points]])
 
     frames = [frame("0", "<b>Start</b><br>F = S,  H = Φ(S),  Y = 0", *[snapshots[0]] * 3)]
@@ -175,10 +175,10 @@ def sweep_figure(slider: Control, views: Views, values: Sequence[float] = ()) ->
         scale = "coloraxis" if point.view == view else "coloraxis2"
         traces: list[list[Spec]] = [
             [heatmap(matrices[number], shown, shown) | {"coloraxis": scale}],
-            [nodes(fit_to_frame(point.graph.embedding), names, point.graph.clusters, None)],
+            [dots(fit_to_frame(point.embedding), names, point.colours, False)],
             [curve, losses, marks([number], ORANGE, 13)],
         ]
-        clusters = f"{count(point.graph.n_clusters, 'cluster')}, not checked by resampling."
+        clusters = f"The map has {count(len(set(point.colours) - {-1}), 'cluster')}, not tested."
         caption = f"<b>{slider.symbol} = {labels[number]}</b><br>{score}{clusters}"
         if point.view != view:
             caption += f" The {view} is blank here, so the weights' similarity is shown."

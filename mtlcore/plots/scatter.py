@@ -21,7 +21,7 @@ from mtlcore.plots.style import (
     panel_axes,
     plot,
     segments,
-    shorten,
+    short_names,
 )
 from mtlcore.study.assessment import Assessment
 from mtlcore.study.protocol import NEW_ROWS
@@ -80,14 +80,14 @@ def pair_figure(
     before, after = np.asarray(before), None if after is None else np.asarray(after)
     rows = sample_rows(len(before), _MOST_POINTS)
     if after is None:
-        traces = [_points(before[rows], "values", BLUE)]
+        traces = [_points(before[rows], "values", GREY)]
     else:
         traces = [
             segments(before[rows], after[rows], "rgba(128,128,128,0.5)", 1, showlegend=False),
             _points(before[rows], "before", GREY, symbol="circle-open"),
-            _points(after[rows], "after", BLUE),
+            _points(after[rows], "after", GREY),
         ]
-    x_axis, y_axis = (axis(literal(shorten(name, 40))) for name in names)
+    x_axis, y_axis = (axis(literal(name)) for name in short_names(names, 40))
     return plot(traces, literal(title), x_axis, y_axis, height, showlegend=after is not None)
 
 
@@ -104,6 +104,7 @@ def panels(dataset: Dataset) -> list[range]:
 
 def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
     dataset = assessment.fit.experiment.dataset
+    names = short_names(dataset.roles.targets if dataset.is_one_quantity else dataset.task_names)
     n_columns = min(_COLUMNS, max(len(tasks), 3))
     n_rows = -(-len(tasks) // n_columns)
     traces: list[Spec] = []
@@ -120,9 +121,8 @@ def observed_figure(assessment: Assessment, tasks: range) -> go.Figure:
         x_axis = axis("observed", domain=across, automargin=False, **scale)
         y_axis = axis("" if column else "predicted", domain=up, automargin=False, **scale)
         layout |= panel_axes(number, x_axis, y_axis)
-        name = dataset.roles.targets[0] if dataset.is_one_quantity else dataset.tasks[task].name
         place = {"yref": f"{numbered('y', number)} domain", "font": None}
-        layout["annotations"].append(heading(literal(shorten(name)), number) | place)
+        layout["annotations"].append(heading(literal(names[task]), number) | place)
     height = n_rows * _PANEL_HEIGHT + 60
     return figure(traces, height, showlegend=True, legend=LEGEND_ON_TOP, **layout)
 

@@ -1,13 +1,18 @@
 """Colours, layout and names that work on a light or a dark page, and for colour-blind readers."""
 
 import html
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb
 
 from mtlcore.base.arrays import Floats
+from mtlcore.structure.bands import MOST_NAMED
 
 Spec = dict[str, Any]
 
@@ -22,18 +27,23 @@ SEQUENTIAL = "Viridis"
 DIVERGING = [[0, "#2166AC"], [0.25, "#85B9DA"], [0.5, "#F2F2F2"], [0.75, "#F0A07A"], [1, "#B2182B"]]
 LEGEND_ON_TOP = {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top"}
 
+# What is selected. No cluster has this colour.
+LIT = "#F0283C"
+# The first seven are the palette's. Beyond those no colours suit every reader, so clusters are
+# also named where they lie.
+_CLUSTER_COLOURS = (
+    *PALETTE[:5], "#8E6BD9", PALETTE[6], "#A6761D", "#12B5B0", "#7FB83B", "#E377E0", "#5566E8",
+    "#F2A48A", "#5F7F3A", "#A3559B", "#4E8FA3", "#C9A86A", "#7ADBA8", "#B8A9F0", "#A65F56",
+)  # fmt: skip
 
+# In pixels, for text of size 12.
+LETTER_WIDTH, LINE_HEIGHT = 6.2, 15
 _LONGEST_LABEL = 22
-_MOST_IN_ONE_COLUMN = 32
-_LONGEST_STAGGERED = 5
-_MOST_STAGGERED = 70
-# Wider than any glyph, so that the second column clears the first.
-_EM_SPACE = "\u2003"
 
 
 def figure(traces: Sequence[Spec], height: int, *, top: int = 28, **layout: Any) -> go.Figure:
     """`top` is the room for headings, in pixels."""
-    base = {
+    base: Spec = {
         "template": {},
         "height": height,
         "margin": {"l": 8, "r": 8, "t": top, "b": 8},
@@ -43,6 +53,7 @@ def figure(traces: Sequence[Spec], height: int, *, top: int = 28, **layout: Any)
         "font": {"size": 12},
         "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
     }
+    layout["margin"] = base["margin"] | layout.get("margin", {})
     return go.Figure(list(traces), base | layout)
 
 
@@ -127,31 +138,54 @@ def literal(name: str) -> str:
     return html.escape(" ".join(str(name).splitlines()), quote=False)
 
 
+def cluster_colour(number: int) -> str:
+    """Grey for −1, a task that stands alone."""
+    return GREY if number < 0 else _CLUSTER_COLOURS[number % len(_CLUSTER_COLOURS)]
+
+
+def translucent(colour: str, opacity: float) -> str:
+    return "rgba({},{},{},{:.2f})".format(*hex_to_rgb(colour), opacity)
+
+
 def shorten(name: str, most: int = _LONGEST_LABEL) -> str:
     """Cut from the middle, since related names often differ only at their ends."""
     name, tail = str(name), most // 2 - 1
     return name if len(name) <= most else f"{name[: most - tail - 1]}…{name[-tail:]}"
 
 
-def most_legible(names: Sequence[str]) -> int:
-    """How many of these names fit on an axis. Short ones can stand in two columns."""
-    return _MOST_STAGGERED if _longest(names) <= _LONGEST_STAGGERED else _MOST_IN_ONE_COLUMN
+def short_names(names: Sequence[str], most: int = _LONGEST_LABEL) -> list[str]:
+    """Shortened, and as distinct as they were: names that would look alike keep what differs."""
+    names, labels = list(map(str, names)), [shorten(name, most) for name in names]
+    sharing = defaultdict(set)
+    for label, name in zip(labels, names, strict=True):
+        sharing[label].add(name)
+    for position, label in enumerate(labels):
+        if len(alike := sharing[label]) > 1:
+            name, head = names[position], most // 3
+            differs = max(_letters_in_common(name, other) for other in alike - {name})
+            word = name.rfind(" ", differs - head, differs) + 1 or differs - head // 2
+            rest = name[word : word + most - head - 2]
+            labels[position] = f"{name[:head]}…{rest}" + "…" * (word + len(rest) < len(name))
+    uses = Counter(label for label, _ in set(zip(labels, names, strict=True)))
+    return [each if uses[each] == 1 else f"{each} ({n})" for n, each in enumerate(labels, 1)]
 
 
-def name_axis(names: Sequence[str], *, vertical: bool) -> Spec:
-    labels = [literal(shorten(name)) for name in names]
-    if staggered := len(names) > _MOST_IN_ONE_COLUMN:
-        padding = _EM_SPACE * round(0.75 * _longest(names) + 0.5)
-        labels = [label + padding * (position % 2) for position, label in enumerate(labels)]
+def _letters_in_common(name: str, other: str) -> int:
+    return sum(takewhile(bool, map(eq, name, other)))
+
+
+def name_axis(names: Sequence[str], *, vertical: bool, shown: bool | None = None) -> Spec:
+    """Names that are not `shown`, by default where they would collide, appear on pointing."""
+    shown = len(names) <= MOST_NAMED if shown is None else shown
     limits = [-0.5, len(names) - 0.5]
     upright = vertical or (len(names) <= 6 and _longest(names) * len(names) <= 30)
     return {
         "tickvals": list(range(len(names))),
-        "ticktext": labels,
-        "tickfont": {"size": 9 if staggered else 10 if len(names) > 20 else 12},
+        "ticktext": [literal(name) for name in (short_names(names) if shown else names)],
+        "tickfont": {"size": 11 if len(names) > 20 else 12},
         "tickangle": 0 if upright else -90 if len(names) > 16 or _longest(names) < 5 else -45,
         "ticks": "",
-        "showticklabels": len(names) <= most_legible(names),
+        "showticklabels": shown,
         # Plotly would hide a slanted name that passes the edge, where it can widen the margin.
         "ticklabeloverflow": "allow",
         "range": limits[::-1] if vertical else limits,

@@ -19,6 +19,7 @@ from mtlcore.plots.style import (
     numbered,
     on_panel,
     panel_axes,
+    short_names,
     shorten,
 )
 from mtlcore.study.run import StudyRun
@@ -79,7 +80,7 @@ def draw_timeline(timelines: Timelines, position: int) -> go.Figure:
     n_rows = -(-len(outputs) // n_columns)
     traces: list[Spec] = []
     layout: Spec = {"annotations": [], "margin": {"l": 8, "r": 8, "t": 60, "b": 0}}
-    for number, task in enumerate(outputs, 1):
+    for number, name in enumerate(short_names([task.name for task in outputs], 40), 1):
         own = on_panel(number, _traces(timelines, rows, x, number - 1))
         traces += [each | {"showlegend": number == 1 and "name" in each} for each in own]
         row, column = divmod(number - 1, n_columns)
@@ -90,7 +91,7 @@ def draw_timeline(timelines: Timelines, position: int) -> go.Figure:
         y_axis = axis(domain=[top - (1 - _GAP / _PANEL_HEIGHT) / n_rows, top], nticks=5)
         layout |= panel_axes(number, x_axis | ({"matches": "x"} if number > 1 else {}), y_axis)
         place = {"yref": f"{numbered('y', number)} domain", "font": None}
-        layout["annotations"].append(heading(literal(shorten(task.name, 40)), number) | place)
+        layout["annotations"].append(heading(literal(name), number) | place)
     height = max(n_rows * _PANEL_HEIGHT, 300) + 60
     return figure(traces, height, showlegend=True, legend=LEGEND_ON_TOP, **layout)
 

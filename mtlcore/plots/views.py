@@ -1,41 +1,45 @@
 """The figures of a fit, as the pages and the report show them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import plotly.graph_objects as go
 
-from mtlcore.base.arrays import Floats, Indices, Mask, normalise
+from mtlcore.base.arrays import Floats, Indices, normalise
+from mtlcore.base.limits import MOST_TASKS
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, significant
 from mtlcore.fsic.criterion import Locations, Measure, fsic_matrix
 from mtlcore.models.covariances import SIDES, Covariances, Side, View
 from mtlcore.models.fitting import Fit
-from mtlcore.plots.embedding import embedding_figure
-from mtlcore.plots.gains import gain_figure
 from mtlcore.plots.heatmaps import (
     GainPanel,
     dependence_figure,
-    legible_rows,
     matrix_figure,
     pairs_figure,
     weights_figure,
 )
 from mtlcore.plots.lines import bounds_figure, convergence_figure
-from mtlcore.plots.style import most_legible
-from mtlcore.study.clusters import Stability
-from mtlcore.study.dependence import measured, task_order, why_no_labels, without_skill
+from mtlcore.structure.bands import MOST_NAMED, Bands
+from mtlcore.study.dependence import (
+    describe_main_finding,
+    measured,
+    why_measurements,
+    why_no_labels,
+    without_skill,
+)
 from mtlcore.study.recovery import truth_of
 from mtlcore.study.relations import Pairs, pairs_with_hidden
 from mtlcore.study.run import StudyRun
-from mtlcore.study.task_graph import TaskGraph, task_graph
+from mtlcore.study.task_graph import TaskGraph, cluster_settings, task_graph
 from mtlcore.study.verdicts import describe_split
 from mtlcore.validation.gains import Gains
 
-_MOST_NARROW_ROWS, _MOST_PAIR_ROWS = 16, 28
+_MOST_NARROW_ROWS = 16
 _QUICK_SECONDS, _FEW_TASKS = 0.1, 30
 ABOUT_PHI = (
     "Φ is the dependence between predictions from the features, not between the measurements."
@@ -55,8 +59,9 @@ class Views:
     Attributes
     ----------
     measure : another measure than the one that refinement uses.
-    prefers_labels : whether dependence is measured on the labels, where the data allows it.
-    narrow : whether the figures stand three or more abreast.
+    measured_on : what dependence is measured on, where the data allows a choice.
+    zooms : by each matrix's control, a row of each band that was zoomed into, outermost first.
+    narrow : whether the figures stand three or more abreast, with room for only a few rows.
     matrix : how FETR's matrices are shown where they play.
     is_scored : False leaves room for gains that are not yet known.
     """
@@ -65,9 +70,10 @@ class Views:
     fit: Fit
     gains: Gains | None
     gains_title: str
-    all_rows: bool = False
+    zooms: Mapping[str, Sequence[int]] = field(default_factory=dict)
     measure: Measure | None = None
-    prefers_labels: bool = False
+    measured_on: Literal["auto", "predictions", "labels"] = "auto"
+    shows_change: bool = False
     without_sparsity: bool = False
     height: int = 460
     narrow: bool = False
@@ -105,9 +111,15 @@ class Views:
             return Finding(f"Scoring these predictions on {self.run.study.parts[-1]} labels…")
         return describe_split(self.fit, self.run.study.parts[-1])
 
+    @cached_property
+    def why_measurements(self) -> str | None:
+        """The reason, if the measurements stand in for the predictions unasked."""
+        return why_measurements(self.run) if self.measured_on == "auto" else None
+
     @property
     def of_labels(self) -> bool:
-        return self.prefers_labels and why_no_labels(self.run.dataset) is None
+        is_asked = self.measured_on == "labels" and why_no_labels(self.run.dataset) is None
+        return is_asked or bool(self.why_measurements)
 
     @property
     def covariances(self) -> Covariances:
@@ -119,8 +131,9 @@ class Views:
     def symbol(self) -> str:
         return _SYMBOLS[self.measure]
 
-    def graph(self, n_components: int = 2) -> TaskGraph:
-        return task_graph(self.fit, self.run.study.clusters, n_components)
+    @cached_property
+    def graph(self) -> TaskGraph:
+        return task_graph(self.fit, cluster_settings(self.run))
 
     def names(self) -> list[str]:
         """The tasks' names, marked where the model behind a dependence has no skill."""
@@ -130,54 +143,53 @@ class Views:
             for task, weak in zip(self.run.dataset.tasks, marks, strict=True)
         ]
 
-    def _legible(
-        self, similarity: Floats, names: list[str], order: Indices, most: int | None = None
-    ) -> Indices:
-        if self.all_rows:
-            return order
-        most = _MOST_NARROW_ROWS if self.narrow else most or most_legible(names)
-        return _legible_rows(self.run.work, similarity, order, most)
+    def _bands(self, key: str, similarity: Floats, names: list[str], power: int = 1) -> Bands:
+        zoom = tuple(self.zooms.get(key, ()))
+        bands = _bands(self.run.work, similarity, tuple(names), power, zoom)
+        return Bands(bands.strongest(similarity, _MOST_NARROW_ROWS)) if self.narrow else bands
 
-    def fsic_rows(self) -> Indices:
-        before = measured(self.fit, "before")
-        return self._legible(before, self.names(), task_order(self.run.work, before))
+    def _unshared_dependence(self) -> Floats:
+        if self.why_measurements:
+            return measured(self.fit, "labels", "correlation")
+        return measured(self.fit, "before")
+
+    def fsic_bands(self, key: str = "zoom") -> Bands:
+        return self._bands(key, self._unshared_dependence(), self.run.dataset.task_names)
+
+    def fetr_bands(self, side: Side) -> Bands:
+        """Their rows count among the heaviest, since a matrix has room for only those."""
+        rows, names = self.covariances.heaviest(side), self.covariances.names(side)
+        similarity, key = self.covariances.ridge_similarity(side, rows), f"{side}_zoom"
+        if side == "task" and self.run.dataset.is_one_quantity:
+            similarity = similarity.clip(min=0)
+        return self._bands(key, similarity, [names[row] for row in rows], 2)
 
     def fetr_rows(self, side: Side) -> Indices:
-        order = self.covariances.order(side)
-        similarity = self.covariances.ridge_similarity(side, order)
-        return order[self._legible(similarity, self.covariances.names(side), np.arange(len(order)))]
+        return self.covariances.heaviest(side)[self.fetr_bands(side).rows]
 
     def fetr_names(self, side: Side) -> list[str]:
         names = self.covariances.names(side)
         return [names[row] for row in self.fetr_rows(side)]
 
     def task_rows(self) -> Indices:
-        return self.fetr_rows("task") if self.fit.covariances else self.fsic_rows()
+        return (self.fetr_bands("task") if self.fit.covariances else self.fsic_bands()).rows
 
-    def cluster_rows(self) -> Indices:
-        """For views of the graph: cluster by cluster, with some tasks of each."""
-        graph, names = self.graph(), self.run.dataset.task_names
-        order = task_order(self.run.work, graph.strengths)
-        order = order[np.argsort(graph.clusters[order], kind="stable")]
-        return (
-            order
-            if self.all_rows
-            else legible_rows(graph.similarity, names, order, clusters=graph.clusters)
-        )
+    def main_finding(self) -> str:
+        """From before any sharing, which no slider changes."""
+        dataset, matrix = self.run.dataset, self._unshared_dependence()
+        if self.why_measurements:
+            return describe_main_finding(
+                dataset, matrix, np.ones(len(matrix), bool), "measurements"
+            )
+        is_known = ~without_skill(self.fit.unrefined())
+        return describe_main_finding(dataset, matrix, is_known, "predictions")
 
     @property
     def pairs(self) -> Pairs:
         return self.known_pairs or pairs_with_hidden(self.run.work, self.fit.experiment)
 
-    def pair_rows(self) -> Indices:
-        """In the order of Φ, and of too many tasks, those whose measurements relate most."""
-        order = task_order(self.run.work, measured(self.fit, "before"))
-        return self._legible(
-            self.pairs.aspects["measured"].similarity(), [], order, _MOST_PAIR_ROWS
-        )
-
     def pair_matrices(self) -> go.Figure:
-        return pairs_figure(self.pairs, self.pair_rows(), ("explained", "left"))
+        return pairs_figure(self.pairs, self.fsic_bands("pairs_zoom"), ("explained", "left"))
 
     def linked_pairs(self) -> tuple[go.Figure, str] | None:
         """A second figure with its caption, where there are subjects or one series."""
@@ -194,18 +206,24 @@ class Views:
             )
         else:
             return None
-        return pairs_figure(self.pairs, self.pair_rows(), ("between", "within", "changes")), note
+        return pairs_figure(
+            self.pairs, self.fsic_bands("pairs_zoom"), ("between", "within", "changes")
+        ), note
 
     def pairs_note(self) -> str:
         tasks, experiment = self.run.dataset.tasks, self.fit.experiment
         n = self.pairs.n[np.triu_indices(len(tasks), 1)]
         counts = f"{n.min():,}" + f" to {n.max():,}" * bool(n.max() > n.min())
+        unclear = (
+            "has a cross"
+            if len(self.fsic_bands("pairs_zoom").rows) <= MOST_NAMED
+            else "is drawn as 0"
+        )
         return (
-            "The two parts add up to about the first. A cross marks what cannot be told from zero, "
-            f"and a grey blank what too few rows show. Rows behind a pair: {counts}. "
+            f"The two parts add up to about the first. What cannot be told from zero {unclear}, "
+            f"and a pair with too few rows is dark grey. Each pair rests on {counts} rows. "
             + "Hidden labels count here, and test rows do not. " * bool(len(experiment.test))
-            + "Tasks on a log scale are compared on it. " * any(task.scale for task in tasks)
-            + _rows_note(len(self.pair_rows()), len(tasks), "task")
+            + "Outcomes on a log scale are compared on it. " * any(task.scale for task in tasks)
         )
 
     def skill_note(self) -> str:
@@ -217,19 +235,26 @@ class Views:
         )
 
     def rows_note(self) -> str:
-        return self.fetr_rows_note() if self.fit.covariances else self.fsic_rows_note()
-
-    def fsic_rows_note(self) -> str:
-        return _rows_note(len(self.fsic_rows()), len(self.run.dataset.tasks), "task")
-
-    def fetr_rows_note(self) -> str:
-        names = self.covariances.names
+        """Says so if a matrix lacks some rows, other than by a zoom."""
+        found = self.fit.covariances
+        totals = {"task": len(self.run.dataset.tasks)}
+        totals |= {"feature": len(found.names("feature"))} if found else {}
+        most, which = (
+            (_MOST_NARROW_ROWS, "strongest ties")
+            if self.narrow
+            else (MOST_TASKS, "largest weights")
+        )
         return "".join(
-            _rows_note(len(self.fetr_rows(side)), len(names(side)), side) for side in SIDES
+            f"Of the {n:,} {noun}s, the matrices show the {most} with the {which}. "
+            for noun, n in totals.items()
+            if n > most
         )
 
     def dependence_matrices(self) -> dict[str, Floats]:
         fit, symbol = self.fit, self.symbol
+        if self.why_measurements:
+            measure = self.measure or "correlation"
+            return {f"{_SYMBOLS[measure]} of the measurements": measured(fit, "labels", measure)}
         if self.of_labels:
             measure = self.measure or fit.settings.fsic.locations
             return {
@@ -239,11 +264,12 @@ class Views:
         if not fit.refiners:
             return {f"{symbol} of the predictions": measured(fit, "after")}
         matrices = {f"{symbol} before": measured(fit, "before", self.measure)}
+        later = f"Change in {symbol}" if self.shows_change else symbol
         if self.without_sparsity:
             dense = self.run.at({"lambda2": 0.0}).fit("fsic")
-            matrices[f"{symbol} with λ2 = 0"] = measured(dense, "after", self.measure)
-        matrices[f"{symbol} after"] = measured(fit, "after", self.measure)
-        if self.measure is None and (true := self.true_fsic()) is not None:
+            matrices[f"{later} with λ2 = 0"] = measured(dense, "after", self.measure)
+        matrices[later + " after" * (not self.shows_change)] = measured(fit, "after", self.measure)
+        if not (self.measure or self.shows_change) and (true := self.true_fsic()) is not None:
             matrices["True Φ"] = true
         return matrices
 
@@ -254,15 +280,13 @@ class Views:
             return None
         return _fsic(self.run.work, truth.signal, settings.width, settings.locations)
 
-    def _gain_panel(self, rows: Indices | slice = slice(None)) -> GainPanel | None:
+    def gain_panel(self) -> GainPanel | None:
         if self.gains is None and len(self.run.dataset.labels) and not self.is_scored:
             unknown = np.full(len(self.run.dataset.tasks), np.nan)
-            return GainPanel(
-                unknown[rows], "Scoring…", self.fit.unrefined().gains("validation").unit
-            )
+            return GainPanel(unknown, "Scoring…", self.fit.unrefined().gains("validation").unit)
         if self.gains is None:
             return None
-        return GainPanel(self.gains.per_task[rows], self.gains_title, self.gains.unit)
+        return GainPanel(self.gains.per_task, self.gains_title, self.gains.unit)
 
     def dependence(self) -> go.Figure:
         settings = self.fit.settings.fsic
@@ -270,58 +294,33 @@ class Views:
         threshold = settings.lambda2 / (2 * settings.lambda1) if settings.lambda1 else np.inf
         drawn = dependence_figure(
             self.dependence_matrices(),
-            self.names(),
-            rows=self.fsic_rows(),
+            self.run.dataset.task_names if self.why_measurements else self.names(),
+            rows=self.fsic_bands(),
             threshold=threshold if has_threshold else None,
-            gains=self._gain_panel(),
+            gains=self.gain_panel(),
+            change=self.shows_change and bool(self.fit.refiners) and not self.of_labels,
             height=self.height,
         )
         if self.fit.refiners and not self.of_labels:
             # No slider moves Φ before, so on a phone it gives the top to the panels that move.
-            drawn.layout.meta = {"lastWhenStacked": "xaxis"}
+            drawn.layout.meta |= {"lastWhenStacked": "xaxis"}
         return drawn
-
-    def embedding(
-        self,
-        n_components: int = 2,
-        *,
-        reliable: Mask | bool | None = True,
-        chosen: int | None = None,
-    ) -> go.Figure:
-        graph, of_fsic = self.graph(n_components), self.run.study.clusters.source.startswith("fsic")
-        return embedding_figure(
-            graph.embedding,
-            self.names() if of_fsic else self.run.dataset.task_names,
-            clusters=graph.clusters,
-            similarity=graph.similarity,
-            height=self.height,
-            least_width=280 if self.narrow else 500,
-            reliable=reliable,
-            chosen=chosen,
-        )
-
-    def togetherness(self, stability: Stability) -> go.Figure:
-        shares = {"Share of refits in one cluster": stability.together}
-        return dependence_figure(shares, self.run.dataset.task_names, rows=self.cluster_rows())
-
-    def gain_bars(self) -> go.Figure:
-        names = self.run.dataset.task_names
-        values, title, unit = self._gain_panel() or GainPanel(np.full(len(names), np.nan))
-        return gain_figure(values, names, rows=self.cluster_rows(), title=title, unit=unit)
 
     def relations(
         self, side: Side, view: View = "correlation", *, keep_blank: bool = False
     ) -> go.Figure:
         """One of FETR's matrices, or the weights' similarity where that matrix is blank."""
-        relations, rows = self.covariances.relations(side), self.fetr_rows(side)
+        relations, bands = self.covariances.relations(side), self.fetr_bands(side)
         view = "similarity" if relations.is_blank and not keep_blank else view
+        # A matrix of all of very many features would not fit in memory.
+        kept = self.covariances.heaviest(side)
         return matrix_figure(
-            relations.matrix(view, rows),
-            [relations.names[row] for row in rows],
+            relations.matrix(view, kept),
+            [relations.names[row] for row in kept],
             title=f"{side.capitalize()} {view}",
-            rows=np.arange(len(rows)),
+            rows=bands,
             limit=1 if view in ("correlation", "similarity") else None,
-            gains=self._gain_panel(rows) if side == "task" and not self.narrow else None,
+            gains=self.gain_panel() if side == "task" and not self.narrow else None,
             height=self.height,
         )
 
@@ -338,18 +337,19 @@ class Views:
         return normalise(truth.task_covariance if side == "task" else truth.feature_covariance)
 
     def true_relations(self, side: Side, correlation: Floats) -> go.Figure:
-        names, rows = self.covariances.names(side), self.fetr_rows(side)
+        names, rows = self.covariances.names(side), self.fetr_bands(side)
         return matrix_figure(
             correlation, names, title=f"True {side} correlation", rows=rows, limit=1, height=380
         )
 
     def weights(self) -> go.Figure:
-        found, features = self.covariances, self.fetr_rows("feature")
+        found = self.covariances
+        features, names = found.heaviest("feature"), found.names("feature")
         return weights_figure(
             found.model.weights_[np.ix_(features, self.fetr_rows("task"))],
-            self.fetr_names("feature"),
+            [names[row] for row in features],
             self.fetr_names("task"),
-            height=400 if len(features) <= 32 else 560,
+            rows=self.fetr_bands("feature"),
             limit=None if found.is_network else float(np.abs(found.problem.ridge_weights).max()),
         )
 
@@ -365,19 +365,15 @@ class Views:
 
 
 @stage
-def _legible_rows(work: Work, similarity: Floats, order: Indices, most: int) -> Indices:
-    return legible_rows(similarity, [], order, most)
+def _bands(
+    work: Work, similarity: Floats, names: tuple[str, ...], power: int, zoom: tuple[int, ...]
+) -> Bands:
+    if not zoom:
+        return Bands.of(similarity, names, power)
+    outer = _bands(work, similarity, names, power, zoom[:-1])
+    return outer.zoomed(zoom[-1], similarity, names, power)
 
 
 @stage
 def _fsic(work: Work, table: Floats, width: float, locations: Locations) -> Floats:
     return fsic_matrix(table, width=width, locations=locations)
-
-
-def _rows_note(n_shown: int, n_all: int, noun: str) -> str:
-    if n_shown == n_all:
-        return ""
-    return (
-        f"Showing the {n_shown} most strongly related of {n_all:,} {noun}s, with some from each "
-        "cluster. An export of FSIC or FETR has them all. "
-    )

@@ -8,6 +8,7 @@ import pandas as pd
 from mtlcore.base.wording import Finding
 from mtlcore.models.covariances import SIDES, Side, View
 from mtlcore.models.methods import METHODS
+from mtlcore.plots.cluster_views import ClusterViews
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.views import ABOUT_PHI, Views
 from mtlcore.results.result import Block, Figure, File, Result, Table
@@ -15,6 +16,7 @@ from mtlcore.results.tables import labelled
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.dependence import Subject, measured
 from mtlcore.study.relations import why_no_pairs
+from mtlcore.study.task_graph import describe_similarity
 
 
 class _OfAllPairs(Result):
@@ -49,7 +51,9 @@ class Dependence(_OfAllPairs):
     def blocks(self) -> Iterator[Block]:
         views = self._scored_views
         yield from self._unstated_warnings()
-        caption = f"{ABOUT_PHI} {self.run.pairs_note or ''} {views.rows_note()}"
+        caption = (
+            f"{views.why_measurements or ABOUT_PHI} {self.run.pairs_note or ''} {views.rows_note()}"
+        )
         yield Figure(views.dependence(), caption)
         if views.fit.refiner is not None:
             yield Figure(convergence_figure(views.fit.refiner.history_))
@@ -121,9 +125,11 @@ class Clusters(_OfAllPairs):
 
     def blocks(self) -> Iterator[Block]:
         views, stability = self._views, stability_of(self._views.run)
+        clusters = ClusterViews(views, stability.refits)
         yield stability.describe()
-        yield Figure(views.embedding(reliable=stability.reliable_tasks))
-        yield Table(stability.table(views.run.dataset.task_names))
+        yield Figure(clusters.map(), describe_similarity(views.run))
+        yield Figure(clusters.tree())
+        yield Table(stability.table())
 
     def files(self) -> dict[str, File]:
         return {
@@ -135,4 +141,4 @@ class Clusters(_OfAllPairs):
 
     def _embedding(self) -> pd.DataFrame:
         views = self._views
-        return labelled(views.graph(3).embedding, "task", views.run.dataset.task_names, "xyz")
+        return labelled(views.graph.embedding(3), "task", views.run.dataset.task_names, "xyz")

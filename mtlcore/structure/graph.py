@@ -1,16 +1,12 @@
-"""The graph of tasks: its Laplacian embedding and its clusters, held still between fits."""
+"""The Laplacian of the graph of tasks: its eigenmap, its eigengap and its spectral clusters."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.linalg import orthogonal_procrustes
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import squareform
 from sklearn.cluster import KMeans
 
-from mtlcore.base.arrays import Floats, Indices, ranks_within
+from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError, check_count, check_number, count
 
 
@@ -62,7 +58,7 @@ def embed_tasks(
 ) -> Floats:
     """Place tasks so that similar ones are close, by the Laplacian eigenmap.
 
-    The map is that of [1]_. With the defaults, it is the one that the dashboard draws.
+    The map is that of [1]_. The dashboard's map, `map_tasks`, starts from it.
 
     Parameters
     ----------
@@ -87,6 +83,7 @@ def embed_tasks(
 
     See Also
     --------
+    map_tasks : Also push unrelated tasks apart.
     cluster_tasks : Group the tasks.
     mtlcore.plots.embedding_figure : Draw the result.
 
@@ -142,7 +139,7 @@ def cluster_tasks(similarity: ArrayLike, n_clusters: int | None = None) -> Indic
     See Also
     --------
     embed_tasks : Place the tasks in a plane.
-    StudyRun.clusters : Clusters that are checked by resampling.
+    StudyRun.clusters : The dashboard's clusters, from a tree and checked by resampling.
 
     References
     ----------
@@ -169,8 +166,11 @@ def cluster_tasks(similarity: ArrayLike, n_clusters: int | None = None) -> Indic
         )
     points = spectrum.vectors[:, :n_clusters]
     points = points / np.linalg.norm(points, axis=1, keepdims=True)
-    found = KMeans(n_clusters, n_init=10, random_state=0).fit_predict(points)
-    _, first_members, clusters = np.unique(found, return_index=True, return_inverse=True)
+    return in_order_of_appearance(KMeans(n_clusters, n_init=10, random_state=0).fit_predict(points))
+
+
+def in_order_of_appearance(labels: Indices) -> Indices:
+    _, first_members, clusters = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_members))[clusters]
 
 
@@ -181,47 +181,3 @@ def count_by_eigengap(eigenvalues: Floats) -> int:
     """
     most = max(len(eigenvalues) // 2, int((eigenvalues < _CUT_OFF).sum()))
     return int(np.diff(np.append(eigenvalues, 1))[:most].argmax()) + 1
-
-
-# Ordering leaves optimally takes cubic time.
-_MOST_FOR_OPTIMAL_ORDER = 200
-
-
-def cluster_order(similarity: Floats) -> Indices:
-    """An order that keeps each cluster together, and similar tasks next to each other."""
-    if len(similarity) < 3:
-        return np.arange(len(similarity))
-    clusters = cluster_tasks(similarity)
-    distances = 1 - np.minimum(np.abs(similarity), 1) + (clusters[:, None] != clusters)
-    optimal = len(similarity) <= _MOST_FOR_OPTIMAL_ORDER
-    tree = linkage(squareform(distances, checks=False), "average", optimal_ordering=optimal)
-    return leaves_list(tree).astype(np.intp)
-
-
-def strongest(similarity: Floats, most: int, clusters: Indices) -> Indices:
-    """The `most` rows with the strongest ties to other rows, in ascending order.
-
-    Every cluster gets a place, the larger first, and then further places by its size.
-    """
-    ties = np.sum(similarity**2, axis=1) - np.diag(similarity) ** 2
-    sizes = np.bincount(clusters)[clusters]
-    turns = ranks_within(clusters, -ties) / sizes
-    return np.sort(np.lexsort((clusters, -ties, -sizes, turns))[:most])
-
-
-def align_embedding(embedding: Floats, reference: Floats) -> Floats:
-    """Rotate and reflect an embedding to lie as near to the reference as it can."""
-    return embedding @ orthogonal_procrustes(embedding, reference)[0]
-
-
-def align_clusters(clusters: Indices, reference: Indices) -> Indices:
-    """Number the clusters from 0, in the order of the reference clusters that they overlap most.
-
-    Tasks that stand alone come last.
-    """
-    size = max(clusters.max(), reference.max()) + 1
-    overlap = np.zeros((size, size))
-    np.add.at(overlap, (clusters, reference), 1)
-    matched = linear_sum_assignment(overlap, maximize=True)[1][clusters]
-    is_alone = np.bincount(clusters)[clusters] == 1
-    return np.unique(matched + size * is_alone, return_inverse=True)[1]

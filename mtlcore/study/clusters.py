@@ -1,12 +1,15 @@
 """Whether clusters are more than chance: close before any sharing, and back after resampling."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices, Mask
+from mtlcore.base.arrays import Floats, Mask
+from mtlcore.base.errors import count
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, warning
 from mtlcore.data.dataset import Dataset
@@ -15,10 +18,17 @@ from mtlcore.models.fitting import Procedure
 from mtlcore.models.joint.correlations import are_related
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
+from mtlcore.structure.tree import Tree
 from mtlcore.study.fits import Fits
 from mtlcore.study.relations import why_no_pairs
-from mtlcore.study.settings import ClusterSettings
-from mtlcore.study.task_graph import TaskGraph, task_graph
+from mtlcore.study.task_graph import (
+    OF_MEASUREMENTS,
+    TaskGraph,
+    cluster_settings,
+    of_measurements,
+    similarities,
+    task_graph,
+)
 from mtlcore.validation.experiment import Experiment, prepare
 from mtlcore.validation.splitters import SplitSettings, resampled_units
 
@@ -34,36 +44,44 @@ _NEARLY_ALL = 0.9
 _STANDS_OUT, _LEAST_CLOSENESS = 4, 0.05
 
 
-@dataclass(frozen=True, eq=False)
-class Stability:
-    """A graph's clusters, and `draws`, (resamples, tasks) those found again on resampled labels.
-
-    Groups that measure one quantity are alike anyway, and those with few labels always stand
-    apart. So there one cluster says nothing, and it `takes_two`.
+class Refits(NamedTuple):
+    """The trees of refits on resampled `units`, by which every level of a tree can be judged.
 
     What correlates by chance over few subjects, or by drifting, does so in most resamples too. So
-    where rows are linked, each member must be clearly `related` to another.
+    where rows are linked, each member of a cluster must be clearly `related` to another.
     """
 
-    graph: TaskGraph
-    draws: Indices
-    takes_two: bool
+    trees: Sequence[Tree] = ()
     units: str = "rows"
     related: Mask | None = None
 
+
+@dataclass(frozen=True, eq=False)
+class Stability:
+    """How well a graph's clusters hold, at its level.
+
+    Groups that measure one quantity are alike anyway, and those with few labels always stand
+    apart. So there one cluster says nothing, and it `takes_two`.
+    """
+
+    graph: TaskGraph
+    refits: Refits
+    takes_two: bool
+
     @property
     def together(self) -> Floats:
-        """The share of resamples in which each pair is in one cluster."""
-        return np.mean([each[:, None] == each for each in self.draws], axis=0)
+        """The share of refits in which each pair is in one cluster, at this level."""
+        cuts = (tree.cut(self.graph.n_clusters) for tree in self.refits.trees)
+        return np.mean([each[:, None] == each for each in cuts], axis=0)
 
     @cached_property
     def overlaps(self) -> Floats:
         """Each cluster's mean overlap with its best match; NaN where there is nothing to check."""
         found, counts = np.full(self.graph.n_clusters, np.nan), self.graph.columns >= 0
-        for cluster, members in _candidates(self.graph).items():
-            found[cluster] = np.mean(
-                [_overlap(members[counts], each[counts]) for each in self.draws]
-            )
+        if candidates := _candidates(self.graph):
+            members = np.array(list(candidates.values()))[:, counts]
+            each = [_overlaps(members, tree.branches()[:, counts]) for tree in self.refits.trees]
+            found[list(candidates)] = np.mean(each, axis=0)
         return found
 
     @cached_property
@@ -79,10 +97,10 @@ class Stability:
         return self.is_reliable[self.graph.clusters] & (self.graph.columns >= 0)
 
     def _is_close(self, members: Mask) -> bool:
-        strengths, clusters, n = self.graph.strengths, self.graph.clusters, members.sum()
+        strengths, clusters, n = self.graph.unshared, self.graph.clusters, members.sum()
         columns = self.graph.columns[members]
-        if self.related is not None:
-            ties = self.related[np.ix_(members, members)] & (columns[:, None] != columns)
+        if (related := self.refits.related) is not None:
+            ties = related[np.ix_(members, members)] & (columns[:, None] != columns)
             if not ties.any(axis=1).all():
                 return False
         within = strengths[np.ix_(members, members)][columns[:, None] != columns].mean()
@@ -91,52 +109,64 @@ class Stability:
         return bool(within >= min(usual, rival))
 
     def in_words(self, cluster: int) -> str:
-        overlap = self.overlaps[cluster]
+        """The verdict on one cluster, to follow its name and a colon."""
         if reason := _why_no_cluster(self.graph, self.graph.clusters == cluster):
             return reason
-        if overlap < LEAST_OVERLAP:
-            return f"unstable, {overlap:.0%} recurs"
+        found = f"on average {self.overlaps[cluster]:.0%} of it is found again in resamples"
         if self.is_reliable[cluster]:
-            return f"reliable, {overlap:.0%} recurs"
-        is_close = self._is_close(_candidates(self.graph)[cluster])
-        return "no other stands against it" if is_close else "too loose to count"
+            return f"reliable, since {found}"
+        if self.overlaps[cluster] < LEAST_OVERLAP:
+            return f"not reliable, since {found.replace('average', 'average only')}"
+        if self._is_close(_candidates(self.graph)[cluster]):
+            return "not reliable, since groups are alike anyway and no second cluster holds"
+        return f"not reliable, since its members are only weakly related, though {found}"
 
     def describe(self) -> Finding:
-        n_tasks, n_reliable = len(self.graph.clusters), self.is_reliable.sum()
-        if not len(self.draws):
-            sizes = np.bincount(self.graph.clusters[self.graph.columns >= 0], minlength=1)
-            how = "the tasks stand alone" if sizes.any() else "the tasks have too few labels"
+        graph, n_reliable = self.graph, int(self.is_reliable.sum())
+        if not _candidates(graph):
+            sizes = np.bincount(graph.clusters[graph.columns >= 0], minlength=1)
+            how = "each task stands alone" if sizes.any() else "the tasks have too few labels"
             if sizes.max() > max(_NEARLY_ALL * sizes.sum(), 1):
-                how = "all or nearly all tasks form one"
+                how = "all or nearly all tasks are in the same one"
             return Finding(f"No reliable clusters: {how}.")
-        check = f"{len(self.draws)} refits, each on a random 63% of the training {self.units}"
+        check = (
+            f"found again in {len(self.refits.trees)} refits, each on a random 63% of the "
+            f"training {self.refits.units}"
+        )
         if not n_reliable:
             which = "no two are" if self.takes_two else "none is"
             return warning(
-                f"No reliable clusters: {which} both close and found again in {check}. "
-                "Read nothing into how the tasks are grouped."
+                f"No reliable clusters: {which} both closely related and {check}. "
+                "The grouping that you see may be chance."
             )
-        n_within = self.reliable_tasks.sum()
+        held, one = (
+            f"{self.reliable_tasks.sum()} of the {len(graph.clusters)} tasks",
+            n_reliable == 1,
+        )
         return Finding(
-            f"Reliable clusters: {n_reliable}, with {n_within} of the {n_tasks} tasks. They are "
-            f"close before any sharing, and found again in {check}."
+            f"{count(n_reliable, 'reliable cluster')} {'holds' if one else 'hold'} {held}. "
+            f"{'It was' if one else 'They were'} {check}."
         )
 
-    def table(self, names: list[str]) -> pd.DataFrame:
+    def table(self) -> pd.DataFrame:
         clusters = self.graph.clusters
         return pd.DataFrame({
-            "task": names, "cluster": clusters + 1, "stability": self.overlaps[clusters],
-            "reliable": self.reliable_tasks,
+            "task": self.graph.names, "cluster": clusters + 1, "stability": self.overlaps[clusters],
+            "reliable": self.reliable_tasks, "name": np.array(self.graph.titles)[clusters],
         })  # fmt: skip
 
 
 def _why_no_cluster(graph: TaskGraph, members: Mask) -> str | None:
     columns = set(graph.columns[members].tolist())
     if members.sum() == 1:
-        return "alone"
+        return "it stands alone"
     if len(columns - {-1}) < 2:
-        return "too few labels" if -1 in columns else "one target's classes"
-    return "all or nearly all tasks" if members[graph.columns >= 0].mean() > _NEARLY_ALL else None
+        why = "it has too few labels" if -1 in columns else "these are one outcome's classes"
+    elif members[graph.columns >= 0].mean() > _NEARLY_ALL:
+        why = "it holds all or nearly all tasks"
+    else:
+        return None
+    return f"not tested, since {why}"
 
 
 def _candidates(graph: TaskGraph) -> dict[int, Mask]:
@@ -149,39 +179,41 @@ def _candidates(graph: TaskGraph) -> dict[int, Mask]:
     }
 
 
-def _overlap(members: Mask, clusters: Indices) -> float:
-    """Jaccard's index with the best match. Most tasks always overlap, so then the rest must too."""
-    others = clusters == np.unique(clusters[members])[:, None]
-    indices = np.sum(others & members, axis=1) / np.sum(others | members, axis=1)
-    rest = ~others[indices.argmax()]
-    if members.mean() > 0.5:
-        return float(min(indices.max(), np.sum(rest & ~members) / np.sum(rest | ~members)))
-    return float(indices.max())
+def _overlaps(clusters: Mask, branches: Mask) -> Floats:
+    """Jaccard's index of each cluster with the branch that is most like it.
+
+    Any level counts: a refit that splits off a few more lone tasks first has not lost the cluster.
+    Most tasks always overlap, so of a cluster that has over half of them the rest must match too.
+    """
+    shared, n_tasks = clusters.astype(np.float32) @ branches.T.astype(np.float32), clusters.shape[1]
+    joined = clusters.sum(axis=1, keepdims=True) + branches.sum(axis=1) - shared
+    of_members, of_rest = shared / joined, (n_tasks - joined) / (n_tasks - shared)
+    is_large = clusters.mean(axis=1, keepdims=True) > 0.5
+    return np.where(is_large, np.minimum(of_members, of_rest), of_members).max(axis=1)
 
 
 def stability_of(run: Fits, method: str | None = None) -> Stability:
-    """Find as many clusters again in resamples: of a page's method, or else of the exported fit."""
+    """Check the clusters of a page's method, or else of the exported fit."""
+    graph = task_graph(run.exported if method is None else run.fit(method), cluster_settings(run))
+    refits = refits_of(run, method) if _candidates(graph) else Refits()
+    return Stability(graph, refits, run.whole_dataset.is_one_quantity)
+
+
+def refits_of(run: Fits, method: str | None = None) -> Refits:
     fitted = run.exported if method is None else run.fit(method)
-    split, settings = run.study.split, run.study.clusters
-    procedure, graph = (
-        Procedure(fitted.method, fitted.settings, False),
-        task_graph(fitted, settings),
-    )
-    whole, takes_two = run.whole_dataset, run.whole_dataset.is_one_quantity
-    if not _candidates(graph):
-        return Stability(graph, np.empty((0, len(graph.clusters)), dtype=np.intp), takes_two)
+    split, source, whole = run.study.split, cluster_settings(run).source, run.whole_dataset
+    procedure = Procedure(fitted.method, fitted.settings, False)
     if method is None:
-        n_labels = int(np.clip(_MOST_RESAMPLED_LABELS / len(graph.clusters), 40, 500))
+        n_labels = int(np.clip(_MOST_RESAMPLED_LABELS / len(run.dataset.tasks), 40, 500))
         split = SplitSettings(n_labels, "own", 0, 0, split.seed)
         if run.procedure.is_slow:
             # Ten more fits would take ten times the export, and clusters that are real show anyway.
             procedure = Procedure(METHODS[fitted.method].quick_form, Settings(), False)
-    if settings.source in ("explained", "left"):
+    if source in ("explained", "left"):
         split = replace(split, validation=0)  # These learn from validation rows too.
-    settings = replace(settings, n_clusters=graph.n_clusters)
-    draws = _resampled(run.work, whole, run.study.tasks, split, procedure, settings)
-    related = _related(run.work, fitted.experiment)
-    return Stability(graph, draws, takes_two, resampled_units(whole)[1], related)
+    refitted = None if source in OF_MEASUREMENTS else procedure
+    trees = _resampled(run.work, whole, run.study.tasks, split, refitted, source)
+    return Refits(trees, resampled_units(whole)[1], _related(run.work, fitted.experiment))
 
 
 @stage
@@ -197,14 +229,18 @@ def _resampled(
     whole: Dataset,
     tasks: tuple[int, ...],
     split: SplitSettings,
-    procedure: Procedure,
-    settings: ClusterSettings,
-) -> Indices:
-    draws = []
+    procedure: Procedure | None,
+    source: str,
+) -> list[Tree]:
+    trees = []
     for draw in range(N_RESAMPLES):
         # A cache of its own, so that these fits push out nothing that a slider needs.
         own = Work(progress=work.progress).part("Checking the clusters", draw, N_RESAMPLES)
         experiment = prepare(own, whole, replace(split, resample=draw + 1), tasks)
         with quiet_solvers():
-            draws.append(task_graph(procedure.fit(experiment, own), settings).clusters)
-    return np.array(draws)
+            if procedure is None:
+                found = of_measurements(own, experiment, source)
+            else:
+                found = similarities(procedure.fit(experiment, own), source)
+        trees.append(Tree.of(found.shared**found.power))
+    return trees

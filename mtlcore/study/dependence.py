@@ -1,26 +1,36 @@
 """The dependence among a fit's labels and among its predictions, by each measure."""
 
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from mtlcore.base.arrays import Floats, Indices, Mask, sample_rows
+from mtlcore.base.arrays import Floats, Mask, sample_rows
 from mtlcore.base.errors import DataError
 from mtlcore.base.labels import Scaling
 from mtlcore.base.stages import Work, stage
+from mtlcore.base.wording import fixed
 from mtlcore.data.dataset import Dataset
-from mtlcore.fsic.criterion import MEASURE_NAMES, GridTooLargeError, Measure, dependence
+from mtlcore.fsic.criterion import Fences, GridTooLargeError, Measure, dependence
 from mtlcore.models.fitting import MOST_READ_ROWS, Fit
-from mtlcore.structure.graph import (
-    cluster_order,
-)
+from mtlcore.models.fitting import fit as fit_method
+from mtlcore.models.joint.correlations import FEWEST_ROWS
+from mtlcore.models.methods import METHODS
+from mtlcore.models.settings import Settings
+from mtlcore.study.fits import Fits
+from mtlcore.study.settings import GENERATED
 from mtlcore.validation.experiment import Experiment
 from mtlcore.validation.gains import task_scores
+from mtlcore.validation.splitters import SplitSettings
 
 Subject = Literal["labels", "before", "after"]
 
 _MOST_ROWS = 1500
-_SEEN, _MISSED_SHARE = 0.2, 1 / 3
+# Features are of use if they cut the error of a third of the tasks by this share.
+_USEFUL_R2, _USEFUL_AUC_OR_TAU, _USEFUL_TASKS = 0.05, 0.1, 1 / 3
+_AMPLE_LABELS = 200
+_RELATED = 0.1
 
 
 def why_no_labels(dataset: Dataset) -> str | None:
@@ -51,7 +61,7 @@ def measured(fit: Fit, subject: Subject, measure: Measure | None = None) -> Floa
         return fit.refiner.fsic_ if subject == "after" else fit.refiner.initial_fsic_
     try:
         if subject == "labels":
-            return _of_labels(fit.work, fit.experiment, measure or "paired")
+            return of_labels(fit.work, fit.experiment, measure or "paired")
         return _of_predictions(fit if subject == "after" else fit.unrefined(), measure or "paired")
     except GridTooLargeError as error:
         if measure != "grid":
@@ -64,8 +74,16 @@ def measured(fit: Fit, subject: Subject, measure: Measure | None = None) -> Floa
 
 
 @stage
-def _of_labels(work: Work, experiment: Experiment, measure: Measure) -> Floats:
-    return dependence(label_table(experiment), measure, work.progress)
+def of_labels(work: Work, experiment: Experiment, measure: Measure) -> Floats:
+    table = label_table(experiment)
+    if measure != "correlation" or not np.isnan(table).any():
+        return dependence(table, measure, work.progress)
+    # All pairs at once: one at a time, 300 tasks with gaps would take a minute.
+    for column in table.T:
+        known = np.flatnonzero(~np.isnan(column))
+        column[known[Fences.fit(column[known, None]).outside(column[known, None])]] = np.nan
+    squares = pd.DataFrame(table).corr(min_periods=FEWEST_ROWS).to_numpy() ** 2
+    return np.where(np.eye(len(squares)), 1, squares)
 
 
 @stage
@@ -74,47 +92,69 @@ def _of_predictions(fit: Fit, measure: Measure) -> Floats:
 
 
 @stage
-def task_order(work: Work, similarity: Floats) -> Indices:
-    return cluster_order(similarity)
-
-
-class Disagreement(NamedTuple):
-    """A pair of tasks that one measure sees and another misses."""
-
-    tasks: tuple[int, int]
-    seen_by: Measure
-    seen: float
-    missed_by: Measure
-    missed: float
-
-
-@stage
-def disagreements(fit: Fit, subject: Subject) -> list[Disagreement]:
-    """The pairs on which the measures differ most, the starkest first."""
-    matrices: dict[Measure, Floats] = {}
-    for measure in MEASURE_NAMES:
-        try:
-            matrices[measure] = np.nan_to_num(measured(fit, subject, measure))
-        except GridTooLargeError:
-            continue
-    measures, stack = list(matrices), np.array(list(matrices.values()))
-    high, low, best, worst = stack.max(0), stack.min(0), stack.argmax(0), stack.argmin(0)
-    found = [
-        Disagreement((i, j), measures[best[i, j]], high[i, j], measures[worst[i, j]], low[i, j])
-        for i, j in np.argwhere(np.triu((high > _SEEN) & (low < _MISSED_SHARE * high), 1)).tolist()
-    ]
-    return sorted(found, key=lambda each: each.missed - each.seen)
-
-
-@stage
-def without_skill(fit: Fit) -> Mask:
-    """The tasks whose model does no better on validation labels than predicting their mean."""
+def _skill(fit: Fit) -> Floats:
+    """How much better than its mean each task is predicted: as R², or as a rise in AUC or τ."""
     experiment, labels = fit.experiment, fit.experiment.held_out("validation", MOST_READ_ROWS)
     if not len(labels):
-        return np.zeros(labels.n_tasks, dtype=bool)
+        return np.full(labels.n_tasks, np.nan)
     means = Scaling.of_tasks(experiment.train if len(experiment.train) else labels).mean
-    of_mean, of_fit = (
-        task_scores(labels, means[labels.tasks], experiment.metrics),
-        fit.scores("validation"),
-    )
-    return np.where(np.array(experiment.metrics) == "mse", of_fit >= of_mean, of_fit <= of_mean)
+    of_mean = task_scores(labels, means[labels.tasks], experiment.metrics)
+    rise, is_error = fit.scores("validation") - of_mean, np.array(experiment.metrics) == "mse"
+    return np.where(is_error, -rise / np.maximum(of_mean, 1e-300), rise)
+
+
+def without_skill(fit: Fit) -> Mask:
+    """The tasks whose model does no better on validation labels than predicting their mean."""
+    return _skill(fit) <= 0
+
+
+def why_measurements(run: Fits) -> str | None:
+    """The reason, if predictions cannot show how the tasks relate and the measurements can."""
+    dataset = run.dataset
+    if not dataset.task_set.are_targets or len(dataset.tasks) < 2 or dataset.name == GENERATED:
+        return None
+    instead = "so the outcomes are related by their measurements, not by predictions."
+    if not dataset.roles.features and not dataset.roles.task_column:
+        return f"This table has no features, {instead}"
+    # Labels that a page hides on purpose are no fault of the features.
+    usual = SplitSettings(seed=run.study.split.seed)
+    for split in (usual, replace(usual, labels_per_task=_AMPLE_LABELS)):
+        experiment = run.experiment(split)
+        if _has_useful_features(run.work, experiment):
+            return None
+        if not experiment.n_hidden or experiment.train.counts.max() >= _AMPLE_LABELS:
+            break
+    return f"The features predict too few of the outcomes on held-out rows, {instead}"
+
+
+@stage
+def _has_useful_features(work: Work, experiment: Experiment) -> bool:
+    skill = _skill(fit_method(str(METHODS["fsic"].unshared), Settings(), experiment, work))
+    least = np.where(np.array(experiment.metrics) == "mse", _USEFUL_R2, _USEFUL_AUC_OR_TAU)
+    return bool(np.sum(skill >= least) >= _USEFUL_TASKS * np.isfinite(skill).sum())
+
+
+def describe_main_finding(dataset: Dataset, matrix: Floats, known: Mask, subject: str) -> str:
+    """One plain sentence from a matrix of dependence, among the tasks for which it is `known`."""
+    names, columns = dataset.task_names, dataset.task_columns
+    is_pair = np.outer(known, known) & (columns[:, None] != columns) & np.isfinite(matrix)
+    noun = "groups" if dataset.task_set.are_groups else "outcomes"
+    if not is_pair.any():
+        return f"This data has no two {noun} whose {subject} can be compared."
+    first, second = np.unravel_index(np.where(is_pair, matrix, -1).argmax(), matrix.shape)
+    score = f"{fixed(matrix[first, second])}, on a scale from 0 to 1"
+    if matrix[first, second] < _RELATED:
+        return f"The {subject} of these {noun} hardly depend on each other: at most {score}."
+    if dataset.is_one_quantity and known.sum() > 2:
+        typical = np.where(is_pair, matrix, 0).sum(axis=1) / np.maximum(is_pair.sum(axis=1), 1)
+        odd = np.where(known, typical, np.inf).argmin()
+        return (
+            f"The {subject} for two groups typically depend on each other at "
+            f"{fixed(np.median(matrix[is_pair]))}, on a scale from 0 to 1. The group least like "
+            f"the others is {names[odd]}."
+        )
+    which = f"Of the {len(names)} {noun}, the closest two are " * (len(names) > 2)
+    pair = f"{names[first]} and {names[second]}"
+    if not which:
+        return f"The {subject} of {pair} depend on each other at {score}."
+    return f"{which}{pair}. Their {subject} depend on each other at {score}."

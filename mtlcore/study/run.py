@@ -173,7 +173,7 @@ class StudyRun(Fits):
         """
         if self.pairs_note:
             warnings.warn(self.pairs_note, stacklevel=2)
-        return stability_of(self.for_pairs).table(self.for_pairs.dataset.task_names)
+        return stability_of(self.for_pairs).table()
 
     def stop_measuring(self, level: float | None = None) -> pd.DataFrame:
         """Find the targets that the features and the other targets can stand in for.

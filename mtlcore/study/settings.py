@@ -99,17 +99,18 @@ class DataSettings:
 class ClusterSettings(Checked):
     source: Literal["fsic_after", "fsic_before", "fetr", "labels", "explained", "left"] = setting(
         "fsic_after", "source", "Similarity",
-        "What makes two tasks neighbours. The last three are the squared correlations of the "
-        "measurements, of what the features explain of them, and of what is left. They include "
-        "hidden labels, and leave out test rows.",
+        "What makes two tasks neighbours. Φ compares their predictions, with or without refining. "
+        "The last three compare the measurements, or a part of them, by squared correlation. Where "
+        "the features predict next to nothing, the measurements stand in for the default.",
         {"fsic_after": "Φ after", "fsic_before": "Φ before",
          "fetr": "FETR's weights", "labels": "The measurements",
          "explained": "What the features explain", "left": "What is left within a row"},
     )  # fmt: skip
     n_clusters: int | Literal["auto"] = setting(
         "auto", "n_clusters", "Number of clusters",
-        "'auto' takes the largest gap between the Laplacian's eigenvalues.",
-        ("auto", *range(1, 21)),
+        "The level at which the tree of clusters is cut. A task that stands alone counts as one. "
+        "'auto' takes the number that the Laplacian's eigenvalues suggest, but at most 20.",
+        ("auto", *range(1, 21), 24, 30, 40, 50, 70, 100),
     )  # fmt: skip
 
 

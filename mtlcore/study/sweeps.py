@@ -18,11 +18,11 @@ from mtlcore.models.covariances import View
 from mtlcore.models.fitting import Fit
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import SOLVERS
-from mtlcore.structure.graph import align_embedding, embed_tasks
+from mtlcore.structure.layout import map_tasks
 from mtlcore.study.dependence import measured
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import CONTROLS
-from mtlcore.study.task_graph import TaskGraph, task_graph
+from mtlcore.study.task_graph import task_graph
 from mtlcore.study.verdicts import remedy_for_few_labels
 
 RACE_SECONDS = 2
@@ -62,7 +62,7 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
     """Φ, H, Y and the embedding at every iteration."""
     refiner, snapshots = run.fit("fsic").refiner, []
     assert refiner is not None
-    reference = embed_tasks(refiner.initial_fsic_)
+    reference = map_tasks(refiner.initial_fsic_)
 
     def keep(step: Iteration) -> None:
         variables = step.variables()
@@ -72,7 +72,7 @@ def admm_replay(run: StudyRun, rows: Indices) -> list[Snapshot]:
             name: among_all_tasks(variables[name], refiner.varying_) for name in ("fsic", "H", "Y")
         }
         matrices = {name: matrix[np.ix_(rows, rows)] for name, matrix in full.items()}
-        matrices["embedding"] = align_embedding(embed_tasks(full["fsic"]), reference)
+        matrices["embedding"] = map_tasks(full["fsic"], start=reference)
         snapshots.append(Snapshot(step.number, step.measures, matrices))
 
     watch(run, "fsic", keep)
@@ -115,7 +115,8 @@ class SweepPoint(NamedTuple):
     value: float
     matrix: Floats
     view: View
-    graph: TaskGraph
+    embedding: Floats
+    colours: Indices
     gain: float
 
 
@@ -137,7 +138,7 @@ def sweep(
         else:
             shown, matrix = view, measured(fit, "after", measure)
         gain = fit.gains(run.study.parts[-1], baseline).overall.mean
-        points.append(SweepPoint(value, matrix, shown, graph, gain))
+        points.append(SweepPoint(value, matrix, shown, graph.embedding(), graph.task_colours, gain))
     return points, METHODS[baseline].in_sentence(run.dataset)
 
 

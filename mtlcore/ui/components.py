@@ -13,8 +13,12 @@ if TYPE_CHECKING:
 
 
 class Click(NamedTuple):
-    """Where a chart was clicked: a heatmap's cell, or a point's position as its `row`."""
+    """What was clicked. A "cell" has a `column`, and a "band" or "cluster" is given by a member.
 
+    Those and a "task" count among all rows of the matrix, and a "point" among those drawn.
+    """
+
+    kind: str
     row: int
     column: int | None = None
 
@@ -59,7 +63,7 @@ def chart(
 
     def clicked() -> None:
         if on_click is not None and (point := st.session_state[f"chart_{key}"].get("click")):
-            on_click(Click(*map(int, point)))
+            on_click(Click(str(point[0]), *map(int, point[1:])))
 
     def moved() -> None:
         control, position = st.session_state[f"chart_{key}"].get("move") or (None, 0)

@@ -11,6 +11,8 @@ from mtlcore.study import settings
 from mtlcore.study.protocol import Protocol
 from mtlcore.study.sweeps import sliders_for
 
+# Each holds a row of every band that was zoomed into, outermost first.
+ZOOMS = ("zoom", "pairs_zoom", "task_zoom", "feature_zoom", "cluster_zoom")
 _VIEWS = {"explore": "Explore", "replay": "Replay", "sweep": "Sweep"}
 
 
@@ -22,11 +24,6 @@ def _sweep(default: str, key: str, method: str) -> Control:
 
 _SHOWING = (
     Control(
-        False, "all_rows", "Show every row of large matrices",
-        "Otherwise a matrix too large to read shows each cluster's strongest rows. With all of "
-        "them, the names appear when you point at a cell.",
-    ),
-    Control(
         "correlation", "matrix", "Show matrices as",
         "FETR learns precisions. Covariances are their inverses, and correlations those scaled "
         "to a unit diagonal. Similarity is the cosine between weights.",
@@ -35,7 +32,7 @@ _SHOWING = (
     ),
     Control(
         2, "dimensions", "Embedding",
-        "Telling k clusters apart takes k − 1 axes, so some may overlap in the picture.",
+        "The 3-D map can be turned with the mouse.",
         {2: "2-D", 3: "3-D"},
     ),
     Control(
@@ -62,9 +59,14 @@ _SHOWING = (
          "correlation": "Squared correlation"},
     ),
     Control(
-        "predictions", "of", "Measured on",
-        "Labels include hidden ones, and leave out held-out rows.",
-        {"predictions": "Predictions", "labels": "Labels"},
+        "auto", "of", "Measured on",
+        "Automatic takes the predictions, unless the features predict next to nothing. Labels are "
+        "the measurements themselves, without the held-out rows.",
+        {"auto": "Automatic", "predictions": "Predictions", "labels": "Labels"},
+    ),
+    Control(
+        False, "change", "Show the change in Φ",
+        "Draws Φ after minus Φ before in place of Φ after, so that you see what refinement did.",
     ),
     Control(
         False, "no_sparsity", "Also show λ2 = 0",
@@ -72,7 +74,8 @@ _SHOWING = (
     ),
     # These hold positions among names that the data gives.
     Control((), "pair", "", "", widget="positions"),
-    Control((), "task", "Find a task", "Rings it, and shows its details.", widget="positions"),
+    Control((), "task", "Find a task or cluster", "Lights it in every picture.", widget="positions"),
+    *(Control((), key, "", "", widget="positions") for key in ("cluster", *ZOOMS)),
     Control(
         (), "relate", "Relate",
         "With several targets in groups, the tasks are either the targets, or the groups within "

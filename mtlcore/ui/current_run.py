@@ -97,4 +97,4 @@ def _why_missing(file: str | None) -> str:
 
 def compute_first_page() -> None:
     """Use the seconds in which the first browser is still loading."""
-    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").fsic_rows()
+    Views.of(open_study(Study(), None, Work(SHARED_CACHE)).run, "fsic").fsic_bands()

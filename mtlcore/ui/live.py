@@ -41,6 +41,7 @@ class Live(Generic[T]):
     about : what decides the subject, apart from the visitor's controls.
     early_at : like `subject_at`, but it may leave out what is slow, such as the gains.
     revision : the charts keep their zoom until it changes.
+    also_about : by slider, what else decides its frames alone.
     """
 
     subject: T
@@ -50,6 +51,7 @@ class Live(Generic[T]):
     about: Hashable = None
     early_at: SubjectAt[T] | None = None
     revision: str = ""
+    also_about: dict[str, Hashable] = field(default_factory=dict)
     hand: RightOfWay = field(default_factory=lambda: RightOfWay(1))
     _charts: dict[str, Callable[[T], go.Figure]] = field(default_factory=dict)
     _readings: dict[str, Callable[[T], str]] = field(default_factory=dict)
@@ -62,13 +64,9 @@ class Live(Generic[T]):
         key: str,
         description: str,
         on_click: Callable[[Click], None] | None = None,
-        *,
-        now: go.Figure | None = None,
     ) -> None:
-        """`now` stands in at the present values, where more may be known."""
         self._charts[key] = draw
-        figure = draw(self.subject) if now is None else now
-        chart(figure, key, description, self.revision, on_click)
+        chart(draw(self.subject), key, description, self.revision, on_click)
 
     def notices(self, read: Callable[[T], Sequence[Finding | str | None]], key: str) -> None:
         self._readings[key] = lambda subject: text.boxes(*read(subject))
@@ -111,7 +109,8 @@ class Live(Generic[T]):
 
     def _key(self, moved: Mapping[str, Any]) -> Hashable:
         values = tuple({**self._values, **moved}.values())
-        return self.about, values, tuple(self._charts), tuple(self._readings)
+        more = tuple(map(self.also_about.get, moved))
+        return self.about, more, values, tuple(self._charts), tuple(self._readings)
 
     def _draw(self, subject_at: SubjectAt[T], moved: Mapping[str, Any], work: Work) -> str:
         try:

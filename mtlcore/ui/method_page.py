@@ -15,7 +15,7 @@ from mtlcore.study.sweeps import controls_for, sliders_for, watch
 from mtlcore.study.verdicts import check_on_other_draws
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
-from mtlcore.ui.controls import ABOUT_DATA, CONTROLS, SPLITTING
+from mtlcore.ui.controls import ABOUT_DATA, CONTROLS, SPLITTING, ZOOMS
 from mtlcore.ui.job_differences import describe_changes
 from mtlcore.ui.jobs import FITS, Kind
 from mtlcore.ui.live import Live
@@ -31,7 +31,7 @@ def sliders(method: str) -> None:
 def more_controls(method: str) -> None:
     folded = [each.key for each in controls_for(method) if each.folded]
     with st.expander("More settings"):
-        controls(*folded, *_also_read_by(method), *SPLITTING, "all_rows")
+        controls(*folded, *_also_read_by(method), *SPLITTING)
 
 
 def _also_read_by(method: str) -> list[str]:
@@ -54,9 +54,10 @@ def live_views(run: StudyRun, method: str, *more: str, hurried: bool = False) ->
         run,
         method,
         hurried=hurried,
-        all_rows=values["all_rows"],
+        zooms={key: values[key] for key in ZOOMS},
         measure=None if values["measure"] == "refined" else values["measure"],
-        prefers_labels=values["of"] == "labels",
+        measured_on=values["of"],
+        shows_change=values["change"],
         without_sparsity=values["no_sparsity"],
         matrix=values["matrix"],
     )
@@ -65,7 +66,7 @@ def live_views(run: StudyRun, method: str, *more: str, hurried: bool = False) ->
     keys = [] if is_network else [*(each.key for each in sliders_for(method)), *more]
     about = run.at({key: CONTROLS[key].default for key in keys}).key
     early_at = partial(views.at, hurried=True) if hurried else None
-    revision = f"{run.dataset.key} {views.all_rows}"
+    revision = f"{run.dataset.key} {views.zooms}"
     return Live(views, views.at, keys, run.work, about, early_at, revision)
 
 

@@ -23,7 +23,7 @@ UNCHECKED = "The embedding is hollow as its clusters are not checked. The Cluste
 
 def replay(views: Views, draw: Callable[[Views], go.Figure], step_key: str, note: str) -> None:
     """The control `step_key` holds the number of the frame, and `note` explains the letters."""
-    views, fit = replace(views, all_rows=False, narrow=True), views.fit
+    views, fit = replace(views, zooms={}, narrow=True), views.fit
     with st.container(horizontal=True, vertical_alignment="center"):
         text.caption(views.rows_note())
     kind, key = Kind(f"Replaying {fit.method.upper()}", SHORT), (fit.key, views.matrix)
@@ -37,7 +37,7 @@ def replay(views: Views, draw: Callable[[Views], go.Figure], step_key: str, note
 
 def sweep(views: Views, choice_key: str) -> None:
     """Play the slider that the control `choice_key` names. Each moves the other."""
-    views, fit = replace(views, all_rows=False, narrow=True), views.fit
+    views, fit = replace(views, zooms={}, narrow=True), views.fit
     with st.container(horizontal=True, vertical_alignment="center"):
         slider = CONTROLS[control(choice_key, labelled=False)]
         text.caption(views.rows_note())

@@ -20,7 +20,7 @@ from mtlcore.study.fitted_model import FittedModel
 from mtlcore.study.model_file import SavedModel
 from mtlcore.study.settings import CONTROLS as STUDY_CONTROLS
 from mtlcore.study.settings import GENERATED, UPLOAD, Study
-from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR
+from mtlcore.ui.controls import CONTROLS, EXPORT_KEYS, GENERATOR, ZOOMS
 from mtlcore.ui.jobs import SHORT, Job, Jobs, Kind
 from mtlcore.ui.role_history import Choices, History
 from mtlcore.ui.upload_draft import Draft
@@ -175,7 +175,7 @@ class Visitor:
 
     def focus_on(self, tasks: tuple[int, ...]) -> None:
         """Keep these tasks, or all. Clicked tasks are positions, which no longer hold."""
-        self.values.update(tasks=tasks, pair=(), task=())
+        self.values.update(dict.fromkeys(("pair", "task", "cluster", *ZOOMS), ()), tasks=tasks)
 
     def forget_positions(self, data: str) -> None:
         """For a data set whose tasks may now be others."""

@@ -3,12 +3,14 @@
 
 import { hand, sliderInput } from "./hand.js";
 import { Painter, canPaint } from "./painter.js";
+import { reportPicks } from "./picks.js";
 import { Player } from "./player.js";
 import { loadPlotly } from "./plotly.js";
 import { savingButtons } from "./saving.js";
 import { fitted } from "./narrow.js";
 
 const STILL_MILLISECONDS = 200;
+const IS_TOUCHED = matchMedia("(pointer: coarse)").matches;
 
 // The charts on the page, by name.
 export const charts = new Map();
@@ -52,6 +54,7 @@ class Chart {
     }
     // What the server sends after a slider is let go is the answer to that.
     if (!hand.isDown && data.figure !== this.data?.figure) this.isAwaited = false;
+    if (data.revision !== this.data?.revision) this.zoom = undefined;
     Object.assign(this, { data, report });
     if (!hand.isDown) this.player?.update(data.player, (stop) => report("move", stop));
     this.plot.setAttribute("aria-label", data.description);
@@ -69,12 +72,12 @@ class Chart {
   // The figure as it is laid out here, and all else that Plotly must draw again for.
   target() {
     const { plot, figure } = this;
-    const look = `${plot.clientWidth} ${getComputedStyle(plot).getPropertyValue("--st-text-color")} ${this.data.revision}`;
+    const look = `${plot.clientWidth} ${getComputedStyle(plot).getPropertyValue("--st-text-color")} ${this.data.revision} ${JSON.stringify(this.zoom)}`;
     if (figure !== this.last?.figure || look !== this.last.look) {
-      this.last = { ...fitted(figure, plot.clientWidth), figure, look };
+      this.last = { ...fitted(figure, plot.clientWidth, this.zoom), figure, look };
       // Heights suit a 720-pixel projector; the main charts grow on a taller screen.
       const { layout, isStacked } = this.last;
-      const grows = layout.height > 350 && !isStacked && innerWidth > innerHeight;
+      const grows = layout.height > 350 && layout.height < 600 && !isStacked && innerWidth > innerHeight;
       this.last.height = Math.round(layout.height * (grows ? Math.min(Math.max(innerHeight / 760, 1), 1.4) : 1));
     }
     return this.last;
@@ -129,12 +132,14 @@ class Chart {
     // Plotly writes into what it is given.
     const { data, layout } = structuredClone({ data: target.data, layout: target.layout });
     const own = { uirevision: this.data.revision, width: plot.clientWidth, height: target.height };
+    // Or a swipe on a chart would zoom it, and the page could not be scrolled.
+    if (IS_TOUCHED) Object.assign(own, { dragmode: false }, layout.scene && { scene: { ...layout.scene, dragmode: false } });
     this.isDrawing = true;
     this.painter.clear();
     await Plotly.react(plot, { data, layout: { ...themed(layout, plot), ...own }, config: this.config });
     if (!this.drawn) {
-      // A heatmap's point is [row, column], and any other is one number.
-      plot.on("plotly_click", ({ points }) => this.data.clickable && this.report("click", [points[0].pointNumber].flat()));
+      reportPicks(plot, (pick) => this.report("click", pick), () => this.data.clickable);
+      plot.on("plotly_relayout", () => this.noteZoom());
     }
     Object.assign(this, { drawn: target, isDrawing: false });
     this.count(target, "painted");
@@ -142,6 +147,15 @@ class Chart {
     this.show();
     // A hidden tab has no frames, so it must not wait for one.
     if (!document.hidden) await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  }
+
+  // A map names the tasks that are in view, so it is drawn again when the view changes.
+  noteZoom() {
+    const { layout } = this.drawn;
+    if (!layout.meta?.mostNamed) return;
+    const [x, y] = ["xaxis", "yaxis"].map((name) => [...this.plot.layout[name].range]);
+    this.zoom = String([x, y]) === String([layout.xaxis.range, layout.yaxis.range]) ? undefined : { x, y };
+    this.show();
   }
 
   remove() {

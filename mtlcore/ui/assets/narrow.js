@@ -1,57 +1,72 @@
-// Fits a figure to a narrow screen: panels stack, and names that would collide give way.
+// Fits a figure to its width: panels stack, and names that would collide give way.
+
+import { withCallouts } from "./callouts.js";
+import { values } from "./painter.js";
 
 // In pixels: a panel, and the most room beneath it for tick labels and the next one's heading.
 const PANEL = 240;
 const GAP = 150;
-// The server places the names beside points for a chart this wide, in letters of this size.
-const CALLOUTS_WIDTH = 500;
-const LETTER = { width: 6.2, height: 15 };
+const NARROW = 500;
+const LINE = 14;
+// About what the rows' names and a colour bar take.
+const MARGINS = 190;
 
 const number = (name) => name.replace(/^[xy](axis)?/, "");
 
-export function fitted(figure, width) {
+export function fitted(figure, width, zoom) {
   const names = Object.keys(figure.layout).filter((name) => /^xaxis\d*$/.test(name));
   const place = (name) => (name === figure.layout.meta?.lastWhenStacked ? names.length + 1 : number(name) || 1);
   names.sort((a, b) => place(a) - place(b));
-  const isStacked = names.length > 1 && width < Math.min(150 + 170 * names.length, 700);
+  const isStacked = names.length > 1 && width < Math.min(100 + 170 * names.length, 700);
   let { data, layout } = isStacked ? stacked(figure, names) : figure;
-  if (isStacked || width < CALLOUTS_WIDTH) layout = withRoomForNames(layout, names, width);
-  if (width < CALLOUTS_WIDTH) layout = withFewerCallouts(layout, width);
+  if (isStacked || width < NARROW) layout = withUprightNames(layout, names);
+  if (layout.meta?.rows) layout = withoutCrowdedColumns(layout, names, width);
+  const dots = data.find((trace) => trace.meta === "dot");
+  if (dots && width < NARROW) layout = withLegendBelow(layout, width);
+  if (dots?.type === "scatter") {
+    const [x, y] = [values(dots.x), values(dots.y)];
+    layout = withCallouts(layout, dots.text.map((text, task) => ({ x: x[task], y: y[task], text, name: `task ${task}` })), width, zoom);
+  }
   return { data, layout, isStacked };
 }
 
 // Slanted names run off the edge, and a legend that wraps runs into the heading below it.
-function withRoomForNames(layout, names, width) {
-  // A square matrix's rows name its columns too, where those have no room.
-  const isCrowded = ({ ticktext }) => ticktext?.length > width / LETTER.height && ticktext.length === layout.yaxis?.ticktext?.length;
-  const turned = (axis) => ({ ...axis, tickangle: -90, tickfont: { size: 10 }, ...(isCrowded(axis) && { showticklabels: false }) });
-  const upright = names.filter((name) => layout[name].tickangle).map((name) => [name, turned(layout[name])]);
+function withUprightNames(layout, names) {
+  const upright = names.filter((name) => layout[name].tickangle).map((name) => [name, { ...layout[name], tickangle: -90, tickfont: { size: 11 } }]);
   const legend = layout.legend?.y === 1 ? { legend: { ...layout.legend, y: 0, yanchor: "bottom" } } : {};
   return { ...layout, ...Object.fromEntries(upright), ...legend };
 }
 
-function withFewerCallouts(layout, width) {
-  if (!layout.annotations?.some((note) => note.ax)) return layout;
-  const taken = [];
-  const pixel = (value, [low, high], length) => (length * (value - low)) / (high - low);
-  const isFree = ({ x, y, ax, ay, text }) => {
-    const size = LETTER.width * text.length;
-    const left = pixel(x, layout.xaxis.range, width - 16) + ax - (ax < 0 ? size : 0);
-    const box = { left, right: left + size, y: ay - pixel(y, layout.yaxis.range, layout.height - 36) };
-    const hits = (other) => other.left < box.right && box.left < other.right && Math.abs(other.y - box.y) < LETTER.height - 2;
-    return left > 0 && box.right < width - 8 && !taken.some(hits) && taken.push(box);
-  };
-  const mirrored = (note) => ({ ...note, ax: -note.ax, xanchor: note.ax < 0 ? "left" : "right" });
-  const places = (note) => [0, -1, 1, -2, 2].flatMap((lines) => [note, mirrored(note)].map((each) => ({ ...each, ay: note.ay + lines * LETTER.height })));
-  return { ...layout, annotations: layout.annotations.flatMap((note) => (note.ax ? (places(note).find(isFree) ?? []) : note)) };
+// The columns' names then appear on pointing, and a square matrix's rows have the same.
+function withoutCrowdedColumns(layout, names, width) {
+  const isCrowded = ({ tickangle, ticktext, domain: [left, right] }) => tickangle && (right - left) * (width - MARGINS) < (LINE - 4) * ticktext.length;
+  const bare = names.filter((name) => isCrowded(layout[name])).map((name) => [name, { ...layout[name], showticklabels: false }]);
+  return { ...layout, ...Object.fromEntries(bare) };
+}
+
+// A map's legend is its annotations in the right margin. They go beneath it, in two columns.
+function withLegendBelow(layout, width) {
+  const entries = layout.annotations.filter((note) => note.xref === "paper" && note.x === 1);
+  if (!entries.length) return layout;
+  const [lines, step] = [Math.ceil(entries.length / 2), 22];
+  const moved = entries.map((note, position) => ({
+    ...note, x: position < lines ? 0 : 0.5, xshift: 0, y: 0, yshift: -step * (0.7 + (position % lines)), font: { ...note.font, size: 11 },
+  }));
+  const margin = { ...layout.margin, r: 8, b: step * (lines + 0.5) };
+  const annotations = [...layout.annotations.filter((note) => !entries.includes(note)), ...moved];
+  return { ...layout, annotations, margin, height: Math.min(layout.height, 1.1 * width) + margin.b };
 }
 
 function stacked(figure, names) {
   const layout = { ...figure.layout };
   const ticks = (axis) => Math.max(0, ...(axis.showticklabels === false ? [] : (axis.ticktext ?? [])).map((text) => text.length));
   const gap = Math.min(GAP, 75 + 4 * Math.max(...names.map((name) => ticks(layout[name]))));
-  const panel = Math.max(PANEL, 6 * (layout.yaxis?.tickvals?.length ?? 0));
+  const lines = layout.meta?.lines ?? (layout.yaxis?.showticklabels === false ? 0 : (layout.yaxis?.tickvals?.length ?? 0));
+  // The bands' labels are spread out for the height that they had.
+  const panel = layout.meta?.lines > 6 ? layout.height - 60 : Math.max(PANEL, LINE * lines);
   const total = names.length * (panel + gap) - gap;
+  const data = figure.data.map((trace) => ({ ...trace, yaxis: `y${number(trace.xaxis ?? "x")}` }));
+  const hasBar = new Set();
   names.forEach((name, position) => {
     const own = number(name);
     const y = figure.layout[`yaxis${own}`] ?? figure.layout.yaxis;
@@ -59,16 +74,19 @@ function stacked(figure, names) {
     layout[name] = { ...layout[name], domain: [0, 1], anchor: `y${own}` };
     layout[`yaxis${own}`] = { ...y, domain: [Math.max(top - panel / total, 0), top], anchor: `x${own}` };
     // Side by side, a panel's rows are named by its neighbour.
-    if (y.ticktext) layout[`yaxis${own}`].showticklabels = true;
+    if (y.ticktext && !layout.meta?.rows) layout[`yaxis${own}`].showticklabels = true;
+    const scale = data.find((trace) => trace.yaxis === `y${own}`)?.coloraxis;
+    if (layout[scale]?.colorbar && !hasBar.has(scale) && hasBar.add(scale)) {
+      layout[scale] = { ...layout[scale], colorbar: { ...layout[scale].colorbar, x: 1, y: top, yanchor: "top", len: panel / total } };
+    }
   });
-  layout.annotations = layout.annotations?.map((note) =>
-    note.yref === "paper" && note.xref.endsWith(" domain") ? { ...note, yref: `y${note.xref.slice(1)}` } : note,
-  );
-  if (layout.coloraxis?.colorbar) {
-    const colorbar = { ...layout.coloraxis.colorbar, y: 1, yanchor: "top", len: panel / total };
-    layout.coloraxis = { ...layout.coloraxis, colorbar };
-  }
+  // What marks the rows goes to every panel, and all else stays with its own.
+  const restacked = (mark) => {
+    if (mark.xref === "paper" && mark.yref === "y") return names.map((name) => ({ ...mark, yref: `y${number(name)}` }));
+    if (mark.yref === "paper" && mark.xref?.endsWith(" domain")) return { ...mark, yref: `y${mark.xref.slice(1)}` };
+    return layout.meta?.rows && mark.type === "path" ? { ...mark, yref: `y${number(mark.xref)}` } : mark;
+  };
+  for (const marks of ["annotations", "shapes"]) layout[marks] = layout[marks]?.flatMap(restacked);
   layout.height = total + gap;
-  const data = figure.data.map((trace) => ({ ...trace, yaxis: `y${number(trace.xaxis ?? "x")}` }));
   return { data, layout };
 }

@@ -6,33 +6,37 @@ const ARRAYS = {
   u1: Uint8Array, u2: Uint16Array, u4: Uint32Array,
 };
 const DASHES = { dash: [9, 9], dot: [3, 3], dashdot: [9, 3, 3, 3] };
-const ARM = 1 / 3;
-const CROSS = [[ARM, ARM], [1, ARM], [1, -ARM], [ARM, -ARM], [ARM, -1], [-ARM, -1], [-ARM, -ARM],
-  [-1, -ARM], [-1, ARM], [-ARM, ARM], [-ARM, 1], [ARM, 1]].map(([x, y]) => [1.2 * x, 1.2 * y]);
 const OUTLINES = {
   square: [[1, 1], [1, -1], [-1, -1], [-1, 1]],
   diamond: [[1.3, 0], [0, 1.3], [-1.3, 0], [0, -1.3]],
   "triangle-down": [[-1.15, -0.5], [1.15, -0.5], [0, 1]],
-  cross: CROSS,
-  x: CROSS.map(([x, y]) => [(x - y) * Math.SQRT1_2, (x + y) * Math.SQRT1_2]),
 };
 
 const same = (a, b) => a === b || JSON.stringify(a) === JSON.stringify(b);
 const axisKey = (id) => `${id[0]}axis${id.slice(1)}`;
 const each = (value, position) => (value?.length !== undefined && typeof value !== "string" ? value[position] : value);
 
+// A matrix that no slider moves is the same object in every frame.
+const decoded = new WeakMap();
+const images = new WeakMap();
+
 // Plotly sends an array as a list, or as base64 with its type.
-function values(array) {
+export function values(array) {
   if (!array?.bdata) return array?.bdata === "" ? [] : array;
-  const text = atob(array.bdata);
-  const bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return new ARRAYS[array.dtype](bytes.buffer);
+  if (!decoded.has(array)) {
+    const text = atob(array.bdata);
+    const bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+    decoded.set(array, new ARRAYS[array.dtype](bytes.buffer));
+  }
+  return decoded.get(array);
 }
 
 const unescaped = document.createElement("textarea");
 function plainLines(html) {
-  unescaped.innerHTML = html.replaceAll("<br>", "\n").replace(/<[^>]*>/g, "");
+  const text = html.replaceAll("<br>", "\n").replace(/<[^>]*>/g, "");
+  if (!text.includes("&")) return text.split("\n");
+  unescaped.innerHTML = text;
   return unescaped.value.split("\n");
 }
 
@@ -48,7 +52,7 @@ export function canPaint(drawn, figure) {
   };
   const partFits = (name) => {
     const [a, b] = [old[name], layout[name]];
-    if (["annotations", "shapes"].includes(name) || same(a, b)) return true;
+    if (["annotations", "shapes", "meta", "margin"].includes(name) || same(a, b)) return true;
     if (!a || !b) return false;
     if (name.startsWith("coloraxis")) return same(a.colorscale, b.colorscale);
     const hasOwnTicks = b.range && b.tickvals && b.ticktext && !b.tickangle;
@@ -57,7 +61,6 @@ export function canPaint(drawn, figure) {
   return (
     drawn.data.length === figure.data.length &&
     figure.data.every(traceFits) &&
-    (layout.shapes ?? []).every((shape) => shape.type === "line") &&
     Object.keys({ ...old, ...layout }).every(partFits)
   );
 }
@@ -67,7 +70,6 @@ export class Painter {
     this.plot = plot;
     this.canvas = document.createElement("canvas");
     this.context = this.canvas.getContext("2d");
-    this.cells = document.createElement("canvas");
     this.palettes = new Map();
     this.hidden = new Set();
   }
@@ -95,24 +97,31 @@ export class Painter {
     const hidden = [".heatmaplayer", ".barlayer", ".scatterlayer", ".shapelayer"];
     for (const name of Object.keys(figure.layout).filter((name) => !same(this.old[name], this.layout[name]))) {
       if (/^[xy]axis/.test(name)) hidden.push(this.ticks(name.replace("axis", "")));
-      if (name === "coloraxis" && plot.querySelector(".cbfills")) hidden.push(this.colourTicks());
+      if (name === "coloraxis" && plot.querySelector(".coloraxis .cbfills")) hidden.push(this.colourTicks());
     }
+    const shapes = figure.layout.shapes ?? [];
+    for (const shape of shapes) if (shape.layer === "below") this.shape(shape);
     for (const trace of figure.data) {
       const [x, y] = [this.axis(trace.xaxis ?? "x"), this.axis(trace.yaxis ?? "y")];
-      context.save();
-      context.beginPath();
-      context.rect(x.start, y.start, x.length, y.length);
-      context.clip();
-      this[trace.type](trace, x, y);
-      context.restore();
+      this.clipped(x, y, () => this[trace.type](trace, x, y));
     }
-    for (const shape of figure.layout.shapes ?? []) this.shape(shape);
+    for (const shape of shapes) if (shape.layer !== "below") this.shape(shape);
     const [oldNotes, notes] = [this.old, this.layout].map((layout) => (layout.annotations ?? []).map((note) => JSON.stringify(note)));
-    // Names beside points move with them, so they are all painted if the points may have.
-    const stays = (note, others) => others.includes(note) && !note.includes('"ax"');
+    // Names beside points or on a band would lie under the canvas, so they are always painted.
+    const stays = (note, others) => others.includes(note) && !/"(ax|textangle)"/.test(note);
     oldNotes.forEach((note, index) => stays(note, notes) || hidden.push(`.annotation[data-index="${index}"]`));
     notes.forEach((note, index) => stays(note, oldNotes) || this.annotation(figure.layout.annotations[index]));
     this.hide(new Set(plot.querySelectorAll(hidden.join())));
+  }
+
+  clipped(x, y, paint) {
+    const { context } = this;
+    context.save();
+    context.beginPath();
+    context.rect(x.start, y.start, x.length, y.length);
+    context.clip();
+    paint();
+    context.restore();
   }
 
   hide(nodes) {
@@ -165,20 +174,20 @@ export class Painter {
     const spec = this.layout[axisKey(id)];
     const [own, other] = [this.axis(id), this.axis(this.full[axisKey(id)].anchor)];
     const size = spec.tickfont?.size ?? 12;
-    Array.from(values(spec.tickvals)).forEach((value, number) => {
+    Array.from(spec.showgrid === false && spec.showticklabels === false ? [] : values(spec.tickvals)).forEach((value, number) => {
       const at = own.at(value);
       const ends = [other.start, other.start + other.length].map((end) => (id[0] === "x" ? [at, end] : [end, at]));
       if (spec.showgrid !== false) this.stroke(ends, { color: spec.gridcolor, width: 1 });
       if (spec.showticklabels === false) return;
       if (id[0] === "x") this.text(spec.ticktext[number], at, ends[1][1] + 0.75 * size, { size });
-      else this.text(spec.ticktext[number], other.start - 1, at, { size, align: "right" });
+      else this.text(spec.ticktext[number], other.start - 1 - (spec.ticklabelstandoff ?? 0), at, { size, align: "right" });
     });
     return `.${id}tick, .${id}grid`;
   }
 
   colourTicks() {
     if (!this.colourBar) {
-      const [bar, plot] = [this.plot.querySelector(".cbfills"), this.plot].map((node) => node.getBoundingClientRect());
+      const [bar, plot] = [this.plot.querySelector(".coloraxis .cbfills"), this.plot].map((node) => node.getBoundingClientRect());
       this.colourBar = { right: bar.right - plot.left, bottom: bar.bottom - plot.top, height: bar.height };
     }
     const { right, bottom, height } = this.colourBar;
@@ -187,7 +196,7 @@ export class Painter {
       const label = colorbar.ticktext?.[number] ?? written(value);
       this.text(label, right + 3, bottom - (height * (value - cmin)) / (cmax - cmin), { size: 11, align: "left" });
     });
-    return ".cbaxis";
+    return ".coloraxis .cbaxis";
   }
 
   // 256 colours, as four bytes each.
@@ -203,17 +212,28 @@ export class Painter {
     return this.palettes.get(key);
   }
 
-  heatmap(trace, x, y) {
-    const { context, cells } = this;
-    const [rows, columns] = String(trace.z.shape).split(",").map(Number);
+  // The matrix with a pixel for each cell, and those pixels' colours.
+  cells(trace, rows, columns) {
     const { cmin, cmax, colorscale } = this.layout[trace.coloraxis];
-    const [z, palette, image] = [values(trace.z), this.palette(colorscale), new ImageData(columns, rows)];
-    const pixels = new Uint32Array(image.data.buffer);
-    z.forEach((value, cell) => {
-      const level = Math.round((255 * (value - cmin)) / (cmax - cmin));
-      if (!Number.isNaN(level)) pixels[cell] = palette[Math.min(Math.max(level, 0), 255)];
-    });
-    Object.assign(cells, { width: columns, height: rows }).getContext("2d").putImageData(image, 0, 0);
+    const scale = JSON.stringify([cmin, cmax, colorscale]);
+    if (images.get(trace.z)?.scale !== scale) {
+      const [z, palette, image] = [values(trace.z), this.palette(colorscale), new ImageData(columns, rows)];
+      const [pixels, levels] = [new Uint32Array(image.data.buffer), 255 / (cmax - cmin)];
+      for (let cell = 0; cell < z.length; cell++) {
+        const level = (z[cell] - cmin) * levels + 0.5;
+        if (level === level) pixels[cell] = palette[level < 0 ? 0 : level > 255 ? 255 : level | 0];
+      }
+      const cells = new OffscreenCanvas(columns, rows);
+      cells.getContext("2d").putImageData(image, 0, 0);
+      images.set(trace.z, { scale, cells, colours: trace.texttemplate && image.data });
+    }
+    return images.get(trace.z);
+  }
+
+  heatmap(trace, x, y) {
+    const { context } = this;
+    const [rows, columns] = String(trace.z.shape).split(",").map(Number);
+    const { cells, colours } = this.cells(trace, rows, columns);
     const [left, top] = [x.at(-0.5), y.at(-0.5)];
     const [width, height] = [x.at(columns - 0.5) - left, y.at(rows - 0.5) - top];
     context.imageSmoothingEnabled = false;
@@ -223,8 +243,8 @@ export class Painter {
       for (let row = 1; row <= rows; row++) context.clearRect(left, Math.round(y.at(row - 0.5)) - 1, width, 1);
     }
     if (!trace.texttemplate) return;
-    z.forEach((value, cell) => {
-      const [red, green, blue] = image.data.subarray(4 * cell);
+    values(trace.customdata ?? trace.z).forEach((value, cell) => {
+      const [red, green, blue] = colours.subarray(4 * cell);
       const colour = 0.299 * red + 0.587 * green + 0.114 * blue < 128 ? "#fff" : "#444";
       if (!Number.isNaN(value)) this.text(written(value, trace.texttemplate), x.at(cell % columns), y.at(Math.floor(cell / columns)), { colour });
     });
@@ -261,20 +281,39 @@ export class Painter {
     });
   }
 
-  shape({ x0, x1, y0, y1, xref = "x", yref = "y", line }) {
+  // A line, a rectangle, or a path of straight pieces.
+  shape({ type, path, x0, x1, y0, y1, xref = "x", yref = "y", xsizemode, xanchor, line, fillcolor }) {
     const [x, y] = [this.axis(xref, "x"), this.axis(yref, "y")];
-    this.stroke([[x.at(x0), y.at(y0)], [x.at(x1), y.at(y1)]], line);
+    const across = xsizemode === "pixel" ? (pixels) => x.at(xanchor) + pixels : x.at;
+    path ??= type === "line" ? `M${x0},${y0}L${x1},${y1}` : `M${x0},${y0}L${x1},${y0}L${x1},${y1}L${x0},${y1}Z`;
+    const outline = new Path2D(path.replace(/([^MLZ,]+),([^MLZ]+)/g, (_, a, b) => `${across(Number(a))},${y.at(Number(b))}`));
+    const { context } = this;
+    this.clipped(xref === "paper" ? { start: 0, length: this.full.width } : x, y, () => {
+      Object.assign(context, { fillStyle: fillcolor, strokeStyle: line.color, lineWidth: line.width });
+      context.setLineDash(DASHES[line.dash] ?? []);
+      if (fillcolor) context.fill(outline);
+      if (line.width) context.stroke(outline);
+    });
   }
 
   annotation(note) {
-    const [x, y] = [this.axis(note.xref ?? "x", "x").at(note.x), this.axis(note.yref ?? "y", "y").at(note.y)];
-    const style = { size: note.font?.size, align: note.xanchor ?? "center", isAbove: note.yanchor === "bottom" };
+    const { context } = this;
+    const x = this.axis(note.xref ?? "x", "x").at(note.x) + (note.xshift ?? 0);
+    const y = this.axis(note.yref ?? "y", "y").at(note.y) - (note.yshift ?? 0);
+    const style = { size: note.font?.size, colour: note.font?.color, align: note.xanchor ?? "center", isAbove: note.yanchor === "bottom" };
     const [dx, dy] = [note.ax ?? 0, note.ay ?? 0];
     if (dx) {
       const gap = note.standoff / Math.hypot(dx, dy);
       this.stroke([[x + gap * dx, y + gap * dy], [x + dx, y + dy]], { color: note.arrowcolor, width: note.arrowwidth });
     }
-    this.text(note.text, x + dx, y + dy, style);
+    context.save();
+    context.translate(x + dx, y + dy);
+    context.rotate(((note.textangle ?? 0) * Math.PI) / 180);
+    // A legend's line opens with its coloured mark.
+    const [whole = "", colour, mark] = note.text.match(/^<span style="color:(.+?)">(.)<\/span>/) ?? [];
+    if (mark) this.text(mark, 0, 0, { ...style, colour });
+    this.text(note.text.slice(whole.length), mark ? context.measureText(mark).width : 0, 0, style);
+    context.restore();
   }
 }
 

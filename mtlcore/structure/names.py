@@ -1,0 +1,64 @@
+"""A name for each cluster, from the words that its tasks share or else its most central task."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from mtlcore.base.arrays import Floats, Indices, Mask
+
+# Shorter ones are mostly units and counters, such as the "mg" of "iron_mg".
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_FILLERS = {"and", "the", "for", "per", "with", "log"}
+_MOST_WORDS = 3
+# Of a cluster's tasks: those that its name must cover, and that each word must add.
+_COVERED, _ADDED = 0.6, 0.12
+# A word must be this many times as common in the cluster as outside it.
+_TYPICAL = 3
+
+
+def name_clusters(names: Sequence[str], clusters: Indices, strengths: Floats) -> list[str]:
+    """No two clusters get the same name, and a task that stands alone keeps its own."""
+    words = [_words_of(name) for name in names]
+    vocabulary = list(dict.fromkeys(word for own in words for word in own))
+    has_word = np.zeros((len(vocabulary), len(names)), dtype=bool)
+    rows = {word: row for row, word in enumerate(vocabulary)}
+    for task, own in enumerate(words):
+        has_word[[rows[word] for word in own], task] = True
+
+    shared, central = [], []
+    for members in clusters == np.arange(clusters.max() + 1)[:, None]:
+        tasks = np.flatnonzero(members)
+        centre = names[tasks[strengths[np.ix_(tasks, tasks)].sum(axis=1).argmax()]]
+        central.append(f"Like {centre}" if len(tasks) > 1 else centre)
+        text = ", ".join(vocabulary[row] for row in _typical_words(has_word, members))
+        shared.append(text[:1].upper() + text[1:])
+    uses = Counter([*shared, *central])
+    return [
+        own if own and uses[own] == 1 else other for own, other in zip(shared, central, strict=True)
+    ]
+
+
+def _words_of(name: str) -> list[str]:
+    words = _WORD.findall(_CAMEL_HUMP.sub(" ", name))
+    return [
+        word if word.isupper() else word.lower() for word in words if word.lower() not in _FILLERS
+    ]
+
+
+def _typical_words(has_word: Mask, members: Mask) -> list[int]:
+    """A few words that between them cover most members, or none."""
+    inside, n_outside = has_word[:, members], has_word[:, ~members].sum(axis=1)
+    is_typical = inside.mean(axis=1) * (~members).sum() >= _TYPICAL * n_outside
+    purity = is_typical * inside.sum(axis=1) / has_word.sum(axis=1)
+    chosen, uncovered = list[int](), np.ones(members.sum(), dtype=bool)
+    while len(chosen) < _MOST_WORDS:
+        added = inside[:, uncovered].sum(axis=1)
+        scores = added * purity * (added >= max(2, _ADDED * len(uncovered)))
+        if not scores.any():
+            break
+        chosen.append(int(scores.argmax()))
+        uncovered &= ~inside[chosen[-1]]
+    return chosen if 1 - uncovered.mean() >= _COVERED else []
