@@ -101,9 +101,7 @@ with st.container(horizontal=True, vertical_alignment="center", key="verdict_row
     cluster_details.search(shown)
 with st.container(gap="xxsmall"):
     text.caption(describe_similarity(run))
-    with st.container():
-        if shown.bands.path:
-            way_back("cluster_zoom", shown.bands)
+    way_back("cluster_zoom", shown.bands)
     about = "The map of the tasks"
     live.chart(lambda each: clusters_of(each).map(dimensions), "embedding", about, select_clicked)
 with st.container():

@@ -24,7 +24,7 @@ from mtlcore.ui.page import end_page, sidebar
 from mtlcore.ui.state import visitor
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import control, page_heading
-from mtlcore.ui.zooming import way_back, zoom_in
+from mtlcore.ui.zooming import way_back, zoom_hint, zoom_in
 from mtlcore.validation.experiment import describe_labels
 
 is_linear = visitor().values["model"] == "linear"
@@ -74,11 +74,11 @@ text.caption(views.rows_note())
 for side, column in zip(SIDES, st.columns([3, 2]), strict=True):
     with column, st.container(gap="xxsmall"):
         draw, bands = partial(Views.relations, side=side, view=view), views.fetr_bands(side)
+        way_back(f"{side}_zoom", bands, side)
         on_click = partial(zoom_in, f"{side}_zoom", bands)
         live.chart(draw, f"{side}_matrix", f"The {side} matrix", on_click)
-        way_back(f"{side}_zoom", bands, side)
 gain_notices(live, lambda each: each.fit.warnings())
-text.caption(describe_labels(views.fit.experiment))
+text.caption(zoom_hint(*map(views.fetr_bands, SIDES)), describe_labels(views.fit.experiment))
 with st.container():
     truths = {side: true for side in SIDES if (true := views.true_correlation(side)) is not None}
     for side, column in zip(truths, st.columns([3, 2]) if truths else (), strict=True):

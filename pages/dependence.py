@@ -28,7 +28,7 @@ from mtlcore.ui.pair_details import measured_pairs, pair_details
 from mtlcore.ui.state import visitor
 from mtlcore.ui.tuning import tune_button, tuning_map
 from mtlcore.ui.widgets import controls, page_heading
-from mtlcore.ui.zooming import way_back, zoom_or_choose_pair
+from mtlcore.ui.zooming import way_back, zoom_hint, zoom_or_choose_pair
 from mtlcore.validation.experiment import describe_labels
 
 with sidebar():
@@ -105,7 +105,8 @@ about_phi = (
 )
 text.caption(
     about_phi * (not views.why_measurements)
-    + f"Click a cell to see that pair. {views.skill_note()}{describe_labels(fit.experiment)}"
+    + f"Click a cell to see that pair. {zoom_hint(bands)}{views.skill_note()}",
+    describe_labels(fit.experiment),
 )
 tuning_map(run, "fsic")
 st.subheader("How the measurements relate", anchor=False)

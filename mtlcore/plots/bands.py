@@ -9,12 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from mtlcore.base.arrays import Floats
+from mtlcore.base.arrays import Floats, Mask
 from mtlcore.plots.style import (
     GREY,
     LETTER_WIDTH,
     LINE_HEIGHT,
     LIT,
+    LONGEST_TITLE,
     Spec,
     cluster_colour,
     literal,
@@ -101,16 +102,17 @@ def _label_beside(layout: Spec, bands: Bands, names: Sequence[str], lit: Sequenc
     """The bands' names, and that of one lit row. They move apart, each with a line to its rows."""
     n_rows, n_lines = len(bands.rows), (layout["height"] - _ROOM_FOR_HEADING) // LINE_HEIGHT
     labels = [
-        ((each.start + each.stop - 1) / 2, each.name, _pick(bands, each))
+        ((each.start + each.stop - 1) / 2, each.name, _pick(bands, each), _size(each))
         for each in sorted(bands.bands, key=_size, reverse=True)[: n_lines - 1]
     ]
     if len(lit) == 1 and lit[0] in bands.rows:
-        labels.append((float(np.argmax(bands.rows == lit[0])), names[lit[0]], f"task {lit[0]}"))
+        labels.append((float(np.argmax(bands.rows == lit[0])), names[lit[0]], f"task {lit[0]}", 1))
     labels.sort()
-    texts = short_names([name for _, name, _ in labels])
-    places = _spread(np.array([each[0] for each in labels]), n_rows / n_lines, n_rows)
+    texts = short_names([each[1] for each in labels], LONGEST_TITLE)
+    middles, sizes = (np.array([each[part] for each in labels]) for part in (0, 3))
+    places = _spread(middles, sizes, n_rows / n_lines, n_rows)
     edge = -_STRIP - 2
-    for (middle, name, pick), text, y in zip(labels, texts, places.tolist(), strict=True):
+    for (middle, name, pick, _), text, y in zip(labels, texts, places.tolist(), strict=True):
         colour = LIT if pick.startswith("task") else None
         look = {"xanchor": "right", "xshift": edge - _LEADER, "font": {"size": 12, "color": colour}}
         layout["annotations"].append(_label(text, name, pick, y, **look))
@@ -123,14 +125,14 @@ def _label_beside(layout: Spec, bands: Bands, names: Sequence[str], lit: Sequenc
     layout["meta"]["lines"] = len(labels)
 
 
-def _spread(places: Floats, gap: float, n_rows: int) -> Floats:
-    """The nearest places that are in order, `gap` apart and among the rows."""
+def _spread(places: Floats, sizes: Floats, gap: float, n_rows: int) -> Floats:
+    """The nearest places that are in order, `gap` apart and among the rows. Small bands yield."""
     steps = gap * np.arange(len(places))
-    packed = isotonic_regression(places - steps).x if len(places) else places
+    packed = isotonic_regression(places - steps, weights=sizes**2).x if len(places) else places
     return packed.clip(gap / 2 - 0.5, n_rows - 0.5 - gap * (len(places) - 0.5)) + steps
 
 
-def _outlines(is_lit: np.ndarray) -> list[Spec]:
+def _outlines(is_lit: Mask) -> list[Spec]:
     """One around each run of lit rows, across all panels."""
     ends = np.flatnonzero(np.diff(is_lit, prepend=False, append=False)).reshape(-1, 2) - 0.5
     across = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "yref": "y"}

@@ -13,9 +13,9 @@ from mtlcore.plots.callouts import Callout, place_callouts
 from mtlcore.plots.style import (
     CLEAR,
     GREY,
-    LETTER_WIDTH,
     LINE_HEIGHT,
     LIT,
+    LONGEST_TITLE,
     TINT,
     Spec,
     cluster_colour,
@@ -39,7 +39,7 @@ _MOST_LABELLED = 24
 # A map smaller than this is not magnified to fill the frame: all its tasks are close.
 _LEAST_EXTENT = 0.6
 # In pixels.
-_PADDING, _LEGEND_WIDTH = 11, 200
+_PADDING, _LEGEND_WIDTH = 11, 205
 _AROUND = np.exp(2j * np.pi * np.arange(16) / 16).view(float).reshape(-1, 2)
 
 
@@ -70,6 +70,10 @@ class TaskMap:
         sizes = np.bincount(self.clusters)
         order = np.argsort(-sizes, kind="stable")[: np.sum(sizes > 1)]
         return [np.flatnonzero(self.clusters == cluster) for cluster in order]
+
+    def titles_of(self, clusters: Sequence[Indices]) -> list[str]:
+        titles = [self.titles[self.clusters[members[0]]] for members in clusters]
+        return short_names(titles, LONGEST_TITLE)
 
     def holds(self, members: Indices) -> bool:
         return self.reliable is not None and bool(self.reliable[members].any())
@@ -227,7 +231,7 @@ def _callouts(shown: TaskMap, ranges: Floats) -> list[Callout]:
     points, labels = shown.points, short_names(shown.names)
     in_view = ((ranges[0] <= points) & (points <= ranges[1])).all(axis=1)
     clusters = [each for each in shown.largest_clusters()[:_MOST_LABELLED] if in_view[each].any()]
-    titles = short_names([shown.titles[shown.clusters[each[0]]] for each in clusters])
+    titles = shown.titles_of(clusters)
     of_clusters = [
         Callout(np.median(points[members], axis=0), title, f"cluster {members[0]}", True)
         for members, title in zip(clusters, titles, strict=True)
@@ -245,8 +249,7 @@ def _callouts(shown: TaskMap, ranges: Floats) -> list[Callout]:
 def _legend(shown: TaskMap) -> list[Spec]:
     """As annotations: Plotly's own would need a trace for each cluster, and those come and go."""
     clusters, lines = shown.largest_clusters(), list[tuple[str, Spec]]()
-    most = int(_LEGEND_WIDTH / LETTER_WIDTH) - 10
-    titles = short_names([shown.titles[shown.clusters[each[0]]] for each in clusters], most)
+    titles = shown.titles_of(clusters)
     for members, title in list(zip(clusters, titles, strict=True))[:_MOST_LABELLED]:
         colour, is_lit = cluster_colour(shown.colours[members[0]]), set(members) == set(shown.lit)
         mark = f'<span style="color:{colour}">{"●" if shown.holds(members) else "○"}</span>'

@@ -320,7 +320,8 @@ def side_by_side(
             with_bar[number]["colorbar"]["x"] = domain[1]
         if panel.trace.get("meta") == "cell" and not bands.is_named:
             layout["shapes"].append(blocks(bands, x))
-    return figure([panel.trace for panel in panels], plot_bgcolor=TINT, **(layout | scales))
+    layout |= scales
+    return figure([panel.trace for panel in panels], plot_bgcolor=TINT, **layout)
 
 
 def heatmap(matrix: Floats, row_names: Sequence[str], column_names: Sequence[str]) -> Spec:

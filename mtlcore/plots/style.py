@@ -39,6 +39,7 @@ _CLUSTER_COLOURS = (
 # In pixels, for text of size 12.
 LETTER_WIDTH, LINE_HEIGHT = 6.2, 15
 _LONGEST_LABEL = 22
+LONGEST_TITLE = 26
 
 
 def figure(traces: Sequence[Spec], height: int, *, top: int = 28, **layout: Any) -> go.Figure:

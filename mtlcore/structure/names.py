@@ -1,7 +1,6 @@
 """A name for each cluster, from the words that its tasks share or else its most central task."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,8 +14,8 @@ _FILLERS = {"and", "the", "for", "per", "with", "log"}
 _MOST_WORDS = 3
 # Of a cluster's tasks: those that its name must cover, and that each word must add.
 _COVERED, _ADDED = 0.6, 0.12
-# A word must be this many times as common in the cluster as outside it.
-_TYPICAL = 3
+# A word must be so many times as common in the cluster as outside, with such a share of its uses.
+_TYPICAL, _LEAST_PURITY = 3, 0.2
 
 
 def name_clusters(names: Sequence[str], clusters: Indices, strengths: Floats) -> list[str]:
@@ -28,17 +27,18 @@ def name_clusters(names: Sequence[str], clusters: Indices, strengths: Floats) ->
     for task, own in enumerate(words):
         has_word[[rows[word] for word in own], task] = True
 
-    shared, central = [], []
+    shared, titles = [], []
     for members in clusters == np.arange(clusters.max() + 1)[:, None]:
         tasks = np.flatnonzero(members)
         centre = names[tasks[strengths[np.ix_(tasks, tasks)].sum(axis=1).argmax()]]
-        central.append(f"Like {centre}" if len(tasks) > 1 else centre)
+        titles.append(f"Like {centre}" if len(tasks) > 1 else centre)
         text = ", ".join(vocabulary[row] for row in _typical_words(has_word, members))
         shared.append(text[:1].upper() + text[1:])
-    uses = Counter([*shared, *central])
-    return [
-        own if own and uses[own] == 1 else other for own, other in zip(shared, central, strict=True)
-    ]
+    # Of the clusters that the same words would name, the largest gets them.
+    for cluster in np.argsort(-np.bincount(clusters), kind="stable"):
+        if shared[cluster] and shared[cluster] not in titles:
+            titles[cluster] = shared[cluster]
+    return titles
 
 
 def _words_of(name: str) -> list[str]:
@@ -52,7 +52,8 @@ def _typical_words(has_word: Mask, members: Mask) -> list[int]:
     """A few words that between them cover most members, or none."""
     inside, n_outside = has_word[:, members], has_word[:, ~members].sum(axis=1)
     is_typical = inside.mean(axis=1) * (~members).sum() >= _TYPICAL * n_outside
-    purity = is_typical * inside.sum(axis=1) / has_word.sum(axis=1)
+    purity = inside.sum(axis=1) / has_word.sum(axis=1)
+    purity *= is_typical & (purity >= _LEAST_PURITY)
     chosen, uncovered = list[int](), np.ones(members.sum(), dtype=bool)
     while len(chosen) < _MOST_WORDS:
         added = inside[:, uncovered].sum(axis=1)

@@ -74,7 +74,7 @@ _SHOWING = (
     ),
     # These hold positions among names that the data gives.
     Control((), "pair", "", "", widget="positions"),
-    Control((), "task", "Find a task or cluster", "Lights it in every picture.", widget="positions"),
+    Control((), "task", "Find a task or cluster", "Lights it in all pictures.", widget="positions"),
     *(Control((), key, "", "", widget="positions") for key in ("cluster", *ZOOMS)),
     Control(
         (), "relate", "Relate",

@@ -16,7 +16,7 @@ from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.jobs import SHORT, Kind
 from mtlcore.ui.state import visitor
-from mtlcore.ui.zooming import way_back, zoom_or_choose_pair
+from mtlcore.ui.zooming import way_back, zoom_hint, zoom_or_choose_pair
 
 
 def _chosen_pair(n_tasks: int) -> list[int]:
@@ -72,7 +72,7 @@ def measured_pairs(views: Views, revision: str) -> None:
     way_back("pairs_zoom", bands := views.fsic_bands("pairs_zoom"))
     on_click = partial(zoom_or_choose_pair, "pairs_zoom", bands)
     chart(views.pair_matrices(), "pairs", "How the measurements relate", revision, on_click)
-    text.caption(views.pairs_note())
+    text.caption(zoom_hint(bands) + views.pairs_note())
     if linked := views.linked_pairs():
         chart(
             linked[0], "linked_pairs", "How they relate over subjects or time", revision, on_click

@@ -23,13 +23,17 @@ def zoom_or_choose_pair(key: str, bands: Bands, click: Click) -> None:
         reveal("pair_details")
 
 
+def zoom_hint(*shown: Bands) -> str:
+    hint = "Click a band on the left to zoom in and see the names of its rows. "
+    return hint * any(not bands.is_named for bands in shown)
+
+
 def way_back(key: str, bands: Bands, noun: str = "task") -> None:
-    """Says how to zoom in or, once zoomed, where this is. It is one element either way."""
+    """Says where a zoom is. It is one element with or without one, so the charts stay mounted."""
+    if not bands.path:
+        st.empty()
+        return
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-        if not bands.path:
-            hint = f"Click a band on the left to zoom in and see its {noun}s' names."
-            text.caption(hint * (not bands.is_named))
-            return
         outer = bands.path[-2] if len(bands.path) > 1 else f"all {noun}s"
         back = partial(visitor().set, key, visitor().values[key][: len(bands.path) - 1])
         label, help = f"Back to {text.plain(outer)}", "Zoom out by one step."
