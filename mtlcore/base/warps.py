@@ -1,5 +1,6 @@
 """The scales on which skewed and bounded numbers are modelled, and the way back to their mean."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,15 +58,17 @@ class Warp:
         return replace(self, centre=float(centre), unit=float(unit))
 
     def forward(self, values: Floats) -> Floats:
-        if (offset := self.offset) is not None:
-            values = np.clip(values, self.low, self.high)
-            if self.is_logit:
-                values = np.log((values - self.low + offset) / (self.high - values + offset))
-            elif np.isfinite(self.low):
-                values = np.log(values - self.low + offset)
-            else:
-                values = np.log(offset) + np.sign(values) * np.log1p(np.abs(values) / offset)
+        values = values if self.offset is None else self.bent(values, self.offset)
         return values if (self.centre, self.unit) == (0, 1) else (values - self.centre) / self.unit
+
+    def bent(self, values: Floats, offset: Floats | float) -> Floats:
+        """The logarithm at any offset, or at a column of them, before standardising."""
+        values = np.clip(values, self.low, self.high)
+        if math.isfinite(self.high - self.low):
+            return np.log((values - self.low + offset) / (self.high - values + offset))
+        if math.isfinite(self.low):
+            return np.log(values - self.low + offset)
+        return np.log(offset) + np.sign(values) * np.log1p(np.abs(values) / offset)
 
     def back(self, modelled: Floats) -> Floats:
         """In own units. The centre of a prediction becomes its median."""

@@ -183,10 +183,10 @@ def _slips(levels: Floats, counts: Floats) -> tuple[float, ...]:
         # A bell that comes near 0 has a long lower tail on a log scale.
         mean, spread, _ = _moments(levels[~is_outside], counts[~is_outside])
         is_outside &= np.abs(levels - mean) > 4.5 * spread
-    others, moved = levels[~is_outside], levels[:, None] * 10.0 ** np.arange(-9, 10)
+    others = levels[~is_outside]
     if not is_outside.any() or _has_heavy_tails(others, counts[~is_outside]):
         return ()
-    room = np.ptp(others) / 10
+    moved, room = levels[:, None] * 10.0 ** np.arange(-9, 10), np.ptp(others) / 10
     fits = (moved >= others[0] - room) & (moved <= others[-1] + room)
     # Several that would need more decimals than the column has are more likely a sort of their own.
     step = step_of(others)
@@ -206,10 +206,11 @@ def _has_heavy_tails(levels: Floats, counts: Floats) -> bool:
 
 def _moments(levels: Floats, counts: Floats) -> tuple[float, float, float]:
     """The mean, the standard deviation and the skewness."""
-    mean = np.average(levels, weights=counts)
+    n = counts.sum()
+    mean = (levels * counts).sum() / n
     z = (levels - mean) / (unit := np.ptp(levels) or 1)
-    spread = np.sqrt(np.average(z * z, weights=counts)) or 1
-    return mean, spread * unit, np.average((z / spread) ** 3, weights=counts)
+    spread = np.sqrt((z * z * counts).sum() / n) or 1
+    return mean, spread * unit, (z * z * z * counts).sum() / n / spread**3
 
 
 def _are_giants(table: pd.DataFrame, names: Sequence[str], rows: Mask) -> bool:

@@ -10,7 +10,7 @@ from mtlcore.base.arrays import Floats
 from mtlcore.base.errors import DataError
 from mtlcore.base.warps import Warp
 from mtlcore.data.kinds.interface import ColumnKind, Limits, Quantity
-from mtlcore.data.kinds.numbers import FEWEST_FOR_SHAPE, Number, glance, is_named
+from mtlcore.data.kinds.numbers import FEWEST_FOR_SHAPE, Number, finite_values, glance, is_named
 from mtlcore.data.roles import Roles
 from mtlcore.data.tasks import Task
 from mtlcore.io.readers.units import unit_in_name
@@ -26,13 +26,21 @@ _FRACTION = "share|fraction|frac|proportion|prop|probability|prob"
 _COUNT = "n|num|number|counts?|visits|cases|events"
 
 
-def _shape(values: Floats) -> tuple[float, float]:
-    """The skewness and the excess kurtosis."""
-    if len(values) == 0 or np.ptp(values) == 0:
-        return 0.0, 0.0
-    z = (values - values.mean()) / np.ptp(values)
-    z /= z.std()
-    return float(np.mean(z * z * z)), float(np.mean((z * z) ** 2) - 3)
+def _shape(values: Floats) -> tuple[Floats, Floats]:
+    """The skewness and the excess kurtosis along the last axis; 0 where nothing varies."""
+    if values.size == 0:
+        return np.zeros(()), np.zeros(())
+    # `np.mean` and `np.std` take longer to read their arguments than to add a column's values.
+    def mean(each: Floats) -> Floats:
+        return np.add.reduce(each, axis=-1, keepdims=True) / values.shape[-1]
+
+    span = np.ptp(values, axis=-1, keepdims=True)
+    is_flat = span == 0
+    z = (values - mean(values)) / (span + is_flat)
+    z /= np.sqrt(mean(np.square(z - mean(z)))) + is_flat
+    squares = z * z
+    skew, tails = mean(squares * z) * ~is_flat, (mean(squares * squares) - 3) * ~is_flat
+    return skew[..., 0], tails[..., 0]
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ class Amount(Number):
     @classmethod
     def of(cls, column: pd.Series, roles: Roles) -> Self:
         kind = super().of(column, roles)
-        is_unsigned = np.isinf(kind.low) and not (column < 0).any()
+        is_unsigned = np.isinf(kind.low) and not (column.to_numpy(float) < 0).any()
         return replace(kind, low=0.0 if is_unsigned else kind.low, is_warped=not roles.predictions)
 
     def warped_if_needed(self, column: pd.Series, roles: Roles) -> Self:
@@ -128,8 +136,8 @@ class Amount(Number):
         is_apart = distances.min() > 0 and np.isfinite(self.low)
         least = min(distances.min(), usual) / 10 if is_apart else usual / 10
         offsets = np.geomspace(least, 10 * usual, 13)
-        shapes = [_shape(replace(self.warp, offset=each).forward(values)) for each in offsets]
-        misfits = np.array([np.hypot(skew, self._is_logit * tails / 2) for skew, tails in shapes])
+        skews, tails = _shape(self.warp.bent(values, offsets[:, None]))
+        misfits = np.hypot(skews, self._is_logit * tails / 2)
         chance = is_apart * np.sqrt(6 / len(values))
         return float(offsets[np.argmax(misfits <= misfits.min() + chance)])
 
@@ -197,7 +205,7 @@ class Count(Amount):
 
 
 def _are_counts(column: pd.Series) -> bool:
-    values = column[np.isfinite(column)]
+    values = finite_values(column)
     return not ((values < 0).any() or (values % 1).any())
 
 
@@ -238,7 +246,7 @@ class Share(Amount):
 
 def _whole_of(column: pd.Series) -> float:
     """1 or 100, or else 0 if the values are no shares."""
-    values = column[np.isfinite(column)]
+    values = finite_values(column)
     if (values < 0).any() or (values > 100).any():
         return 0.0
     return 100.0 if (values > 1).any() else 1.0

@@ -24,10 +24,15 @@ _LEAST_PILE, _TIMES_THE_NEXT, _NEIGHBOURS = 0.05, 4, 10
 _CYCLES_IN_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
 
 
+def finite_values(column: pd.Series) -> Floats:
+    """A column's finite numbers. A column of text has none."""
+    values = column.to_numpy(float) if is_number(column) else np.empty(0)
+    return values[np.isfinite(values)]
+
+
 def glance(column: pd.Series) -> Floats:
     """A column's finite numbers, or a sample of them if they are many."""
-    values = column.to_numpy(float) if is_number(column) else np.empty(0)
-    values = values[np.isfinite(values)]
+    values = finite_values(column)
     return values[:: len(values) // _MOST_GLANCED | 1]
 
 
@@ -99,7 +104,7 @@ class Number(Quantity):
         """The column as this kind, whether it was recognised or stated."""
         values = glance(column)
         is_whole = len(values) > 0 and not (values % 1).any()
-        is_whole = is_whole and not (column[np.isfinite(column)] % 1).any()
+        is_whole = is_whole and not (finite_values(column) % 1).any()
         low, high = roles.bounds_of(column.name)
         if cls.stops_at_piles and column.name in roles.targets and not roles.plain:
             # Such as a minimum wage, or full marks.
@@ -141,7 +146,7 @@ class Number(Quantity):
         return super().encode(pd.Series(finite_numbers(column)) if is_text(column) else column)
 
     def remarks(self, column: pd.Series) -> list[str]:
-        if n_infinite := np.isinf(column).sum():
+        if n_infinite := np.isinf(column.to_numpy(float)).sum():
             return [f"Infinite labels of {self.column!r} count as missing: {n_infinite:,}."]
         return []
 
