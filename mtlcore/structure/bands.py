@@ -10,7 +10,7 @@ import numpy as np
 from mtlcore.base.arrays import Floats, Indices, ranks_within
 from mtlcore.structure.graph import Spectrum
 from mtlcore.structure.names import name_clusters
-from mtlcore.structure.tree import Tree, readable_level
+from mtlcore.structure.tree import Tree
 
 # More rows than this have no room for their names, until a reader zooms in.
 MOST_NAMED = 32
@@ -43,7 +43,7 @@ class Bands:
         similarity = np.abs(np.nan_to_num(similarity))
         strengths = similarity**power
         tree = Tree.of(strengths, ordered=True)
-        clusters = tree.cut(readable_level(Spectrum.of(similarity).eigenvalues))
+        clusters = tree.cut(tree.readable_level(Spectrum.of(similarity).eigenvalues, strengths))
         titles = [*name_clusters(names, clusters, strengths), LONERS]
         is_alone = np.bincount(clusters)[clusters] == 1
         order = tree.order[np.argsort(is_alone[tree.order], kind="stable")]

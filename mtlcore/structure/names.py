@@ -20,6 +20,8 @@ _TYPICAL, _LEAST_PURITY = 3, 0.2
 
 def name_clusters(names: Sequence[str], clusters: Indices, strengths: Floats) -> list[str]:
     """No two clusters get the same name, and a task that stands alone keeps its own."""
+    if len(names) > 1 and not clusters.any():
+        return ["All together"]
     words = [_words_of(name) for name in names]
     vocabulary = list(dict.fromkeys(word for own in words for word in own))
     has_word = np.zeros((len(vocabulary), len(names)), dtype=bool)

@@ -6,12 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy.cluster.hierarchy import cophenet, fcluster, leaves_list, linkage
 from scipy.spatial.distance import squareform
+from sklearn.metrics import silhouette_score
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 from mtlcore.structure.graph import count_by_eigengap, in_order_of_appearance
 
 # As many as a reader can tell apart in a legend.
 MOST_READABLE = 20
+# Smaller clusters get such a silhouette by chance.
+_CLEAR_SILHOUETTE, _LEAST_MEAN_SIZE = 0.2, 16
 # Ordering leaves optimally takes cubic time.
 _MOST_FOR_OPTIMAL_ORDER = 200
 
@@ -83,7 +86,17 @@ class Tree:
                 ranks[members[smaller]], n_given = n_given, n_given + 1
         return ranks[np.unique(clusters, return_index=True)[1]]
 
+    def readable_level(self, eigenvalues: Floats, strengths: Floats) -> int:
+        """The number of clusters that the Laplacian's eigenvalues suggest, if a reader can take it.
 
-def readable_level(eigenvalues: Floats) -> int:
-    """The number of clusters that the Laplacian's eigenvalues suggest, if a reader can take it."""
-    return min(count_by_eigengap(eigenvalues), MOST_READABLE)
+        Many weak ties add up, so among many tasks the eigenvalues can miss plain clusters. Where
+        they see only one, a level whose silhouette is clear is taken instead.
+        """
+        if (suggested := count_by_eigengap(eigenvalues)) > 1:
+            return min(suggested, MOST_READABLE)
+        distances = (1 - strengths).clip(min=0) * (1 - np.eye(self.n_tasks))
+        silhouettes = {1: _CLEAR_SILHOUETTE}
+        for level in range(2, min(self.n_tasks // _LEAST_MEAN_SIZE, MOST_READABLE) + 1):
+            if np.bincount(clusters := self.cut(level)).max() <= self.n_tasks / 2:
+                silhouettes[level] = silhouette_score(distances, clusters, metric="precomputed")
+        return max(silhouettes, key=silhouettes.__getitem__)

@@ -40,7 +40,8 @@ LEAST_OVERLAP = 0.75
 _CLOSE_OVER_SIZE, _CLOSE = 1.1, 0.2
 _APART = 1.5
 _NEARLY_ALL = 0.9
-# Looser tasks count too, if they stand this far above every tie between clusters.
+# Looser tasks count too if they stand this far above their mean tie to the rest, and still looser
+# ones if they stand so far above every tie between clusters.
 _STANDS_OUT, _LEAST_CLOSENESS = 4, 0.05
 
 
@@ -104,7 +105,9 @@ class Stability:
             if not ties.any(axis=1).all():
                 return False
         within = strengths[np.ix_(members, members)][columns[:, None] != columns].mean()
-        usual = max(_CLOSE_OVER_SIZE / n, _CLOSE, _APART * strengths[members][:, ~members].mean())
+        outside = strengths[members][:, ~members].mean()
+        least = np.clip(_STANDS_OUT * outside, _CLOSE / 2, _CLOSE)
+        usual = max(_CLOSE_OVER_SIZE / n, least, _APART * outside)
         rival = max(_STANDS_OUT * strengths[clusters[:, None] != clusters].max(), _LEAST_CLOSENESS)
         return bool(within >= min(usual, rival))
 

@@ -18,7 +18,7 @@ from mtlcore.structure.bands import Bands
 from mtlcore.structure.graph import Spectrum
 from mtlcore.structure.layout import map_tasks
 from mtlcore.structure.names import name_clusters
-from mtlcore.structure.tree import Tree, readable_level
+from mtlcore.structure.tree import Tree
 from mtlcore.study.dependence import measured, of_labels, why_measurements, why_no_labels
 from mtlcore.study.fits import Fits
 from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
@@ -86,7 +86,7 @@ class TaskGraph:
     def n_clusters(self) -> int:
         """Those of one task included."""
         if self.level == "auto":
-            return readable_level(self.eigenvalues)
+            return self.tree.readable_level(self.eigenvalues, self.strengths)
         return min(self.level, len(self.names))
 
     @cached_property

@@ -11,12 +11,15 @@ from mtlcore.fsic.criterion import MEASURE_NAMES, dependence
 from mtlcore.plots.scatter import pair_figure
 from mtlcore.plots.views import ABOUT_PHI, Views
 from mtlcore.study.dependence import label_table
-from mtlcore.study.relations import pairs_with_hidden, why_no_pairs
+from mtlcore.study.relations import Pairs, pairs_with_hidden, why_no_pairs
+from mtlcore.study.run import StudyRun
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.jobs import SHORT, Kind
 from mtlcore.ui.state import visitor
 from mtlcore.ui.zooming import way_back, zoom_hint, zoom_or_choose_pair
+
+_MOST_UNASKED = 100
 
 
 def _chosen_pair(n_tasks: int) -> list[int]:
@@ -49,6 +52,23 @@ def pair_details(views: Views) -> None:
             st.button("Close", "close_pair", "Hide this.", partial(visitor().set, "pair", ()))
 
 
+def _pairs_when_ready(views: Views) -> Pairs | None:
+    """The joint model takes some seconds, and no slider changes it."""
+    kind, key, run = Kind("Relating the measurements", SHORT), views.fit.experiment.key, views.run
+
+    def relate(own: StudyRun) -> Pairs:
+        return pairs_with_hidden(own.work, own.experiment())
+
+    if len(run.dataset.tasks) <= _MOST_UNASKED:
+        return waiting.result(kind, key, run, relate, "Working out how the measurements relate…")
+    with (offer := st.empty()).container():
+        help = "With this many outcomes it takes up to a minute, in the background."
+        waiting.button("Split each correlation into its parts", "relate_measurements", help)
+    if job := waiting.on_request(kind, key, run, relate, "relate_measurements"):
+        offer.empty()
+    return job.result if job and job.has_result else None
+
+
 def measured_pairs(views: Views, revision: str) -> None:
     """Beside Φ: how the measurements relate, and the chosen pair or the strongest in words."""
     dataset = views.run.dataset
@@ -56,14 +76,7 @@ def measured_pairs(views: Views, revision: str) -> None:
         text.caption(f"{ABOUT_PHI} {reason}")
         return
     text.caption(ABOUT_PHI * (not views.why_measurements))
-    # The joint model takes some seconds, and no slider changes it.
-    pairs = waiting.result(
-        Kind("Relating the measurements", SHORT),
-        views.fit.experiment.key,
-        views.run,
-        lambda run: pairs_with_hidden(run.work, run.experiment()),
-        "Working out how the measurements relate…",
-    )
+    pairs = _pairs_when_ready(views)
     if pairs is None:
         return
     views, pair = replace(views, known_pairs=pairs), _chosen_pair(len(dataset.tasks))

@@ -30,6 +30,7 @@ def _shape(values: Floats) -> tuple[Floats, Floats]:
     """The skewness and the excess kurtosis along the last axis; 0 where nothing varies."""
     if values.size == 0:
         return np.zeros(()), np.zeros(())
+
     # `np.mean` and `np.std` take longer to read their arguments than to add a column's values.
     def mean(each: Floats) -> Floats:
         return np.add.reduce(each, axis=-1, keepdims=True) / values.shape[-1]
