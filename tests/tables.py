@@ -133,3 +133,17 @@ def yes_no_tasks(**sizes):
     """Closely related planted tasks, each label cut at zero."""
     dataset = make_tasks(n_clusters=1, **sizes)[0]
     return load_dataset(dataset.table.assign(**((dataset.Y > 0) * 1)), targets=dataset.task_names)
+
+
+def coloured_parts(n_rows=150, seed=0):
+    """Eight features, then 15 parts in each of four colours. Two features give a colour."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(n_rows, 8))).add_prefix("x")
+    outcomes = {
+        f"part{part}_{colour}": table[f"x{2 * number}"]
+        + rng.normal(0, 0.4) * table[f"x{2 * number + 1}"]
+        + rng.normal(0, 0.5, n_rows)
+        for part in range(15)
+        for number, colour in enumerate(("red", "olive", "blue", "white"))
+    }
+    return table.assign(**outcomes)

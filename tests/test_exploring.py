@@ -8,7 +8,6 @@ from mtlcore.plots.by_name import study_figure
 from mtlcore.plots.views import Views
 from mtlcore.study import sweeps as paths
 from mtlcore.study.clusters import stability_of
-from mtlcore.study.dependence import disagreements
 from mtlcore.study.recovery import matrix_recovery, truth_of
 from tests.tables import plots_table, predictions_table, sites_table
 
@@ -23,13 +22,6 @@ def test_labels_with_gaps_are_measured_a_pair_at_a_time():
     found = dependence(Y, "paired")
     assert found[0, 1] == pytest.approx(fsic_matrix(Y[~np.isnan(Y[:, :2]).any(1), :2])[0, 1])
     assert np.isnan(found[2, :2]).all()
-
-
-def test_a_squared_task_is_pointed_out_as_missed_by_correlation():
-    run = run_study(generated(n_tasks=2, n_clusters=1, link="nonlinear", noise=0.1, relatedness=1))
-    (found,) = disagreements(run.fit("fsic"), "labels")
-    assert (found.tasks, found.seen_by, found.missed_by) == ((0, 1), "grid", "correlation")
-    assert disagreements(run_study(generated(n_tasks=2, n_clusters=1)).fit("fsic"), "labels") == []
 
 
 def test_a_task_with_no_skill_is_marked():

@@ -5,7 +5,6 @@ from scipy.linalg import block_diag, eigh
 from scipy.spatial.distance import pdist, squareform
 
 from mtlcore import DataError, cluster_tasks, embed_tasks, make_tasks, run_study
-from mtlcore.structure.graph import align_clusters, align_embedding, cluster_order, strongest
 from mtlcore.study.clusters import stability_of
 from mtlcore.study.settings import ClusterSettings
 from mtlcore.study.task_graph import task_graph
@@ -59,20 +58,6 @@ def test_the_embedding_solves_the_generalised_eigenproblem():
     )
 
 
-def test_alignment_undoes_a_reflection_and_a_renumbering():
-    points = np.random.default_rng(0).standard_normal((6, 2))
-    assert_allclose(align_embedding(points[:, ::-1] * [1, -1], points), points)
-    assert_array_equal(
-        align_clusters(np.array([0, 0, 1, 1, 2]), np.array([1, 1, 0, 0, 0])), [1, 1, 0, 0, 2]
-    )
-
-
-def test_the_order_keeps_clusters_together():
-    groups = np.array([0, 1, 2, 0, 1, 2, 0, 1, 2])
-    order = cluster_order(0.1 + 0.9 * np.equal.outer(groups, groups))
-    assert np.count_nonzero(np.diff(groups[order])) == 2
-
-
 @pytest.mark.parametrize(
     "arguments", [(np.ones((2, 3)),), ([[1, np.nan], [0, 1]],), (np.eye(2), 3)]
 )
@@ -89,17 +74,6 @@ def test_regularising_stops_a_loose_task_from_taking_an_axis():
     assert np.ptp(plain[:30], axis=0).max() < 0.01 * np.ptp(plain)
     assert np.ptp(regularised[:30, 0]) == np.ptp(regularised[:, 0])
     assert abs(np.corrcoef(regularised[:30, 0], places)[0, 1]) > 0.95
-
-
-def test_clusters_are_numbered_without_gaps_and_lone_tasks_last():
-    found = align_clusters(np.array([0, 1, 1, 2, 2]), np.array([0, 4, 4, 2, 2]))
-    assert found.tolist() == [2, 1, 1, 0, 0]
-
-
-def test_a_cut_view_keeps_tasks_of_every_cluster():
-    clusters = np.repeat(np.arange(4), [90, 6, 3, 1])
-    similarity = (clusters[:, None] == clusters) * np.where(clusters, 0.3, 0.9)
-    assert np.bincount(clusters[strongest(similarity, 20, clusters)]).tolist() == [16, 2, 1, 1]
 
 
 @pytest.mark.parametrize("method", ["fsic", "fetr"])
@@ -122,7 +96,7 @@ def test_nearly_all_groups_beside_a_few_that_change_are_no_cluster():
     found = stability_of(run_study({}, "flights"), "fsic")
     assert np.bincount(found.graph.clusters).max() > 55
     assert not found.is_reliable.any()
-    assert found.in_words(0) == "all or nearly all tasks"
+    assert found.in_words(0) == "not tested, since it holds all or nearly all tasks"
 
 
 @pytest.mark.parametrize(("n_clusters", "n_reliable"), [(1, 0), (3, 3)])

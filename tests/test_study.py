@@ -43,7 +43,7 @@ def everything(run):
     for method in ("fsic", "fetr"):
         views = Views.of(run, method)
         graph = task_graph(views.fit, run.study.clusters)
-        numbers += [views.gains.per_task, graph.embedding, graph.clusters, views.task_rows()]
+        numbers += [views.gains.per_task, graph.embedding(), graph.clusters, views.task_rows()]
     return np.concatenate([np.ravel(each) for each in numbers])
 
 

@@ -134,15 +134,14 @@ def birds() -> str:
     return f"""
 ## The map of Birds
 
-The Clusters page on 312 attributes of 200 bird species. The method was developed on this table, with
-seeds 0 to 4, and the other splits have seeds 100 to 109. A cluster may be found again as any branch of
-a refit's tree. The stricter match counts only the refit's clusters at the level shown.
+The Clusters page on 312 attributes of 200 bird species. The method was developed on this table,
+with seeds 0 to 4, and the other splits have seeds 100 to 109. A cluster may be found again as any
+branch of a refit's tree. The stricter match counts only the refit's clusters at the level shown.
 
 {met}
 {table(header, rows)}
-The unrelated tables have 50, 139 or 312 tasks with random weights on 15 features, on five seeds each.
-With the slider at 20 clusters, {sum(claims[20])} of the 15 get a reliable one. Random weights do
-correlate by chance, so some small clusters there are real."""
+The unrelated tables have 50, 139 or 312 tasks with random weights on 15 features, on five seeds
+each. With the slider at 20 clusters, {sum(claims[20])} of the 15 get a reliable one."""
 
 
 def embedding() -> str:
@@ -180,9 +179,9 @@ def embedding() -> str:
     return f"""
 ## The embedding
 
-The Clusters page's map of Φ after, beside the Laplacian eigenmap that it starts from, on seeds 100 to
-109. Trustworthiness is scikit-learn's, for five neighbours. Twins are tasks with Φ of 0.98 or more,
-and their distance is a share of the map's width. The map's constants were chosen on Birds, with seed 0.
+The Clusters page's map of Φ after, beside the Laplacian eigenmap that it starts from, on seeds 100
+to 109. Trustworthiness is scikit-learn's, for five neighbours. Twins are tasks with Φ of 0.98 or
+more, and their distance is a share of the map's width. The constants were chosen on Birds' seed 0.
 
 {met}
 {table(header, rows)}"""

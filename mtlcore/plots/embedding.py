@@ -37,7 +37,7 @@ _LEAST_GAP_IN_3D = 0.3
 _MOST_BOLD, _MOST_NAMED = 40, 70
 _MOST_LABELLED = 24
 # A map smaller than this is not magnified to fill the frame: all its tasks are close.
-_LEAST_EXTENT = 0.6
+_LEAST_EXTENT = 0.3
 # In pixels.
 _PADDING, _LEGEND_WIDTH = 11, 205
 _AROUND = np.exp(2j * np.pi * np.arange(16) / 16).view(float).reshape(-1, 2)
@@ -183,7 +183,7 @@ def fit_to_frame(embedding: Floats, least_extent: float = _LEAST_EXTENT) -> Floa
 def _ranges(shown: TaskMap) -> Floats:
     """(2, 2): the lower left and the upper right corner, with room for names."""
     if not len(shown.zoom):
-        return np.outer([-1, 1], (1.6, 1.3) if len(shown.names) <= _MOST_BOLD else (1.3, 1.12))
+        return np.outer([-1, 1], (1.55, 1.2) if len(shown.names) <= _MOST_BOLD else (1.3, 1.12))
     points = shown.points[list(shown.zoom)]
     middle = (points.max(axis=0) + points.min(axis=0)) / 2
     return middle + np.outer([-1, 1], np.maximum(np.ptp(points, axis=0), 0.05) * (0.85, 0.65))

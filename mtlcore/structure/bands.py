@@ -36,7 +36,7 @@ class Bands:
 
     @classmethod
     def of(cls, similarity: Floats, names: Sequence[str], power: int = 1) -> "Bands":
-        """At the readable level. The rows that stand alone share the last band.
+        """At the readable level. Of many rows, those that stand alone share the last band.
 
         The `power` puts the similarity on the scale of squared correlations.
         """
@@ -46,6 +46,11 @@ class Bands:
         clusters = tree.cut(tree.readable_level(Spectrum.of(similarity).eigenvalues, strengths))
         titles = [*name_clusters(names, clusters, strengths), LONERS]
         is_alone = np.bincount(clusters)[clusters] == 1
+        if len(names) <= MOST_NAMED:
+            titles = [
+                title * int(n > 1) for title, n in zip(titles, np.bincount(clusters), strict=False)
+            ]
+            return cls.along(tree.order, clusters, titles)
         order = tree.order[np.argsort(is_alone[tree.order], kind="stable")]
         return cls.along(order, np.where(is_alone, -1, clusters), titles)
 

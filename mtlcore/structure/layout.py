@@ -89,4 +89,8 @@ def map_tasks(
     found = minimize(energy, shaken.ravel(), jac=True, method="L-BFGS-B", options=options)
     places = found.x.reshape(first.shape)
     places -= places.mean(axis=0)
+    if start is None:
+        # The longest way is across, as a screen is.
+        places = places @ np.linalg.eigh(places.T @ places)[1][:, ::-1]
+        return places * np.where(places[0] > 0, -1, 1)
     return places @ orthogonal_procrustes(places, first)[0]

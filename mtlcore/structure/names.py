@@ -9,7 +9,7 @@ from mtlcore.base.arrays import Floats, Indices, Mask
 
 # Shorter ones are mostly units and counters, such as the "mg" of "iron_mg".
 _WORD = re.compile(r"[^\W\d_]{3,}")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _FILLERS = {"and", "the", "for", "per", "with", "log"}
 _MOST_WORDS = 3
 # Of a cluster's tasks: those that its name must cover, and that each word must add.

@@ -17,7 +17,7 @@ from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.state import visitor
 from mtlcore.validation.gains import METRIC_NAMES
 
-_MOST_LISTED, _MOST_MEMBERS = 30, 12
+_MOST_LISTED, _MOST_MEMBERS = 30, 8
 _NEIGHBOURS = 3
 
 
@@ -73,7 +73,7 @@ def selection_details(shown: ClusterViews) -> None:
         if len(lit) == 1:
             text.notices(_describe_task(shown, lit[0]))
         else:
-            names = ", ".join(shown.graph.names[task] for task in members)
+            names = _some_of([shown.graph.names[task] for task in members])
             text.notices(f"{_describe_cluster(shown, cluster)} Its tasks are {names}.")
         if 1 < len(members) < len(shown.graph.names) and members != shown.cluster_with(shown.zoom):
             zoom = partial(visitor().set, "cluster_zoom", (lit[0],))
@@ -130,10 +130,13 @@ def planted_members(clusters: Indices, names: list[str]) -> None:
     text.caption(f"The generator planted these clusters: {' | '.join(lines)}")
 
 
+def _some_of(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_MEMBERS} more" * (len(names) > _MOST_MEMBERS)
+    return ", ".join(names[:_MOST_MEMBERS]) + more
+
+
 def _members_line(title: str, colour: int, holds: bool, members: list[str]) -> None:
-    more = f" and {len(members) - _MOST_MEMBERS} more" * (len(members) > _MOST_MEMBERS)
     mark = f'<span style="color:{cluster_colour(colour)}">{"●" if holds else "○"}</span>'
     st.html(
-        f'<p class="mtlcore-members">{mark} <b>{escape(title)}</b> '
-        f"{escape(', '.join(members[:_MOST_MEMBERS]))}{more}</p>"
+        f'<p class="mtlcore-members">{mark} <b>{escape(title)}</b> {escape(_some_of(members))}</p>'
     )

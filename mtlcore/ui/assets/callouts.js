@@ -3,8 +3,8 @@
 const LETTER = { width: 6.2, height: 15 };
 const HALF_A_DOT = 5;
 // Places to try, nearest first, as [pixels sideways, pixels down].
-const PLACES = [12, -12, 24, -24, 48, -48]
-  .flatMap((across) => [0, -1, 1, -2, 2, -3, 3, -4, 4].map((lines) => [across, lines * LETTER.height]))
+const PLACES = [12, -12, 24, -24, 48, -48, 72, -72]
+  .flatMap((across) => Array.from({ length: 17 }, (_, line) => [across, (line - 8) * LETTER.height]))
   .sort((a, b) => Math.hypot(...a) - Math.hypot(...b));
 const LOOK = {
   captureevents: true, borderpad: 0, arrowhead: 0, arrowwidth: 0.6, standoff: 6,
