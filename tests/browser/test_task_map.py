@@ -11,7 +11,7 @@ from tests.tables import coloured_parts
 def parts(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("parts")
     coloured_parts().to_csv(folder / "parts.csv", index=False)
-    with dashboard(folder, "parts.csv", "--targets=-60", "--learners=ridge") as address:
+    with dashboard(folder, "parts.csv", "--targets=-60") as address:
         yield address
 
 
@@ -28,7 +28,7 @@ def row_names(page, key):
     [("", "fsic", "zoom"), ("covariance", "task_matrix", "task_zoom")],
 )
 def test_a_band_zooms_in_the_link_keeps_it_and_one_step_leads_back(page, parts, path, key, control):
-    page.goto(f"{parts}/{path}")
+    page.goto(f"{parts}/{path}?learners=ridge")
     expect(label(page, key, "Olive")).to_be_visible()
     expect(row_names(page, key)).to_have_count(0)
     label(page, key, "Olive").click()
@@ -53,7 +53,7 @@ def lit_rows(page, key):
 
 
 def test_a_name_a_search_and_a_dot_each_light_the_same_tasks_everywhere(page, parts):
-    page.goto(f"{parts}/clusters")
+    page.goto(f"{parts}/clusters?learners=ridge")
     expect(page.get_by_text("4 reliable clusters hold 60 of the 60 tasks")).to_be_visible()
     settle(page)
     label(page, "embedding", "Blue (15)").click()
@@ -89,7 +89,7 @@ def test_tasks_are_named_as_the_map_is_zoomed(page, address):
         return plot.evaluate("p => p.layout.annotations.filter((n) => /^task/.test(n.name)).length")
 
     assert n_named() == 0
-    box = plot.locator(".layer-below .shapelayer path").first.bounding_box()
+    box = plot.locator(".shapelayer path").first.bounding_box()
     page.mouse.move(box["x"] - 8, box["y"] - 8)
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] + 8, box["y"] + box["height"] + 8, steps=5)
@@ -103,7 +103,7 @@ def test_tasks_are_named_as_the_map_is_zoomed(page, address):
 
 
 def test_a_held_level_is_judged_and_painted_without_plotly(page, parts):
-    page.goto(f"{parts}/clusters")
+    page.goto(f"{parts}/clusters?learners=ridge")
     expect(page.get_by_text("4 reliable clusters")).to_be_visible()
     settle(page)
     ready(page, "n_clusters")
