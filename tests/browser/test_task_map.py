@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import chart, dashboard, held, ready, settle
+from tests.browser.conftest import chart, dashboard, held, ready, settle, wait_until
 from tests.tables import coloured_parts
 
 
@@ -52,20 +52,22 @@ def lit_rows(page, key):
     )
 
 
+def expect_lit(page, tasks):
+    wait_until(page, lambda: lit_rows(page, "tree") == lit_rows(page, "stability") == tasks)
+
+
 def test_a_name_a_search_and_a_dot_each_light_the_same_tasks_everywhere(page, parts):
     page.goto(f"{parts}/clusters?learners=ridge")
     expect(page.get_by_text("4 reliable clusters hold 60 of the 60 tasks")).to_be_visible()
     settle(page)
     label(page, "embedding", "Blue (15)").click()
     expect(page.get_by_text("Its tasks are part0_blue")).to_be_visible()
-    settle(page)
-    assert lit_rows(page, "tree") == lit_rows(page, "stability") == list(range(2, 60, 4))
+    expect_lit(page, list(range(2, 60, 4)))
 
     page.locator(".st-key-task input").fill("part3_white")
     page.get_by_role("option", name="part3_white").click()
     expect(page.get_by_text("part3_white is in the cluster “White”")).to_be_visible()
-    settle(page)
-    assert lit_rows(page, "tree") == lit_rows(page, "stability") == [15]
+    expect_lit(page, [15])
 
     page.get_by_role("button", name="Zoom in").click()
     expect(row_names(page, "tree")).to_have_count(15)
