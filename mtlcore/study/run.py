@@ -1,14 +1,18 @@
 """A study on its data, and the questions that users ask of it."""
 
 import warnings
+from collections.abc import Iterable
 
 import pandas as pd
 
-from mtlcore.base.errors import DataError, check_share, quote_names
+from mtlcore.base.errors import DataError, check_choice, check_share, quote_names
 from mtlcore.base.wording import Finding
 from mtlcore.models.methods import METHODS
 from mtlcore.study import relations
 from mtlcore.study.clusters import stability_of
+from mtlcore.study.curved_pairs import CurvedPairs, curved_measurements, curved_predictions
+from mtlcore.study.dependence import why_no_labels
+from mtlcore.study.drivers import Drivers, drivers, find_tasks
 from mtlcore.study.effects import Effects
 from mtlcore.study.fits import Fits
 from mtlcore.study.imputations import imputations
@@ -174,6 +178,90 @@ class StudyRun(Fits):
         if self.pairs_note:
             warnings.warn(self.pairs_note, stacklevel=2)
         return stability_of(self.for_pairs).table()
+
+    def drivers(self, tasks: Iterable[str], method: str = "fsic") -> Drivers:
+        """Find the columns that drive a pair or a cluster of tasks together.
+
+        Each column of the table is shuffled in turn, to see how much R² each task loses on
+        validation labels. The model is the one that the dashboard shows, fitted on the training
+        labels, and not the one behind `predict`. See :doc:`/why-related`.
+
+        Parameters
+        ----------
+        tasks : list of str
+            The names of two or more tasks. A target with classes stands for all its classes.
+        method : {"fsic", "fetr"}, default="fsic"
+            "fsic" asks each task's own model, whose predictions give Φ before refinement. "fetr"
+            asks FETR, at the study's settings.
+
+        Returns
+        -------
+        `Drivers`
+            Print it for the finding, or call its `table`. That is empty if there are no features,
+            or if they do not predict the tasks.
+
+        Raises
+        ------
+        DataError
+            If a name is no task's, or there are fewer than two.
+
+        Examples
+        --------
+        The first two tasks are made from x1 and x2, and the other two from x3 and x4.
+
+        >>> import mtlcore
+        >>> data, _ = mtlcore.make_tasks(n_tasks=4, n_clusters=2, n_features=4, relatedness=1)
+        >>> print(mtlcore.run_study({}, data).drivers(["t1", "t2"]))
+        2 columns drive both 't1' and 't2': 'x1', 'x2'. Shuffling 'x1' lowers their held-out R² ...
+        """
+        check_choice("method", method, ("fsic", "fetr"))
+        run, positions = self, find_tasks(self.dataset, tasks)
+        if self.dataset.has_too_many_pairs:
+            kept = self.study.tasks or range(len(self.dataset.tasks))
+            run = self.with_settings(tasks=tuple(kept[each] for each in positions))
+            positions = tuple(range(len(positions)))
+        return drivers(run.fit("independent" if method == "fsic" else method), positions)
+
+    def curved_pairs(self, of: str | None = None) -> CurvedPairs:
+        """Find the pairs of tasks whose Φ is high while their correlation is low.
+
+        One may be a U-shaped function of the other, for example. Chance, single outliers and
+        sparse counts are guarded against. See :doc:`/why-related`. Beyond 500 groups it takes the
+        largest, and there is a warning.
+
+        Parameters
+        ----------
+        of : {"measurements", "predictions"}, optional
+            What to compare: all labels, or the predictions of each task's own model as the
+            dashboard fits it. By default it is the measurements, if tasks have any on the same rows.
+
+        Returns
+        -------
+        `CurvedPairs`
+            Print it for the finding, or call its `table`.
+
+        Raises
+        ------
+        DataError
+            If the measurements are asked for, and no row can have two.
+
+        Examples
+        --------
+        Here t2 is about the square of t1.
+
+        >>> import mtlcore
+        >>> data, _ = mtlcore.make_tasks(n_tasks=2, n_clusters=1, link="nonlinear", noise=0.2)
+        >>> print(mtlcore.run_study({}, data).curved_pairs())
+        The measurements show 1 curved pair that a correlation matrix would miss. 't1' and 't2' ...
+        """
+        if of is None:
+            of = "predictions" if why_no_labels(self.dataset) else "measurements"
+        check_choice("of", of, ("measurements", "predictions"))
+        if of == "measurements":
+            return curved_measurements(self.work, self.on_all_labels())
+        if self.pairs_note:
+            warnings.warn(self.pairs_note, stacklevel=2)
+        return curved_predictions(self.for_pairs.fit("independent"))
 
     def stop_measuring(self, level: float | None = None) -> pd.DataFrame:
         """Find the targets that the features and the other targets can stand in for.
