@@ -24,7 +24,6 @@ from mtlcore.plots.style import (
     numbered,
     on_panel,
     panel_axes,
-    shorten,
 )
 from mtlcore.study.curved_pairs import CurvedPairs
 from mtlcore.study.dependence import measured
@@ -82,10 +81,13 @@ def drivers_figure(
 def draw_drivers(found: Drivers) -> go.Figure:
     columns, is_pair = found.columns[:MOST_DRAWN_COLUMNS], len(found.tasks) == 2
     rows, traces = np.arange(len(columns)), list[Spec]()
-    for is_shared, name in ((True, "shared beyond chance"), (False, "could be chance")):
+    for is_shared, name in ((True, "shared beyond chance"), (False, "slight, or chance")):
         if len(own := rows[found.is_shared[rows] == is_shared]):
             bars = {"type": "bar", "orientation": "h", "x": found.shared[own].clip(0), "y": own}
-            marker = {"color": _SHADE if is_shared else CLEAR, "line": {"color": GREY, "width": 1}}
+            marker: Spec = {
+                "color": _SHADE if is_shared else CLEAR,
+                "line": {"color": GREY, "width": 1},
+            }
             hover = [f"{literal(columns[i])}<br>shared: {fixed(found.shared[i])}" for i in own]
             traces.append(bars | _hover(hover) | {"marker": marker, "name": name, "width": 0.8})
 
@@ -100,7 +102,7 @@ def draw_drivers(found: Drivers) -> go.Figure:
         for at, task in enumerate(found.tasks)
     ]
     if is_pair:
-        names = name_axis(found.tasks, vertical=True)["ticktext"]
+        names = _labels(found.tasks)
         for at, symbol in enumerate(("circle", "diamond-open")):
             marker = {"color": GREY, "size": 8, "symbol": symbol, "line": {"width": 2 * at}}
             interval = {"array": margins[at], "color": GREY, "thickness": 1, "width": 0}
@@ -118,6 +120,11 @@ def draw_drivers(found: Drivers) -> go.Figure:
         barmode="overlay",
         showlegend=True,
     )
+
+
+def _labels(names: Sequence[str]) -> list[str]:
+    labels: list[str] = name_axis(names, vertical=True)["ticktext"]
+    return labels
 
 
 def _hover(words: list[str]) -> Spec:
@@ -170,11 +177,12 @@ def draw_curved_pairs(found: CurvedPairs, chosen: Sequence[int]) -> go.Figure:
     traces: list[Spec] = []
     layout: Spec = {"annotations": []}
     for number, pair in enumerate(pairs, 1):
-        points = found.points(pair)
+        points, names = found.points(pair), [found.names[task] for task in pair[:2]]
         x, y = points[sample_rows(len(points), _MOST_POINTS)].T.copy()
         marker = {"color": GREY, "size": 4, "opacity": 0.7}
-        hover = "%{x:.3~r}, %{y:.3~r}<extra></extra>"
-        traces += on_panel(number, [markers(x, y, marker, hovertemplate=hover)])
+        hover = "%{meta[0]}: %{x:.3~r}<br>%{meta[1]}: %{y:.3~r}<extra></extra>"
+        trace = markers(x, y, marker, hovertemplate=hover, meta=list(map(literal, names)))
+        traces += on_panel(number, [trace])
         row, column = divmod(number - 1, n_columns)
         across = [
             column / (n_columns - _GUTTER),
@@ -183,8 +191,8 @@ def draw_curved_pairs(found: CurvedPairs, chosen: Sequence[int]) -> go.Figure:
         top = 1 - row * _PANEL_HEIGHT / (height - _GAP)
         up = [max(top - (_PANEL_HEIGHT - _GAP) / (height - _GAP), 0), top]
         x_name, y_name = (
-            literal(shorten(f"{found.scales[task]} {found.names[task]}".lstrip(), 30))
-            for task in (pair.task, pair.other)
+            f"{found.scales[task]} {label}".lstrip()
+            for task, label in zip(pair[:2], _labels(names), strict=True)
         )
         layout |= panel_axes(
             number, axis(x_name, domain=across, nticks=5), axis(y_name, domain=up, nticks=5)

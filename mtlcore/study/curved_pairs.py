@@ -29,6 +29,8 @@ LEAST_PHI, MOST_CORRELATION = 0.05, 0.4
 MOST_MEASURED = 500
 _DEGREE = 4
 _CHANCE = 0.05
+# Predictions with this share of their labels' spread can explain 1% of the variance.
+_FLAT = 0.1
 _FEWEST_ROWS, _MOST_ROWS = 30, 1500
 
 
@@ -118,7 +120,9 @@ def curved_measurements(work: Work, experiment: Experiment) -> CurvedPairs:
 @stage
 def curved_predictions(fit: Fit) -> CurvedPairs:
     """Among the predictions of a fit that refines nothing."""
-    is_weak = without_skill(fit) | (np.ptp(fit.sample(), axis=0) == 0)
+    # Φ ignores scale, so it would take the ripples of a nearly flat model for a curve.
+    least = _FLAT * np.sqrt(np.nan_to_num(fit.experiment.train.task_variances()))
+    is_weak = without_skill(fit) | (fit.sample().std(axis=0) <= least)
     values = np.where(is_weak, np.nan, fit.sample())
     note = f" Tasks left out because their models have no skill: {is_weak.sum()}." * any(is_weak)
     rows = fit.experiment.sample_rows()
@@ -158,6 +162,8 @@ def _search(
             f"Φ = {fixed(first.phi)}, though their correlation is {fixed(first.correlation)}."
         )
     note = f"{count(is_tested.sum(), 'pair')} tested, on up to {count(len(Y), 'row')}.{note}"
+    if pairs and subject == "predictions":
+        note += " These pairs describe the models. Features with few values show as clumps."
     if len(candidates) > MOST_MEASURED:
         note += (
             f" Of the {len(candidates):,} pairs that seem curved, only the {MOST_MEASURED} "

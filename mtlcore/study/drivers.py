@@ -22,6 +22,8 @@ from mtlcore.models.fitting import MOST_READ_ROWS, Fit
 
 MOST_COLUMNS = 50
 _CHANCE, _LEAST_WEIGHT = 0.05, 0.25
+# With many rows, a column can be beyond chance and yet have only this share of the first's effect.
+_SLIGHT = 0.02
 _FEWEST_LABELS = 5
 _FEWEST_SUBJECTS, _N_PERIODS = 4, 8
 # A row costs about one step for each input, and this many for each task that it is predicted for.
@@ -71,8 +73,8 @@ class Drivers:
         DataFrame with a row for each column and task
             `loss` is the R² that the `task` loses without the `column`, and `lower` and `upper` are
             its 95% interval. `shared` is the smaller loss of a pair, or the mean loss of the half
-            of a cluster that loses least. `is_shared` says whether that is beyond chance. Those
-            columns come first, and the largest `shared` first among them.
+            of a cluster that loses least. `is_shared` says whether that is beyond chance, and
+            more than 2% of the largest. Those columns come first, in the order of `shared`.
 
         Examples
         --------
@@ -158,10 +160,9 @@ def drivers(fit: Fit, tasks: tuple[int, ...]) -> Drivers:
         tests.append(shuffler.test(places[column]))
     losses, margins, _, chances = map(np.array, zip(*tests, strict=True))
     shared = _weaker_half(losses)
-    is_shared = (false_discovery_control(np.minimum(chances / weights, 1)) <= _CHANCE) & (
-        shared > 0
-    )
-    order = np.lexsort((-shared, ~is_shared))
+    is_shared = false_discovery_control(np.minimum(chances / weights, 1)) <= _CHANCE
+    is_shared &= shared > _SLIGHT * shared.max(initial=0, where=is_shared)
+    order = np.lexsort((-losses.mean(axis=1), -shared.round(6).clip(0), ~is_shared))
     ranked = tuple(columns[each] for each in order)
     finding = _describe(names, ranked[: is_shared.sum()], losses[order[0]])
     if not is_shared.any() and (typical := int(np.median(labels.counts))) < _AMPLE_LABELS:
@@ -251,6 +252,9 @@ class _Shuffler:
         self.has_label = np.zeros((self.units.max() + 1, len(tasks)), dtype=bool)
         self.has_label[self.units[self.labels.rows], labels.tasks] = True
         self.freedom = np.maximum(self.has_label.sum(axis=0) - 1, 1)
+        # R² is a ratio, and the labels' variance beneath it is an estimate too.
+        squares = (labels.values - labels.task_means(labels.values)[labels.tasks]) ** 2
+        self.variance_sways = self._sways(self.labels.rows, squares / self.scales**2 - 1)
 
     def _errors(self, copies: Floats) -> Floats:
         """(copies, labels): the absolute errors on copies of the rows, in standard deviations."""
@@ -268,9 +272,10 @@ class _Shuffler:
         copies[:, :, inputs] = self.X[:, inputs][self.donors]
         errors = self._errors(copies)
         losses, sways = self._means(errors**2 - self.errors**2)
+        sways -= losses * self.variance_sways
         margins = np.linalg.norm(sways, axis=0) * stdtrit(self.freedom, 1 - _CHANCE / 2)
 
-        # Squared errors would let a few extreme rows hide a driver, so the test takes absolute ones.
+        # The test takes absolute errors, since with squares a few extreme rows can hide a driver.
         rises, sways = self._means(errors - self.errors)
         spreads = np.linalg.norm(sways, axis=0) + 1e-9
         scores, sways = rises / spreads, sways / spreads
@@ -283,14 +288,16 @@ class _Shuffler:
 
     def _means(self, rises: Floats) -> tuple[Floats, Floats]:
         """Each task's mean, and (units, tasks) how far each unit sways it."""
-        labels = self.labels
-        means = labels.task_means(rises.mean(axis=0))
-        shares = (rises - means[labels.tasks]) / (len(rises) * labels.counts[labels.tasks])
+        means, rows = self.labels.task_means(rises.mean(axis=0)), self.labels.rows
+        shares = (rises - means[self.labels.tasks]) / len(rises)
         # As in any U-statistic, a row counts twice: by its label, and as a donor.
-        sways = np.zeros(self.has_label.shape)
-        np.add.at(sways, (self.units[labels.rows], labels.tasks), shares.sum(axis=0))
-        np.add.at(sways, (self.units[self.donors[:, labels.rows]], labels.tasks), shares)
-        return means, sways * np.sqrt(1 + 1 / self.freedom)
+        sways = self._sways(rows, shares.sum(axis=0)) + self._sways(self.donors[:, rows], shares)
+        return means, sways
+
+    def _sways(self, rows: Indices, deviations: Floats) -> Floats:
+        sums = np.zeros(self.has_label.shape)
+        np.add.at(sums, (self.units[rows], self.labels.tasks), deviations)
+        return sums / self.labels.counts * np.sqrt(1 + 1 / self.freedom)
 
 
 def _only(part: Part, tasks: Indices) -> Part:

@@ -233,7 +233,7 @@ class StudyRun(Fits):
         ----------
         of : {"measurements", "predictions"}, optional
             What to compare: all labels, or the predictions of each task's own model as the
-            dashboard fits it. By default it is the measurements, if tasks have any on the same rows.
+            dashboard fits it. By default it is the measurements, if a row can have two.
 
         Returns
         -------

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import streamlit as st
 
@@ -22,10 +23,11 @@ from mtlcore.ui.jobs import SHORT, Kind
 
 _DRIVERS = Kind("Finding the shared columns", SHORT)
 _CURVES = Kind("Looking for curved pairs", SHORT)
-_HEADINGS = {
-    "task": "Across", "other": "Up", "n": "Rows",
+_HEADINGS: dict[str, Any] = {
+    "task": "Across", "other": "Up",
     "phi": st.column_config.NumberColumn("Φ", format="%.2f"),
     "correlation": st.column_config.NumberColumn("Correlation", format="%.2f"),
+    "n": "Rows",
 }  # fmt: skip
 
 
@@ -90,13 +92,15 @@ def show_curved_pairs(views: Views) -> None:
         )
         if not found.pairs:
             return
+        table = found.table()
         chosen = st.dataframe(
-            found.table(),
+            table.assign(correlation=table["correlation"].round(2) + 0.0),  # No −0.
             # A selection is of positions, which mean nothing in another table.
             key=f"curved_table_{hash(key)}",
             height=min(250, 38 + 35 * len(found.pairs)),
             hide_index=True,
             column_config=_HEADINGS,
+            column_order=list(_HEADINGS),
             on_select="rerun",
         )["selection"]["rows"]
         with plots:
