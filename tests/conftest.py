@@ -47,3 +47,11 @@ def require():
         return available
 
     return require
+
+
+@pytest.fixture
+def chromium(require, monkeypatch):
+    """The browser in which figures are saved."""
+    from tests.browser.conftest import find_chromium
+
+    monkeypatch.setenv("BROWSER_PATH", require(find_chromium(), "Needs Chromium."))

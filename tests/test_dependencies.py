@@ -80,7 +80,9 @@ def test_the_requirements_are_the_packages_that_the_product_imports():
     modules -= {*sys.stdlib_module_names, "mtlcore"}
     owners = packages_distributions()
     imported = {canonicalize_name(owners.get(module, [module])[0]) for module in modules}
-    assert imported == {*REQUIRED, *PROJECT["project"]["optional-dependencies"]["dask"]}
+    extras = PROJECT["project"]["optional-dependencies"]
+    optional = {Requirement(each).name for each in (*extras["dask"], *extras["figures"])}
+    assert imported == {*REQUIRED, *optional}
 
 
 def test_a_container_gets_every_file_of_the_wheel():

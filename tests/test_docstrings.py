@@ -135,7 +135,9 @@ def test_the_stated_defaults_are_the_signatures(name):
 
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
-def test_the_example_runs_as_a_reader_would_paste_it(example, tmp_path, monkeypatch):
+def test_the_example_runs_as_a_reader_would_paste_it(example, tmp_path, monkeypatch, request):
+    if example.name.endswith("save_figure"):
+        request.getfixturevalue("chromium")
     monkeypatch.chdir(tmp_path)
     report = []
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)

@@ -28,7 +28,9 @@ def test_the_docs_list_every_method():
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/rivals.md"])
-def test_the_docs_examples_run(page, tmp_path, monkeypatch):
+def test_the_docs_examples_run(page, tmp_path, monkeypatch, request):
+    if page == "docs/python.md":
+        request.getfixturevalue("chromium")
     monkeypatch.chdir(tmp_path)
     variables, shown = run_examples(text := (ROOT / page).read_text(encoding="utf-8"))
     assert "run" in variables and len(shown) >= text.count(".show()")

@@ -6,7 +6,7 @@ import click
 
 from mtlcore.cli.console import tolerate_narrow_consoles
 
-_COMMANDS = ("app", "compare", "fit", "inspect", "predict")
+_COMMANDS = ("app", "compare", "figure", "fit", "inspect", "predict")
 
 
 class _Commands(click.Group):

@@ -1,5 +1,6 @@
 """`mtlcore compare`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,13 @@ import click
 from mtlcore.base.errors import DataError
 from mtlcore.base.settings import controls_of
 from mtlcore.cli.console import console, printable
+from mtlcore.cli.figure import file_names, rendered
 from mtlcore.cli.opening import open_file
 from mtlcore.cli.options import data_flags, given, setting_flags, study_flag
 from mtlcore.io.folder import OutputFolder
 from mtlcore.models.methods import METHODS
+from mtlcore.plots.by_name import COMPARISON_FIGURES, comparison_figure
+from mtlcore.plots.saving import FORMATS, check_renderer
 from mtlcore.results.comparison import COMPARISON_FILES, comparison_files
 from mtlcore.study.comparison import run_comparison
 from mtlcore.study.protocol import Protocol
@@ -32,6 +36,13 @@ from mtlcore.study.settings import CONTROLS
 @click.option(
     "--out", "-o", type=click.Path(path_type=Path), help="Also write the tables to this folder."
 )
+@click.option(
+    "--figures",
+    "formats",
+    type=click.Choice(FORMATS),
+    multiple=True,
+    help="With --out, also save the Compare page's figures in this format.",
+)
 @click.option("--overwrite", is_flag=True, help="Replace the files of an earlier run.")
 @data_flags
 @setting_flags(each for each in CONTROLS.values() if each.path.startswith("split."))
@@ -42,6 +53,7 @@ def compare(
     jobs: int,
     scheduler: str | None,
     out: Path | None,
+    formats: tuple[str, ...],
     overwrite: bool,
     **values: Any,
 ) -> None:
@@ -50,11 +62,15 @@ def compare(
     FILE is a data file, a data set's name, or a study file.
     """
     names = list(METHODS) if methods == "all" else (methods or "").replace(",", " ").split()
+    if formats and not out:
+        raise click.UsageError("--figures needs a folder. Add --out FOLDER.")
     with console() as progress:
         run = open_file(file, study_path, values, progress).run.at(given(values))
         folder = out and OutputFolder(out, "compare", [run.dataset.origin.sha256], overwrite)
         if folder:
-            folder.check(COMPARISON_FILES)
+            folder.check([*COMPARISON_FILES, *file_names(COMPARISON_FIGURES, formats)])
+        if formats:
+            check_renderer()
         protocol, tasks = Protocol.of(run.study.split, given(values)), run.study.tasks
         found = run_comparison(run.whole_dataset, tasks, names, protocol, progress, jobs, scheduler)
         # The baselines that came along are no answer by themselves.
@@ -62,6 +78,9 @@ def compare(
             reasons = (found.failures[name] for name in names or found.failures)
             raise DataError(" ".join(dict.fromkeys(reasons)))
         if folder:
-            folder.write(comparison_files(found))
+            draw = partial(comparison_figure, found)
+            figures = rendered(draw, COMPARISON_FIGURES, formats, progress) if formats else {}
+            builders = {name: partial(bytes, content) for name, content in figures.items()}
+            folder.write({**comparison_files(found), **builders})
         click.echo(found.table().rename(index=printable).to_string(max_rows=60, min_rows=60) + "\n")
         click.echo("\n".join(map(printable, str(found).splitlines())))

@@ -10,13 +10,13 @@ import pandas as pd
 
 from mtlcore.base.wording import Finding
 from mtlcore.cli.console import console, printable
-from mtlcore.cli.opening import open_file
-from mtlcore.cli.options import data_flags, folder_flags, given, setting_flags, study_flag
+from mtlcore.cli.opening import open_with_settings
+from mtlcore.cli.options import data_flags, folder_flags, given, study_flag, study_setting_flags
 from mtlcore.models.methods import METHODS
 from mtlcore.results.export import files_of, start_export
 from mtlcore.results.registry import results_of
 from mtlcore.results.result import Result, Table
-from mtlcore.study.settings import CONTROLS, FSIC_FIELDS
+from mtlcore.study.settings import CONTROLS
 
 _MOST_TASKS = 30
 
@@ -27,7 +27,7 @@ _MOST_TASKS = 30
 @click.option("--predict", type=click.Path(path_type=Path), help="A file of new rows to predict.")
 @folder_flags("results")
 @data_flags
-@setting_flags(each for each in CONTROLS.values() if not each.path.startswith("data."))
+@study_setting_flags
 def fit(
     file: str | None,
     study_path: Path | None,
@@ -40,16 +40,9 @@ def fit(
 
     FILE is a data file, a data set's name, or a study file.
     """
-    if values["method"] and not values["source"]:
-        # The clusters follow the method, whatever a study file had chosen for another.
-        source, section = CONTROLS["source"], METHODS[values["method"]].section
-        values["source"] = section if section in source.options else source.default
-    controls = [control for key, control in CONTROLS.items() if key in given(values)]
     with console() as terminal:
-        run = open_file(file, study_path, values, terminal).run
-        if not run.asked.method and any(each.section in FSIC_FIELDS for each in controls):
-            run = run.with_settings(method="fsic")
-        run = run.at(given(values))
+        run = open_with_settings(file, study_path, values, terminal)
+        controls = [control for key, control in CONTROLS.items() if key in given(values)]
         sections = {method.section for method in METHODS.values()}
         overruled = [each.symbol for each in controls if each.section in sections]
         if run.study.tuned and overruled:

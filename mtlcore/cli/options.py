@@ -15,6 +15,7 @@ from mtlcore.base.settings import Control
 from mtlcore.data.chosen_roles import RoleChoices
 from mtlcore.data.kinds import STATED
 from mtlcore.io.table import DATE_ORDERS, DECIMAL_NAMES, LIMIT_RULES, ReadOptions
+from mtlcore.study.settings import CONTROLS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -167,6 +168,11 @@ def _flag(control: Control) -> Callable[[Any], Any]:
             return text
 
     return click.option(name, control.key, type=number_or_word, metavar="VALUE", help=help)
+
+
+study_setting_flags = setting_flags(
+    each for each in CONTROLS.values() if not each.path.startswith("data.")
+)
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
