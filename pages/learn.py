@@ -11,21 +11,54 @@ from mtlcore.base.stages import Work
 from mtlcore.lessons import LESSONS
 from mtlcore.lessons.lesson import Scene
 from mtlcore.ui import text
+from mtlcore.ui.components import reveal
 from mtlcore.ui.current_run import current_work
 from mtlcore.ui.live import Live
 from mtlcore.ui.page import sidebar
+from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control
+
+SLUGS = list(LESSONS)
 
 with sidebar():
     lesson = LESSONS[control("lesson")]
     text.caption(f"This lesson's data: {lesson.data}.", "Each lesson has its own link.")
+place = SLUGS.index(lesson.slug)
+
+
+def open_lesson(slug: str) -> None:
+    visitor().set("lesson", slug)
+    reveal("lesson_heading")
+
+
+def step_button(label: str, step: int, key: str, **look: Any) -> None:
+    """A button to the lesson before or after this one, which is disabled if there is none."""
+    slug = dict(enumerate(SLUGS)).get(place + step)
+    st.button(label, key, on_click=open_lesson, args=(slug,), disabled=not slug, **look)
+
 
 with st.container(key="question", gap="xxsmall"):
-    text.heading(lesson.title)
+    with st.container(horizontal=True, vertical_alignment="center", key="lesson_heading"):
+        text.heading(lesson.title)
+        with st.container(horizontal=True, width="content", gap="xsmall"):
+            step_button("Back", -1, "lesson_back", size="small")
+            # A phone hides the sidebar, and so its list.
+            st.menu_button(
+                f"Lesson {place + 1} of {len(SLUGS)}",
+                SLUGS,
+                key="lesson_menu",
+                format_func=lambda slug: LESSONS[slug].title,
+                on_click=lambda: open_lesson(st.session_state["lesson_menu"]),
+                size="small",
+            )
+            step_button("Next", 1, "lesson_next", size="small", type="primary")
     st.markdown(lesson.question)
+    to_try, knobs = st.columns(2, vertical_alignment="center")
 
+steps = (f"{number}\\. {step}" for number, step in enumerate(lesson.steps, start=1))
+to_try.markdown("  \n".join(["**What to try**", *steps]))
 values = {}
-for knob, column in zip(lesson.knobs, st.columns(2), strict=False):
+for knob, column in zip(lesson.knobs, knobs.columns(len(lesson.knobs)), strict=True):
     with column:
         values[knob.key] = control(knob.key)
 
@@ -47,3 +80,10 @@ live.notices(lambda scene: [scene.reading], "reading")
 live.follow()
 with st.container(key="to_notice"):
     st.markdown(f"**What to notice.** {lesson.notice}")
+with st.container():
+    if lesson.mathematics:
+        st.expander("The mathematics, if you want it").markdown(lesson.mathematics)
+with st.container(horizontal=True):
+    step_button("Back", -1, "lesson_back_below")
+    if place + 1 < len(SLUGS):
+        step_button(f"Next: {LESSONS[SLUGS[place + 1]].title}", 1, "lesson_next_below")

@@ -1,6 +1,6 @@
 """The Learn page's lessons. Each is computed live, and `tests/test_lessons.py` checks it."""
 
-from mtlcore.lessons import fsic, gaps, sharing, structure
+from mtlcore.lessons import admm, fetr, fsic, gaps, sharing, structure
 
 LESSONS = {
     lesson.slug: lesson
@@ -9,9 +9,9 @@ LESSONS = {
         fsic.beyond_correlation,
         fsic.pull,
         fsic.shield,
-        fsic.admm_rho,
+        admm.spring,
         structure.laplacian,
-        structure.covariances,
+        fetr.recipes,
         sharing.misleading,
         gaps.filling,
     )

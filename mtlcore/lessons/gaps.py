@@ -40,7 +40,7 @@ def _fills(work: Work, in_common: float) -> tuple[Floats, Floats]:
 
 def _against_truth(truth: Floats, filled: Floats) -> go.Figure:
     points, names = np.column_stack([truth, filled]), ("true value", "filled value")
-    figure = pair_figure(points, names, title="The held-out gaps", height=HEIGHT)
+    figure = pair_figure(points, names, title="The gaps of new rows", height=HEIGHT)
     figure.add_shape(rule(x0=-_REACH, y0=-_REACH, x1=_REACH, y1=_REACH))
     return figure.update_xaxes(range=[-_REACH, _REACH]).update_yaxes(range=[-_REACH, _REACH])
 
@@ -48,12 +48,13 @@ def _against_truth(truth: Floats, filled: Floats) -> go.Figure:
 @lesson(
     "gaps",
     "Filling gaps from the same row",
-    "Five things are measured on each sample, a row of the table, and some rows lack the first. "
-    "Can a row's other measurements fill that gap better than its features (the inputs) alone?",
+    "Each row of a table describes one sample, with some inputs and five measurements. Some rows "
+    "lack the first measurement. We could predict it from the inputs alone. Do the row's other "
+    "measurements help to fill that gap?",
     knob(
         "gaps_common",
         "Noise that a row has in common",
-        "Of what the features leave unexplained, the share that is the same across the row.",
+        "Of what the inputs leave unexplained, the share that is the same across the row.",
         (0.0, 0.3, 0.6, 0.9),
         0.6,
     ),
@@ -64,11 +65,16 @@ def _against_truth(truth: Floats, filled: Floats) -> go.Figure:
         _N_KNOWN,
         2,
     ),
-    notice="A row that is higher than its features predict in one measurement may be so in the "
-    "rest. The joint model, which learns all five together, finds how far that holds and corrects "
-    "the fill; going from no other measurement to one helps most. With no common noise, or "
-    "nothing else measured, the row has nothing to add, and a link learned by chance can cost a "
-    "little.",
+    steps=(
+        "Compare the two curves at the dotted line. Lower is better.",
+        "Go from 0 to 4 other measurements. Which step helps most?",
+        "Turn the common noise to 0, and try again.",
+    ),
+    notice="Think of a plant that grew taller than its soil and light would suggest. It is "
+    "probably heavier than they suggest, too. The model learns how far such surprises go together "
+    "in a row, and corrects the fill. The first other measurement helps most. If the surprises "
+    "have nothing in common, the row adds nothing, and a link that was learned by chance can cost "
+    "a little.",
     data="Five generated measurements",
 )
 def filling(work: Work, in_common: float, n_known: int) -> Scene:
@@ -76,11 +82,11 @@ def filling(work: Work, in_common: float, n_known: int) -> Scene:
     errors, counts = np.mean((fills - truth) ** 2, axis=1), np.array(_N_KNOWN)
     curves = curves_figure(
         {
-            "From the features alone": (counts, np.full(len(counts), errors[0])),
+            "From the inputs alone": (counts, np.full(len(counts), errors[0])),
             "From the row too": (counts, errors),
         },
         axis("other measurements in the row", tickvals=_N_KNOWN, range=[-0.2, _N_TASKS - 0.8]),
-        axis("held-out squared error", range=[0, 1.4]),
+        axis("error on new rows", range=[0, 1.4]),
         title="Error of the fills",
         mark=n_known,
         height=HEIGHT,
@@ -88,7 +94,7 @@ def filling(work: Work, in_common: float, n_known: int) -> Scene:
     alone, helped = errors[0], errors[n_known]
     gain = gain_between(alone, helped)
     reading = (
-        f"On {len(truth)} held-out gaps, the error is {alone:.2f} from the features alone, and "
+        f"On {len(truth)} new rows, the error is {alone:.2f} from the inputs alone, and "
         f"{helped:.2f} with {n_known} of the row's other measurements: {gain_in_words(gain)}."
     )
     figures = [_against_truth(truth, fills[n_known]), curves]

@@ -13,7 +13,7 @@ from mtlcore.study.opening import open_study
 from mtlcore.study.run import StudyRun
 from mtlcore.study.settings import GENERATED, Study
 
-HEIGHT = 330
+HEIGHT = 300
 
 
 class Scene(NamedTuple):
@@ -31,7 +31,10 @@ class Lesson:
 
     Attributes
     ----------
-    question, notice : Markdown. Together they explain every term, as each lesson stands alone.
+    question, steps, notice : Markdown: what is asked, what to try, and what to notice. Each lesson
+        stands alone, so it explains every term in a sentence. The first step is about the scene
+        at the knobs' defaults.
+    mathematics : Markdown that is folded away, for whoever wants the formula.
     data : a short phrase that names the data.
     scene : takes a `Work`, and then each knob's value.
     """
@@ -40,16 +43,18 @@ class Lesson:
     title: str
     question: str
     knobs: tuple[Control, ...]
+    scene: Callable[..., Scene]
+    steps: tuple[str, ...]
     notice: str
     data: str
-    scene: Callable[..., Scene]
+    mathematics: str = ""
 
 
 def lesson(
-    slug: str, title: str, question: str, *knobs: Control, notice: str, data: str
+    slug: str, title: str, question: str, *knobs: Control, **words: Any
 ) -> Callable[[Callable[..., Scene]], Lesson]:
     """Make a lesson of the function that computes its scene."""
-    return lambda scene: Lesson(slug, title, question, knobs, notice, data, scene)
+    return lambda scene: Lesson(slug, title, question, knobs, scene, **words)
 
 
 def knob(key: str, label: str, help: str, options: Any, default: Any) -> Control:

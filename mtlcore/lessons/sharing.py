@@ -18,9 +18,9 @@ _DRAWS = 3
 @lesson(
     "why-share",
     "Why share?",
-    "Twelve tasks (things to predict) have 15 features (inputs) and few labels (known answers) "
-    "each. Ridge (a cautious linear model) learns each alone. Does FETR (which learns all their "
-    "weights together) do better?",
+    "A task is a thing to predict, and a label is a known answer to learn from. These twelve tasks "
+    "have few labels each, and every task must find a weight for each of 15 inputs. Is it better "
+    "to learn each task alone, or all of them together?",
     knob("why_labels", "Labels per task", "Training labels for each task.", _LABEL_COUNTS, 15),
     knob(
         "why_related",
@@ -29,10 +29,18 @@ _DRAWS = 3
         (0.0, 0.5, 0.8, 0.95),
         0.95,
     ),
-    notice="Fifteen labels cannot pin down fifteen weights, but twelve tasks with nearly the same "
-    "weights have 180 labels between them. Add labels, and the gap closes: both curves approach "
-    "the noise, 0.25. Turn relatedness to 0, and there is nothing to lend: with few labels, "
-    "sharing then costs.",
+    steps=(
+        "Compare the two curves at the dotted line. Lower is better.",
+        "Add labels, and watch the gap between them close.",
+        "Go back to 15 labels, and turn relatedness to 0.",
+    ),
+    notice="Fifteen noisy labels are too few to find fifteen weights. But twelve tasks with nearly "
+    "the same weights have 180 labels between them. With many labels each task manages alone, and "
+    "both errors approach 0.25, which is noise that no model can predict. Unrelated tasks have "
+    "nothing to teach each other, so with few labels sharing makes them worse.",
+    mathematics="Alone, each task is fitted by ridge regression. Together, they are fitted by "
+    "FETR, which has a lesson of its own. The error is the mean squared error on labels that were "
+    "kept back from training, averaged over three generated data sets.",
     data="Twelve generated tasks",
 )
 def why_share(work: Work, labels: int, relatedness: float) -> Scene:
@@ -43,9 +51,9 @@ def why_share(work: Work, labels: int, relatedness: float) -> Scene:
         errors[:, position] += np.mean([gains.before, gains.after], axis=1) / _DRAWS
     counts = np.array(_LABEL_COUNTS)
     figure = curves_figure(
-        {"Unshared (ridge)": (counts, errors[0]), "Shared (FETR)": (counts, errors[1])},
+        {"Each task alone": (counts, errors[0]), "All together": (counts, errors[1])},
         axis("labels per task", type="log", tickvals=_LABEL_COUNTS),
-        axis("held-out squared error", range=[0, 1.2]),
+        axis("error on new examples", range=[0, 1.2]),
         title="Error against labels",
         mark=labels,
         height=HEIGHT,
@@ -53,8 +61,8 @@ def why_share(work: Work, labels: int, relatedness: float) -> Scene:
     unshared, shared = errors[:, _LABEL_COUNTS.index(labels)]
     gain = gain_between(unshared, shared)
     reading = (
-        f"With {labels} labels a task, the error is {unshared:.2f} unshared and "
-        f"{shared:.2f} shared: {gain_in_words(gain)}."
+        f"With {labels} labels a task, the error is {unshared:.2f} alone and "
+        f"{shared:.2f} together: {gain_in_words(gain)}."
     )
     return Scene([figure], reading, {"gain": gain, "errors": (unshared, shared)})
 
@@ -62,19 +70,25 @@ def why_share(work: Work, labels: int, relatedness: float) -> Scene:
 @lesson(
     "misleading",
     "When sharing does not help",
-    "These eight tasks (things to predict) are unrelated, and have few labels (known answers). Can "
-    "Φ (how much two tasks' predictions depend on each other, from 0 to 1) still look convincing?",
+    "A task is a thing to predict, and these eight have nothing to do with each other. Φ is a "
+    "score from 0 to 1 for how much two tasks' predictions depend on each other, and λ1 is a "
+    "reward for raising it. Can unrelated tasks be made to look related?",
     knob(
         "mislead_lambda1",
         "λ1: pull tasks together",
-        "The reward for dependence. λ2 is 0 here.",
+        "The reward for dependence. Nothing is charged for it here.",
         (0.0, 0.3, 1.0, 2.0, 3.0, 5.0),
         3.0,
     ),
-    notice="It can. Models fitted to few labels resemble each other by chance, and λ1 pays for "
-    "making that resemblance grow. Raise it far enough, and Φ after turns bright, while the true "
-    "Φ stays dark and the predictions get worse. A picture shows what was asked for; only a "
-    "held-out score, or structure that survives a refit, is evidence.",
+    steps=(
+        "Compare Φ after, which is bright, with the true Φ.",
+        "Read the bars. A loss means that the error grew.",
+        "Lower λ1 to 0. Does any setting give a real gain?",
+    ),
+    notice="They can. Models that learn from few examples resemble each other by chance, and λ1 "
+    "pays them to grow more alike. So the picture turns bright because we asked for that, while "
+    "the predictions get worse. Believe a picture only if the predictions improve on answers that "
+    "were kept back, or if it appears again with other examples.",
     data="Eight unrelated generated tasks",
 )
 def misleading(work: Work, lambda1: float) -> Scene:
@@ -84,7 +98,8 @@ def misleading(work: Work, lambda1: float) -> Scene:
     before, after = (measured(views.fit, when)[pairs].mean() for when in ("before", "after"))
     gain = views.fit.gains("validation").overall.mean
     reading = (
-        f"Mean Φ went from {before:.2f} to {after:.2f}. Held-out labels show {gain_in_words(gain)}."
+        f"The average Φ went from {before:.2f} to {after:.2f}. Answers that were kept back from "
+        f"training show {gain_in_words(gain)}."
     )
     facts = {"before": before, "after": after, "gain": gain, "true": views.true_fsic()}
     return Scene([views.dependence()], reading, facts)
