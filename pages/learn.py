@@ -37,7 +37,7 @@ def step_button(label: str, step: int, key: str, **look: Any) -> None:
     st.button(label, key, on_click=open_lesson, args=(slug,), disabled=not slug, **look)
 
 
-with st.container(key="question", gap="xxsmall"):
+with st.container(key="question", gap="xsmall"):
     with st.container(horizontal=True, vertical_alignment="center", key="lesson_heading"):
         text.heading(lesson.title)
         with st.container(horizontal=True, width="content", gap="xsmall"):
@@ -83,7 +83,5 @@ with st.container(key="to_notice"):
 with st.container():
     if lesson.mathematics:
         st.expander("The mathematics, if you want it").markdown(lesson.mathematics)
-with st.container(horizontal=True):
-    step_button("Back", -1, "lesson_back_below")
-    if place + 1 < len(SLUGS):
-        step_button(f"Next: {LESSONS[SLUGS[place + 1]].title}", 1, "lesson_next_below")
+if place + 1 < len(SLUGS):
+    step_button(f"Next: {LESSONS[SLUGS[place + 1]].title}", 1, "lesson_next_below")

@@ -95,7 +95,7 @@ def rendered(
     frame: int | None = None,
 ) -> dict[str, bytes]:
     """Each file's content. A figure that the data does not allow is left out, unless `needed`."""
-    figures, reasons = {}, dict[str, list[str]]()
+    figures, reasons = dict[str, go.Figure](), dict[str, list[str]]()
     for number, name in enumerate(names):
         terminal(f"Drawing: {name}", number / len(names))
         try:

@@ -37,7 +37,7 @@ def _table(
         | {"range": [-0.5, size - 0.5], "showgrid": False, "tickangle": 0}
         for noun, size in zip(nouns, cells.shape, strict=True)
     )
-    y_axis["range"].reverse()
+    y_axis["range"] = [len(cells) - 0.5, -0.5]
     colours = colour_axis(DIVERGING, -limit, limit, tickvals=[-limit, 0, limit], ticktext=words)
     cell = heatmap(cells, rows, columns) | {"hovertemplate": "%{z:.2f}<extra></extra>"}
     return plot([cell], title, x_axis, y_axis, HEIGHT, coloraxis=colours)

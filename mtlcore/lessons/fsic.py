@@ -92,7 +92,7 @@ def beyond_correlation(work: Work, shape: str, noise: float) -> Scene:
     data="The foods sample",
 )
 def pull(work: Work, lambda1: float) -> Scene:
-    views = Views.of(run_at(work, "foods", lambda1=lambda1), "fsic", height=HEIGHT + 20)
+    views = Views.of(run_at(work, "foods", lambda1=lambda1), "fsic", height=HEIGHT + 50)
     pairs = np.triu_indices(len(views.run.dataset.tasks), 1)
     before, after = (np.median(measured(views.fit, when)[pairs]) for when in ("before", "after"))
     gain = views.fit.gains("validation").overall.mean

@@ -56,7 +56,7 @@ def _pair(views: Views, *names: str) -> go.Figure:
     dataset = views.run.dataset
     pair = [_position("task", name, dataset.task_names) for name in names]
     if not pair:
-        fsic = np.triu(measured(views.fit, "before"), 1)
+        fsic = np.triu(1 + measured(views.fit, "before"), 1)  # So that a pair beats the diagonal.
         pair = list(divmod(int(fsic.argmax()), len(fsic)))
     if not len(pair) == len(set(pair)) == 2:
         raise DataError("A pair needs two different tasks.")
