@@ -27,6 +27,7 @@ from mtlcore.ui.page import end_page, sidebar
 from mtlcore.ui.pair_details import measured_pairs, pair_details
 from mtlcore.ui.state import visitor
 from mtlcore.ui.tuning import tune_button, tuning_map
+from mtlcore.ui.why_related import show_curved_pairs
 from mtlcore.ui.widgets import controls, page_heading
 from mtlcore.ui.zooming import way_back, zoom_hint, zoom_or_choose_pair
 from mtlcore.validation.experiment import describe_labels
@@ -112,6 +113,8 @@ tuning_map(run, "fsic")
 st.subheader("How the measurements relate", anchor=False)
 with st.container():
     measured_pairs(views, live.revision)
+st.subheader("What a correlation misses", anchor=False)
+show_curved_pairs(views)
 
 st.subheader("How the solver got there", anchor=False)
 live.chart(lambda each: convergence_figure(refiner(each).history_), "admm", "ADMM's history")

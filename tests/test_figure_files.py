@@ -153,7 +153,7 @@ def test_all_saves_what_the_data_allows_and_names_the_rest(chromium):
     left_out = {name for name in STUDY_FIGURES if f"{name}.svg" not in listed("figures")}
     assert left_out == {
         *("true_task_matrix", "true_feature_matrix", "linked_pairs"),
-        *("effects", "timeline", "measure_next"),
+        *("effects", "timeline", "measure_next", "curved_pairs"),
     }
     assert all(name in result.stderr for name in left_out)
     assert all(len(texts(path.read_bytes())) > 3 for path in Path("figures").glob("*.svg"))

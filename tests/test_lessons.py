@@ -209,8 +209,8 @@ def test_each_cluster_gives_an_eigenvalue_near_zero_until_the_groups_weaken(n_cl
         graph, planted = clear["graph"], clear["truth"].clusters
         assert clear["found"] == np.sum(graph.eigenvalues < 0.05) == n_clusters
         assert adjusted_rand_score(planted, graph.clusters) == 1
-        centres = [graph.embedding[planted == each].mean(axis=0) for each in range(n_clusters)]
-        assert list(cdist(graph.embedding, centres).argmin(axis=1)) == list(planted)
+        centres = [graph.embedding()[planted == each].mean(axis=0) for each in range(n_clusters)]
+        assert list(cdist(graph.embedding(), centres).argmin(axis=1)) == list(planted)
 
 
 def fetr_path(knob, fact):

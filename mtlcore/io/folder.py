@@ -11,14 +11,13 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Literal
+from typing import IO
 
 import msgspec
 
 from mtlcore.base.errors import DataError, quote_names
 
 Files = Mapping[str, Callable[[], bytes]]
-Command = Literal["fit", "predict", "compare"]
 
 # For each command, the SHA-256 of every file that its last run wrote here.
 RECORD = ".written-by-mtlcore.json"
@@ -31,7 +30,7 @@ class OutputFolder:
     """Where a command writes. `inputs` are the SHA-256s of the files that it reads."""
 
     path: Path
-    command: Command
+    command: str
     inputs: Collection[str | None] = ()
     overwrite: bool = False
 

@@ -1,6 +1,6 @@
 """The Learn page's lessons. Each is computed live, and `tests/test_lessons.py` checks it."""
 
-from mtlcore.lessons import admm, fetr, fsic, gaps, sharing, structure
+from mtlcore.lessons import admm, clusters, fetr, fsic, gaps, sharing
 
 LESSONS = {
     lesson.slug: lesson
@@ -10,7 +10,7 @@ LESSONS = {
         fsic.pull,
         fsic.shield,
         admm.spring,
-        structure.laplacian,
+        clusters.laplacian,
         fetr.recipes,
         sharing.misleading,
         gaps.filling,

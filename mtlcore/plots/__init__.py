@@ -8,12 +8,15 @@ from mtlcore.plots.lines import bounds_figure, convergence_figure, eigenvalue_fi
 from mtlcore.plots.saving import save_figure
 from mtlcore.plots.scatter import pair_figure
 from mtlcore.plots.timelines import timeline_figure
+from mtlcore.plots.why_related import curved_pairs_figure, drivers_figure
 
 __all__ = [
     "bounds_figure",
     "comparison_figure",
     "convergence_figure",
+    "curved_pairs_figure",
     "dependence_figure",
+    "drivers_figure",
     "eigenvalue_figure",
     "embedding_figure",
     "gain_figure",

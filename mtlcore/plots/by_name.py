@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
@@ -13,14 +13,17 @@ import plotly.graph_objects as go
 from mtlcore.base.errors import DataError, check_choice, quote_names
 from mtlcore.base.wording import NONE_TO_HOLD_OUT
 from mtlcore.models.covariances import SIDES, Side, View
+from mtlcore.plots.cluster_views import ClusterViews
 from mtlcore.plots.gains import gain_map_figure, methods_figure, task_gains_figure
-from mtlcore.plots.lines import convergence_figure, eigenvalue_figure
+from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.rankings import effects_figure, priorities_figure, redundancy_figure
 from mtlcore.plots.replays import admm_replay_figure, fetr_replay_figure, race_figure, sweep_figure
 from mtlcore.plots.scatter import observed_figure, pair_figure, panels
 from mtlcore.plots.timelines import timeline_figure
 from mtlcore.plots.views import Views
-from mtlcore.study.clusters import stability_of
+from mtlcore.plots.why_related import curved_pairs_figure, drivers_figure
+from mtlcore.structure.bands import Bands
+from mtlcore.study.clusters import refits_of
 from mtlcore.study.comparison import Comparison
 from mtlcore.study.dependence import measured, why_no_labels
 from mtlcore.study.effects import INTERCEPT, Effects
@@ -30,7 +33,8 @@ from mtlcore.study.sweeps import clustered_method, gain_map, race, sliders_for
 
 # What the Dependence page offers under "What to show".
 _SHOWN: dict[str, dict[str, Any]] = {
-    "labels": {"prefers_labels": True},
+    "labels": {"measured_on": "labels"},
+    "change": {"shows_change": True},
     "no_sparsity": {"without_sparsity": True},
     **{measure: {"measure": measure} for measure in ("paired", "grid", "correlation")},
 }
@@ -43,11 +47,24 @@ def _position(noun: str, name: str | None, names: Sequence[str]) -> int:
     return 0 if name is None else names.index(name)
 
 
+def _in_band(bands: Bands, name: str, others: Iterable[str] = ()) -> int:
+    """A row of the band that has this name. `others` are the figure's other choices."""
+    by_name = {band.name: band for band in bands.bands}
+    check_choice("of", name, [*others, *by_name])
+    return int(bands.members(by_name[name]).min())
+
+
+def _zoomed(views: Views, key: str, bands: Bands, name: str, others: Iterable[str]) -> Views:
+    return replace(views, zooms={key: (*views.zooms.get(key, ()), _in_band(bands, name, others))})
+
+
 def _dependence(views: Views, *shown: str) -> go.Figure:
     for word in shown:
-        check_choice("of", word, _SHOWN)
-        views = replace(views, **_SHOWN[word])
-    if views.prefers_labels and (reason := why_no_labels(views.run.dataset)):
+        if word in _SHOWN:
+            views = replace(views, **_SHOWN[word])
+        else:
+            views = _zoomed(views, "zoom", views.fsic_bands(), word, _SHOWN)
+    if views.measured_on == "labels" and (reason := why_no_labels(views.run.dataset)):
         raise DataError(reason)
     return views.dependence()
 
@@ -76,25 +93,29 @@ def _admm_history(views: Views) -> go.Figure:
     return convergence_figure(views.fit.refiner.history_)
 
 
-def _checked_embedding(views: Views, dimensions: str = "2d") -> go.Figure:
-    check_choice("of", dimensions, ("2d", "3d"))
-    reliable = stability_of(views.run, views.fit.method).reliable_tasks
-    return views.embedding(int(dimensions[0]), reliable=reliable)
+def _embedding(views: Views, shown: str = "2d") -> go.Figure:
+    clusters, dimensions = ClusterViews.tested(views), ("2d", "3d")
+    if shown in dimensions:
+        return clusters.map(int(shown[0]))
+    return replace(clusters, zoom=_in_band(clusters.bands, shown, dimensions)).map()
 
 
-def _eigenvalues(views: Views) -> go.Figure:
-    return eigenvalue_figure(views.graph().eigenvalues, views.graph().n_clusters)
+def _tree(views: Views, cluster: str | None = None) -> go.Figure:
+    zoom = None if cluster is None else _in_band(views.graph.bands, cluster)
+    return ClusterViews(views, zoom=zoom).tree()
 
 
 def _stability(views: Views) -> go.Figure:
-    stability = stability_of(views.run, views.fit.method)
-    if not len(stability.draws):
-        raise DataError(f"No clusters were resampled. {stability.describe()}")
-    return views.togetherness(stability)
+    return ClusterViews(views, refits_of(views.run, views.fit.method)).togetherness()
 
 
-def _matrix(side: Side, views: Views, view: View = "correlation") -> go.Figure:
-    check_choice("of", view, get_args(View))
+def _matrix(side: Side, views: Views, *shown: Any) -> go.Figure:
+    view: View = "correlation"
+    for word in shown:
+        if word in get_args(View):
+            view = word
+        else:
+            views = _zoomed(views, f"{side}_zoom", views.fetr_bands(side), word, get_args(View))
     return views.relations(side, view)
 
 
@@ -138,6 +159,8 @@ _OF_ALL_LABELS: dict[str, Callable[..., go.Figure]] = {
     "timeline": timeline_figure,
     "stop_measuring": lambda run: redundancy_figure(redundancy_of(run)),
     "measure_next": _priorities,
+    "drivers": lambda run, *tasks: drivers_figure(run, tasks or None),
+    "curved_pairs": lambda run, of=None: curved_pairs_figure(run, of),
 }
 # Each figure's method, or None for that of the clusters, and whether it moves.
 _FIGURES: dict[str, tuple[str | None, bool, Callable[..., go.Figure]]] = {
@@ -146,9 +169,9 @@ _FIGURES: dict[str, tuple[str | None, bool, Callable[..., go.Figure]]] = {
     "pairs": ("fsic", False, Views.pair_matrices),
     "linked_pairs": ("fsic", False, _linked_pairs),
     "admm_history": ("fsic", False, _admm_history),
-    "embedding": (None, False, _checked_embedding),
-    "gains": (None, False, Views.gain_bars),
-    "eigenvalues": (None, False, _eigenvalues),
+    "embedding": (None, False, _embedding),
+    "tree": (None, False, _tree),
+    "eigenvalues": (None, False, lambda views: ClusterViews(views).eigenvalues()),
     "stability": (None, False, _stability),
     **{f"{side}_matrix": ("fetr", False, partial(_matrix, side)) for side in SIDES},
     **{f"true_{side}_matrix": ("fetr", False, partial(_true_matrix, side)) for side in SIDES},

@@ -84,14 +84,12 @@ class ClusterViews:
         )  # fmt: skip
         if self.bands.path:
             shown = replace(shown, zoom=self.cluster_with(self.zoom))
-        width = 280 if views.narrow else 680
-        return map_figure(shown, views.height, width, has_legend=not views.narrow)
+        return map_figure(shown, views.height, 680)
 
     def tree(self) -> go.Figure:
         graph, views = self.graph, self.views
-        gains = None if views.narrow else views.gain_panel()
         return tree_figure(
-            graph.tree, graph.n_clusters, self.bands, self._names(), gains,
+            graph.tree, graph.n_clusters, self.bands, self._names(), views.gain_panel(),
             lit=self._lit_unless_all, height=views.height,
         )  # fmt: skip
 

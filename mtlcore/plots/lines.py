@@ -32,6 +32,12 @@ _PANELS = {
     "ADMM's ρ": {"rho": "ρ"},
 }
 
+# These lines stand on pages where colours have other meanings.
+_IN_GREY: tuple[Spec, ...] = (
+    {},
+    {"line": {"color": GREY, "dash": "dot"}, "marker": {"symbol": "circle-open", "size": 6}},
+)
+
 # Residuals can be exactly zero, which a log axis cannot show.
 _SMALLEST_SHOWN = 1e-9
 
@@ -71,10 +77,10 @@ def convergence_figure(history: pd.DataFrame, *, height: int = 260) -> go.Figure
     share = 1.1 / len(panels)
     for number, (title, columns) in enumerate(panels.items(), start=1):
         is_log = title != "Objective"
-        for (column, name), colour in zip(columns.items(), PALETTE, strict=False):
+        for (column, name), look in zip(columns.items(), _IN_GREY, strict=False):
             values = history[column].to_numpy(dtype=float)
-            trace = line(np.maximum(values, _SMALLEST_SHOWN) if is_log else values, name, colour, 0)
-            traces += on_panel(number, [trace | {"showlegend": len(columns) > 1}])
+            trace = line(np.maximum(values, _SMALLEST_SHOWN) if is_log else values, name, GREY, 0)
+            traces += on_panel(number, [trace | look | {"showlegend": len(columns) > 1}])
         x_axis = axis("iteration", domain=[(number - 1) * share, min(number * share - 0.1, 1)])
         y_axis = axis(type="log" if is_log else "linear", nticks=5, minorloglabels="none")
         layout |= panel_axes(number, x_axis, y_axis)
@@ -150,7 +156,7 @@ def bounds_figure(
     """
     traces = [
         line(np.asarray(values), name, colour, 1)
-        for (name, values), colour in zip(eigenvalues.items(), PALETTE, strict=False)
+        for (name, values), colour in zip(eigenvalues.items(), PALETTE[2:], strict=False)
     ]
     low, high = np.log10([lower, upper])
     padding = 0.08 * (high - low) + 0.02

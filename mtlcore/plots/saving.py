@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import plotly.graph_objects as go
 
 from mtlcore.base.errors import DataError, check_count
-from mtlcore.io.folder import Command, OutputFolder
+from mtlcore.io.folder import OutputFolder
 
 FORMATS = ("pdf", "svg", "png")
 
@@ -91,7 +91,7 @@ def write_files(folder: Path, files: Mapping[str, bytes], overwrite: bool) -> No
 
 def _place(folder: Path, name: str, overwrite: bool) -> OutputFolder:
     """Each file counts as a run of its own, so that a later figure leaves the others alone."""
-    return OutputFolder(folder, cast(Command, f"figure {name}"), overwrite=overwrite)
+    return OutputFolder(folder, f"figure {name}", overwrite=overwrite)
 
 
 def check_renderer() -> None:

@@ -15,6 +15,7 @@ from mtlcore.ui import text
 from mtlcore.ui.components import Click
 from mtlcore.ui.controls import CONTROLS
 from mtlcore.ui.state import visitor
+from mtlcore.ui.why_related import show_drivers
 from mtlcore.validation.gains import METRIC_NAMES
 
 _MOST_LISTED, _MOST_MEMBERS = 30, 8
@@ -79,6 +80,8 @@ def selection_details(shown: ClusterViews) -> None:
             zoom = partial(visitor().set, "cluster_zoom", (lit[0],))
             st.button("Zoom in", "zoom_cluster", "Fill every picture with this cluster.", zoom)
         st.button("Close", "close_task", "Select nothing.", select)
+    if len(lit) > 1:
+        show_drivers(shown.views, lit, f"the cluster “{shown.graph.titles[cluster]}”")
 
 
 def _describe_cluster(shown: ClusterViews, cluster: int) -> str:

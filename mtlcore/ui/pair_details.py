@@ -17,6 +17,7 @@ from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.jobs import SHORT, Kind
 from mtlcore.ui.state import visitor
+from mtlcore.ui.why_related import show_drivers
 from mtlcore.ui.zooming import way_back, zoom_hint, zoom_or_choose_pair
 
 _MOST_UNASKED = 100
@@ -50,6 +51,7 @@ def pair_details(views: Views) -> None:
                 ]
                 st.markdown(f"{name[0].upper()}{name[1:]}: **{' → '.join(map(fixed, values))}**")
             st.button("Close", "close_pair", "Hide this.", partial(visitor().set, "pair", ()))
+        show_drivers(views, pair, "this pair")
 
 
 def _pairs_when_ready(views: Views) -> Pairs | None:
