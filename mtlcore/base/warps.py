@@ -63,7 +63,7 @@ class Warp:
 
     def bent(self, values: Floats, offset: Floats | float) -> Floats:
         """The logarithm at any offset, or at a column of them, before standardising."""
-        values = np.clip(values, self.low, self.high)
+        values = np.minimum(np.maximum(values, self.low), self.high)
         if math.isfinite(self.high - self.low):
             return np.log((values - self.low + offset) / (self.high - values + offset))
         if math.isfinite(self.low):

@@ -13,7 +13,7 @@ from mtlcore.base.limits import MOST_GROUPS, MOST_TASKS
 from mtlcore.data.dataset import Dataset, Origin
 from mtlcore.data.kinds import ColumnKind, Number, kind_of
 from mtlcore.data.kinds.answers import Category
-from mtlcore.data.kinds.numbers import few_levels
+from mtlcore.data.kinds.numbers import few_levels, finite_values
 from mtlcore.data.links.reading import has_links
 from mtlcore.data.links.times import is_time
 from mtlcore.data.non_measurements import NonMeasurements, find_non_measurements
@@ -141,7 +141,7 @@ def _check_values(table: pd.DataFrame, roles: Roles) -> None:
         )
     for name in (*roles.inputs, *filter(None, roles.targets)):
         # Squares and their sums must stay finite.
-        if is_number(table[name]) and (np.abs(finite_numbers(table[name])) > 1e100).any():
+        if (np.abs(finite_values(table[name])) > 1e100).any():
             raise DataError(
                 f"{name!r} holds values beyond 1e100. Rescale it, or list them under the option "
                 "'missing' if they stand for gaps."
@@ -176,12 +176,12 @@ def _labels_of_columns(
             tasks.append(Task(name))
             columns.append(np.full(len(table), np.nan))
             continue
-        kind = kinds[target]
-        values = kind.read(table[target])
+        kind, column = kinds[target], table[target]
+        values = kind.read(column)
         if roles.predictions:
             values = np.where(np.isnan(finite_numbers(table[name])), np.nan, values)
         own = kind.tasks(name, values, roles)
-        notes += kind.remarks(table[target])
+        notes += kind.remarks(column)
         if not roles.predictions and np.isnan(values).all():
             unlabelled.append(name)
             continue

@@ -55,8 +55,10 @@ def find_non_measurements(
     exempt = {*roles.as_written, *roles.categorical, *dict(roles.order), *roles.predictions}
     exempt |= {name for name, kind in roles.kinds if kind == "category"}
     stand_ins = {name: [each.value for each in beyond] for name, beyond in written.beyond}
-    for name in (name for name in names if name not in exempt and is_number(table[name])):
-        values = table[name].to_numpy(float)
+    for name in names:
+        if name in exempt or not is_number(column := table[name]):
+            continue
+        values = column.to_numpy(float)
         if name in stand_ins:
             values = np.where(np.isin(values, stand_ins[name]), np.nan, values)
         levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
@@ -64,12 +66,10 @@ def find_non_measurements(
             continue
         codes = _codes(levels, counts, 1) + _codes(-levels[::-1], counts[::-1], -1)
         kept = ~np.isin(levels, codes)
-        most = _MOST_ZEROS[is_named(table[name], _NEVER_NOTHING)]
+        most = _MOST_ZEROS[is_named(column, _NEVER_NOTHING)]
         zero, slips = _lone_zero(levels[kept], counts[kept], most)
         others = [other for other in names[:_MOST_COMPARED_COLUMNS] if other != name]
-        if zero and (
-            is_named(table[name], _MAY_BE_NOTHING) or _explain(table, others, values == 0)
-        ):
+        if zero and (is_named(column, _MAY_BE_NOTHING) or _explain(table, others, values == 0)):
             zero = ()
         slips = tuple(slip for slip in slips if not _are_giants(table, others, values == slip))
         if codes or zero or slips:

@@ -15,9 +15,11 @@ from mtlcore.base.answers import (
     says_yes,
     words_of,
 )
+from mtlcore.base.arrays import Floats
 from mtlcore.base.columns import finite_numbers, is_date, is_number, is_text
 from mtlcore.base.errors import DataError
 from mtlcore.data.kinds import Quantity, kind_of
+from mtlcore.data.kinds.numbers import finite_values
 from mtlcore.data.roles import Roles
 from mtlcore.data.true_columns import PREDICTED_WORD, TRUE_WORD, pair_true_values, stem
 from mtlcore.io.readers.inference import ID_NAME
@@ -104,9 +106,9 @@ def _codes_among(reading: Reading, features: tuple[str, ...]) -> tuple[str, ...]
     few = [
         name
         for name in features
-        if is_number(table[name])
-        and 1 < table[name].iloc[:1000].nunique() <= min(20, len(table) / 5)
-        if name in reading.unread or (table[name].iloc[:1000] % 1).any()
+        if is_number(column := table[name])
+        and 1 < len(levels := _levels(column.to_numpy(float)[:1000])) <= min(20, len(table) / 5)
+        if name in reading.unread or (levels[np.isfinite(levels)] % 1).any()
     ]
     codes = []
     for name, cells in (reading.written.cells(few) if reading.written else {}).items():
@@ -122,6 +124,10 @@ def _codes_among(reading: Reading, features: tuple[str, ...]) -> tuple[str, ...]
         if is_lettered or is_outline:
             codes.append(name)
     return tuple(codes)
+
+
+def _levels(values: Floats) -> Floats:
+    return np.unique(values[~np.isnan(values)])
 
 
 def answers_by_column(table: pd.DataFrame) -> dict[str, list[str]]:
@@ -158,12 +164,11 @@ def counts_rows(column: pd.Series) -> bool:
     """Whether whole numbers go up by one, but for a few rows that were deleted. Days do not."""
     if _QUANTITY_NAME.search(str(column.name)):
         return False
-    if not is_number(column) or len(values := column.dropna()) < max(5, 0.9 * len(column)):
+    if len(values := finite_values(column)) < max(5, 0.9 * len(column)):
         return False
-    if not values.is_monotonic_increasing or _YEARS[0] < values.min() < values.max() < _YEARS[1]:
+    if (steps := np.diff(values)).min() <= 0 or _YEARS[0] < values[0] < values[-1] < _YEARS[1]:
         return False
-    steps = np.diff(finite_numbers(values))
-    return bool(values.iloc[0] % 1 == 0 and steps.all() and (steps == 1).mean() >= 0.8)
+    return bool(values[0] % 1 == 0 and (steps == 1).mean() >= 0.8)
 
 
 def _likely_task_column(table: pd.DataFrame, targets: tuple[str, ...]) -> str | None:
@@ -173,12 +178,11 @@ def _likely_task_column(table: pd.DataFrame, targets: tuple[str, ...]) -> str | 
 
 def likely_targets(table: pd.DataFrame, names: list[str], also: Container[str]) -> tuple[str, ...]:
     """Columns named like targets; else a block with gaps; else the last. `also` may be text."""
+    gaps = table.isna().mean().to_dict()
     usable = [
         name
         for name in names
-        if (is_number(table[name]) and table[name].count())
-        or name in also
-        or table[name].nunique() == 2
+        if (is_number(table[name]) and gaps[name] < 1) or name in also or table[name].nunique() == 2
     ]
     named = [name for name in usable if _TARGET_NAME.fullmatch(name)]
     # Beside a bare "x", a bare "y" before the end is a coordinate.
@@ -187,7 +191,7 @@ def likely_targets(table: pd.DataFrame, names: list[str], also: Container[str]) 
     if named and len(named) < len(names):
         return tuple(named)
     # A letter a column: s for sparse, g for a few gaps, and c for complete.
-    shares = (table[name].isna().mean() for name in usable)
+    shares = (gaps[name] for name in usable)
     kinds = "".join("s" if share >= _SPARSE else "g" if share else "c" for share in shares)
     blocks = re.finditer(r"s(?:[gc]?s)*", kinds)
     block = max(blocks, key=lambda each: (each[0].count("s"), each.start()), default=None)

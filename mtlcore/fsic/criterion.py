@@ -97,7 +97,7 @@ class Kernels:
         nodes = (self.nodes / self.widths).astype(dtype)
         offsets = nodes[:, :, None] - (F / self.widths[:, None]).astype(dtype, order="C")
         K = np.square(offsets)
-        np.minimum(K, _LARGEST_EXPONENT, out=K)
+        K.clip(0, _LARGEST_EXPONENT, out=K)  # Twice as quick as np.minimum.
         return np.exp(np.negative(K, out=K), out=K), offsets
 
     def products(self, centred: Floats) -> Floats:
@@ -107,20 +107,24 @@ class Kernels:
         flat = centred.reshape(self.nodes.size, -1)
         return (flat @ flat.T).reshape(self.nodes.shape * 2)
 
-    def mean_square(self, u: Floats) -> Floats:
-        """φ_ij, the mean of (u^ij)² over the locations."""
-        squares = np.square(u, dtype=np.float64)
-        if self.locations == "paired":
-            return np.einsum("p,pij->ij", self.weights, squares)
-        return np.einsum("p,q,piqj->ij", self.weights, self.weights, squares)
+    def factors(self, n_rows: int) -> Floats:
+        """(nodes, 1, 1). Times these, centred kernels have products v whose squares add up to φ.
 
-    def coupling(self, g: Floats, u: Floats) -> Floats:
-        """A = ∂loss/∂u, given g = ∂loss/∂φ."""
+        v is the covariance u with its weight taken in, which spares passes over all pairs.
+        """
+        roots = self.weights ** (0.25 if self.locations == "paired" else 0.5)
+        return roots[:, None, None] / math.sqrt(n_rows - 1)
+
+    def sum_squares(self, v: Floats) -> Floats:
+        """φ_ij, the mean of (u^ij)² over the locations."""
         if self.locations == "paired":
-            weighted = (2 * self.weights[:, None, None]).astype(u.dtype) * u
-            return weighted * g.astype(u.dtype)
-        pair_weights = 2 * np.outer(self.weights, self.weights)[:, None, :, None]
-        return (pair_weights * g[:, None, :] * u).astype(u.dtype)
+            return np.einsum("pij,pij->ij", v, v).astype(np.float64, copy=False)
+        return np.einsum("piqj->ij", np.square(v, dtype=np.float64))
+
+    def coupling(self, g: Floats, v: Floats) -> Floats:
+        """∂loss/∂v, given g = ∂loss/∂φ."""
+        twice = (2 * g).astype(v.dtype)
+        return v * (twice if self.locations == "paired" else twice[:, None, :])
 
     def couple(self, A: Floats, centred: Floats) -> Floats:
         """B^i[p] = Σ_j A^ij_p Kc^j[p], summed over q as well on the grid."""
@@ -221,18 +225,20 @@ def among_all_tasks(fsic: Floats, active: Mask) -> Floats:
 
 def measure(kernels: Kernels, F: Floats) -> Floats:
     """Φ(F) in float64, a chunk of rows at a time."""
-    n_rows = F.shape[1]
-    shift = sums = products = np.zeros(())
-    for rows in row_chunks(n_rows, kernels.nodes.size, cells=max(2**17, 512 * kernels.nodes.size)):
+    n_rows, size = F.shape[1], kernels.nodes.size
+    shift = sums = v = np.zeros(())
+    for rows in row_chunks(n_rows, size, cells=max(2**17, 512 * size)):
         K, _ = kernels.evaluate(F[:, rows])
         if rows.start == 0:
             # Any shift near the mean keeps the one-pass covariance free of cancellation.
             shift = K.mean(axis=2, keepdims=True)
         K -= shift
+        K *= kernels.factors(n_rows)
         sums = sums + K.sum(axis=2, keepdims=True)
-        products = products + kernels.products(K)
-    u = (products - kernels.products(sums) / n_rows) / (n_rows - 1)
-    return normalise(kernels.mean_square(u))
+        v = np.add(v, kernels.products(K), out=v) if rows.start else kernels.products(K)
+    if rows.start:  # Otherwise the shift is the mean.
+        v -= kernels.products(sums) / n_rows
+    return normalise(kernels.sum_squares(v))
 
 
 class Dependence:
@@ -241,24 +247,34 @@ class Dependence:
     def __init__(self, kernels: Kernels, F: Floats, dtype: DTypeLike) -> None:
         self.kernels, self.F = kernels, F
         K, offsets = kernels.evaluate(F, dtype)
-        self._slopes = np.multiply(offsets, K, out=offsets)
+        self.slopes = np.multiply(offsets, K, out=offsets)
         self.kernel_means = K.mean(axis=2, keepdims=True)
+        self._factors = kernels.factors(F.shape[1]).astype(dtype)
         self._centred = np.subtract(K, self.kernel_means, out=K)
-        self._u = kernels.products(self._centred) / (F.shape[1] - 1)
-        phi = kernels.mean_square(self._u)
+        self._centred *= self._factors
+        self._v = kernels.products(self._centred)
+        phi = kernels.sum_squares(self._v)
         self._norms = np.sqrt(np.maximum(np.diag(phi), 1e-30))
         self.fsic = normalise(phi)
 
-    def coupling(self, G: Floats) -> Floats:
-        """A = ∂loss/∂u for a symmetric G = ∂loss/∂Φ, through Φ_ij = φ_ij / √(φ_ii φ_jj)."""
+    def _by_v(self, G: Floats) -> Floats:
+        """∂loss/∂v for a symmetric G = ∂loss/∂Φ, through Φ_ij = φ_ij / √(φ_ii φ_jj)."""
         g = G / np.outer(self._norms, self._norms)
-        g[np.diag_indices_from(g)] -= (G * self.fsic).sum(axis=1) / self._norms**2
-        return self.kernels.coupling(g, self._u)
+        np.einsum("ii->i", g)[:] -= np.einsum("ij,ij->i", G, self.fsic) / self._norms**2
+        return self.kernels.coupling(g, self._v)
+
+    def coupling(self, G: Floats) -> Floats:
+        """A = ∂loss/∂u for a symmetric G = ∂loss/∂Φ."""
+        factors = self._factors
+        both = (
+            factors**2 if self.kernels.locations == "paired" else factors[..., None] * factors[:, 0]
+        )
+        return self._by_v(G) * (both * (self.F.shape[1] - 1))
 
     def gradient(self, G: Floats) -> Floats:
         """∂loss/∂F for a symmetric G = ∂loss/∂Φ."""
-        B = self.kernels.couple(self.coupling(G), self._centred)
-        return self.kernels.pull(B, self._slopes) / (self.F.shape[1] - 1)
+        B = self.kernels.couple(self._by_v(G), self._centred)
+        return self.kernels.pull(np.multiply(B, self._factors, out=B), self.slopes)
 
 
 _TAIL_SHARE = 0.01

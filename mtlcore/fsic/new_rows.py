@@ -1,6 +1,6 @@
 """Refining rows that the solver did not see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,10 @@ _MOST_STEPS = 200
 # however rows are batched.
 _MOST_FOR_FLOAT64 = 100
 
+# ‖f − s‖² alone has a curvature of 2. Plain steps grow in number with the largest, to hundreds.
+_STIFF = 8
+_MEMORY = 2
+
 
 @dataclass(frozen=True, eq=False)
 class RowRefinement:
@@ -25,11 +29,16 @@ class RowRefinement:
 
     A row s moves to the f that minimises ‖f − s‖² + cᵀAc, where c = K(f) − μ. At the
     objective's minimum, every fitted row is a stationary point of this.
+
+    Attributes
+    ----------
+    is_stiff : whether some tasks are held far more firmly than others, as at a large λ1.
     """
 
     kernels: Kernels
     coupling: Floats
     kernel_means: Floats
+    is_stiff: bool = False
 
     @classmethod
     def freeze(cls, objective: Objective, point: Dependence, *, converged: bool) -> "RowRefinement":
@@ -43,41 +52,99 @@ class RowRefinement:
             strength *= moved / asked if asked > moved else 1
         dtype = objective.dtype if objective.kernels.nodes.size > _MOST_FOR_FLOAT64 else np.float64
         coupling = (strength * point.coupling(G)).astype(dtype)
-        return cls(objective.kernels, coupling, point.kernel_means.astype(dtype))
+        rows = cls(objective.kernels, coupling, point.kernel_means.astype(dtype))
+        # On a grid a row has many minima, and the way down decides which one it reaches.
+        if objective.kernels.locations == "grid":
+            return rows
+        usual = np.median(rows._curvatures(point.slopes).max(axis=0))
+        return replace(rows, is_stiff=bool(usual > _STIFF))
 
     def refine(self, S: Floats, progress: Progress = no_progress) -> Floats:
         """Refine z-scored predictions (tasks × rows). No row's result depends on another row."""
-        F = np.empty_like(S)
-        size = self.kernels.nodes.size
+        size, copies = self.kernels.nodes.size, slice(None)
+        if size > _MOST_FOR_FLOAT64:
+            # Features with few values make many rows alike, and those are refined once.
+            as_bytes = np.ascontiguousarray(S.T).view(f"V{len(S) * S.itemsize}")[:, 0]
+            _, firsts, copies = np.unique(as_bytes, return_index=True, return_inverse=True)
+            S = S[:, firsts]
+        F, minimise = np.empty_like(S), self._minimise_stiff if self.is_stiff else self._minimise
         for rows in row_chunks(S.shape[1], size, cells=max(2**17, 256 * size)):
             progress("Refining predictions", rows.start / S.shape[1])
-            F[:, rows] = self._minimise(np.ascontiguousarray(S[:, rows]))
-        return F
+            F[:, rows] = minimise(np.ascontiguousarray(S[:, rows]))
+        return F[:, copies]
 
-    def _evaluate(self, F: Floats, S: Floats) -> tuple[Floats, Floats]:
-        """Each row's value, and its gradient."""
+    def _evaluate(self, F: Floats, S: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's value, its gradient, and the kernels' slopes."""
         K, offsets = self.kernels.evaluate(F, self.coupling.dtype)
         slopes = np.multiply(offsets, K, out=offsets)
         K -= self.kernel_means
         B = self.kernels.couple(self.coupling, K)
         move = F - S
         values = _column_dots(move, move) + np.einsum("pik,pik->k", B, K)
-        return values, 2 * move + self.kernels.pull(B, slopes)
+        return values, 2 * move + self.kernels.pull(B, slopes), slopes
+
+    def _curvatures(self, slopes: Floats) -> Floats:
+        """The diagonal of each row's Gauss–Newton Hessian (tasks × rows), at paired locations."""
+        own = np.einsum("pii->ip", self.coupling) * (8 / self.kernels.widths[:, None] ** 2)
+        pulls = own.astype(slopes.dtype)[:, None, :] @ np.square(slopes).transpose(1, 0, 2)
+        return 2 + np.maximum(pulls[:, 0], 0)
+
+    def _rounding(self) -> float:
+        """By how much a row's value may seem to rise on a step that lowers it."""
+        return float(10 * len(self.kernels.widths) * np.finfo(self.coupling.dtype).eps)
+
+    def _minimise_stiff(self, S: Floats) -> Floats:
+        """L-BFGS for each row, which starts from the Hessian's diagonal.
+
+        Beside its diagonal the Hessian has about one direction for each cluster of tasks, so a
+        dozen steps do. Rows leave the arrays as they finish.
+        """
+        refined, rows, F = S.copy(), np.arange(S.shape[1]), S.copy()
+        values, gradients, slopes = self._evaluate(F, S)
+        curvatures, lengths = self._curvatures(slopes), np.ones(len(rows))
+        # Each move with its change of gradient, newest first, scaled to a product of 1 or else 0.
+        pairs = np.zeros((_MEMORY, 2, *S.shape))
+        for _ in range(_MOST_STEPS):
+            if not (goes_on := _are_unfinished(gradients)).all():
+                refined[:, rows] = F
+                rows, S, F, values, gradients, curvatures, lengths, pairs = (
+                    each.compress(goes_on, axis=-1)
+                    for each in (rows, S, F, values, gradients, curvatures, lengths, pairs)
+                )
+            if len(rows) == 0:
+                break
+            moves = -lengths * _apply_inverse_hessians(gradients, curvatures, pairs)
+            new_values, new_gradients, slopes = self._evaluate(F + moves, S)
+            fall = 1e-4 * _column_dots(moves, gradients)
+            accepted = new_values <= values + fall + self._rounding()
+
+            changes = new_gradients - gradients
+            products = _column_dots(moves, changes)
+            is_kept = accepted & (products > 0)
+            np.copyto(pairs[1:], pairs[:-1], where=is_kept)
+            np.divide([moves, changes], np.sqrt(np.abs(products)), out=pairs[0], where=is_kept)
+
+            lengths = np.where(accepted, 1, lengths / 3)
+            np.add(F, moves, out=F, where=accepted)
+            np.copyto(values, new_values, where=accepted)
+            np.copyto(gradients, new_gradients, where=accepted)
+            np.copyto(curvatures, self._curvatures(slopes), where=accepted)
+        refined[:, rows] = F
+        return refined
 
     def _minimise(self, S: Floats) -> Floats:
         """Barzilai–Borwein steps, each row with its own length and its own line search."""
         F = S.copy()
-        values, gradients = self._evaluate(F, S)
+        values, gradients, _ = self._evaluate(F, S)
         lengths = np.full(len(values), 0.5)
-        rounding = 10 * len(S) * np.finfo(self.coupling.dtype).eps
         for _ in range(_MOST_STEPS):
-            squares = _column_dots(gradients, gradients)
-            rows = np.flatnonzero(squares > 4 * len(S) * _TOLERANCE**2)
+            rows = np.flatnonzero(_are_unfinished(gradients))
             if len(rows) == 0:
                 break
             moves = -lengths[rows] * gradients[:, rows]
-            new_values, new_gradients = self._evaluate(F[:, rows] + moves, S[:, rows])
-            accepted = new_values <= values[rows] - 1e-4 * lengths[rows] * squares[rows] + rounding
+            new_values, new_gradients, _ = self._evaluate(F[:, rows] + moves, S[:, rows])
+            fall = 1e-4 * _column_dots(moves, gradients[:, rows])
+            accepted = new_values <= values[rows] + fall + self._rounding()
 
             changes = new_gradients - gradients[:, rows]
             curvatures = _column_dots(moves, changes)
@@ -136,6 +203,22 @@ class Refined(Part, frozen=True, tag="refined"):
             tasks = self.refiner_of == number
             F[np.ix_(complete, tasks)] = refiner.refine(S[complete], progress)[:, tasks]
         return F
+
+
+def _are_unfinished(gradients: Floats) -> Mask:
+    return _column_dots(gradients, gradients) > 4 * len(gradients) * _TOLERANCE**2
+
+
+def _apply_inverse_hessians(gradients: Floats, diagonals: Floats, pairs: Floats) -> Floats:
+    """L-BFGS's two loops, for all rows at once."""
+    result, shares = gradients.copy(), []
+    for moves, changes in pairs:
+        shares.append(_column_dots(moves, result))
+        result -= shares[-1] * changes
+    result /= diagonals
+    for moves, changes in pairs[::-1]:
+        result += (shares.pop() - _column_dots(changes, result)) * moves
+    return result
 
 
 def _column_dots(A: Floats, B: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Numbers that are skewed or bounded, and so are modelled on a log or logit scale."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -35,7 +36,7 @@ def _shape(values: Floats) -> tuple[Floats, Floats]:
     def mean(each: Floats) -> Floats:
         return np.add.reduce(each, axis=-1, keepdims=True) / values.shape[-1]
 
-    span = np.ptp(values, axis=-1, keepdims=True)
+    span = values.max(axis=-1, keepdims=True) - values.min(axis=-1, keepdims=True)
     is_flat = span == 0
     z = (values - mean(values)) / (span + is_flat)
     z /= np.sqrt(mean(np.square(z - mean(z)))) + is_flat
@@ -88,7 +89,7 @@ class Amount(Number):
 
     @property
     def _is_logit(self) -> bool:
-        return self.is_warped and bool(np.isfinite(self.high - self.low))
+        return self.is_warped and math.isfinite(self.high - self.low)
 
     def label(self, name: str) -> str:
         if self.offset is None:
@@ -120,23 +121,26 @@ class Amount(Number):
     def fit_scale(self, values: Floats) -> Self:
         if not self.is_warped:
             return self
-        fitted = replace(self, offset=self._choose_offset(values))
-        if not len(modelled := fitted.warp.forward(values)):
-            return fitted
-        return replace(fitted, top=float(modelled.max()), spread=float(modelled.std()))
+        offset = self._choose_offset(values)
+        if not len(modelled := self.warp.bent(values, offset)):
+            return replace(self, offset=offset)
+        return replace(self, offset=offset, top=float(modelled.max()), spread=float(modelled.std()))
 
     def _choose_offset(self, values: Floats) -> float:
         """The smallest offset that leaves a shape as near to a bell as any, within chance."""
         values = values[:: len(values) // _MOST_FITTED | 1]
-        distances = np.abs(values if np.isinf(self.low) else values - self.low)
+        distances = np.abs(values if math.isinf(self.low) else values - self.low)
         distances = np.minimum(distances, self.high - values) if self._is_logit else distances
-        if not (distances > 0).any():
+        if not (n := len(positive := np.sort(distances[distances > 0]))):
             return 1.0
-        usual = np.median(distances[distances > 0])
+        # This runs for each outcome and split. `np.median` and `np.geomspace` would double its time.
+        usual = (positive[(n - 1) // 2] + positive[n // 2]) / 2
         # Zeros need an offset near the other values. Without any, a plain logarithm may do.
-        is_apart = distances.min() > 0 and np.isfinite(self.low)
-        least = min(distances.min(), usual) / 10 if is_apart else usual / 10
-        offsets = np.geomspace(least, 10 * usual, 13)
+        is_apart = n == len(values) and math.isfinite(self.low)
+        ends = (positive[0] if is_apart else usual) / 10, 10 * usual
+        first, last = np.log10(ends)
+        offsets = 10 ** (np.arange(13) * ((last - first) / 12) + first)
+        offsets[0], offsets[-1] = ends
         skews, tails = _shape(self.warp.bent(values, offsets[:, None]))
         misfits = np.hypot(skews, self._is_logit * tails / 2)
         chance = is_apart * np.sqrt(6 / len(values))
