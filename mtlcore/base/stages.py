@@ -3,9 +3,12 @@
 import hashlib
 import io
 import pickle
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial, wraps
+from operator import itemgetter
 from threading import Lock
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
@@ -17,6 +20,8 @@ from mtlcore.base.solving import Callback, Iteration, Progress, no_progress, par
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Each result with its size in bytes.
+_Entries = LRUCache[Hashable, tuple[Any, int]]
 
 # What is reported while another thread computes the result.
 WAITING = "Computing"
@@ -32,31 +37,53 @@ class _Turn:
         self.lock = Lock()
 
 
+_IS_AHEAD = ContextVar("is_ahead", default=False)
+
+
+@contextmanager
+def ahead_of_need() -> Iterator[None]:
+    """Mark what this thread computes as results that nobody has asked for yet."""
+    token = _IS_AHEAD.set(True)
+    try:
+        yield
+    finally:
+        _IS_AHEAD.reset(token)
+
+
 class StageCache:
-    """Keeps the most recently used results, up to a size, or all. Threads may share it."""
+    """Keeps the most recently used results, up to a size, or all. Threads may share it.
+
+    Most results that are computed `ahead_of_need` are never asked for. Until they are, they have
+    a place of their own, a quarter as large, so they neither fill the cache nor push others out.
+    """
 
     def __init__(self, megabytes: int | None = 256) -> None:
-        self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(
-            (megabytes or 0) * 2**20, getsizeof=lambda entry: entry[1]
-        )
+        size = (megabytes or 0) * 2**20
+        self._entries: _Entries = LRUCache(size, getsizeof=itemgetter(1))
+        self._ahead: _Entries = LRUCache(size // 4, getsizeof=itemgetter(1))
         self._lock = Lock()
         self._turns: WeakValueDictionary[Hashable, _Turn] = WeakValueDictionary()
 
     def __contains__(self, key: Hashable) -> bool:
         with self._lock:
-            return key in self._entries
+            return key in self._entries or key in self._ahead
 
     @property
     def size_in_bytes(self) -> int:
-        return int(self._entries.currsize)
+        return int(self._entries.currsize + self._ahead.currsize)
+
+    def _find(self, key: Hashable) -> tuple[Any, int] | None:
+        if key in self._ahead and not _IS_AHEAD.get():
+            self._entries[key] = self._ahead.pop(key)
+        return self._entries.get(key) or self._ahead.get(key)
 
     def get(
         self, key: Hashable, compute: Callable[[], T], waiting: Callable[[], None] | None = None
     ) -> T:
         """The stored result, or a new one. If another thread is computing it, wait for that."""
         with self._lock:
-            if key in self._entries:
-                return self._entries[key][0]
+            if entry := self._find(key):
+                return entry[0]
             turn = self._turns.setdefault(key, _Turn())
         patience = 0.0
         while not turn.lock.acquire(timeout=patience):
@@ -65,13 +92,14 @@ class StageCache:
                 waiting()
         try:
             with self._lock:
-                entry = self._entries.get(key)
+                entry = self._find(key)
             if entry is None:
                 result = compute()
                 entry = result, size_in_bytes(result) if self._entries.maxsize else 0
-                if entry[1] <= self._entries.maxsize:
+                place = self._ahead if _IS_AHEAD.get() else self._entries
+                if entry[1] <= place.maxsize:
                     with self._lock:
-                        self._entries[key] = entry
+                        place[key] = entry
             return entry[0]
         finally:
             turn.lock.release()
@@ -79,6 +107,7 @@ class StageCache:
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
+            self._ahead.clear()
 
 
 class _Sizer(pickle.Pickler):

@@ -1,6 +1,8 @@
 """Starting the dashboard's server."""
 
+import ctypes
 import gc
+import platform
 import runpy
 import sys
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 _LOCAL_NAMES = ("127.0.0.1", "localhost")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
+_M_ARENA_MAX = -8  # From glibc's malloc.h
 
 
 class Start(NamedTuple):
@@ -52,9 +55,20 @@ def streamlit_arguments(
     return arguments
 
 
+def share_one_heap() -> None:
+    """Let no thread that starts from now on have a heap of its own.
+
+    Every run of a page has a new thread. glibc gives threads up to eight heaps a core, and each
+    would keep as much memory as its largest run has freed.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def launch(arguments: list[str], first_view: Start | None = None) -> None:
     global start
     start = first_view
+    share_one_heap()
     # Until the server has imported everything; see `server.py`.
     gc.disable()
     # `python -m streamlit`, but in this process, which holds `start`.

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from urllib.parse import quote
@@ -22,6 +22,8 @@ Change = tuple[list[str | int], Any]
 
 FRAMES_PATH, FILES_PATH = "mtlcore-frames", "mtlcore-files"
 _AHEAD = ThreadPoolExecutor(1, "mtlcore-ahead")
+# Steps of the slider that is pointed at, which will be needed soon. The others leave a core free.
+_SOON = ThreadPoolExecutor(2, "mtlcore-soon")
 _HELD = ThreadPoolExecutor(2, "mtlcore-held")
 
 
@@ -62,8 +64,8 @@ async def send_frame(request: Request) -> Response:
     """A step's frame, as its changes from that of the step `like`, which the browser has.
 
     A `held` step goes before those that are fetched ahead. The `first` request for it need not
-    wait for the gains. The browser chooses the order, so computing ahead ends by itself when a
-    visitor leaves.
+    wait for the gains. Steps that are needed `soon` are computed two at a time. The browser chooses
+    the order, so computing ahead ends by itself when a visitor leaves.
     """
     asked, query = request.path_params, request.query_params
     source, slider, step = SOURCES.get(asked["source"]), asked["slider"], asked["step"]
@@ -80,15 +82,19 @@ async def send_frame(request: Request) -> Response:
             raise CancelledError
 
     def compute() -> Response:
+        # Not at the top, since it brings NumPy. The page that made the source has imported it.
+        from mtlcore.base.stages import ahead_of_need
+
         progress("Starting", 0)
-        with ExitStack() as claims:
+        with nullcontext() if is_held else ahead_of_need(), ExitStack() as claims:
             for way in (PAGES, source.hand) if "first" in query else (PAGES,) * is_held:
                 claims.enter_context(way.claimed())
             old = None if like is None else source.frame(slider, like, progress)
             found = list(changes(old, source.frame(slider, step, progress, "first" in query)))
         return JSONResponse(found, headers={"Cache-Control": "no-store"})
 
-    answer = asyncio.wrap_future((_HELD if is_held else _AHEAD).submit(compute))
+    threads = _HELD if is_held else _SOON if "soon" in query else _AHEAD
+    answer = asyncio.wrap_future(threads.submit(compute))
     try:
         while not (await asyncio.wait([answer], timeout=0.1))[0]:
             if await request.is_disconnected():

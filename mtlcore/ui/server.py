@@ -28,6 +28,9 @@ from mtlcore.ui.visits import COOKIE, new_cookie
 # Two threads that import one package at once can each be handed half of it.
 IMPORTING = Lock()
 
+# For `streamlit run`. Streamlit starts more threads before `lifespan`.
+launcher.share_one_heap()
+
 
 @dataclass
 class _PageHeaders:
@@ -81,7 +84,11 @@ def _load() -> None:
     gc.disable()
     try:
         import numpy as np
+        import pyarrow as pa
         from threadpoolctl import threadpool_limits
+
+        # Arrow's own allocator would keep memory for each thread that has used it.
+        pa.set_memory_pool(pa.system_memory_pool())
 
         from mtlcore.plots import gain_figure
         from mtlcore.ui.current_run import compute_first_page
@@ -108,4 +115,5 @@ async def _let_go_of_old_visits() -> None:
             from mtlcore.ui.state import VISITS
 
             if VISITS.expire():
+                gc.unfreeze()  # Those who came during the imports were frozen with them.
                 gc.collect()

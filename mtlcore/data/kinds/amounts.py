@@ -133,7 +133,7 @@ class Amount(Number):
         distances = np.minimum(distances, self.high - values) if self._is_logit else distances
         if not (n := len(positive := np.sort(distances[distances > 0]))):
             return 1.0
-        # This runs for each outcome and split. `np.median` and `np.geomspace` would double its time.
+        # This runs for each outcome and split. `np.median` and `np.geomspace` double its time.
         usual = (positive[(n - 1) // 2] + positive[n // 2]) / 2
         # Zeros need an offset near the other values. Without any, a plain logarithm may do.
         is_apart = n == len(values) and math.isfinite(self.low)
