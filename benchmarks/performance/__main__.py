@@ -3,13 +3,13 @@
 import warnings
 
 from benchmarks.pages import machine, regenerate
-from benchmarks.performance import blend, browser, groups, linked, scale, solvers, visitors
+from benchmarks.performance import birds, blend, browser, groups, linked, scale, solvers, visitors
 
 INTRODUCTION = f"""
 # Performance
 
 `python -m benchmarks.performance` writes this page, in about an hour; name sections to
-redo only those. It needs Chromium and `pip install -e '.[test,benchmarks]'`. It ran on
+redo only those. It needs a git clone, Chromium and `pip install -e '.[test,benchmarks]'`. It ran on
 {machine()}.
 Both sides of every ratio come from the same run.
 
@@ -22,6 +22,7 @@ imports: scikit-learn's base class alone brings `scipy.stats`, and every method 
 SECTIONS = {
     "solvers": solvers.speedups,
     "poster": solvers.poster_experiment,
+    "birds": birds.file_to_map,
     "held": browser.held_sliders,
     "sliders": browser.sliders,
     "busy": browser.beside_comparisons,

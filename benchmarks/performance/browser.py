@@ -13,8 +13,9 @@ import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.pages import table, targets
+from benchmarks.performance.birds import N_TARGETS, birds_file
 from benchmarks.performance.scale import sun_like
-from benchmarks.performance.timing import duration
+from benchmarks.performance.timing import EARLIER, duration, earlier_checkout
 from mtlcore import make_tasks
 from mtlcore.ui.controls import CONTROLS
 from tests.browser.conftest import (
@@ -95,34 +96,72 @@ def _delays(page: Page, url: str, slider: str, key: str, moves: int) -> tuple[fl
     return first, np.median(new), np.median(known)
 
 
+def _until_all_ready(page: Page, url: str, slider: str, key: str) -> float:
+    page.goto(url)
+    _wait_for(page, f".st-key-chart_{key} [data-drawn]")
+    started = perf_counter()
+    page.locator(f".st-key-{slider}").hover()
+    _wait_for(page, f".st-key-{slider}[data-ready=all]")
+    return perf_counter() - started
+
+
+def _drag(page: Page, url: str, slider: str, key: str) -> tuple[float, float, float]:
+    """Seconds until all steps are ready, and the median and the longest repaint."""
+    all_ready, delays = _until_all_ready(page, url, slider, key), []
+    settle(page)
+    with held(page, slider) as drag_to:
+        for step in range(len(CONTROLS[slider].options)):
+            chart(page, key).evaluate(_TIME_THE_REPAINT, "pointermove")
+            drag_to(step)
+            delays.append(page.evaluate("window.repaint"))
+    return all_ready, np.median(delays), max(delays)
+
+
 def held_sliders() -> str:
-    rows, pages = [], PAGES | {"Clusters": ("/clusters", "lambda1", "embedding")}
-    with TemporaryDirectory() as folder, dashboard(folder) as address, chromium_page() as page:
-        for data, (name, (path, slider, key)) in product(
-            ("foods", "flights", "school"), pages.items()
-        ):
-            # Another seed, so that no page finds the steps that an earlier one computed.
-            page.goto(f"{address}{path}?data={data}&seed={int(name == 'Clusters')}")
-            _wait_for(page, f".st-key-chart_{key} [data-drawn]")
-            started = perf_counter()
-            page.locator(f".st-key-{slider}").hover()
-            _wait_for(page, f".st-key-{slider}[data-ready=all]")
-            all_ready, delays = perf_counter() - started, []
-            settle(page)
-            with held(page, slider) as drag_to:
-                for step in range(len(CONTROLS[slider].options)):
-                    chart(page, key).evaluate(_TIME_THE_REPAINT, "pointermove")
-                    drag_to(step)
-                    delays.append(page.evaluate("window.repaint"))
-            rows.append((data, name, all_ready, np.median(delays), max(delays)))
-    slowest, on_foods = max(row[3] for row in rows), rows[0][2]
+    found, pages = {}, PAGES | {"Clusters": ("/clusters", "lambda1", "embedding")}
+    servers = {
+        (): {data: f"data={data}&" for data in ("foods", "flights", "school")},
+        (birds_file(), f"--targets=-{N_TARGETS}"): {"birds": ""},
+    }
+    with TemporaryDirectory() as folder, earlier_checkout() as earlier, chromium_page() as page:
+        for flags, queries in servers.items():
+            with dashboard(folder, *flags) as address:
+                for data, (name, (path, *keys)) in product(queries, pages.items()):
+                    # Another seed, so that no page finds the steps that an earlier one computed.
+                    url = f"{address}{path}?{queries[data]}seed={int(name == 'Clusters')}"
+                    found[data, name] = _drag(page, url, *keys)
+        with dashboard(earlier) as address:
+            before = _until_all_ready(page, f"{address}/?data=school", *PAGES["FSIC"][1:])
+    rows = [(*case, *times) for case, times in found.items()]
+    slowest = max(row[3] for row in rows if row[0] != "birds")
+    on_foods, on_school = found["foods", "FSIC"][0], found["school", "FSIC"][0]
+
+    def at_most(target: str, ours: float, other: float, most: float) -> tuple[str, str, bool]:
+        measured = f"{ours / other:.2f}×: {duration(ours)} against {duration(other)}"
+        return target, measured, ours <= most * other
+
     met = targets(
         (
             "Repaint within 50 ms, up to 139 tasks",
             f"{duration(slowest)} at most, as a median",
             slowest <= 0.05,
         ),
+        *(
+            at_most(
+                f"{name}: repaint on Birds' {N_TARGETS} tasks within 1.5× that on foods",
+                found["birds", name][1],
+                found["foods", name][1],
+                1.5,
+            )
+            for name in ("FSIC", "Clusters")
+        ),
         ("All steps of λ1 ready on foods in about 3 s", duration(on_foods), on_foods <= 3.3),
+        at_most(
+            f"FSIC: all steps of λ1 ready on School in a quarter of the time at commit {EARLIER}",
+            on_school,
+            before,
+            0.25,
+        ),
     )
     header = ["Data", "Page", "All steps ready", "Repaint, median", "Repaint, longest"]
     return f"""
@@ -290,7 +329,7 @@ def server_memory() -> str:
     return f"""
 ## The server's memory
 
-One visitor, on foods and then on uploads. The shared cache holds at most 256 MB of results, and a
-visitor's own is emptied at each upload.
+One visitor, on foods and then on uploads. The shared cache holds at most 256 MB of results that
+were asked for and 64 MB computed ahead, and a visitor's own is emptied at each upload.
 
 {table(["After", "Resident memory"], rows)}"""

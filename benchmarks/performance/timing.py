@@ -2,12 +2,28 @@
 
 import multiprocessing
 import re
-from collections.abc import Callable
+import subprocess
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+# What the targets for many tasks are measured against.
+EARLIER = "5478b1b"
+
+
+@contextmanager
+def earlier_checkout() -> Iterator[str]:
+    """A folder with that commit's files. A Python that starts in it imports its mtlcore."""
+    archive = subprocess.check_output(["git", "archive", EARLIER], cwd=ROOT)
+    with TemporaryDirectory() as folder:
+        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+        yield folder
 
 
 def seconds(work: Callable[[], object], repeats: int = 5) -> float:

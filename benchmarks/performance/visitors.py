@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 from websockets.sync.client import connect
 
-from benchmarks.pages import table
+from benchmarks.pages import table, targets
 from benchmarks.performance.timing import duration
 from mtlcore.lessons import LESSONS
 from mtlcore.ui.controls import CONTROLS
@@ -122,7 +122,7 @@ def twenty_visitors() -> str:
         classes, memory = [], []
         for _ in range(N_CLASSES):
             classes.append(list(pool.map(lambda number: visit(address, number), range(N_VISITORS))))
-            memory.append(f"{server.memory_info().rss / 1e6:.0f}")
+            memory.append(server.memory_info().rss / 1e6)
     records = classes[0]
     rows = []
     for page in ("Dependence", "Learn"):
@@ -144,13 +144,23 @@ def twenty_visitors() -> str:
         "Errors",
         "Runs with another's state",
     ]
+    # The first classes fill the cache, and Streamlit keeps a closed session for two minutes.
+    third, last = memory[2], memory[-1]
+    met = targets(
+        (
+            "Level memory: the last class ends at most 2% above the third",
+            f"{last / third - 1:+.1%}: {last:.0f} against {third:.0f} MB",
+            last <= 1.02 * third,
+        )
+    )
     return f"""
 ## Twenty visitors
 
+{met}
 All arrive at once on a cold server, and each moves a slider {N_MOVES} times, every 1 to 3 s.
 They are WebSocket clients without a browser, so a delay ends when the first chart's data arrives.
 Between moves they fetch steps ahead, as a browser does. {N_CLASSES} such classes follow each other:
 the delays are the first's, and the errors are counted over all. The server's memory after each is
-{", ".join(memory)} MB.
+{", ".join(f"{each:.0f}" for each in memory)} MB.
 
 {table(header, rows)}"""
