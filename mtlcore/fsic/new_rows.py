@@ -61,7 +61,8 @@ class RowRefinement:
 
     def refine(self, S: Floats, progress: Progress = no_progress) -> Floats:
         """Refine z-scored predictions (tasks × rows). No row's result depends on another row."""
-        size, copies = self.kernels.nodes.size, slice(None)
+        size = self.kernels.nodes.size
+        copies: Indices | slice = slice(None)
         if size > _MOST_FOR_FLOAT64:
             # Features with few values make many rows alike, and those are refined once.
             as_bytes = np.ascontiguousarray(S.T).view(f"V{len(S) * S.itemsize}")[:, 0]
