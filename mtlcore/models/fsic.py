@@ -1,6 +1,6 @@
 """FSIC as a method: refining at the sliders, tuning, and what needs care in a refinement."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from mtlcore.validation.experiment import Experiment
 _FEWEST_GRID_NODES = 20
 # On the samples, ADMM reached the same minimum from every ρ up to this λ1.
 _LAMBDA1_WITH_ONE_MINIMUM = 0.7
+_LAMBDA2_WITH_ONE_MINIMUM = 0.5
 # Φ above this between all but a few pairs means that the tasks have become one.
 _COLLAPSED = 0.8
 _CONTROLS = controls_of(FSICSettings())
@@ -112,6 +113,20 @@ class FSICMethod(LearnersMethod):
         pull, push = settings.fsic.lambda1, settings.fsic.lambda2
         key, value = ("lambda1", pull) if 2 * pull > push else ("lambda2", push)
         return either([lower(_CONTROLS[key], value)])
+
+
+@dataclass(frozen=True)
+class _Directly(FSICSettings):
+    solver: str = "lbfgs"
+
+
+def without_admm(settings: Settings) -> Settings:
+    """For refits whose path nobody sees: L-BFGS, where it reaches ADMM's minimum sooner."""
+    own, usual = settings.fsic, FSICSettings()
+    is_mild = own.lambda1 <= _LAMBDA1_WITH_ONE_MINIMUM and own.lambda2 <= _LAMBDA2_WITH_ONE_MINIMUM
+    if is_mild and own.adaptive_rho and own.locations == "paired" and own.width >= usual.width:
+        return replace(settings, fsic=_Directly(**asdict(own)))
+    return settings
 
 
 def _grid_too_large(n_tasks: int) -> Obstacle:

@@ -9,6 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mtlcore import FSICRefiner, make_tasks, run_study
 from mtlcore.fsic.refiner import OutlierWarning
+from mtlcore.models.fitting import fit
+from mtlcore.models.fsic import without_admm
+from mtlcore.models.settings import FSICSettings, Settings
 from tests.fsic.oracle import literal_fsic, literal_objective, related_columns
 
 
@@ -134,3 +137,17 @@ def test_a_bad_parameter_is_named(bad):
 def test_nearly_identical_tasks_converge_despite_rounding():
     x = np.random.default_rng(0).random(150)
     assert FSICRefiner().fit(np.column_stack([x + 0.05 * x**3, x, 2 * x, x + 1])).converged_
+
+
+@pytest.mark.parametrize("lambda1", [0.0, 0.3, 0.7])
+def test_refits_without_admm_find_its_dependence(foods, lambda1):
+    usual = run_study({"fsic": {"lambda1": lambda1}}, foods).fit("fsic")
+    direct = fit("fsic", without_admm(usual.settings), usual.experiment, usual.work)
+    assert direct.refiner.solver == "lbfgs"
+    assert_allclose(direct.refiner.fsic_, usual.refiner.fsic_, atol=5e-3)
+
+
+@pytest.mark.parametrize("own", [{"lambda1": 1}, {"adaptive_rho": False}, {"locations": "grid"}])
+def test_refits_keep_admm_where_the_solver_decides_the_answer(own):
+    settings = Settings(fsic=FSICSettings(**own))
+    assert without_admm(settings) is settings
