@@ -1,13 +1,25 @@
 """One column's values, as numbers and as text."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError
 
-is_number = pd.api.types.is_numeric_dtype
-is_date = pd.api.types.is_datetime64_any_dtype
+
+# Wide tables ask these thousands of times, and NumPy's dtype answers sooner than pandas does.
+def is_number(column: Any) -> bool:
+    if isinstance(dtype := getattr(column, "dtype", None), np.dtype):
+        return dtype.kind in "biufc"
+    return bool(pd.api.types.is_numeric_dtype(column))
+
+
+def is_date(column: Any) -> bool:
+    if isinstance(dtype := getattr(column, "dtype", None), np.dtype):
+        return dtype.kind == "M"
+    return bool(pd.api.types.is_datetime64_any_dtype(column))
 
 
 def is_text(column: pd.Series) -> bool:

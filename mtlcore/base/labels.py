@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mtlcore.base.arrays import Floats, Indices, Mask, row_chunks
+from mtlcore.base.arrays import Floats, Indices, Mask, mean_and_variance, row_chunks
 from mtlcore.base.splitters import Splitter
 
 
@@ -237,7 +237,7 @@ class Scaling:
             (labels.values[cells] for cells in labels.task_slices()),
         )
         moments = np.array(
-            [(task.mean(), task.var()) if len(task) else (overall, 0) for task in tasks]
+            [mean_and_variance(task) if len(task) else (overall, 0) for task in tasks]
         )
         return cls._from_moments(*moments.T)
 

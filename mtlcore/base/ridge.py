@@ -66,7 +66,8 @@ class RidgePath:
             return np.full((len(penalties), self._Y.shape[1]), np.nan)
         shrinkage = 1 / (self.eigenvalues + penalties[:, None])
         slack = np.maximum(1 - self._mean_leverage - shrinkage @ (self._Z**2).T, 1e-12)
-        residuals = self._Y - self._Z @ (shrinkage[:, :, None] * self.projected)
+        residuals = self._Z @ (shrinkage[:, :, None] * self.projected)
+        residuals -= self._Y
         residuals /= slack[:, :, None]
         return np.einsum("anm,anm->am", residuals, residuals) / len(self._Y)
 

@@ -27,8 +27,9 @@ def find_originals(table: pd.DataFrame, roles: Roles, labels: Labels) -> Indices
     def digest(*names: str | None) -> Indices:
         total = np.zeros(len(rows), dtype=np.uint64)
         for name in filter(None, names):
-            column = pd.util.hash_pandas_object(table[name], index=False).to_numpy()
-            total = total * np.uint64(1_000_003) + column[rows]
+            column = table[name]
+            cells = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+            total = total * np.uint64(1_000_003) + pd.util.hash_array(cells)[rows]
         return total.view(np.intp)
 
     inputs = digest(*roles.inputs, roles.task_column, roles.group, roles.time)

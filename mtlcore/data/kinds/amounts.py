@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from mtlcore.base.arrays import Floats
+from mtlcore.base.arrays import Floats, mean_and_variance
 from mtlcore.base.errors import DataError
 from mtlcore.base.warps import Warp
 from mtlcore.data.kinds.interface import ColumnKind, Limits, Quantity
@@ -124,7 +124,8 @@ class Amount(Number):
         offset = self._choose_offset(values)
         if not len(modelled := self.warp.bent(values, offset)):
             return replace(self, offset=offset)
-        return replace(self, offset=offset, top=float(modelled.max()), spread=float(modelled.std()))
+        spread = math.sqrt(mean_and_variance(modelled)[1])
+        return replace(self, offset=offset, top=float(modelled.max()), spread=spread)
 
     def _choose_offset(self, values: Floats) -> float:
         """The smallest offset that leaves a shape as near to a bell as any, within chance."""
