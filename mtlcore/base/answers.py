@@ -157,9 +157,9 @@ def words_of(column: pd.Series) -> list[str]:
 
 def tick_of(column: pd.Series) -> str | None:
     """The mark of a column that has one mark and blanks, as a ticked box exports."""
-    if is_number(column) and column.min() != column.max():
+    if not column.hasnans or (is_number(column) and column.min() != column.max()):
         return None
-    if not column.hasnans or column.nunique() > 2 or len(words := words_of(column)) != 1:
+    if column.nunique() > 2 or len(words := words_of(column)) != 1:
         return None
     key = _key(words[0])
     # A few labels that all happen to say yes are no reason to take every gap for a no.

@@ -42,15 +42,16 @@ class Angle(Number):
         values = glance(column)
         if roles.plain or roles.predictions or len(values) < FEWEST_FOR_SHAPE:
             return False
-        if (found := _turn_of(values)) is None:
+        is_direction, is_wide = is_named(column, _DIRECTION), np.ptp(values) >= 350
+        if not (is_direction or is_wide) or (found := _turn_of(values)) is None:
             return False
         eighths = np.histogram((values - found[0]) / found[1], 8, (-0.002, 1.002))[0]
         # Only values on both sides of the seam make it matter.
         if not (eighths[0] and eighths[-1]) or len(np.unique(values)) < 4:
             return False
-        if is_named(column, _DIRECTION):
+        if is_direction:
             return found[1] == 360 or bool((values % 1).any())
-        is_at_seam = np.ptp(values) >= 350 and min(eighths[0], eighths[-1]) >= len(values) / 5
+        is_at_seam = min(eighths[0], eighths[-1]) >= len(values) / 5
         return bool(is_at_seam and eighths[3:5].sum() <= len(values) / 50)
 
     @classmethod

@@ -106,15 +106,16 @@ class Number(Quantity):
         is_whole = len(values) > 0 and not (values % 1).any()
         is_whole = is_whole and not (finite_values(column) % 1).any()
         low, high = roles.bounds_of(column.name)
+        smallest = np.nanmin(column.to_numpy(float)) if len(values) else np.nan
         if cls.stops_at_piles and column.name in roles.targets and not roles.plain:
             # Such as a minimum wage, or full marks.
             first, last = piles(values)
-            if first is not None and first == column.min() and np.isinf(low):
+            if first is not None and first == smallest and np.isinf(low):
                 low = first
             if last is not None and last == column.max() and np.isinf(high):
                 high = last
-        is_positive = len(values) >= FEWEST_FOR_SHAPE and column.min() > 0 and np.isinf(low)
-        least = float(column.min() / 10) if is_positive and not roles.plain else -np.inf
+        is_positive = len(values) >= FEWEST_FOR_SHAPE and smallest > 0 and np.isinf(low)
+        least = float(smallest / 10) if is_positive and not roles.plain else -np.inf
         return cls(column.name, low=low, high=high, is_whole=is_whole, least_fill=least)
 
     @property

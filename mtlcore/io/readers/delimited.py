@@ -132,6 +132,8 @@ def _is_remark(record: list[str]) -> bool:
 
 
 def _find_quote(head: str, separator: str) -> str:
+    if "'" not in head:
+        return '"'
     start = rf"(?:^|{re.escape(separator)}) *"
     opened = len(re.findall(start + "'", head, re.M))
     closed = len(re.findall(rf"{start}'[^'\r\n]*' *(?={re.escape(separator)}|\r|$)", head, re.M))
