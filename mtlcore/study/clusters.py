@@ -15,6 +15,7 @@ from mtlcore.base.wording import Finding, warning
 from mtlcore.data.dataset import Dataset
 from mtlcore.fsic.refiner import quiet_solvers
 from mtlcore.models.fitting import Procedure
+from mtlcore.models.fsic import without_admm
 from mtlcore.models.joint.correlations import are_related
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
@@ -205,7 +206,7 @@ def stability_of(run: Fits, method: str | None = None) -> Stability:
 def refits_of(run: Fits, method: str | None = None) -> Refits:
     fitted = run.exported if method is None else run.fit(method)
     split, source, whole = run.study.split, cluster_settings(run).source, run.whole_dataset
-    procedure = Procedure(fitted.method, fitted.settings, False)
+    procedure = Procedure(fitted.method, without_admm(fitted.settings), False)
     if method is None:
         n_labels = int(np.clip(_MOST_RESAMPLED_LABELS / len(run.dataset.tasks), 40, 500))
         split = SplitSettings(n_labels, "own", 0, 0, split.seed)

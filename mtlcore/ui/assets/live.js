@@ -30,8 +30,8 @@ function changed(part, path, value) {
   return copy;
 }
 
-// `flags` are "held" for the step under the hand, and "first" for an early frame, which
-// may lack the gains.
+// `flags` are "held" for the step under the hand, "soon" for the slider under the pointer, and
+// "first" for an early frame, which may lack the gains.
 async function fetchFrame(key, step, signal, ...flags) {
   const [track, { hasEarly }] = [framesOf(key), page];
   const like = [...track.keys()].sort((a, b) => Math.abs(a - step) - Math.abs(b - step))[0];
@@ -62,7 +62,7 @@ function fetchAhead() {
     const [key, step] = next;
     const request = Object.assign(new AbortController(), { track: page.tracks[key].name, step });
     aheadRequests.add(request);
-    fetchFrame(key, step, request.signal)
+    fetchFrame(key, step, request.signal, ...(key === active ? ["soon"] : []))
       .catch(() => request.signal.aborted || pause(300))
       .then(() => aheadRequests.delete(request) && fetchAhead());
   }
