@@ -16,7 +16,8 @@ _LOOSENESS = 0.02
 # The pull between all tasks, which keeps the map within a radius of about 1.
 _GRAVITY = 0.15
 _SOFTENING = 1e-5
-_ITERATIONS = 80
+# From the eigenmap, and from an earlier map, which is much nearer.
+_ITERATIONS = 80, 30
 
 
 def map_tasks(
@@ -73,19 +74,23 @@ def map_tasks(
     edges = (strengths * Tree.of(strengths).joined_at()) ** _POWER * (1 - np.eye(n))
     roots = np.sqrt(edges.sum(axis=1) + _LOOSENESS)
     pull = edges / np.outer(roots, roots) / _GRAVITY + 1 / n
+    laplacian = np.diag(pull.sum(axis=1)) - pull
     push = (1 - strengths) * (1 - np.eye(n)) / n
 
     def energy(flat: Floats) -> tuple[float, Floats]:
         """Σ pull × distance² − push × log distance², and its gradient."""
         X = flat.reshape(first.shape)
-        squares = cdist(X, X, "sqeuclidean") + _SOFTENING
-        forces = pull - push / squares
-        gradient = 4 * (forces.sum(axis=1, keepdims=True) * X - forces @ X)
-        return np.vdot(pull, squares) - np.vdot(push, np.log(squares)), gradient.ravel()
+        squares = cdist(X, X, "sqeuclidean")
+        squares += _SOFTENING
+        forces, pulled = push / squares, laplacian @ X
+        gradient = 4 * (pulled - forces.sum(axis=1, keepdims=True) * X + forces @ X)
+        return 2 * np.vdot(X, pulled) - np.vdot(
+            push, np.log(squares, out=squares)
+        ), gradient.ravel()
 
     # Tasks that start on one spot would never part.
     shaken = first + 1e-3 * np.random.default_rng(0).standard_normal(first.shape)
-    options = {"maxiter": _ITERATIONS}
+    options = {"maxiter": _ITERATIONS[start is not None]}
     found = minimize(energy, shaken.ravel(), jac=True, method="L-BFGS-B", options=options)
     places = found.x.reshape(first.shape)
     places -= places.mean(axis=0)
