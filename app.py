@@ -1,34 +1,17 @@
 """The dashboard's navigation. Start it with `streamlit run app.py` or `mtlcore`."""
 
-from pathlib import Path
-
 import streamlit as st
 
+from mtlcore.ui.browser_scripts import asset
 from mtlcore.ui.components import start_page
+from mtlcore.ui.navigation import pages_by_group
 from mtlcore.ui.server import IMPORTING, MIDDLEWARE, ROUTES, lifespan
-
-PAGES = (
-    "dependence",
-    "clusters",
-    "covariance",
-    "groups",
-    "timeline",
-    "measuring",
-    "compare",
-    "data",
-    "export",
-    "learn",
-)
 
 
 def main() -> None:
-    folder = Path(__file__).resolve().parent / "pages"
-    pages = [
-        st.Page(folder / f"{name}.py", title=name.capitalize(), default=name == PAGES[0])
-        for name in PAGES
-    ]
-    page = st.navigation(pages, position="top")
+    page = st.navigation(pages_by_group(), position="top")
     start_page(page.title)
+    st.logo(asset("logo.svg"))
     # Here, so that the server answers browsers while the methods are still being imported.
     with IMPORTING:
         from mtlcore.ui.page import run_page

@@ -4,20 +4,21 @@ import pandas as pd
 import streamlit as st
 
 from mtlcore.base.answers import BLANK
-from mtlcore.base.wording import warning
+from mtlcore.base.errors import count
 from mtlcore.data.samples import PUBLIC, SAMPLES, is_local
+from mtlcore.results.result import Table
 from mtlcore.results.tables import columns_of
-from mtlcore.study.settings import GENERATED, UPLOAD
+from mtlcore.study.settings import GENERATED
 from mtlcore.ui import text
-from mtlcore.ui.controls import GENERATOR, SPLITTING
+from mtlcore.ui.controls import GENERATOR
 from mtlcore.ui.current_run import current_run
+from mtlcore.ui.data_notes import doubts_about, list_changes
 from mtlcore.ui.export import saved_model_form
-from mtlcore.ui.page import sidebar
+from mtlcore.ui.results import show_table
 from mtlcore.ui.state import visitor
 from mtlcore.ui.study_upload import study_form
 from mtlcore.ui.table_upload import upload_form
-from mtlcore.ui.widgets import control, controls
-from mtlcore.validation.experiment import describe_labels
+from mtlcore.ui.widgets import control
 from mtlcore.validation.gains import metric_names
 
 guest = visitor()
@@ -28,25 +29,19 @@ def use_button(name: str) -> None:
     st.button(
         "In use" if in_use else "Use this data",
         key=f"use_{name}",
-        help="Every page then shows this data set.",
+        help="Every page will show this data set.",
         disabled=in_use,
         on_click=lambda: guest.set("data", name),
     )
 
 
-with sidebar():
-    controls(*SPLITTING)
-
 text.heading(
     "Data",
-    "Pick a sample, generate tasks whose structure is known, or bring a table of your own. A task "
-    "is a thing to predict, and a label is a known value of it.",
+    "Bring a table of your own, try a sample, or generate data whose structure you know.",
 )
 
-tab_names = {GENERATED: "Generator", UPLOAD: "Upload"}
-first_tab = st.session_state.setdefault("first_tab", tab_names.get(guest.values["data"], "Gallery"))
-gallery, generator, upload, study, model = st.tabs(
-    ["Gallery", "Generator", "Upload", "Study file", "Saved model"], default=first_tab
+upload, gallery, generator, study, model = st.tabs(
+    ["Upload", "Gallery", "Generator", "Study file", "Saved model"]
 )
 with gallery:
     for (name, sample), card in zip(SAMPLES.items(), st.columns(3, border=True), strict=True):
@@ -57,7 +52,7 @@ with gallery:
     with st.expander("The papers' data sets"):
         for name, public in PUBLIC.items():
             with st.container(horizontal=True, vertical_alignment="center"):
-                download = "" if is_local(name) else " Downloads once, when you choose it."
+                download = "" if is_local(name) else " It is downloaded when you first choose it."
                 st.markdown(
                     f"**{public.title}.** {public.description} :gray[{public.credit}{download}]",
                     width="stretch",
@@ -80,13 +75,13 @@ with model:
 
 st.subheader("The data in use", anchor=False)
 run = current_run()
-dataset, experiment = run.dataset, run.experiment()
-text.caption(f"{dataset.name}: {dataset.summary}. {describe_labels(experiment)}")
-# Doubts come first.
-text.notices(
-    *(warning(note) for note in dataset.caveats),
-    *(note for note in dataset.notes if note not in dataset.caveats),
-)
+dataset, draft = run.dataset, guest.draft
+with st.container(gap="xsmall"):
+    # The Upload tab has said this of its own file.
+    if not (draft and draft.dataset and draft.dataset.key == run.whole_dataset.key):
+        text.caption(f"{dataset.name} has {dataset.summary}.")
+        text.warnings(*doubts_about(dataset))
+        list_changes(dataset, "What was done to the table")
 blanks = {name: dataset.table[name].isna() for name in dataset.roles.targets if name}
 n_gaps = sum(
     (is_blank & ~dataset.does_not_apply(name)).sum()
@@ -94,16 +89,17 @@ n_gaps = sum(
     if BLANK not in dataset.kinds[name].words  # A tick's blank is an answer.
 )
 if dataset.task_set.are_targets and n_gaps:
-    st.caption(f"Blank cells in the targets: {n_gaps:,}. The Export page fills them.")
+    st.caption(f"The outcomes have {count(n_gaps, 'blank cell')}, which the Export page can fill.")
 
 left, right = st.columns([3, 2])
-left.dataframe(columns_of(run.work, dataset), hide_index=True, height=320)
 counts = {
-    "task": dataset.task_names,
-    "labels": dataset.labels.counts,
-    "training": experiment.train.counts,
+    "group" if dataset.task_set.are_groups else "outcome": dataset.task_names,
+    "known values": dataset.labels.counts,
     "scored by": metric_names(dataset),
 }
-right.dataframe(pd.DataFrame(counts), hide_index=True, height=320)
-st.caption("The first rows, as they were read.")
+with left:
+    show_table(Table(columns_of(run.work, dataset), "Each column has a role and a kind."))
+with right:
+    show_table(Table(pd.DataFrame(counts), "The models learn from these known values."))
+st.caption("These are the first rows, as they were read.")
 st.dataframe(dataset.table.iloc[:100, :200], hide_index=True, height=320)

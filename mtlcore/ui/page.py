@@ -22,6 +22,8 @@ from mtlcore.ui.waiting import drop_presses
 from mtlcore.ui.widgets import control
 
 _SECONDS_TO_PAINT = 0.05
+# On a phone, `assets/page.css` keeps these pages' sliders below their pictures.
+_DOCKED = ("Dependence", "Clusters", "Covariance", "Measuring")
 
 
 class _EndOfPage(Exception):
@@ -50,7 +52,8 @@ def run_page(page: st.Page) -> None:
             if page.title != "Learn":
                 _choose_data(guest, page.title)
         st.session_state["data_controls"] = st.container()
-        st.session_state["page_controls"] = st.container()
+        dock = "dock" if page.title in _DOCKED else None
+        st.session_state["page_controls"] = st.container(key=dock)
         complete = query_of(guest, page.title, complete=True)
         link_button(page.title, query, complete, lacks_data=guest.values["data"] == UPLOAD)
     with st.container(key="corner"):
@@ -111,7 +114,7 @@ def needs_other_data(reason: str, sample: str) -> NoReturn:
     text.notices(reason)
     st.button(
         f"Try it on {DATA_NAMES[sample]}",
-        help="Every page then shows that sample. An upload stays in the list of data sets.",
+        help="Every page will show that sample. Your own table stays in the list of data sets.",
         on_click=lambda: visitor().set("data", sample),
     )
     end_page()

@@ -9,11 +9,14 @@ import streamlit as st
 
 from mtlcore.base.errors import quote_names
 from mtlcore.base.wording import Finding, warning
-from mtlcore.data.non_measurements import as_missing, describe_non_measurements
+from mtlcore.data.non_measurements import as_missing
 from mtlcore.io.reading import FORMATS
 from mtlcore.study.settings import UPLOAD
 from mtlcore.ui import text
+from mtlcore.ui.components import reveal
 from mtlcore.ui.controls import CONTROLS
+from mtlcore.ui.data_notes import doubts_about, list_changes
+from mtlcore.ui.navigation import link_to
 from mtlcore.ui.read_options import read_options_form
 from mtlcore.ui.role_editor import edit_roles
 from mtlcore.ui.role_history import Choices
@@ -31,8 +34,9 @@ def upload_form() -> None:
     uploader("Your table", "file", draft.file if draft else None, _take_file, help=_FORMATS_HELP)
     if draft is None:
         st.caption(
-            f"{_FORMATS_HELP} No other visitor sees it, and it is let go "
-            f"{KEPT_MINUTES} minutes after you close this tab."
+            "Drop a table with one row for each case, and a column for each outcome that you want "
+            f"to predict. Blank cells are fine. It can be {FORMATS}. No other visitor sees it, and "
+            f"it is deleted from the server {KEPT_MINUTES} minutes after you close this tab."
         )
         return
     if draft.is_unread:
@@ -40,8 +44,17 @@ def upload_form() -> None:
             draft.read_like_earlier()
         _use_if_wanted(guest, draft)
 
-    text.notices(*_describe(guest, draft))
-    _buttons(guest, draft)
+    in_use = guest.loaded is draft and guest.values["data"] == UPLOAD and not draft.unconfirmed
+    with st.container(gap="xsmall"):
+        text.notices(*_describe(guest, draft))
+        if in_use and draft.dataset:
+            _next_steps()
+        text.warnings(*doubts_about(draft.dataset) if draft.dataset else ())
+        _buttons(guest, draft, in_use)
+        if draft.dataset and draft.table:
+            details = draft.table.reading.details.items()
+            read = "; ".join(f"{name}: {each}" for name, each in details)
+            list_changes(draft.dataset, "What was done to the file", f"How it was read: {read}.")
     with st.expander("How to read the file", expanded=draft.problem is not None):
         reading = draft.table.reading if draft.table else None
         options = read_options_form(draft.options, reading, draft.file_key)
@@ -51,7 +64,9 @@ def upload_form() -> None:
     if draft.table is None and guest.loaded and guest.loaded is not draft:
         draft = guest.loaded
         text.caption(f"The roles in {draft.name}, which is still loaded:")
-    if draft.table is not None and edit_roles(draft):
+    with st.container(key="roles"):
+        is_edited = draft.table is not None and edit_roles(draft)
+    if is_edited:
         draft.remember()
         draft.build()
         draft.remark = None
@@ -62,8 +77,8 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
     if draft.problem or draft.table is None:
         found = [Finding(f"{draft.name}: {draft.problem} The data in use is unchanged.", "error")]
     else:
-        details = "; ".join(f"{name}: {each}" for name, each in draft.table.reading.details.items())
-        found = [Finding(f"Read {draft.name}. {details[:1].upper()}{details[1:]}.", "good")]
+        contents = f" It has {draft.dataset.summary}." if draft.dataset else ""
+        found = [Finding(f"Read {draft.name}.{contents}", "good")]
     if (lacking := _lacking_for_study(guest, draft)) and not draft.unconfirmed:
         wanted = guest.belongings[UPLOAD].study.data.origin.file
         waits = f"The study still waits for {wanted}: this file lacks {quote_names(lacking)}."
@@ -72,9 +87,15 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
         found.append(Finding(draft.remark))
     if draft.unconfirmed:
         found.append(warning(_ask_about_new_columns(draft)))
-    if dataset := draft.dataset:
-        found += map(warning, describe_non_measurements(dataset.table, dataset.set_aside))
     return found
+
+
+def _next_steps() -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="steps"):
+        help = "Which columns are predicted, and which are used to predict them."
+        st.button("1\\. Check its roles", help=help, on_click=reveal, args=("roles",))
+        link_to("clusters", "2\\. See its map", help="Which outcomes belong together.")
+        link_to("export", "3\\. Get its results", help="Your table with its gaps filled, and more.")
 
 
 def _ask_about_new_columns(draft: Draft) -> str:
@@ -91,32 +112,31 @@ def _ask_about_new_columns(draft: Draft) -> str:
     )
 
 
-def _buttons(guest: Visitor, draft: Draft) -> None:
+def _buttons(guest: Visitor, draft: Draft, in_use: bool) -> None:
     row = st.container(horizontal=True)
-    in_use = guest.loaded is draft and guest.values["data"] == UPLOAD and not draft.unconfirmed
     label = "Use these roles" if draft.unconfirmed else "Use this data"
-    if row.button(
-        "In use" if in_use and draft.dataset else label,
+    if not in_use and row.button(
+        label,
         key=f"use_{UPLOAD}",
-        help="Every page then shows this table.",
+        help="Every page will show this table.",
         type="primary" if draft.unconfirmed else "secondary",
-        disabled=in_use or draft.dataset is None,
+        disabled=draft.dataset is None,
     ):
         _use(guest, draft)
     set_aside = draft.dataset.set_aside if draft.dataset else {}
-    if set_aside and row.button("Use them as written", help="They are measurements after all."):
+    if set_aside and row.button("Use them as written", help="Treat these cells as real values."):
         assert draft.roles is not None
         draft.roles = replace(draft.roles, as_written=(*draft.roles.as_written, *set_aside))
         draft.revision = uuid4().hex
         draft.remember()
         draft.build()
         _use_if_wanted(guest, draft)
-    if set_aside and row.button("Treat them as missing", help="They are then filled, as gaps are."):
+    if set_aside and row.button("Treat them as missing", help="Fill these cells like any blank."):
         codes = as_missing(set_aside)
         draft.options = replace(draft.options, missing=(*draft.options.missing, *codes))
         draft.file_key = uuid4().hex
         _read_again(guest, draft)
-    help = "Forgets the roles that you chose."
+    help = "Forget the roles that you chose, and go back to the suggested ones."
     if draft.table and draft.roles != draft.table.roles and row.button("Suggest roles", help=help):
         guest.history.forget(draft.table)
         draft.replaced = None

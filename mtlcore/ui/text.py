@@ -1,6 +1,7 @@
 """Showing text that may hold users' names. Streamlit's own elements would read it as Markdown."""
 
 import re
+from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
@@ -68,6 +69,14 @@ def notices(*findings: Finding | str | None) -> None:
 
 def caption(*texts: str) -> None:
     _show(lines(*texts))
+
+
+def short_list(title: str, shown: Sequence[str], folded: Sequence[str]) -> None:
+    first, rest = ("".join(f"<li>{escape(x)}</li>" for x in each) for each in (shown, folded))
+    html = f"<b>{escape(title)}</b><ul>{first}</ul>"
+    if folded:
+        html += f"<details><summary>{len(folded)} more notes</summary><ul>{rest}</ul></details>"
+    _show(f'<div class="mtlcore-list">{html}</div>' if shown else "")
 
 
 def reading(key: str, html: str) -> None:

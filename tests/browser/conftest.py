@@ -12,6 +12,8 @@ from urllib.parse import urlparse
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from mtlcore.ui.navigation import GROUPS
+
 QUIET_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -209,7 +211,21 @@ def held(page, key):
     page.mouse.up()
 
 
+def open_link(page, title):
+    """Choose a page in the navigation, without waiting for it."""
+    if page.viewport_size["width"] < 768:
+        page.get_by_test_id("stExpandSidebarButton").click()
+        page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).click()
+        return
+    navigation = page.get_by_test_id("stTopNav")
+    if group := next(group for group, names in GROUPS.items() if title.lower() in names):
+        navigation.get_by_role("button", name=group).click()
+        page.get_by_role("menuitem", name=title, exact=True).click()
+    else:
+        navigation.get_by_role("link", name=title, exact=True).click()
+
+
 def go_to(page, title):
-    page.get_by_role("link", name=title, exact=True).click()
+    open_link(page, title)
     page.wait_for_function("title => document.title.startsWith(title)", arg=title)
     settle(page)

@@ -30,7 +30,7 @@ def press_cross(page, place):
 
 def open_export(page):
     """Without waiting for the fit, which is slow for the default method."""
-    page.get_by_role("link", name="Export", exact=True).click()
+    open_link(page, "Export")
 
 
 def method(page):

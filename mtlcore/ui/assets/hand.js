@@ -20,13 +20,11 @@ new MutationObserver((changes) => {
 addEventListener("pointerover", ({ target }) => hand.isDown || tell("point", target), true);
 addEventListener("pointerdown", ({ target }) => {
   hand.isDown = tell("point", target);
-  if (hand.isDown && !target.closest("label")) target.closest(".stSlider").toggleAttribute("data-held", true);
 }, true);
 for (const type of ["pointerup", "pointercancel"]) {
   addEventListener(type, () => {
     if (!hand.isDown) return;
     hand.isDown = false;
-    document.querySelector("[data-held]")?.removeAttribute("data-held");
     hand.dispatchEvent(new Event("release"));
   }, true);
 }
