@@ -73,7 +73,8 @@ def test_the_reading_has_the_maps_number(runs):
     run = runs["wide"]
     found = gain_map(run, "fetr")
     reading = describe_split(run.at(found.values_at(found.best)).fit("fetr"), "validation")
-    assert f"{found.gains[found.best]:+.1f} % of MSE over ridge per task" in reading.text
+    gain = found.gains[found.best]
+    assert f"by {gain:.{int(gain < 10)}f}% compared with ridge per task" in reading.text
 
 
 @pytest.mark.parametrize(("data", "source"), [("groups", "pooled model"), ("wide", "η alone")])

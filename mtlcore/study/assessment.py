@@ -15,6 +15,7 @@ from mtlcore.base.wording import Finding, Tone, warning
 from mtlcore.models.fitting import Fit
 from mtlcore.models.joint.method import gap_patterns
 from mtlcore.models.methods import METHODS
+from mtlcore.study.gain_words import against
 from mtlcore.study.held_out import HeldOutLabels
 from mtlcore.study.protocol import Protocol
 from mtlcore.validation.gains import Gains, Scoring, task_scores
@@ -218,7 +219,7 @@ class Assessment:
         if not np.isfinite(gains.overall).all():
             return warning("Filling gaps: there are too few labels to score it.")
         source, over = "a row's other targets", "the features alone"
-        hidden = "each beside only those other targets that its real gaps have"
+        hidden = "with the same other targets blank as in the real gaps"
         if self.fit.links:
             source, over = "the measurements around a gap", f"a prediction for {self.question}"
             hidden = "hidden in runs like those of the real gaps"
@@ -230,8 +231,8 @@ class Assessment:
         }
         start, tone = outcomes[gains.outcome]
         text = (
-            f"Filling gaps: {start}. The gain over {over} is {gains}. Judged on held-out labels, "
-            f"{hidden}."
+            f"Filling gaps: {start}. Using them {against((gains, over))}. This was measured on "
+            f"held-out values, {hidden}."
         )
         return Finding(text, tone)
 
@@ -250,14 +251,14 @@ class Assessment:
         figures = {f"for {self.question}": held(new)}
         if self.fit.fills_gaps and not np.isnan(gaps).all():
             figures["for gaps"] = held(gaps)
-        reached = " and ".join(f"{share:.0%} {name}" for name, share in figures.items())
+        reached = " and ".join(f"{share:.0%} of cases {name}" for name, share in figures.items())
         # The labels of one row miss together, and so do those of one subject or period.
         rows, links = self.held_out.rows, self.fit.experiment.dataset.links
         units = np.c_[links.series[rows], self.held_out.parts] if links else rows
         chance = 2 * np.sqrt(coverage * (1 - coverage) / len(np.unique(units, axis=0)))
         is_short = min(figures.values()) < coverage - max(float(chance), 0.03)
         return Finding(
-            f"The {100 * coverage:g}% intervals held this share of held-out labels: {reached}."
+            f"The {100 * coverage:g}% intervals contained the held-out value in {reached}."
             + " They are too narrow for rows like those." * is_short,
             "warning" if is_short else "neutral",
         )
@@ -274,13 +275,13 @@ class Assessment:
                 np.argmax([getattr(each, name) for each in labels], axis=0)
                 for name in ("truth", "as_new", "as_gap")
             )
-            right = f"{np.mean(as_new == truth):.0%} for {self.question}"
+            right = f"{np.mean(as_new == truth):.0%} of held-out cases for {self.question}"
             is_tried = ~np.isnan(labels[0].as_gap)
             if self.fit.fills_gaps and self.has_gaps[tasks[0]] and is_tried.any():
                 right += f" and {np.mean((as_gap == truth)[is_tried]):.0%} for gaps"
             yield Finding(
-                f"The likeliest class of {column!r} was right this often on held-out labels: "
-                f"{right}. The commonest class has {np.bincount(truth).max() / len(truth):.0%}."
+                f"The predicted class of {column!r} was right in {right}. Always guessing the "
+                f"commonest class would be right in {np.bincount(truth).max() / len(truth):.0%}."
             )
 
 
@@ -302,8 +303,9 @@ def check_gaps(fit: Fit) -> Iterator[Finding]:
         rest = list(differences)[_MOST_DIFFERENCES:]
         yield warning(
             f"Rows with gaps differ from the labelled rows: {examples}."
-            + f" So it is for {quote_names(rest)}." * bool(rest)
-            + " The errors and intervals come from labelled rows, and may flatter these gaps."
+            + f" They also differ for {quote_names(rest)}." * bool(rest)
+            + " The errors and intervals were measured on labelled rows, so they may be too "
+            "optimistic for these gaps."
         )
 
 

@@ -108,11 +108,11 @@ class Effects:
         slope = f" for the slope in {term!r}" * (term != INTERCEPT)
         quantity = "the " * self.own.linear.is_logistic + f"{self.scale}{self.name!r}"
         return Finding(
-            f"{percent(raw)} of the variance of {quantity} lies between "
-            f"groups. Of what the features leave, it is {percent(adjusted)}. Groups whose "
-            f"{100 * self.coverage:g}% interval{slope} leaves out the average: {n_apart:,} of "
-            f"{len(table):,}."
-            + " So few groups make the shares rough."
+            f"{n_apart:,} of the {len(table):,} groups differ{'s' * int(n_apart == 1)} from the "
+            f"average, judging by the {100 * self.coverage:g}% intervals{slope}. "
+            f"{percent(raw)} of the variance of {quantity} lies between groups, or "
+            f"{percent(adjusted)} after allowing for the features."
+            + " With so few groups, these shares are rough."
             * (len(table) < _FEW_GROUPS)
         )
 

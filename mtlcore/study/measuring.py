@@ -75,7 +75,7 @@ class Redundancy:
         return Finding(self._describe_spare() + self._describe_scales(), "good")
 
     def _describe_nearest(self) -> str:
-        text = f"Keep measuring every task: none can be left out at an R² of {self.level:g}."
+        text = f"Keep measuring every outcome: none can be left out at an R² of {self.level:g}."
         # A target's classes go together, so its weakest class decides.
         table = self.table.assign(target=self.targets)
         weakest = table.sort_values("r2_with_others", na_position="first").drop_duplicates("target")
@@ -97,11 +97,11 @@ class Redundancy:
         lowest = spare.loc[spare["r2_from_kept"].idxmin()]
         search = "" if self.is_exact else " The search was greedy, so a smaller set may exist."
         return (
-            f"You could stop measuring {len(spare)} of {len(self.table)} tasks: "
+            f"You could stop measuring {len(spare)} of {len(self.table)} outcomes: "
             f"{', '.join(sources)}{more}. Each is predicted from {self.features}, and from the "
-            "tasks in its brackets. The lowest held-out R² is then "
-            f"{self._r2(lowest, 'r2_from_kept')}. Those labels also chose the set, which "
-            f"flatters it a little.{search}"
+            "outcomes in its brackets. The lowest held-out R² is then "
+            f"{self._r2(lowest, 'r2_from_kept')}. That is a little optimistic, because the same "
+            f"rows were used to choose what to keep.{search}"
         )
 
     def _r2(self, task: pd.Series, column: str) -> str:
@@ -173,26 +173,26 @@ class Priorities:
 
     def describe(self) -> Finding:
         if not self.n_blanks:
-            return Finding("The targets have no blank cell, so there is nothing left to measure.")
+            return Finding("The outcomes have no blank cell, so there is nothing left to measure.")
         if self.table.empty:
             text = (
-                "There is nothing left to measure: every blank cell belongs to a task that you "
+                "There is nothing left to measure: every blank cell belongs to an outcome that you "
                 "could stop measuring."
             )
         else:
             n = min(max(self.n_blanks // 10, 1), len(self.table))
             text = (
                 f"Measuring the best {n:,} of the {self.n_blanks:,} blank cells would remove "
-                f"{percent(self.removed[n - 1])} of the uncertainty in all of them, as the joint "
-                "model reckons it."
+                f"{percent(self.removed[n - 1])} of the uncertainty in all of them, according to "
+                "the joint model."
             )
             if self.n_spare:
                 text += (
-                    f" The ranking leaves out {count(self.n_spare, 'blank cell')} in the tasks "
+                    f" The ranking leaves out {count(self.n_spare, 'blank cell')} in the outcomes "
                     "that you could stop measuring."
                 )
         if self.n_sampled_rows:
-            text += f" To bound time, that is within a sample of {self.n_sampled_rows:,} rows."
+            text += f" To save time, this uses a sample of {self.n_sampled_rows:,} rows."
         return Finding(text)
 
 

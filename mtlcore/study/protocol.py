@@ -175,7 +175,7 @@ class Protocol(Checked):
         return "a new subject" + f" in a new {roles.outer_group!r}" * is_outer + later
 
     def describe(self, dataset: Dataset) -> str:
-        """The splits, in words that follow "Judged on"."""
+        """The splits, in words that follow "measured on"."""
         if dataset.task_set.are_given:
             return "all true values, which refinement never reads"
         n, splitter = self.repeats, splitter_of(dataset, question=self.split.question)

@@ -11,11 +11,14 @@ from mtlcore.data.remarks import ONE_TASK
 from mtlcore.models.fitting import Fit, Procedure
 from mtlcore.models.methods import METHODS
 from mtlcore.study.fits import Fits
+from mtlcore.study.gain_words import against
 from mtlcore.study.protocol import Protocol
 from mtlcore.study.trials import Results
 from mtlcore.validation.experiment import Part
 from mtlcore.validation.gains import Gains
 from mtlcore.validation.splitters import splitter_of
+
+ONE_SPLIT = "This is one random split."
 
 _MOST_NAMED = 5
 _HEAVY_LOSS = 20
@@ -38,10 +41,9 @@ def judge_procedure(results: Results | None, method: str, dataset: Dataset) -> F
     if results is None or 0 < (n_labels := np.median(results.counts("train"))) < 2:
         return warning(f"There are too few labels to tell whether sharing helps. {MORE_ROWS}")
     verdict = judge(results, method, METHODS[method].simple_rival(dataset), dataset)
-    labels = f", with about {n_labels:,.0f} training labels a task" if n_labels else ""
-    return replace(
-        verdict, text=f"{verdict.text} Judged on {results.protocol.describe(dataset)}{labels}."
-    )
+    labels = f", with about {n_labels:,.0f} training labels for each task" if n_labels else ""
+    basis = f"This was measured on {results.protocol.describe(dataset)}{labels}."
+    return replace(verdict, text=f"{verdict.text} {basis}")
 
 
 def judge(results: Results, method: str, rival: str | None, dataset: Dataset) -> Finding:
@@ -50,23 +52,21 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
         return Finding(ONE_TASK)
     unshared, title = str(METHODS[method].unshared), METHODS[method].in_sentence(dataset)
     gains = results.gains(method, unshared)
-    figure, tasks = (
-        f"{gains} over {METHODS[unshared].in_sentence(dataset)}",
-        _name_tasks(gains, dataset),
-    )
+    alone = gains, METHODS[unshared].in_sentence(dataset)
+    figure, tasks = against(alone), _name_tasks(gains, dataset)
     if not np.isfinite(gains.overall).all():
-        known = "" if np.isnan(gains.overall.mean) else f" On the only one, it gains {figure}."
+        known = "" if np.isnan(gains.overall.mean) else f" On the only one, it {figure}."
         text = f"Too few splits have labels to tell whether sharing helps {title}.{known}"
         return warning(f"{text}{tasks} {MORE_ROWS}")
-    against, is_beaten = None, False
+    over_rival, is_beaten = None, False
     if (
         rival
         and rival != unshared
         and (gains.outcome == "better" or METHODS[rival].kind == "simple")
     ):
-        against, other = results.gains(method, rival), METHODS[rival].in_sentence(dataset)
-        is_beaten = against.outcome == "worse"
-        figure += f", and {against.overall} over {other}"
+        over_rival, other = results.gains(method, rival), METHODS[rival].in_sentence(dataset)
+        is_beaten = over_rival.outcome == "worse"
+        figure = against(alone, (over_rival, other))
     tone: Tone = "warning" if is_beaten or does_harm(gains) else "neutral"
     if gains.outcome != "better":
         start = {
@@ -75,11 +75,12 @@ def judge(results: Results, method: str, rival: str | None, dataset: Dataset) ->
             "unclear": f"There is no clear gain from sharing for {title}",
         }[gains.outcome]
         better = f", and {other} does better" if is_beaten else ""
-        return Finding(f"{start}{better}: {figure}.{tasks}", tone)
-    if against is None or holds_against(gains, against, str(rival)):
-        return Finding(f"Sharing helps {title}: {figure}.{tasks}", "good")
+        return Finding(f"{start}{better}: it {figure}.{tasks}", tone)
+    if over_rival is None or holds_against(gains, over_rival, str(rival)):
+        return Finding(f"Sharing helps {title}: it {figure}.{tasks}", "good")
     how = "better" if is_beaten else "about as well"
-    text = f"{METHODS[method].title} gains from sharing, but {other} does {how}: {figure}.{tasks}"
+    name = METHODS[method].title
+    text = f"{name} gains from sharing, but {other} does {how}. {name} {figure}.{tasks}"
     return Finding(text, tone)
 
 
@@ -87,14 +88,15 @@ def describe_test(results: Results | None, method: str, dataset: Dataset) -> Fin
     unshared = str(METHODS[method].unshared)
     if results is None or np.isnan((gains := results.gains(method, unshared)).overall.mean):
         return no_gain("test", dataset)
+    figure = against((gains, METHODS[unshared].in_sentence(dataset)))
     return Finding(
-        f"Test gain, when fitted on all but the test rows: {gains} over "
-        f"{METHODS[unshared].in_sentence(dataset)}. That is one split, and no verdict."
+        f"On the test rows, when fitted on all the others, {METHODS[method].in_sentence(dataset)} "
+        f"{figure}. This is one split, so another may give a different result."
     )
 
 
 def no_gain(part: Part, dataset: Dataset) -> Finding:
-    text = f"There are too few {part} labels to read a gain from."
+    text = f"There are too few {part} labels to measure a gain."
     return warning(f"{text} {remedy_for_few_labels(dataset)}")
 
 
@@ -109,15 +111,15 @@ def does_harm(gains: Gains) -> bool:
     return gains.outcome == "worse" or (gains.outcome != "better" and is_costly)
 
 
-def holds_against(gains: Gains, against: Gains, rival: str) -> bool:
+def holds_against(gains: Gains, over_rival: Gains, rival: str) -> bool:
     """Whether a clear gain from sharing is more than a simpler rival would have given.
 
     Pooling must be beaten clearly. An unshared rival must leave at least half the gain.
     """
     leaves_half = (
-        METHODS[rival].kind == "unshared" and against.overall.mean > gains.overall.mean / 2
+        METHODS[rival].kind == "unshared" and over_rival.overall.mean > gains.overall.mean / 2
     )
-    return against.outcome == "better" or leaves_half
+    return over_rival.outcome == "better" or leaves_half
 
 
 def losing_tasks(gains: Gains, dataset: Dataset, *, clearly: bool = False) -> tuple[str, ...]:
@@ -131,18 +133,17 @@ def _name_tasks(gains: Gains, dataset: Dataset) -> str:
     if dataset.has_too_many_pairs:
         return ""  # Among so many, hundreds lose by chance.
     clearly = losing_tasks(gains, dataset, clearly=True)
-    text = f" Tasks that lose beyond chance: {quote_names(clearly, _MOST_NAMED)}." * bool(clearly)
+    text = f" Sharing clearly hurts {quote_names(clearly, _MOST_NAMED)}." * bool(clearly)
     others = [name for name in losing_tasks(gains, dataset) if name not in clearly]
     if others and gains.outcome != "negligible":
-        which = "Others" if clearly else "Tasks"
-        text += f" {which} that lose on average: {quote_names(others, _MOST_NAMED)}."
+        text += f" It does worse for {quote_names(others, _MOST_NAMED)}, which may be chance."
     return text + name_unscored(gains, dataset)
 
 
 def name_unscored(gains: Gains, dataset: Dataset) -> str:
     names = [dataset.tasks[task].name for task in np.flatnonzero(np.isnan(gains.per_task))]
-    why = "their held-out labels are missing or all alike"
-    return f" Not scored, as {why}: {quote_names(names)}." if names else ""
+    why = "the held-out labels are missing or all alike"
+    return f" There is no score for {quote_names(names)}, because {why}." if names else ""
 
 
 def check_on_other_draws(run: Fits, method: str) -> Finding:
@@ -191,11 +192,11 @@ def describe_split(fit: Fit, part: Part) -> Finding:
     if np.isnan(gains.overall.mean):
         return no_gain(part, dataset)
     method = METHODS[fit.method]
-    figures = f"{gains} over {METHODS[str(method.unshared)].in_sentence(dataset)}"
+    baselines = [(gains, METHODS[str(method.unshared)].in_sentence(dataset))]
     if rival := method.simple_rival(dataset):
-        figures += f", and {fit.gains(part, rival)} over {METHODS[rival].in_sentence(dataset)}"
+        baselines.append((fit.gains(part, rival), METHODS[rival].in_sentence(dataset)))
     source = method.source_of_gain(dataset, fit.settings)
     return Finding(
-        f"{part.capitalize()} gain on this split: {figures}. That is one draw of the labels, and "
-        f"no verdict.{' ' * bool(source)}{source}{name_unscored(gains, dataset)}"
+        f"On the {part} rows, {method.in_sentence(dataset)} {against(*baselines)}."
+        f"{' ' * bool(source)}{source}{name_unscored(gains, dataset)} {ONE_SPLIT}"
     )

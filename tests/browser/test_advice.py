@@ -20,7 +20,9 @@ def test_tunes_bluest_cell_is_the_starred_one_and_the_pages_reading(page, addres
     gains = np.array(heatmap["z"], dtype=float)
     assert "★" in np.ravel(heatmap["text"])[np.nanargmax(gains)]
     reading = page.locator("[data-reading=gain]")
-    expect(reading).to_contain_text(f"{np.nanmax(gains):+.1f} % of MSE over pooled ridge")
+    best = np.nanmax(gains)
+    words = f"by {best:.1f}% compared with pooled" if best >= 0 else f"is {-best:.1f}% lower"
+    expect(reading).to_contain_text(words)
     expect(reading).to_contain_text("A gain then comes from the pooled model")
 
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -113,8 +114,10 @@ def test_sentence_charts_and_tables_come_from_one_statistic(flights):
         found.gains().query("method == 'fetr'"),
     )
     assert (verdict.challenger, verdict.baseline) == ("fetr", "fetr_unshared")
-    figure = "{gain_from_sharing:+.1f} ± {sharing_margin:.1f}".format(**summary.loc["fetr"])
-    assert f"{figure} % of MSE over FETR without sharing" in verdict.text
+    gain, margin = summary.loc["fetr", ["gain_from_sharing", "sharing_margin"]]
+    said = re.search(r"by (\S+)% \((\S+) to (\S+)%\) compared with FETR without", verdict.text)
+    figures = [float(each.replace("−", "-")) for each in said.groups()]
+    assert_allclose(figures, [gain, gain - margin, gain + margin], atol=0.5)
     assert_allclose(methods_figure(found.results).data[0].x, summary["gain_over_ridge"])
     bars = task_gains_figure(found.results, "fetr", "fetr_unshared").data[0]
     assert_allclose(bars.x, gains.set_index("task")["gain"][list(bars.customdata)])

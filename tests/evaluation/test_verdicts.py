@@ -31,18 +31,27 @@ def verdict(error, wobble=0.001, rival="ridge", rivals_error=1.0, n_splits=10):
 @pytest.mark.parametrize(
     ("case", "tone", "words"),
     [
-        ({"error": 0.9}, "good", "Sharing helps FETR: +10.0 ± 0.1 % of MSE over FETR without"),
-        ({"error": 1.25}, "warning", "Sharing hurts FETR: −20.0"),
-        ({"error": 1.25}, "warning", "lose beyond chance: 'wheat', 'barley', 'oats'"),
-        ({"error": 0.999, "wobble": 0.0005}, "neutral", "too small to matter: +0.1 ± 0.1"),
-        ({"error": 1, "wobble": 0.002}, "neutral", "too small to matter: 0.0 ± 0.2"),
+        (
+            {"error": 0.9},
+            "good",
+            "Sharing helps FETR: it cuts the error by 10.0% (9.9 to 10.1%) co",
+        ),
+        ({"error": 0.31, "wobble": 0.08}, "good", "by 69% (60 to 78%) compared with FETR without"),
+        ({"error": 1.25}, "warning", "it loses to FETR without sharing, whose error is 20.0% ("),
+        ({"error": 1.25}, "warning", "clearly hurts 'wheat', 'barley', 'oats'"),
+        (
+            {"error": 0.999, "wobble": 0.0005},
+            "neutral",
+            "too small to matter: it cuts the error by 0.1%",
+        ),
+        ({"error": 1, "wobble": 0.002}, "neutral", "by 0.0% (−0.2 to 0.2%)"),
         ({"error": 0.95, "wobble": 0.2}, "neutral", "no clear gain from sharing for FETR"),
         ({"error": 0.9, "rivals_error": 0.905}, "neutral", "ridge per task does about as well"),
         ({"error": 0.9, "rivals_error": 0.8}, "warning", "ridge per task does better"),
-        ({"error": 0.9, "rival": "pooled_intercepts", "rivals_error": 0.95}, "good", "+5.3"),
+        ({"error": 0.9, "rival": "pooled_intercepts", "rivals_error": 0.95}, "good", "by 5.3%"),
         ({"error": 0.9, "rival": "pooled_intercepts", "rivals_error": 0.9}, "neutral", "as well"),
         ({"error": 1, "rival": "pooled_intercepts", "rivals_error": 0.8}, "warning", "does better"),
-        ({"error": np.array([0.9, 0.9, 2]), "wobble": 0.1}, "warning", "beyond chance: 'oats'."),
+        ({"error": np.array([0.9, 0.9, 2]), "wobble": 0.1}, "warning", "clearly hurts 'oats'."),
         ({"error": 0.9, "n_splits": 1}, "warning", "Too few splits"),
     ],
 )
@@ -67,13 +76,15 @@ def test_where_nothing_is_shared_nothing_is_gained(foods, method, nothing):
     run = run_study({"method": method, method: nothing}, foods)
     assert run.fit(method).gains("validation").per_task == pytest.approx(np.zeros(14), abs=1e-3)
     small = run_study({"method": method, method: nothing}, plots_table())
-    assert "too small to matter: 0.0 ± 0.0" in small.verdicts()[0].text
+    assert (
+        "too small to matter: it cuts the error by 0.0% (0.0 to 0.0%)" in small.verdicts()[0].text
+    )
 
 
 def test_a_slider_gives_a_reading_and_the_check_a_verdict():
     related, unrelated = (run_study({}, planted(n_outliers=n)) for n in (0, 5))
     reading = describe_split(related.fit("fetr"), "validation")
-    assert (reading.tone, "no verdict" in reading.text) == ("neutral", True)
+    assert (reading.tone, "one random split" in reading.text) == ("neutral", True)
     assert check_on_other_draws(related, "fetr").tone == "good"
     assert check_on_other_draws(unrelated, "fetr").tone != "good"
 
@@ -109,9 +120,7 @@ def test_a_rare_yes_no_task_that_cannot_be_scored_is_named():
     table = plots_table().assign(blight=pd.Series({0: 1, 1: 0, 2: 0}))
     run = run_study({}, load_dataset(table, targets=["wheat", "oats", "blight"]))
     for finding in (run.verdicts()[0], describe_split(run.fit("fsic"), "validation")):
-        assert "Not scored, as their held-out labels are missing or all alike: 'blight'" in str(
-            finding
-        )
+        assert "There is no score for 'blight', because the held-out labels are" in finding.text
 
 
 def test_reasons_to_doubt_the_scores_follow_the_verdict(foods, flights):
