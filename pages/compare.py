@@ -34,8 +34,8 @@ with sidebar():
 
 text.heading(
     "Compare",
-    "Does learning these tasks, the things to predict, together help? Which method should you "
-    "use, and which tasks lose? Each is set against ridge, a plain linear model for each task.",
+    "Does it help to learn the tasks together, and which method does it best? A task is one thing "
+    "to predict. Every method is compared with ridge, a plain linear model for each task.",
 )
 
 run, values = related_run(of_pairs=False), visitor().values
@@ -43,7 +43,10 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     usual = ", ".join(TITLES[name] for name in default_methods(run.dataset))
     asked = control("methods", placeholder=f"The usual: {usual}")
     waiting.button(
-        "Compare", "compare", "The usual methods take a minute or two on foods.", type="primary"
+        "Compare",
+        "compare",
+        "Tests each method's predictions on held-out rows. It can take minutes.",
+        type="primary",
     )
 
 methods, protocol = suitable_methods(asked, run.dataset), Protocol.of(run.study.split, values)
@@ -107,12 +110,13 @@ def show(shown: Job[Comparison], is_current: bool) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"Winner: **{TITLES[verdict.winner]}**, the simplest method that ties with the best. "
+            f"The winner is **{TITLES[verdict.winner]}**, the simplest method that ties with the "
+            "best. "
             f"{verdict.winner_caveat}",
             width="content",
-            help="A tie is within a standard error, on labels that no tuning saw.",
+            help="Two methods tie if their test scores are within one standard error.",
         )
-        help = "It is tuned again there, and fitted on all labels."
+        help = "The Export page will tune it again, and fit it on all labels."
         if st.button("Send it to Export", help=help, disabled=not is_current):
             chosen = {"method": verdict.winner, "tuned": True}
             if "learners" in METHODS[verdict.winner].reads:
@@ -129,7 +133,8 @@ def show(shown: Job[Comparison], is_current: bool) -> None:
             chart(figure, "task_gains", "Who gains and who loses", shown.name)
 
     st.markdown(
-        "**Test scores:** mean ± standard deviation over the splits. ★ marks each task's best."
+        "The table has each task's test score, as its mean ± standard deviation over the splits. "
+        "A ★ marks the best method for that task."
     )
     st.dataframe(comparison.table().rename(columns=TITLES), placeholder="")
     st.dataframe(readable_summary(comparison), placeholder="")
@@ -138,10 +143,11 @@ def show(shown: Job[Comparison], is_current: bool) -> None:
 
 job = waiting.on_request(COMPARING, key, run, compare, "compare")
 if job is None:
-    now = f"Press Compare to run {protocol.explain(run.dataset)} This reports test scores."
+    now = f"Press Compare to test the methods on {protocol.explain(run.dataset)}"
 else:
     now = (
-        f"{job.title} is under way. It goes on if you leave this page or reload it." * job.is_active
+        f"{job.title} is under way. You can leave or reload this page while it runs."
+        * job.is_active
     )
 jobs = visitor().jobs.of(COMPARING)
 text.caption(describe_ended(jobs), now)

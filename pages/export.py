@@ -26,8 +26,8 @@ from mtlcore.ui.widgets import control, controls
 
 text.heading(
     "Export",
-    "The method is fitted on all labels, which are your known values. It predicts the gaps in "
-    "your table, or the rows of a new file.",
+    "Download your table with its gaps filled, or predictions for new rows. The model learns from "
+    "all your known values, which are called labels.",
 )
 
 run = with_suitable_fetr(with_suitable_method(exported_run()), exporting=True)
@@ -43,9 +43,7 @@ offer_explored(run)
 top = st.container()
 with top:
     fit_on_all_labels(run)
-    has_scores = is_scored(
-        run, "Cross-validating, to say how far these predictions can be trusted."
-    )
+    has_scores = is_scored(run, "Cross-validating, to find out how good the predictions are.")
 if uploaded := new_rows_form(run, "New rows to predict (optional)", "new_rows", visitor().own):
     predictions, rows = uploaded
     export, rows_key = Export(run, predictions, rows.file.name, rows.options.given()), rows.key

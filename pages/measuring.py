@@ -17,29 +17,30 @@ from mtlcore.ui.page import end_page, needs_other_data, sidebar
 from mtlcore.ui.widgets import control
 
 _HEADINGS = {
+    "task": "outcome",
     "keep": "keep measuring",
     "r2_features": "R², features alone",
-    "r2_with_others": "R², with all other tasks",
-    "r2_from_kept": "R², with the kept tasks",
-    "n": "labels scored",
+    "r2_with_others": "R², with all other outcomes",
+    "r2_from_kept": "R², with the kept outcomes",
+    "n": "values scored",
     "helped_by": "helped by",
     "scale": "scale of R²",
 }
-_SHARES = {"share_own": "its own", "share_removed": "removes", "share_so_far": "so far"}
+_SHARES = {"share_own": "own uncertainty", "share_removed": "removes", "share_so_far": "in total"}
 
 with sidebar():
     control("level")
 
 text.heading(
     "Measuring",
-    "Which tasks, the things that you measure, the others can stand in for, and which blank cells "
-    "would tell you most.",
+    "Some outcomes can be predicted from the others, so you may not need to measure them. Among "
+    "the blank cells, some would tell you more than others.",
 )
 
 run = current_run()
 if reason := why_no_pairs(run.dataset):
     needs_other_data(
-        f"{reason} This page needs features, and several targets on the same rows.", "foods"
+        f"{reason} This page needs features, and several outcomes on the same rows.", "foods"
     )
 
 key = run.on_all_labels().key, run.study.level
@@ -48,7 +49,7 @@ found = waiting.result(
     key,
     run,
     lambda own: (redundancy_of(own), priorities_of(own)),
-    "Fitting the joint model. It goes on if you leave this page.",
+    "Fitting the joint model. You can leave this page while it runs.",
 )
 if found is None:
     end_page()
@@ -56,7 +57,7 @@ redundancy, priorities = found
 
 st.subheader("What could we stop measuring?", anchor=False)
 text.notices(redundancy.describe())
-chart(redundancy_figure(redundancy), "redundancy", "Each task's held-out R²", run.dataset.key)
+chart(redundancy_figure(redundancy), "redundancy", "Each outcome's held-out R²", run.dataset.key)
 two_digits = {
     name: st.column_config.NumberColumn(heading, format="%.2f")
     for name, heading in _HEADINGS.items()
@@ -66,9 +67,9 @@ st.dataframe(
     redundancy.table, hide_index=True, placeholder="", column_config=_HEADINGS | two_digits
 )
 text.caption(
-    "R² is the share of a task's variance that the joint model predicts on held-out labels. With "
-    "other tasks, it is scored on rows that have those that matter to it. A task with a high R² is "
-    "still kept if another is predicted from it, or if another class of its target falls short."
+    "R² is the share of an outcome's variance that the model predicts on held-out rows. Where other "
+    "outcomes help, it is measured on the rows that have them. An outcome with a high R² is still "
+    "kept if it is needed to predict another, or if one of its classes is predicted poorly."
 )
 
 st.subheader("What should we measure next?", anchor=False)
@@ -83,10 +84,13 @@ if len(priorities.table):
         name: st.column_config.NumberColumn(heading, format="percent")
         for name, heading in _SHARES.items()
     }
-    right.dataframe(priorities.table.head(1000), hide_index=True, height=340, column_config=shares)
+    right.dataframe(
+        priorities.table.head(1000), hide_index=True, height=340, column_config=_HEADINGS | shares
+    )
     text.caption(
-        "A cell removes its own uncertainty, and some from the other blanks in its row. Each is "
-        "ranked as if those above it had been measured. Every task counts alike, whatever it costs."
+        "Measuring a cell removes its own uncertainty, and some from the other blanks in its row. "
+        "Each cell is ranked as if those above it had been measured. The ranking does not know "
+        "what a measurement costs."
     )
 with st.container(horizontal=True):
     for name, table in tables.items():

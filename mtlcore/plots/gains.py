@@ -160,6 +160,10 @@ def _figure(
     return drawn.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
 
 
+def _two_digits(gain: float) -> str:
+    return signed(gain, int(abs(round(gain, 1)) < 10)) if np.isfinite(gain) else ""
+
+
 def gain_map_figure(found: GainMap, current: Sequence[float]) -> go.Figure:
     """Blue is a gain and red a loss. The current cell is framed.
 
@@ -171,14 +175,17 @@ def gain_map_figure(found: GainMap, current: Sequence[float]) -> go.Figure:
     best = float(found.gains[found.best])
     limit = max(best, -4 * best, 1)
     words = np.vectorize(signed, otypes=[object])(found.gains)
-    hover = np.where(found.passed_over, words + ": passed over, as the page warns here", words)
+    hover = np.where(found.passed_over, words + ": skipped, as it causes a warning", words)
+    # Short enough for a phone's cells, in letters of a fixed size, which Plotly would shrink.
+    words = np.vectorize(_two_digits, otypes=[object])(found.gains)
     words = np.where(found.passed_over, "(" + words + ")", words)
-    words[found.best] = f"<b>{words[found.best]} ★</b>"
+    words[found.best] = f"<b>{words[found.best]}<br>★</b>"
     heatmap = {
         "type": "heatmap",
         "z": np.where(found.passed_over, np.nan, found.gains).T.tolist(),
         "text": words.T.tolist(),
         "texttemplate": "%{text}",
+        "textfont": {"size": 11},
         "colorscale": DIVERGING,
         "reversescale": True,
         "zmin": -limit,
@@ -193,7 +200,7 @@ def gain_map_figure(found: GainMap, current: Sequence[float]) -> go.Figure:
     for slider in found.sliders:
         steps = [f"{step:g}" for step in slider.grid]
         ticks: Spec = {"tickvals": list(range(len(steps))), "ticktext": steps}
-        axes.append(axis(slider.label, showgrid=False, fixedrange=True, **ticks))
+        axes.append(axis(slider.label, showgrid=False, fixedrange=True, tickangle=0, **ticks))
     across, up = (slider.grid for slider in found.sliders)
     shapes = []
     if current[0] in across and current[1] in up:

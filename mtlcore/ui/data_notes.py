@@ -15,7 +15,7 @@ _ROUTINE = ("Kept to identify", "Modelled on", "Yes/no tasks", "Gaps and infinit
 def doubts_about(dataset: Dataset) -> list[str]:
     odd_cells = describe_non_measurements(dataset.table, dataset.set_aside)
     others = (note for note in dataset.notes if note.startswith(_DOUBTFUL))
-    return list(dict.fromkeys((*dataset.caveats, *odd_cells, *others)))
+    return list(dict.fromkeys((*dataset.caveats, *others, *odd_cells)))
 
 
 def list_changes(dataset: Dataset, title: str, *first: str) -> None:

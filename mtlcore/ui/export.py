@@ -49,8 +49,8 @@ def new_rows_form(
         place,
         owner.new_rows.file if owner.new_rows else None,
         take,
-        help="Any format that the Data page takes, read as the training file was. Columns are "
-        "matched by name, and the automatic blend uses any targets that the rows have.",
+        help="The file can have any format that the Data page takes. Its columns are matched by "
+        "name. If the rows have some of the outcomes, the automatic blend uses those too.",
     )
     if owner.new_rows is None:
         return None
@@ -119,7 +119,7 @@ def _fit_and_predict(run: StudyRun) -> Fit:
 
 def fit_on_all_labels(run: StudyRun) -> None:
     """Give the run its exported fit, or end the page until a job has made it."""
-    words = "Fitting on all labels. It goes on if you leave this page."
+    words = "Fitting on all labels. You can leave this page while it runs."
     if (fit := waiting.result(_FITTING, _key(run), run, _fit_and_predict, words)) is None:
         waiting.end_earlier(_SCORING)
         end_page()
@@ -136,7 +136,7 @@ def is_scored(run: StudyRun, words: str) -> bool:
         run,
         lambda own: {part: own.results(part) for part in parts},
         words,
-        "Cancelled before these predictions were scored.",
+        "You cancelled the scoring, so the quality of these predictions is unknown.",
     )
     run.scored.update(scored or {})
     return scored is not None
@@ -149,7 +149,7 @@ def download_buttons(run: Model, key: Hashable, files: Callable[[Model], dict[st
         button(
             "mtlcore-results.zip",
             write=lambda own: zipped(files(own)),
-            help="All the files beside this button.",
+            help="One archive with all of these files.",
             label="Everything, zipped",
         )
         for name, file in files(run).items():

@@ -1,6 +1,7 @@
 """What the pages that explore a method share: its controls, its live views and its verdict."""
 
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -10,9 +11,10 @@ from mtlcore.base.wording import Finding, warning
 from mtlcore.models.methods import METHODS
 from mtlcore.plots.lines import convergence_figure
 from mtlcore.plots.views import Views
+from mtlcore.study.protocol import Protocol
 from mtlcore.study.run import StudyRun
 from mtlcore.study.sweeps import controls_for, sliders_for, watch
-from mtlcore.study.verdicts import check_on_other_draws
+from mtlcore.study.verdicts import ONE_SPLIT, check_on_other_draws
 from mtlcore.ui import text, waiting
 from mtlcore.ui.components import chart
 from mtlcore.ui.controls import ABOUT_DATA, CONTROLS, SPLITTING, ZOOMS
@@ -80,15 +82,23 @@ def score_last(views: Views) -> None:
 def gain_notices(live: Live[Views], check: Callable[[Views], Sequence[Finding | None]]) -> None:
     """This split's gain and what `check` finds, and the verdict over other splits on request."""
     run, fit = live.subject.run, live.subject.fit
-    kind, button = job_kind("Does it hold?", fit.method), f"check_{fit.method}"
+    kind, button = job_kind("Checking the gain", fit.method), f"check_{fit.method}"
+    n_splits = Protocol.other_draws(run.dataset, run.study.split).repeats
+    label = f"Check the gain on {f'{n_splits} splits' if n_splits > 1 else 'all rows'}"
+
+    def describe(views: Views) -> list[Finding]:
+        gain = views.describe_gain()
+        hint = f" Press “{label}” to see whether it holds." * gain.text.endswith(ONE_SPLIT)
+        return [replace(gain, text=gain.text + hint)]
+
     with st.container(gap="xxsmall"):
         with st.container(horizontal=True, vertical_alignment="center", key="gain_row"):
-            live.notices(lambda views: [views.describe_gain()], "gain")
+            live.notices(describe, "gain")
             help = (
-                "Fits these settings on other splits of all rows, each with its own draw of "
-                "training labels, and says whether sharing helps."
+                "Tests whether sharing improves the predictions at these settings, or whether the "
+                "gain on this split is chance."
             )
-            waiting.button(kind.title, button, help)
+            waiting.button(label, button, help)
         caveats = [warning(each) for each in run.dataset.caveats]
         live.notices(lambda views: [*caveats, *check(views)], "checks")
         waiting.on_request(
@@ -110,7 +120,7 @@ def await_network(run: StudyRun) -> None:
         return bool(Views.of(own, "fetr"))
 
     with st.container():
-        words = "The network takes some seconds to train, so it waits for you."
+        words = "The network takes several seconds to train. Press the button to start."
         if earlier := waiting.latest(kind, key):
             if earlier.key == key:
                 return

@@ -18,7 +18,7 @@ from mtlcore.ui.live import fade_while_moved
 from mtlcore.ui.state import visitor
 from mtlcore.ui.widgets import control, steps_of
 
-UNCHECKED = "The embedding is hollow as its clusters are not checked. The Clusters page does that."
+UNCHECKED = "The points are hollow because only the Clusters page tests the clusters."
 
 
 def replay(views: Views, draw: Callable[[Views], go.Figure], step_key: str, note: str) -> None:
@@ -30,7 +30,9 @@ def replay(views: Views, draw: Callable[[Views], go.Figure], step_key: str, note
     job = waiting.unasked(kind, key, views.run, lambda run: draw(views.at({}, run.work)))
     _play(job, "replay", "The solver's iterations", step_key)
     gain = views.describe_gain()
-    text.notices(replace(gain, text=f"At the last step: {gain}"), *fit.warnings())
+    text.notices(
+        replace(gain, text=f"This is the result at the last step. {gain}"), *fit.warnings()
+    )
     text.caption(note)
     fade_while_moved(sweeps.sliders_for(fit.method), "replay")
 
@@ -78,7 +80,8 @@ def race(run: StudyRun) -> None:
     if found := waiting.result(kind, key, run, sweeps.race, "Timing the four solvers…"):
         chart(race_figure(found.histories), "race", "Each solver's objective against time")
         text.caption(
-            f"{' '.join(found.notes)} Times are measured on this server, without the Gram matrices,"
-            " which all four share. A curve that levels off above the rest is at another minimum."
+            f"{' '.join(found.notes)} The times were measured on this server. They leave out the "
+            "Gram matrices, which all four solvers share. A curve that levels off above the others "
+            "has found a different minimum."
         )
     fade_while_moved(sweeps.sliders_for("fetr"), "race")

@@ -34,7 +34,7 @@ def show_result(name: str, result: Result, rows_key: Hashable) -> None:
     kind = Kind(f"Computing “{result.title}”", FITS)
     with (fold := st.expander(result.title, key=f"result_{name}", on_change="rerun")):
         if fold.open:
-            words = "Computing. It goes on if you leave this page."
+            words = "Computing. You can leave this page while it runs."
             blocks = waiting.result(kind, key, run, compute, words) or []
             _show_blocks(blocks, name, result.title, key)
         else:

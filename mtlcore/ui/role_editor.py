@@ -18,36 +18,36 @@ from mtlcore.ui import text
 from mtlcore.ui.upload_draft import Draft
 
 _LAYOUTS = {
-    "wide": "A column for each task",
+    "wide": "A column for each outcome",
     "grouped": "Rows in groups",
     "predictions": "Predictions only",
 }
 
 # Each box's label and help.
 _BOXES = {
-    "targets": ("Targets", "The columns to predict."),
+    "targets": ("Outcomes (targets)", "The columns to predict."),
     "predictions": ("Predictions", "A column for each model, on the same rows."),
-    "task": ("Task column", "Names each row's group, such as its site."),
-    "identifiers": ("Identifiers", "Copied into exported predictions, and never modelled."),
+    "task": ("Groups (task column)", "Names each row's group, such as its site."),
+    "identifiers": ("Identifiers", "These are copied into the results, and never used to predict."),
     "left_out": ("Leave out", "Every column without another role is a feature."),
-    "rank": ("Ranked targets", "Only their order counts, and Kendall's τ scores them."),
-    "log": ("Log scale", "For numbers from 0 up. A skewed column gets one by itself."),
+    "rank": ("Ranked outcomes", "Only their order counts, and Kendall's τ scores them."),
+    "log": ("Log scale", "For numbers from 0 up. Skewed columns get a log scale automatically."),
     "codes": ("Categories", "Columns whose values are only codes, with no order."),
     "group": (
         "Keep together",
         "Names each row's subject, such as a patient. A subject's rows predict each other, and "
-        "stay in one part of a split. If you leave it empty, such a column is looked for.",
+        "stay in one part of a split. If you leave it empty, mtlcore looks for one.",
     ),
     "outer": ("Groups of subjects", "Names a group around the subjects, such as their school."),
     "time": (
         "Split by time",
         "Gives each row's time. Rows predict their neighbours in it, and the latest are held out. "
-        "If you leave it empty, such a column is looked for.",
+        "If you leave it empty, mtlcore looks for one.",
     ),
     "as_written": ("As written", "Every number in these columns is a measurement, even −999."),
     "no_rules": (
         "No rules",
-        "Their fills need not obey the sums, orders and gates that are found.",
+        "Their filled values need not obey the rules found in the table, such as a sum.",
     ),
 }
 # A column stands in one of these boxes only. It may hold the true values of several predictions.
@@ -119,7 +119,7 @@ def edit_roles(draft: Draft) -> bool:
         default=_layout_of(roles),
         required=True,
         format_func=_LAYOUTS.__getitem__,
-        **fields.common("layout", "How the table holds its tasks. Gaps in targets are fine."),
+        **fields.common("layout", "How the outcomes are arranged. They may have gaps."),
     )
     has_features = layout != "predictions"
     left, right = st.columns(2)
@@ -144,7 +144,7 @@ def edit_roles(draft: Draft) -> bool:
         left_out = fields.several("left_out", unused) if has_features else ()
     modelled = set(fields.columns) - {*identifiers, *left_out, edited.task_column}
     edited = _transforms_and_splits(fields, roles, edited, modelled if has_features else None)
-    help = "Look for no subjects or times, and predict no row from other rows."
+    help = "Do not look for subjects or times, and do not predict a row from other rows."
     independent = right.toggle(
         "Independent rows", roles.independent, **fields.common("independent", help)
     )
@@ -164,7 +164,9 @@ def edit_roles(draft: Draft) -> bool:
         features=tuple(name for name in fields.columns if name in features),
     )
     if _layout_of(edited) != layout:
-        wanted = "the task column" if has_features else "the columns of predictions"
+        wanted = (
+            "the column that names the groups" if has_features else "the columns of predictions"
+        )
         text.caption(f"Choose {wanted}. Until then the data in use is unchanged.")
         return False
     if not st.session_state.pop("roles_edited", False):
@@ -288,7 +290,7 @@ def _values(fields: _Fields, draft: Draft, roles: Roles) -> Roles:
             as_written = fields.several("as_written", before.as_written, set(modelled))
         with right:
             no_rules = fields.several("no_rules", before.no_rules, set(modelled))
-        help = "Model all numbers just as they are: recognise no kinds, odd cells or rules."
+        help = "Model all numbers as they are, without looking for kinds, odd cells or rules."
         plain = st.toggle(
             "Plain",
             before.plain,

@@ -54,7 +54,9 @@ def upload_form() -> None:
         if draft.dataset and draft.table:
             details = draft.table.reading.details.items()
             read = "; ".join(f"{name}: {each}" for name, each in details)
-            list_changes(draft.dataset, "What was done to the file", f"How it was read: {read}.")
+            list_changes(
+                draft.dataset, "What was done to the file", f"{read[:1].upper()}{read[1:]}."
+            )
     with st.expander("How to read the file", expanded=draft.problem is not None):
         reading = draft.table.reading if draft.table else None
         options = read_options_form(draft.options, reading, draft.file_key)
@@ -93,9 +95,9 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
 def _next_steps() -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="steps"):
         help = "Which columns are predicted, and which are used to predict them."
-        st.button("1\\. Check its roles", help=help, on_click=reveal, args=("roles",))
-        link_to("clusters", "2\\. See its map", help="Which outcomes belong together.")
-        link_to("export", "3\\. Get its results", help="Your table with its gaps filled, and more.")
+        st.button("Check its roles", help=help, on_click=reveal, args=("roles",))
+        link_to("clusters", "See its map", help="Which outcomes belong together.")
+        link_to("export", "Get its results", help="Your table with its gaps filled, and more.")
 
 
 def _ask_about_new_columns(draft: Draft) -> str:

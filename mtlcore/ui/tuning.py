@@ -18,8 +18,8 @@ def tune_button(method: str) -> None:
     waiting.button(
         "Tune",
         f"tune_{method}",
-        f"Tries a grid of {first} and {second} on validation labels, draws it, and sets the "
-        "sliders to the cell that predicts best. It passes over settings that cause a warning.",
+        f"Tries many values of {first} and {second}, and sets the sliders to those that predict "
+        "the validation rows best. It skips settings that cause a warning.",
         width="stretch",
     )
 
@@ -51,9 +51,9 @@ def tuning_map(run: StudyRun, method: str, note: str = "") -> None:
 
 
 def _describe_map(found: GainMap) -> str:
-    grey = "Grey cells are passed over, because their settings bring a warning of their own. "
+    grey = "Grey cells were skipped, because their settings cause a warning. "
     return (
-        f"Every cell is measured against the same baseline, {found.baseline}. Blue is a gain and "
-        f"red a loss. {grey * bool(found.passed_over.any())}The star marks the best coloured cell. "
-        "These labels chose it, so its gain is a little too optimistic. Click a cell to use it."
+        "The star marks the best settings. Their gain is a little too optimistic, because they "
+        f"were chosen on the same rows. Every cell is compared with {found.baseline}: blue is "
+        f"better and red is worse. {grey * bool(found.passed_over.any())}Click a cell to use it."
     )

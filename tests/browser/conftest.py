@@ -94,11 +94,8 @@ def page(browser):
 @contextmanager
 def watched_page(browser, host, **options):
     """A page that fails its test on a script error, or on a request to any other host."""
-    context = browser.new_context(
-        viewport={"width": 1280, "height": 720},
-        permissions=["clipboard-read", "clipboard-write"],
-        **options,
-    )
+    options = {"viewport": {"width": 1280, "height": 720}} | options
+    context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options)
     context.set_default_timeout(PATIENCE_MS)
     page, urls, errors = context.new_page(), [], []
     page.on("request", lambda request: urls.append(request.url))
@@ -216,6 +213,8 @@ def open_link(page, title):
     if page.viewport_size["width"] < 768:
         page.get_by_test_id("stExpandSidebarButton").click()
         page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).click()
+        # Streamlit closes it by itself only if the user agent is a phone's.
+        page.get_by_role("button", name="Collapse sidebar").click()
         return
     navigation = page.get_by_test_id("stTopNav")
     if group := next(group for group, names in GROUPS.items() if title.lower() in names):

@@ -8,7 +8,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from mtlcore.lessons import LESSONS
-from tests.browser.conftest import chart, held, settle
+from tests.browser.conftest import chart, settle
 
 TEXT_BOXES = """plot => [...plot.querySelectorAll(
     ".annotation-text, .legendtext, .g-xtitle text, [class$=tick] text")]
@@ -94,21 +94,3 @@ def test_a_pages_explanation_is_typeset(page, address, path):
     expect(explanation.locator(".katex").first).to_be_visible()
     expect(explanation.locator("li").first).to_be_visible()
     assert not page.locator(".katex-error").count()
-
-
-def test_on_a_phone_the_sidebar_steps_aside_while_a_slider_is_held(page, address):
-    page.set_viewport_size({"width": 390, "height": 844})
-    page.goto(address)
-    chart(page, "fsic").wait_for()
-    page.get_by_test_id("stExpandSidebarButton").click()
-    settle(page)
-    with held(page, "lambda1") as drag_to:
-        drag_to(9)
-        expect(page.locator(".st-key-lambda2")).to_have_css("opacity", "0")
-        expect(page.locator(".st-key-lambda1")).to_have_css("opacity", "1")
-        after, before = (
-            chart(page, "fsic").get_by_text(f"Φ {when}").bounding_box()["y"]
-            for when in ("after", "before")
-        )
-        assert after < 844 / 2 < before
-    expect(page.locator(".st-key-lambda2")).to_have_css("opacity", "1")

@@ -6,7 +6,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from mtlcore import export_results, run_study
-from tests.browser.conftest import changing, go_to, nudge, settle
+from tests.browser.conftest import changing, go_to, nudge, open_link, settle
 from tests.browser.test_own_data import download
 from tests.tables import plots_table, sites_table
 

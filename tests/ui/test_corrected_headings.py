@@ -24,7 +24,7 @@ def box(app, label):
 def chosen(open_page):
     app = upload(open_page("data"), "plots.csv", plots_table())
     for label, names in {
-        "Targets": ["rain", "wheat"],
+        "Outcomes (targets)": ["rain", "wheat"],
         "Leave out": ["oats"],
         "Log scale": ["wheat"],
     }.items():
@@ -92,12 +92,16 @@ def test_predictions_keep_their_true_values_when_a_column_goes(gone, pairs):
 
 
 def test_a_column_leaves_its_box_for_the_one_that_it_is_put_into(chosen):
-    labels = ["Targets", "Identifiers", "Leave out", "Keep together", "Log scale"]
+    labels = ["Outcomes (targets)", "Identifiers", "Leave out", "Keep together", "Log scale"]
 
     def boxes_with(name):
         return [label for label in labels if name in box(chosen, label).value]
 
-    for label, role in [("Leave out", None), ("Identifiers", "identifier"), ("Targets", "target")]:
+    for label, role in [
+        ("Leave out", None),
+        ("Identifiers", "identifier"),
+        ("Outcomes (targets)", "target"),
+    ]:
         box(chosen, label).select("wheat").run()
         assert boxes_with("wheat") == [label]
         assert in_use(chosen).roles.by_column().get("wheat") == role
@@ -135,6 +139,6 @@ def test_a_formula_of_a_column_is_left_out_once_that_is_a_target(open_page):
     add_column(book.active, "double x", "=2*B{row}")
     app = upload(open_page("data"), "samples.xlsx", written(book.save))
     assert "double x" in in_use(app).roles.features
-    box(app, "Targets").select("x").run()
+    box(app, "Outcomes (targets)").select("x").run()
     assert box(app, "Leave out").value == ["double x"]
     assert "double x" not in in_use(app).roles.features

@@ -24,10 +24,10 @@ def choose(app, roles):
         widget(app, "button_group", "Layout").set_value("predictions").run()
         return widget(app, "multiselect", "Predictions").set_value(roles["predictions"]).run()
     if "targets" in roles:
-        widget(app, "multiselect", "Targets").set_value(roles["targets"]).run()
+        widget(app, "multiselect", "Outcomes (targets)").set_value(roles["targets"]).run()
     if "task_column" in roles:
         widget(app, "button_group", "Layout").set_value("grouped").run()
-        widget(app, "multiselect", "Task column").set_value([roles["task_column"]]).run()
+        widget(app, "multiselect", "Groups (task column)").set_value([roles["task_column"]]).run()
     return app
 
 
@@ -85,7 +85,7 @@ def test_roles_return_with_the_header_row_and_after_another_file(edited):
 
 def test_the_editor_stays_beside_a_broken_file(edited):
     upload(edited, "broken.xlsx", b"PK\x03\x04 not a workbook")
-    assert widget(edited, "multiselect", "Targets").value == ["rain"]
+    assert widget(edited, "multiselect", "Outcomes (targets)").value == ["rain"]
     choose(edited, {"targets": ["sun"]})
     assert in_use(edited).roles.targets == ("sun",)
     assert "damaged" not in text_of(press(edited, "Remove the file"))

@@ -55,11 +55,11 @@ def test_a_failed_upload_leaves_the_data_and_settings_as_they_were(open_page):
 def test_roles_are_edited_and_survive_a_page_switch(open_page):
     app = upload(open_page("data"), "sites.csv", sites_table())
     widget(app, "button_group", "Layout").set_value("grouped").run()
-    widget(app, "multiselect", "Task column").set_value(["site"]).run()
+    widget(app, "multiselect", "Groups (task column)").set_value(["site"]).run()
     assert in_use(app).task_names == ["1", "2", "3", "4"]
     switch(switch(app, "covariance"), "data")
-    assert widget(app, "multiselect", "Task column").value == ["site"]
-    widget(app, "multiselect", "Targets").set_value([]).run()
+    assert widget(app, "multiselect", "Groups (task column)").value == ["site"]
+    widget(app, "multiselect", "Outcomes (targets)").set_value([]).run()
     assert "No target was chosen" in page_text(app)
     assert in_use(app).roles.targets == ("effect",)
 
@@ -128,5 +128,5 @@ def test_a_blank_in_a_target_with_classes_counts_once(open_page):
     table = health_table(60, gaps=False)[["age", "bmi", "site"]]
     table.loc[:4, "site"] = None
     app = upload(open_page("data"), "health.csv", table)
-    widget(app, "multiselect", "Targets").set_value(["site"]).run()
+    widget(app, "multiselect", "Outcomes (targets)").set_value(["site"]).run()
     assert any("Blank cells in the targets: 5." in each.value for each in app.caption)

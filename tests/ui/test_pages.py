@@ -22,7 +22,7 @@ def test_every_page_draws_every_sample(open_page, data):
     ]:
         shows_truth = data == "generated" and page == "covariance"
         assert len(figures(switch(app, page))) == n_figures + 2 * shows_truth
-        assert "Validation gain" in page_text(app)
+        assert "On the validation rows" in page_text(app)
     assert "hidden on purpose" in page_text(switch(app, "data"))
 
 

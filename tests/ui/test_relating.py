@@ -9,8 +9,8 @@ from tests.ui.test_views import press, titles
 def in_groups(app, table, targets, column):
     upload(app, "groups.csv", table)
     widget(app, "button_group", "Layout").set_value("grouped").run()
-    widget(app, "multiselect", "Task column").set_value([column]).run()
-    widget(app, "multiselect", "Targets").set_value(targets).run()
+    widget(app, "multiselect", "Groups (task column)").set_value([column]).run()
+    widget(app, "multiselect", "Outcomes (targets)").set_value(targets).run()
     return app
 
 

@@ -44,14 +44,14 @@ def saved(app):
 
 def test_a_verdict_is_out_of_date_under_other_settings_and_returns_with_its_own(open_page):
     app = open_page("covariance", **SMALL)
-    assert "Judged on" not in page_text(app)
-    assert "Judged on 20 splits" in page_text(press(app, "Does it hold?"))
+    assert "was measured on" not in page_text(app)
+    assert "was measured on 20 splits" in page_text(press(app, "Check the gain on 20 splits"))
     assert "Out of date" not in page_text(app.toggle("test").set_value(True).run())
     text = page_text(app.select_slider("eta").set_value(2.0).run())
-    assert "Out of date. Changed since: η, from 1 to 2." in text and "Judged on" in text
+    assert "Out of date. Changed since: η, from 1 to 2." in text and "was measured on" in text
     assert "Out of date" not in page_text(press(app, "Go back to its settings"))
     assert app.select_slider("eta").value == 1
-    assert "Judged on" not in page_text(app.selectbox("data").set_value("voters").run())
+    assert "was measured on" not in page_text(app.selectbox("data").set_value("voters").run())
 
 
 def test_tunes_map_outlasts_switches_and_sets_the_sliders_once(open_page):
