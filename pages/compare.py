@@ -146,8 +146,7 @@ if job is None:
     now = f"Press Compare to test the methods on {protocol.explain(run.dataset)}"
 else:
     now = (
-        f"{job.title} is under way. You can leave or reload this page while it runs."
-        * job.is_active
+        f"{job.title} is under way. It goes on if you leave this page or reload it." * job.is_active
     )
 jobs = visitor().jobs.of(COMPARING)
 text.caption(describe_ended(jobs), now)

@@ -69,8 +69,8 @@ The effects $b_g$ are an intercept, and slopes where held-out labels support the
 
 - **An intercept** is how much higher the group lies than the average group, for a row with average
   features. **A slope** is how much more the outcome rises there with one unit of that feature.
-- **Groups next to each other in the ranking rarely differ.** Where two intervals overlap widely, the data cannot
-  rank those groups.
+- **Groups next to each other in the ranking rarely differ.** Where two intervals overlap widely,
+  the data cannot rank those groups.
 - **An effect does not show a cause.** It includes every difference between the groups that the
   features do not record.
 """)

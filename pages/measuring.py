@@ -67,9 +67,9 @@ st.dataframe(
     redundancy.table, hide_index=True, placeholder="", column_config=_HEADINGS | two_digits
 )
 text.caption(
-    "R² is the share of an outcome's variance that the model predicts on held-out rows. Where other "
-    "outcomes help, it is measured on the rows that have them. An outcome with a high R² is still "
-    "kept if it is needed to predict another, or if one of its classes is predicted poorly."
+    "R² is the share of an outcome's variance that the model predicts on held-out rows. Where "
+    "other outcomes help, it is measured on the rows that have them. An outcome with a high R² is "
+    "still kept if it is needed to predict another, or if one of its classes is predicted poorly."
 )
 
 st.subheader("What should we measure next?", anchor=False)

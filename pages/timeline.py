@@ -1,5 +1,7 @@
 """One subject's or series' outcomes over time, with their fills."""
 
+import streamlit as st
+
 from mtlcore.data.links.reading import describe_links
 from mtlcore.models.methods import METHODS, default_method
 from mtlcore.plots.timelines import draw_timeline

@@ -52,7 +52,7 @@ def test_blanks_in_spare_tasks_alone_leave_nothing_to_measure():
     table.loc[:9, "conc"] = np.nan
     run = run_on(table, log=["conc"])
     assert run.measure_next().empty
-    assert "every blank cell belongs to a task that you could stop" in str(
+    assert "every blank cell belongs to an outcome that you could stop" in str(
         priorities_of(run).describe()
     )
 

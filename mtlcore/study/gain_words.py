@@ -37,5 +37,6 @@ def _amount(gains: Gains) -> str:
     unit, sign = ("%", "%") if gains.unit.startswith("%") else (" points", "")
     words = fixed(size, decimals) + unit
     if math.isfinite(margin):
-        words += f" ({fixed(size - margin, decimals)} to {fixed(min(size + margin, 100), decimals)}{sign})"
+        low, high = (fixed(end, decimals) for end in (size - margin, min(size + margin, 100)))
+        words += f" ({low} to {high}{sign})"
     return words

@@ -30,9 +30,7 @@ def replay(views: Views, draw: Callable[[Views], go.Figure], step_key: str, note
     job = waiting.unasked(kind, key, views.run, lambda run: draw(views.at({}, run.work)))
     _play(job, "replay", "The solver's iterations", step_key)
     gain = views.describe_gain()
-    text.notices(
-        replace(gain, text=f"This is the result at the last step. {gain}"), *fit.warnings()
-    )
+    text.notices(replace(gain, text=f"This is for the last step. {gain}"), *fit.warnings())
     text.caption(note)
     fade_while_moved(sweeps.sliders_for(fit.method), "replay")
 

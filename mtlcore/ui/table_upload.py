@@ -54,9 +54,8 @@ def upload_form() -> None:
         if draft.dataset and draft.table:
             details = draft.table.reading.details.items()
             read = "; ".join(f"{name}: {each}" for name, each in details)
-            list_changes(
-                draft.dataset, "What was done to the file", f"{read[:1].upper()}{read[1:]}."
-            )
+            read = f"{read[:1].upper()}{read[1:]}."
+            list_changes(draft.dataset, "What was done to the file", read)
     with st.expander("How to read the file", expanded=draft.problem is not None):
         reading = draft.table.reading if draft.table else None
         options = read_options_form(draft.options, reading, draft.file_key)

@@ -129,4 +129,4 @@ def test_a_blank_in_a_target_with_classes_counts_once(open_page):
     table.loc[:4, "site"] = None
     app = upload(open_page("data"), "health.csv", table)
     widget(app, "multiselect", "Outcomes (targets)").set_value(["site"]).run()
-    assert any("Blank cells in the targets: 5." in each.value for each in app.caption)
+    assert any("The outcomes have 5 blank cells" in each.value for each in app.caption)

@@ -51,7 +51,7 @@ def test_measuring_follows_the_level(open_page):
     app = switch(upload(open_page("data"), "assay.csv", table), "measuring")
     assert "stop measuring 5 of 8 tasks" in page_text(app)
     assert "of the 40 blank cells" in page_text(app)
-    assert "Keep measuring every task" in page_text(
+    assert "Keep measuring every outcome" in page_text(
         app.select_slider("level").set_value(0.99).run()
     )
 

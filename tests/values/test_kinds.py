@@ -292,5 +292,5 @@ def test_a_study_of_an_earlier_release_stays_plain_and_says_so():
 
 def test_a_constant_target_stays_out_of_the_verdict():
     verdict = run_on("constant_target", ["full", "three", "same"]).verdicts()[0].text
-    assert "'same'" in verdict.partition("Not scored")[2]
-    assert "'same'" not in verdict.partition("Not scored")[0]
+    assert "'same'" in verdict.partition("There is no score")[2]
+    assert "'same'" not in verdict.partition("There is no score")[0]
