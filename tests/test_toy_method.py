@@ -44,7 +44,7 @@ def dataset():
 
 def test_it_is_tuned_judged_exported_and_saved(dataset, tmp_path):
     run = run_study({"method": "pulled"}, dataset)
-    assert re.search(r"pulled together: \+.* over ridge per task", run.verdicts()[0].text)
+    assert re.search(r"pulled together: it cuts .* with ridge per task", run.verdicts()[0].text)
     assert run.exported.model.pull == 1
     assert tmp_path / "distances.csv" in export_results(run, tmp_path)
     assert list(run.explanation()["task"]) == dataset.task_names
@@ -74,7 +74,7 @@ def test_any_regressor_can_be_a_method_but_has_no_model_file(dataset, tmp_path, 
 
 def test_a_non_linear_one_ignores_units_and_is_saved(dataset, tmp_path):
     run = run_study({"method": "curve"}, dataset)
-    assert re.search(r"\+[^:]* over curve per task", run.verdicts()[0].text)
+    assert re.search(r"cuts the error by [^:]* with curve per task", run.verdicts()[0].text)
     export_results(run, tmp_path)
     assert_frame_equal(load_model(tmp_path / "model.mtl").predict(dataset.features), run.predict())
     rescaled = dataset.table.assign(x1=1000 * dataset.table["x1"])

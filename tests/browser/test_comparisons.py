@@ -42,7 +42,7 @@ def test_the_file_and_the_winner_are_those_of_the_comparison_on_the_page(page, a
     expect(verdict).to_have_text(on_gaps)
     settle(page)
 
-    winner = page.locator("p", has_text="Winner:").locator("strong").text_content()
+    winner = page.locator("p", has_text="The winner is").locator("strong").text_content()
     page.get_by_role("button", name="Send it to Export").click()
     page.wait_for_url("**/export?*")
     with_its_group = re.compile(f"^{winner}( · |$)")

@@ -74,4 +74,4 @@ def test_a_noiseless_target_gives_a_readable_gain():
     found = run.results().gains("fsic", "independent")
     assert found.per_task[-1] == pytest.approx(-100, abs=1)
     assert abs(found.overall.mean - found.per_task[:3].mean()) < 10
-    assert "beyond chance: 'exact'" in run.verdicts()[0].text
+    assert "clearly hurts 'exact'" in run.verdicts()[0].text

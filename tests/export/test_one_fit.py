@@ -1,6 +1,7 @@
 """An export's files agree with each other, and with the run that wrote them."""
 
 import json
+import re
 from html import unescape
 
 import numpy as np
@@ -9,7 +10,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mtlcore import FETR, export_results, fsic_matrix, load_dataset, run_study
-from mtlcore.base.wording import signed
 from tests.tables import plots_table, predictions_table, sites_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -63,7 +63,9 @@ def test_the_report_states_the_verdict_the_scores_and_the_chosen_settings(tuned)
     assert verdict.text in report
     assert (folder / "study.json").read_text("utf-8") in report
     assert all(f"<td>{rmse:.4g}</td>" in report for rmse in scores.rmse)
-    assert f" {signed(scores.gain.mean())} ±" in verdict.text
+    said = float(re.search(r"([\d.]+)% \(", verdict.text)[1])
+    assert said == pytest.approx(abs(scores.gain.mean()), abs=0.05 if said < 10 else 0.5)
+    assert ("cuts the error" in verdict.text) == (scores.gain.mean() > -0.05)
     assert "tuned by cross-validation" in report
     assert "= 9" not in report.partition("<h2>The model")[2].partition("<h2>")[0]
 

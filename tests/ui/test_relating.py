@@ -49,7 +49,7 @@ def test_measuring_follows_the_level(open_page):
     table = assay_table(150)
     table.iloc[:5, 2:] = None
     app = switch(upload(open_page("data"), "assay.csv", table), "measuring")
-    assert "stop measuring 5 of 8 tasks" in page_text(app)
+    assert "stop measuring 5 of 8 outcomes" in page_text(app)
     assert "of the 40 blank cells" in page_text(app)
     assert "Keep measuring every outcome" in page_text(
         app.select_slider("level").set_value(0.99).run()
@@ -71,4 +71,4 @@ def test_several_targets_in_groups_relate_either_and_export_both(open_page):
 def test_many_groups_are_cut_for_pairs_and_whole_for_effects(open_page):
     app = in_groups(open_page("data"), planted_groups(520, most_rows=5)[0], ["y"], "group")
     assert "500 largest of the 520 groups" in page_text(switch(app, "covariance"))
-    assert "of 520." in page_text(switch(app, "groups"))
+    assert "of the 520 groups" in page_text(switch(app, "groups"))
