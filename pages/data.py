@@ -77,9 +77,9 @@ st.subheader("The data in use", anchor=False)
 run = current_run()
 dataset, draft = run.dataset, guest.draft
 with st.container(gap="xsmall"):
+    text.caption(f"{dataset.name}: {dataset.summary}.")
     # The Upload tab has said this of its own file.
     if not (draft and draft.dataset and draft.dataset.key == run.whole_dataset.key):
-        text.caption(f"{dataset.name} has {dataset.summary}.")
         text.warnings(*doubts_about(dataset))
         list_changes(dataset, "What was done to the table")
 blanks = {name: dataset.table[name].isna() for name in dataset.roles.targets if name}

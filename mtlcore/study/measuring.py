@@ -116,7 +116,7 @@ class Redundancy:
         if not is_log.any():
             return ""
         scales = " or ".join(self.table["scale"][is_log].unique())
-        which = "every task" if is_log.all() else quote_names(self.table["task"][is_log])
+        which = "every outcome" if is_log.all() else quote_names(self.table["task"][is_log])
         return (
             f" R² is on a {scales} scale here for {which}. The exported scores give R² in each "
             "task's own units, so the two can differ widely."

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 import streamlit as st
 
-from mtlcore.base.errors import quote_names
+from mtlcore.base.errors import count, quote_names
 from mtlcore.base.wording import Finding, warning
 from mtlcore.data.non_measurements import as_missing
 from mtlcore.io.reading import FORMATS
@@ -78,7 +78,10 @@ def _describe(guest: Visitor, draft: Draft) -> list[Finding]:
     if draft.problem or draft.table is None:
         found = [Finding(f"{draft.name}: {draft.problem} The data in use is unchanged.", "error")]
     else:
-        contents = f" It has {draft.dataset.summary}." if draft.dataset else ""
+        contents = ""
+        if dataset := draft.dataset:
+            outcomes = count(len(dataset.roles.targets), "outcome")
+            contents = f" It has {count(len(dataset.table), 'row')}, and {outcomes} to predict."
         found = [Finding(f"Read {draft.name}.{contents}", "good")]
     if (lacking := _lacking_for_study(guest, draft)) and not draft.unconfirmed:
         wanted = guest.belongings[UPLOAD].study.data.origin.file
