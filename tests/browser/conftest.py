@@ -208,6 +208,17 @@ def held(page, key):
     page.mouse.up()
 
 
+def put_into(page, role, column):
+    """Add a column to a role's box. Scrolling would close its list, so that comes first."""
+    field = page.locator(f"[class*=st-key-role_{role}] input")
+    field.evaluate("field => field.scrollIntoView({ block: 'center' })")
+    settle(page)
+    field.fill(column)
+    page.get_by_role("option", name=column, exact=True).click()
+    page.keyboard.press("Escape")
+    settle(page)
+
+
 def open_link(page, title):
     """Choose a page in the navigation, without waiting for it."""
     if page.viewport_size["width"] < 768:

@@ -6,7 +6,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from mtlcore import export_results, run_study
-from tests.browser.conftest import changing, go_to, nudge, open_link, settle
+from tests.browser.conftest import changing, go_to, nudge, open_link, put_into, settle
 from tests.browser.test_own_data import download
 from tests.tables import plots_table, sites_table
 
@@ -39,13 +39,6 @@ def method(page):
 
 def box(page, role):
     return page.locator(f"[class*=st-key-role_{role}]")
-
-
-def put_into(page, role, column):
-    box(page, role).locator("input").fill(column)
-    page.get_by_role("option", name=column, exact=True).click()
-    page.keyboard.press("Escape")
-    settle(page)
 
 
 def test_new_rows_end_with_their_table_and_a_table_with_its_cross(page, address, tmp_path):

@@ -4,7 +4,16 @@ import sys
 import pandas as pd
 from playwright.sync_api import expect
 
-from tests.browser.conftest import changing, chart, chart_data, dashboard, go_to, nudge, settle
+from tests.browser.conftest import (
+    changing,
+    chart,
+    chart_data,
+    dashboard,
+    go_to,
+    nudge,
+    put_into,
+    settle,
+)
 from tests.inputs import INPUTS
 from tests.tables import ODD_NAMES, health_table, odd_names_table, plots_table
 
@@ -22,9 +31,7 @@ def test_the_page_the_command_line_and_the_script_give_the_same_numbers(page, ad
     page.get_by_role("tab", name="Upload").click()
     page.locator(".st-key-file input").set_input_files(tmp_path / "plots.csv")
     expect(page.get_by_text("3 features, 3 tasks")).to_be_visible()
-    page.locator("[class*=st-key-role_left_out] input").fill("soil")
-    page.get_by_role("option", name="soil").click()
-    page.keyboard.press("Escape")
+    put_into(page, "left_out", "soil")
     expect(page.get_by_text("2 features, 3 tasks")).to_be_visible()
 
     go_to(page, "Dependence")
@@ -109,8 +116,7 @@ def test_roles_outlast_a_reload_and_the_table_comes_back(page, address, tmp_path
     page.goto(f"{address}/data")
     upload()
     expect(page.get_by_text("5 features, 4 tasks")).to_be_visible()
-    page.locator("[class*=st-key-role_left_out] input").fill("batch")
-    page.get_by_role("option", name="batch").click()
+    put_into(page, "left_out", "batch")
     expect(page.get_by_text("4 features, 4 tasks")).to_be_visible()
     page.wait_for_url("**/data?data=upload&visit=*")
     # The file is then no longer kept, and its roles still are.
