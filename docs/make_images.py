@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.performance.birds import N_TARGETS, birds_file
 from tests.browser.conftest import (
     QUIET_FLAGS,
     chart,
@@ -67,6 +68,13 @@ def recipe_pictures(page: Page) -> None:
             page.locator(".js-plotly-plot").screenshot(path=IMAGES / f"recipe-{name}.png")
 
 
+def map_of_birds(page: Page) -> None:
+    """It needs the papers' data sets, in the folder that `MTLCORE_DATA` names."""
+    with dashboard(IMAGES, birds_file(), f"--targets=-{N_TARGETS}") as address:
+        show(page, f"{address}/clusters")
+        chart(page, "embedding").screenshot(path=IMAGES / "birds.png")
+
+
 def main() -> None:
     with dashboard(IMAGES) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET_FLAGS)
@@ -91,6 +99,7 @@ def main() -> None:
         settle(page)
         page.screenshot(path=IMAGES / "export.png")
         recipe_pictures(page)
+        map_of_birds(browser.new_page(viewport={"width": 1400, "height": 1000}))
 
 
 if __name__ == "__main__":

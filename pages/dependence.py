@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from mtlcore.base.paths import APP_ROOT
 from mtlcore.base.wording import Finding
 from mtlcore.fsic.refiner import FSICRefiner
 from mtlcore.models.fsic import describe_admm_rho
@@ -23,6 +22,7 @@ from mtlcore.ui.method_page import (
     score_last,
     sliders,
 )
+from mtlcore.ui.navigation import link_to
 from mtlcore.ui.page import end_page, sidebar
 from mtlcore.ui.pair_details import measured_pairs, pair_details
 from mtlcore.ui.state import visitor
@@ -86,10 +86,9 @@ def describe_admm(views: Views) -> str:
 fit, bands = views.fit, views.fsic_bands()
 with st.container(horizontal=True, vertical_alignment="center", key="front_door"):
     text.notices(views.main_finding())
-    st.page_link(APP_ROOT / "pages" / "data.py", label="Bring your table", icon=":material/upload:")
-    st.page_link(
-        APP_ROOT / "pages" / "learn.py", label="Start the lessons", icon=":material/school:"
-    )
+    with st.container(key="ways_on", gap="xxsmall", width="content"):
+        link_to("data", "Bring your table", icon=":material/upload:")
+        link_to("learn", "Start the lessons", icon=":material/school:")
 with st.container(gap="xxsmall"):
     no_labels = views.measured_on == "labels" and why_no_labels(run.dataset)
     text.caption(
@@ -134,7 +133,7 @@ $$
 - **The mark on the colour bar** is λ2 / (2 λ1). Pairs above it are pulled together, and pairs
   below it are pushed apart.
 - **A brighter Φ after is no evidence.** The objective asks for it. Only the held-out gain says
-  whether it was a good idea, and **Does it hold?** whether other draws of the labels agree.
+  whether it was a good idea, and **Check the gain** says whether other splits agree.
 - **A dark cell is no proof of independence.** The paper's paired locations miss many curved
   relationships. Try the grid at width 0.5.
 - **Predictions can depend on each other when the labels do not,** since all are made from the

@@ -141,7 +141,7 @@ branch of a refit's tree. The stricter match counts only the refit's clusters at
 {met}
 {table(header, rows)}
 The unrelated tables have 50, 139 or 312 tasks with random weights on 15 features, on five seeds
-each. With the slider at 20 clusters, {sum(claims[20])} of the 15 get a reliable one."""
+each. With the slider at 20 clusters, {sum(claims[20])} of the 15 has a reliable one."""
 
 
 def embedding() -> str:

@@ -63,7 +63,7 @@ def _one_seed(seed: int, structure: dict) -> tuple[dict[str, tuple[str, float]],
         page = run_study({"split": {"labels_per_task": N_LABELS // 2}}, full)
         draws = [page.at({"seed": 1000 + draw}).fit(method) for draw in range(10)]
         true = np.mean([_gain((fit.beside(unshared), fit), fresh) for fit in draws])
-        found[f"Does it hold?, {method.upper()}"] = check_on_other_draws(page, method).text, true
+        found[f"The gain's check, {method.upper()}"] = check_on_other_draws(page, method).text, true
         run = run_study({"method": method}, few)
         true = _gain((run.exported.beside(unshared), run.exported), fresh)
         found[f"Export, {method.upper()}"] = run.verdicts()[0].text, true
@@ -138,7 +138,7 @@ def foods_over_seeds() -> str:
         ]
         for place, verdicts in (
             (
-                "Does it hold?, 60 labels a task",
+                "The gain's check, 60 labels a task",
                 [check_on_other_draws(run, method) for run in runs],
             ),
             ("Export, all labels", [run.verdicts()[0] for run in runs]),

@@ -194,8 +194,8 @@ class FeatureEncoder:
             return []
         names = quote_names(np.array(self.names)[positions])
         return [
-            f"Rows with a feature far beyond the training rows' range, in {names}: "
-            f"{is_held.sum():,}. It is held to that range, widened by one range on each side."
+            f"{count(int(is_held.sum()), 'row')} had values far outside the training data, in "
+            f"{names}. Those values were clipped before predicting."
         ]
 
     @property

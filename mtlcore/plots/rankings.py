@@ -33,8 +33,8 @@ _WITH_LEGEND: Spec = {"showlegend": True, "legend": LEGEND_ON_TOP, "top": 60}
 # The column of each kind of R², with its name and its marker.
 _SERIES = {
     "r2_features": ("features alone", {"color": ORANGE, "symbol": "circle-open"}),
-    "r2_with_others": ("with all other tasks", {"color": BLUE}),
-    "r2_from_kept": ("could stop: with the kept tasks", {"color": GREEN, "symbol": "diamond"}),
+    "r2_with_others": ("with all other outcomes", {"color": BLUE}),
+    "r2_from_kept": ("could stop: with those that are kept", {"color": GREEN, "symbol": "diamond"}),
 }
 
 
@@ -92,8 +92,8 @@ def redundancy_figure(redundancy: Redundancy) -> go.Figure:
         traces.append(_points(x, heights[column], name, marker | {"size": size}, hover))
     level = rule(y0=redundancy.level, y1=redundancy.level)
     level["line"]["dash"] = "dash"
-    x_axis = _names_in_order(names, f"{count(len(names), 'task')}, in order")
-    title, y_axis = "How well each task is predicted", axis("held-out R²", range=[-0.15, 1.05])
+    x_axis = _names_in_order(names, f"{count(len(names), 'outcome')}, in order")
+    title, y_axis = "How well each outcome is predicted", axis("held-out R²", range=[-0.15, 1.05])
     return plot(traces, title, x_axis, y_axis, height=420, shapes=[level], **_WITH_LEGEND)
 
 

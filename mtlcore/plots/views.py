@@ -75,7 +75,7 @@ class Views:
     measured_on: Literal["auto", "predictions", "labels"] = "auto"
     shows_change: bool = False
     without_sparsity: bool = False
-    height: int = 460
+    height: int = 430
     narrow: bool = False
     matrix: View = "correlation"
     is_scored: bool = True

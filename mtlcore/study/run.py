@@ -153,15 +153,16 @@ class StudyRun(Fits):
     def clusters(self) -> pd.DataFrame:
         """Cluster the tasks, and check each cluster on resampled labels.
 
-        The clusters are those of the fit that `predict` uses. The check is by Jaccard overlap, as
-        in [1]_. Beyond 500 groups it takes the largest, and there is a warning.
+        The clusters are a level of the tree of the fit that `predict` uses; see :doc:`/map`. The
+        check is by Jaccard overlap, as in [1]_.
+        Beyond 500 groups it takes the largest, and there is a warning.
 
         Returns
         -------
         DataFrame with n_tasks rows
             Each `task`, its `cluster`, from 1, and whether that is `reliable`. `stability` is the
             cluster's mean overlap with those found on resampled labels, and is missing for a task
-            that stands alone.
+            that stands alone. `name` is the cluster's.
 
         References
         ----------

@@ -80,7 +80,9 @@ def test_tuning_inside_a_fit_is_not_fooled_by_a_patients_other_rows(method):
 def test_a_spike_in_a_feature_is_held_to_the_widened_range_and_counted():
     table = plots_table()
     run, edge = run_study({"method": "fetr"}, table), 2 * table.sun.min() - table.sun.max()
-    with pytest.warns(UserWarning, match="far beyond the training rows' range, in 'sun': 2"):
+    with pytest.warns(
+        UserWarning, match="2 rows had values far outside the training data, in 'sun'"
+    ):
         spiked = run.predict(table[:3].assign(sun=[-1.5e6, -1.5e9, 0]))
     assert_allclose(spiked, run.predict(table[:3].assign(sun=[edge + 1e-9] * 2 + [0])))
 
