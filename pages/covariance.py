@@ -116,8 +116,8 @@ $$
   tend to use them together.
 - **An eigenvalue at $u$ is a direction that FETR has given up** and shrinks hardest. The few
   below it are what the tasks share.
-- **Only the held-out gain is evidence** that the structure is real. **Check the gain** repeats the fit
-  on other splits.
+- **Only the held-out gain is evidence** that the structure is real. **Check the gain** repeats the
+  fit on other splits.
 - **The first gain, and each task's bar, is what sharing adds at this η.** Its baseline has the same
   η, with ρ = 0 and, for groups, no pooled model. A poor η makes that baseline easy to beat.
 - **Compare settings by the second gain,** whose baseline no slider changes. **Tune** and **Sweep**

@@ -24,6 +24,7 @@ _LAYOUTS = {
 }
 
 # Each box's label and help.
+_MOST_PICKED = 15
 _BOXES = {
     "targets": ("Outcomes (targets)", "The columns to predict."),
     "predictions": ("Predictions", "A column for each model, on the same rows."),
@@ -103,6 +104,22 @@ class _Fields:
         chosen = st.multiselect(label, allowed, default, placeholder="None", wrap=True, **look)
         return tuple(name for name in chosen if name in allowed)
 
+    def block(self, role: str) -> None:
+        """Fill a box with a run of columns, where they are too many to pick one by one."""
+        key, columns = self.common(role, "")["key"], self.columns
+        with st.popover("Choose a block of columns"):
+            ends = {"From": 0, "To": len(columns) - 1}
+            for label, default in ends.items():
+                places = range(len(columns))
+                st.selectbox(label, places, default, columns.__getitem__, f"block_{label}_{key}")
+
+            def take() -> None:
+                first, last = sorted(st.session_state[f"block_{label}_{key}"] for label in ends)
+                st.session_state[key] = columns[first : last + 1]
+                self._note_edit(key)
+
+            st.button("Make these the outcomes", f"block_{key}", on_click=take)
+
     def one(self, role: str, current: str | None) -> str | None:
         # A multiselect, since a selectbox that starts with a value cannot be cleared.
         return next(iter(self.several(role, [current], max_selections=1)), None)
@@ -126,6 +143,8 @@ def edit_roles(draft: Draft) -> bool:
     with left:
         if has_features:
             targets = fields.several("targets", roles.targets)
+            if len(fields.columns) > _MOST_PICKED:
+                fields.block("targets")
             task_column = fields.one("task", roles.task_column) if layout == "grouped" else None
             edited = Roles(targets, task_column=task_column)
         else:

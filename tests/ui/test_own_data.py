@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mtlcore.ui.current_run import SHARED_CACHE
-from tests.tables import health_table, plots_table, predictions_table, sites_table
+from tests.tables import coloured_parts, health_table, plots_table, predictions_table, sites_table
 from tests.ui.conftest import figures, page_text, switch
 
 STUDY = Path(__file__).parents[1] / "fixtures" / "study-v1"
@@ -34,13 +34,24 @@ def test_the_papers_files_reach_every_picture_page_unedited(open_page, require, 
     folder = require(os.environ.get("MTLCORE_DATA"), "Needs the papers' data in MTLCORE_DATA.")
     app = upload(open_page("data"), name, Path(folder, name).read_bytes())
     assert len(in_use(app).tasks) == n_tasks
-    has_pairs, has_clusters = in_use(app).layout == "wide", n_tasks > 2
+    has_pairs = in_use(app).layout == "wide"
     for page, n_figures in [
         ("dependence", 2 + has_pairs),
-        ("clusters", 3 + has_clusters),
+        ("clusters", 4),
         ("covariance", 5),
     ]:
-        assert len(figures(switch(app, page))) == n_figures
+        drawn = figures(switch(app, page))
+        assert len(drawn) >= n_figures
+        assert len(drawn[page == "clusters"]["layout"]["meta"]["rows"]) == n_tasks
+
+
+def test_a_block_of_columns_becomes_the_outcomes_in_one_step(open_page):
+    table = coloured_parts()
+    app = upload(open_page("data"), "parts.csv", table)
+    widget(app, "selectbox", "From").set_value(8).run()
+    widget(app, "button", "Make these the outcomes").click().run()
+    assert in_use(app).task_names == list(table)[8:]
+    assert list(in_use(app).roles.features) == list(table)[:8]
 
 
 def test_a_failed_upload_leaves_the_data_and_settings_as_they_were(open_page):

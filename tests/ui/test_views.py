@@ -17,7 +17,7 @@ def press(app, label):
 
 
 def titles(figure):
-    return [note["text"][3:-4] for note in figure["layout"]["annotations"]]
+    return [note["text"][3:-4] for note in figure["layout"]["annotations"] if "name" not in note]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_every_lesson_opens_by_its_link(open_page):
 
 def test_one_cluster_can_be_continued_with_on_every_page(open_page):
     app = press(open_page("clusters", **SMALL, task="3", method="fsic"), "Only these")
-    assert "t4 is in cluster" not in page_text(app)
+    assert "t4 is in the cluster" not in page_text(app)
     assert figures(switch(app, "covariance"))[0]["layout"]["yaxis"]["ticktext"] == ["t1", "t2"]
     assert len(switch(app, "export").dataframe[0].value.columns) == 5
     assert list(press(app, "Export only these").dataframe[0].value) == ["row", "t1", "t2"]
@@ -88,7 +88,7 @@ def test_the_network_waits_for_its_button(open_page):
 def test_the_comparisons_winner_goes_to_export(open_page):
     app = press(open_page("compare", **SMALL, methods="fetr", repeats="3"), "Compare")
     assert len(figures(app)) == 2
-    winner = next(line.value for line in app.markdown if "Winner" in line.value)
+    winner = next(line.value for line in app.markdown if "The winner is" in line.value)
     press(app, "Send it to Export")
     assert f"**{TITLES[app.selectbox('method').value]}**" in winner
     assert app.session_state["visitor"].exported_study.tuned
