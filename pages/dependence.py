@@ -86,7 +86,7 @@ def describe_admm(views: Views) -> str:
 fit, bands = views.fit, views.fsic_bands()
 with st.container(horizontal=True, vertical_alignment="center", key="front_door"):
     text.notices(views.main_finding())
-    with st.container(key="ways_on", gap="xxsmall", width="content"):
+    with st.container(key="ways_on", gap="small", width="content"):
         link_to("data", "Bring your table", icon=":material/upload:")
         link_to("learn", "Start the lessons", icon=":material/school:")
 with st.container(gap="xxsmall"):

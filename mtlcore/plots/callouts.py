@@ -27,7 +27,7 @@ class Callout(NamedTuple):
 def place_callouts(
     callouts: Sequence[Callout], points: Floats, ranges: Floats, size: Floats
 ) -> list[Spec]:
-    """Those that fit, the first first. A plot wider than `size`, in pixels, only spreads them."""
+    """Those that fit, the first first. `size` is the plot's, in pixels."""
     scale, (sides, gaps, lines) = size / np.ptp(ranges, axis=0), _PLACES.T
     centres = (points - ranges[0]) * scale
     halves, annotations = np.full_like(centres, _HALF_A_DOT), []

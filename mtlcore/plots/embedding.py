@@ -170,7 +170,7 @@ def map_figure(shown: TaskMap, height: int, width: int, *, has_legend: bool = Tr
     padding = _PADDING * np.ptp(ranges, axis=0) / size
     layout["shapes"] = [_region(shown, members, padding) for members in shown.largest_clusters()]
     notes += place_callouts(_callouts(shown, ranges), points, ranges, size)
-    layout["meta"] = {"mostNamed": _MOST_NAMED, "calloutsWidth": width}
+    layout["meta"] = {"mostNamed": _MOST_NAMED}
     return figure(traces, height, plot_bgcolor=TINT, annotations=notes + legend, **layout)
 
 

@@ -1,4 +1,4 @@
-// Places a map's names again where the server could not know the view: zoomed in, or narrow.
+// Places a map's names again, for the width and the zoom that the server could not know.
 
 const LETTER = { width: 6.2, height: 15 };
 const HALF_A_DOT = 5;
@@ -15,7 +15,6 @@ const LOOK = {
 export function withCallouts(layout, dots, width, zoom) {
   const { l, r, t, b } = layout.margin;
   const size = { x: width - l - r, y: layout.height - t - b };
-  if (!zoom && size.x >= layout.meta.calloutsWidth) return layout;
   const pixel = (side, value) => {
     const [low, high] = zoom?.[side] ?? layout[`${side}axis`].range;
     const share = (value - low) / (high - low);

@@ -39,7 +39,7 @@ function withUprightNames(layout, names) {
 
 // The columns' names then appear on pointing, and a square matrix's rows have the same.
 function withoutCrowdedColumns(layout, names, width) {
-  const isCrowded = ({ tickangle, ticktext, domain: [left, right] }) => tickangle && (right - left) * (width - MARGINS) < (LINE - 4) * ticktext.length;
+  const isCrowded = ({ tickangle, ticktext, domain: [left, right] }) => tickangle && (right - left) * (width - MARGINS) < (LINE - 2) * ticktext.length;
   const bare = names.filter((name) => isCrowded(layout[name])).map((name) => [name, { ...layout[name], showticklabels: false }]);
   return { ...layout, ...Object.fromEntries(bare) };
 }
