@@ -37,7 +37,7 @@ def gain_from_errors(fit, baseline):
     ("method", "baseline", "words"),
     [
         ("fetr", "pooled_intercepts", "pooled ridge with task intercepts"),
-        ("fsic", "independent", "best learner per task"),
+        ("fsic", "independent", "the best learner per task"),
     ],
 )
 def test_every_cell_is_measured_against_one_named_model(runs, method, baseline, words):

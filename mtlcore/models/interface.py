@@ -285,7 +285,7 @@ class Method:
         title = self.title
         is_proper = not title[1:].partition(" ")[0].islower() or title.startswith("Gaussian")
         title = title if is_proper else title[0].lower() + title[1:]
-        return f"the {title}" if self.tunes_itself else title
+        return f"the {title}" if self.tunes_itself or title.startswith("best ") else title
 
     def simple_rival(self, dataset: Dataset) -> str | None:
         """What it must also beat before its gain from sharing is worth having."""
