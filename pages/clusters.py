@@ -141,12 +141,14 @@ live.follow()
 
 text.how_to_read(r"""
 - **The similarity** is Φ after refinement, unless you choose another. Refinement sharpens clusters
-  by design, so compare them with those of Φ before.
+  by design, so compare them with those of Φ before. Φ is lower for tasks that move in opposite
+  directions, so compare with the measurements too.
 - **The tree** starts with every task alone, and keeps joining the two clusters that are most
   similar on average. A cluster is named after the words that its tasks share, or else after its
   most central task.
 - **A cluster is reliable** if its tasks are closely related before any sharing, and the refits
-  find at least 75% of it again. Its dots are then filled, and its outline is solid.
+  find at least 75% of it again. Its outline is then solid, and its dots are filled, except for
+  tasks that may be there by chance.
 - **The map** takes the similarities as the edges $A$ of a graph with degrees $D$. It starts from
   two eigenvectors of the Laplacian $L = I - D^{-1/2} A D^{-1/2}$, and then pushes unrelated tasks
   apart. Its axes have no units, and long distances mean little.

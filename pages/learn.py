@@ -58,7 +58,9 @@ with st.container(key="question", gap="xsmall"):
 steps = (f"{number}\\. {step}" for number, step in enumerate(lesson.steps, start=1))
 to_try.markdown("  \n".join(["**What to try**", *steps]))
 values = {}
-for knob, column in zip(lesson.knobs, knobs.columns(len(lesson.knobs)), strict=True):
+for knob, column in zip(
+    lesson.knobs, knobs.container(key="knobs").columns(len(lesson.knobs)), strict=True
+):
     with column:
         values[knob.key] = control(knob.key)
 

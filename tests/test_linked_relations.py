@@ -137,7 +137,7 @@ def test_a_resample_keeps_every_group_that_is_a_task():
 def test_unrelated_walks_form_no_reliable_cluster_though_they_recur():
     runs = (run_on(*linked_table(WALKS, seed), clusters={"source": "labels"}) for seed in range(4))
     found = [stability_of(run, "fsic") for run in runs]
-    unguarded = (replace(each, refits=each.refits._replace(related=None)) for each in found)
+    unguarded = (replace(each, refits=each.refits._replace(are_linked=False)) for each in found)
     assert any(each.is_reliable.any() for each in unguarded)
     assert not any(each.is_reliable.any() for each in found)
 

@@ -240,9 +240,42 @@ def test_shortened_names_stay_distinct():
     names = [f"LOG PLASMA PROTEIN BINDING ({each}) (% unbound)" for each in ("HUMAN", "RAT")]
     human, rat = short_names(names)
     assert ("HUMAN" in human, "RAT" in rat) == (True, True)
+    sizes = ["small", "very small", "large"]
+    lipids = [f"Serum lipids: {a} in {b} HDL (mmol/L)" for a in ("esters", "fats") for b in sizes]
+    assert short_names(lipids)[:2] == ["Serum …esters in small…", "Serum …esters in very small…"]
     rng = np.random.default_rng(0)
     for _ in range(50):
         middles = {"".join(rng.choice(list("ab "), 25)) for _ in range(8)}
         labels = short_names([f"{'x' * 15}{middle}{'y' * 15}" for middle in middles])
         assert len(set(labels)) == len(middles)
-        assert max(map(len, labels)) <= 26
+
+
+@pytest.mark.parametrize("source", ["fsic_after", "labels"])
+def test_noise_that_the_tree_puts_into_a_reliable_cluster_is_not_counted(source):
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(150, 8))).add_prefix("noise")
+    dataset = load_dataset(coloured_parts().join(noise), targets=-68)
+    study = {"learners": "ridge", "clusters": {"source": source, "n_clusters": 4}}
+    found = stability_of(run_study(study, dataset), "fsic")
+    assert found.is_reliable[found.graph.clusters[60:]].sum() >= 4
+    assert found.reliable_tasks[60:].sum() <= 1
+
+
+def test_the_exported_map_has_the_tables_clusters():
+    run = run_study({"method": "fetr"}, make_tasks(relatedness=0.7, n_rows=200)[0])
+    names = run.clusters()["name"]
+    hover = plots.study_figure(run, "embedding", of="exported").data[-1].hovertext
+    assert [text.split(": ")[-1] for text in hover] == names.tolist()
+    assert plots.study_figure(run, "tree", of=["exported", names[0]]).layout.meta["rows"] == [
+        task for task in run_order(run) if names[task] == names[0]
+    ]
+
+
+def run_order(run):
+    return Views.exported(run).graph.tree.order
+
+
+def test_a_name_keeps_a_phrase_whole_and_has_no_filler_words():
+    names = [f"Over the last weeks, how often: {n}" for n in "abc"]
+    names += [f"Fractional anisotropy {n}" for n in "abc"]
+    strengths, clusters = blocks(3, 3)
+    assert name_clusters(names, clusters, strengths) == ["Weeks", "Fractional anisotropy"]

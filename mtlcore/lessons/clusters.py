@@ -28,7 +28,7 @@ from mtlcore.study.task_graph import task_graph
         0.95,
     ),
     steps=(
-        "Count the bright blocks, the filled dots near zero, and the regions on the map.",
+        "Count the bright blocks, the dots before the jump, and the regions.",
         "Change the number of families, and count again.",
         "Lower the likeness until the families are no longer found.",
     ),

@@ -61,7 +61,7 @@ def _table(
     steps=(
         "Find the three red blocks in each picture, one for each base.",
         "Move Sharing down to 1, and then up to 5.",
-        "Raise Shrinking, or the price of a base, to 5.",
+        "Choose each of the other two settings, and raise it to 5.",
     ),
     notice="FETR takes turns: it sees what the recipes have in common, and then nudges each "
     "towards that. With little sharing, every recipe keeps its own speckles, which are mostly "

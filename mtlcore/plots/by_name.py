@@ -93,16 +93,21 @@ def _admm_history(views: Views) -> go.Figure:
     return convergence_figure(views.fit.refiner.history_)
 
 
-def _embedding(views: Views, shown: str = "2d") -> go.Figure:
-    clusters, dimensions = ClusterViews.tested(views), ("2d", "3d")
-    if shown in dimensions:
-        return clusters.map(int(shown[0]))
-    return replace(clusters, zoom=_in_band(clusters.bands, shown, dimensions)).map()
+def _embedding(views: Views, *shown: str) -> go.Figure:
+    others, clusters = (
+        ("2d", "3d", "exported"),
+        ClusterViews.tested(views, exported="exported" in shown),
+    )
+    for name in set(shown) - set(others):
+        clusters = replace(clusters, zoom=_in_band(clusters.graph.bands, name, others))
+    return clusters.map(3 if "3d" in shown else 2)
 
 
-def _tree(views: Views, cluster: str | None = None) -> go.Figure:
-    zoom = None if cluster is None else _in_band(views.graph.bands, cluster)
-    return ClusterViews(views, zoom=zoom).tree()
+def _tree(views: Views, *shown: str) -> go.Figure:
+    clusters = ClusterViews(Views.exported(views.run) if "exported" in shown else views)
+    for name in set(shown) - {"exported"}:
+        clusters = replace(clusters, zoom=_in_band(clusters.graph.bands, name, ["exported"]))
+    return clusters.tree()
 
 
 def _stability(views: Views) -> go.Figure:
@@ -193,7 +198,7 @@ STUDY_FIGURES = (*_FIGURES, *_OF_ALL_LABELS)
 COMPARISON_FIGURES = ("methods", "task_gains")
 
 
-def study_figure(run: StudyRun, name: str, *, of: str | Sequence[str] = ()) -> go.Figure:
+def study_figure(run: StudyRun, name: str, *, of: str | Sequence[str] | None = None) -> go.Figure:
     """Draw a figure of the dashboard for a run.
 
     Parameters
@@ -203,7 +208,7 @@ def study_figure(run: StudyRun, name: str, *, of: str | Sequence[str] = ()) -> g
     name : str
         The figure, such as "dependence", "embedding", "task_matrix" or "observed". :doc:`/python`
         lists them all.
-    of : str or sequence of str, default=()
+    of : str or sequence of str, optional
         What to draw, where the page has a choice: two tasks for "pair", a target for "effects", a
         subject for "timeline", or "precision" for "task_matrix". The same list has the others.
 
@@ -229,7 +234,7 @@ def study_figure(run: StudyRun, name: str, *, of: str | Sequence[str] = ()) -> g
     """
     check_choice("name", name, STUDY_FIGURES)
     draw = _OF_ALL_LABELS.get(name) or _FIGURES[name][2]
-    chosen = [of] if np.ndim(of) == 0 else list(of)
+    chosen = [] if of is None else [of] if np.ndim(of) == 0 else list(of)
     try:
         inspect.signature(draw).bind(run, *chosen)
     except TypeError:

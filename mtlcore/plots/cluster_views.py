@@ -37,8 +37,10 @@ class ClusterViews:
     zoom: int | None = None
 
     @classmethod
-    def tested(cls, views: Views) -> "ClusterViews":
-        """For a method's page, with the refits that this takes."""
+    def tested(cls, views: Views, *, exported: bool = False) -> "ClusterViews":
+        """With the refits that this takes: of a method's page, or else of the exported fit."""
+        if exported:
+            return cls(Views.exported(views.run), stability_of(views.run).refits)
         return cls(views, stability_of(views.run, views.fit.method).refits)
 
     @property

@@ -31,6 +31,7 @@ from mtlcore.study.relations import ASPECTS, Pairs
 # As shares of the figure's width: between panels, and for a colour bar with its labels.
 _PANEL_GAP, _BAR_ROOM = 0.02, 0.095
 _MOST_WITH_NUMBERS = 6
+_ROOM_FOR_MARK = 80
 # Of all panels together.
 _MOST_NAMED_COLUMNS = 60
 # Neither Φ's colours nor those of correlations, which share its page.
@@ -121,7 +122,11 @@ def dependence_figure(
         trace["texttemplate"] = "%{customdata:.2f}" if "texttemplate" in trace else None
         words = [f"{mark:+g}".replace("-", "−") if mark else "0" for mark in marks]
         scales["coloraxis2"] = colour_axis(_CHANGE, -1, 1, tickvals=np.cbrt(marks), ticktext=words)
-    return side_by_side(panels, bands, names, gains, height, (), **scales)
+    drawn = side_by_side(panels, bands, names, gains, height, (), **scales)
+    if threshold is not None and gains is None:
+        # With room for the mark even where there is none, nothing shifts as a slider brings it in.
+        drawn.layout.margin.r = _ROOM_FOR_MARK
+    return drawn
 
 
 def togetherness_figure(

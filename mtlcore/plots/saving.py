@@ -159,7 +159,8 @@ def on_paper(figure: go.Figure, width: int | None = None, frame: int | None = No
         layout.sliders = layout.updatemenus = ()
         layout.margin.t = _CAPTION_AND_HEADINGS
     if width is None:
-        width = layout.width or (_WIDTH if "xaxis2" in layout else _ONE_PANEL_WIDTH)
+        is_wide = "xaxis2" in layout or (layout.margin.r or 0) > _ONE_PANEL_WIDTH / 4
+        width = layout.width or (_WIDTH if is_wide else _ONE_PANEL_WIDTH)
     check_count("width", width, least=100)
     font = {"color": "#000", "family": "Arial, Helvetica, sans-serif"}
     layout.update(width=width, height=layout.height or 450, font=font, paper_bgcolor="#fff")

@@ -1,10 +1,10 @@
 """Colours, layout and names that work on a light or a dark page, and for colour-blind readers."""
 
 import html
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
-from operator import eq
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ _CLUSTER_COLOURS = (
 LETTER_WIDTH, LINE_HEIGHT = 6.2, 15
 _LONGEST_LABEL = 22
 LONGEST_TITLE = 26
+_LEAST_START = 7
 
 
 def figure(traces: Sequence[Spec], height: int, *, top: int = 28, **layout: Any) -> go.Figure:
@@ -156,23 +157,32 @@ def shorten(name: str, most: int = _LONGEST_LABEL) -> str:
 
 def short_names(names: Sequence[str], most: int = _LONGEST_LABEL) -> list[str]:
     """Shortened, and as distinct as they were: names that would look alike keep what differs."""
-    names, labels = list(map(str, names)), [shorten(name, most) for name in names]
-    sharing = defaultdict(set)
-    for label, name in zip(labels, names, strict=True):
-        sharing[label].add(name)
-    for position, label in enumerate(labels):
-        if len(alike := sharing[label]) > 1:
-            name, head = names[position], most // 3
-            differs = max(_letters_in_common(name, other) for other in alike - {name})
-            word = name.rfind(" ", differs - head, differs) + 1 or differs - head // 2
-            rest = name[word : word + most - head - 2]
-            labels[position] = f"{name[:head]}…{rest}" + "…" * (word + len(rest) < len(name))
-    uses = Counter(label for label, _ in set(zip(labels, names, strict=True)))
-    return [each if uses[each] == 1 else f"{each} ({n})" for n, each in enumerate(labels, 1)]
+    alike, labels = defaultdict(list), dict[str, str]()
+    for name in dict.fromkeys(map(str, names)):
+        alike[shorten(name, most)].append(name)
+    for label, group in alike.items():
+        labels |= _differences(group, most) if group[1:] else {group[0]: label}
+    uses = Counter(labels.values())
+    return [labels[name] if uses[labels[name]] == 1 else name for name in map(str, names)]
 
 
-def _letters_in_common(name: str, other: str) -> int:
-    return sum(takewhile(bool, map(eq, name, other)))
+def _differences(names: list[str], most: int) -> dict[str, str]:
+    """Without the words that all have at their start and at their end, but for a few letters."""
+    words = [re.findall(r"[^\W_]+[\W_]*|[\W_]+", name) for name in names]
+    n_first, n_last = (
+        sum(takewhile(bool, (len(set(each)) == 1 for each in zip(*order, strict=False))))
+        for order in (words, [each[::-1] for each in words])
+    )
+    start, labels = "".join(words[0][:n_first]), {}
+    for name, own in zip(names, words, strict=True):
+        rest = "".join(own[n_first : max(len(own) - n_last, n_first)]).rstrip(" _") + "…" * bool(
+            n_last
+        )
+        room = max(most - len(rest), _LEAST_START)
+        labels[name] = (start if len(start) <= room else f"{start[: room - 1]}…") + shorten(
+            rest, 2 * most
+        )
+    return labels
 
 
 def name_axis(names: Sequence[str], *, vertical: bool, shown: bool | None = None) -> Spec:

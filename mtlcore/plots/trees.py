@@ -10,6 +10,8 @@ from mtlcore.plots.style import GREY, axis, rule, segments
 from mtlcore.structure.bands import Bands
 from mtlcore.structure.tree import Tree
 
+_TICKS = (1, 0.99, 0.95, 0.9, 0.7, 0.5, 0.3, 0.1, 0)
+
 
 def tree_figure(
     tree: Tree,
@@ -34,12 +36,17 @@ def tree_figure(
     lines = segments(np.vstack(points[:-1]), np.vstack(points[1:]), GREY, 1 + bands.is_named / 2)
     # On a scale of square roots, since most clusters join at a low similarity.
     lines["x"] = np.sqrt(lines["x"])
-    ticks = [1, 0.5, 0.1, 0]
+    # A branch fills the axis. The whole tree keeps one that no slider moves.
+    last = 1 - 1.05 * (1 - np.sqrt(joins.min())) - 1e-3 if bands.path and len(joins) else -0.03
+    ticks = (
+        [each for each in _TICKS if np.sqrt(each) >= last][-4:] if bands.path else [1, 0.5, 0.1, 0]
+    )
     x_axis = axis(
-        "mean similarity where two branches join", range=[1, -0.03], showgrid=False,
+        "mean similarity where two branches join", range=[1, last], showgrid=False,
         tickvals=np.sqrt(ticks), ticktext=[f"{each:g}" for each in ticks], tickangle=0,
     )  # fmt: skip
     panel = Panel("The tree of clusters", lines, x_axis)
     drawn = side_by_side([panel], bands, names, gains, height, lit)
     ends = np.sqrt([1, *x[n_tasks:], 0])[n_tasks - n_clusters :][:2]
-    return drawn.add_shape(rule(x0=ends.mean(), x1=ends.mean()) | {"yref": "y domain"})
+    level = rule(x0=ends.mean(), x1=ends.mean()) | {"yref": "y domain"}
+    return drawn if bands.path else drawn.add_shape(level)

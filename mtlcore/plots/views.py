@@ -101,6 +101,11 @@ class Views:
             gains, options["is_scored"] = None, False
         return cls(run, fit, gains, f"{part.capitalize()} gain", **options)
 
+    @classmethod
+    def exported(cls, run: StudyRun) -> "Views":
+        """The fit on all labels, without gains."""
+        return cls(run, run.exported, None, "Held-out gain")
+
     def at(self, values: Mapping[str, Any], work: Work, hurried: bool = False) -> "Views":
         """The same views with other settings, named by their controls' keys."""
         new = Views.of(self.run.at(values, work), self.fit.method, hurried=hurried)

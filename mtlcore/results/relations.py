@@ -26,8 +26,7 @@ class _OfAllPairs(Result):
 
     @cached_property
     def _views(self) -> Views:
-        run = self.run.for_pairs
-        return Views(run, run.exported, None, "Held-out gain")
+        return Views.exported(self.run.for_pairs)
 
     @cached_property
     def _scored_views(self) -> Views:
@@ -126,7 +125,7 @@ class Clusters(_OfAllPairs):
     def blocks(self) -> Iterator[Block]:
         views, stability = self._views, stability_of(self._views.run)
         clusters = ClusterViews(views, stability.refits)
-        yield stability.describe()
+        yield stability.describe_with_names()
         yield Figure(clusters.map(), describe_similarity(views.run))
         yield Figure(clusters.tree())
         yield Table(stability.table())

@@ -4,13 +4,17 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from mtlcore.base.arrays import Floats, Indices, Mask
 
 # Shorter ones are mostly units and counters, such as the "mg" of "iron_mg".
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_FILLERS = {"and", "the", "for", "per", "with", "log"}
+# Some of scikit-learn's stop words name things.
+_FILLERS = (ENGLISH_STOP_WORDS | {"log"}) - set(
+    "amount back bill bottom fire front full interest side system thick thin top".split()  # noqa: SIM905
+)
 _MOST_WORDS = 3
 # Of a cluster's tasks: those that its name must cover, and that each word must add.
 _COVERED, _ADDED = 0.6, 0.12
@@ -34,7 +38,13 @@ def name_clusters(names: Sequence[str], clusters: Indices, strengths: Floats) ->
         tasks = np.flatnonzero(members)
         centre = names[tasks[strengths[np.ix_(tasks, tasks)].sum(axis=1).argmax()]]
         titles.append(f"Like {centre}" if len(tasks) > 1 else centre)
-        text = ", ".join(vocabulary[row] for row in _typical_words(has_word, members))
+        typical = _typical_words(has_word, members)
+        if len(typical) == 1:
+            # Words that always come together are a phrase.
+            twins = np.flatnonzero((has_word == has_word[typical[0]]).all(axis=1))
+            text = " ".join(vocabulary[row] for row in twins[:_MOST_WORDS])
+        else:
+            text = ", ".join(vocabulary[row] for row in typical)
         shared.append(text[:1].upper() + text[1:])
     # Of the clusters that the same words would name, the largest gets them.
     for cluster in np.argsort(-np.bincount(clusters), kind="stable"):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mtlcore.base.arrays import Floats, Mask
-from mtlcore.base.errors import count
+from mtlcore.base.errors import count, quote_names
 from mtlcore.base.stages import Work, stage
 from mtlcore.base.wording import Finding, warning
 from mtlcore.data.dataset import Dataset
@@ -20,6 +20,7 @@ from mtlcore.models.joint.correlations import are_related
 from mtlcore.models.methods import METHODS
 from mtlcore.models.settings import Settings
 from mtlcore.structure.tree import Tree
+from mtlcore.study.dependence import predicted_tasks
 from mtlcore.study.fits import Fits
 from mtlcore.study.relations import why_no_pairs
 from mtlcore.study.task_graph import (
@@ -41,6 +42,8 @@ LEAST_OVERLAP = 0.75
 _CLOSE_OVER_SIZE, _CLOSE = 1.1, 0.2
 _APART = 1.5
 _NEARLY_ALL = 0.9
+# Of the other members of its cluster, the share that a task must be clearly related to.
+_LEAST_RELATED = 0.2
 # Looser tasks count too if they stand this far above their mean tie to the rest, and still looser
 # ones if they stand so far above every tie between clusters.
 _STANDS_OUT, _LEAST_CLOSENESS = 4, 0.05
@@ -50,12 +53,19 @@ class Refits(NamedTuple):
     """The trees of refits on resampled `units`, by which every level of a tree can be judged.
 
     What correlates by chance over few subjects, or by drifting, does so in most resamples too. So
-    where rows are linked, each member of a cluster must be clearly `related` to another.
+    where rows `are_linked`, each member of a cluster must be clearly related to another.
+
+    Attributes
+    ----------
+    related : the pairs whose measurements are clearly related, if they can be compared.
+    is_predicted : the tasks whose predictions mean something, if the similarity is of those.
     """
 
     trees: Sequence[Tree] = ()
     units: str = "rows"
     related: Mask | None = None
+    is_predicted: Mask | bool = False
+    are_linked: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +104,27 @@ class Stability:
             found[cluster] &= self._is_close(members)
         return found & (found.sum() > self.takes_two)
 
-    @property
+    @cached_property
     def reliable_tasks(self) -> Mask:
-        return self.is_reliable[self.graph.clusters] & (self.graph.columns >= 0)
+        """The members of reliable clusters, but for those that may be there by chance.
+
+        A tree has a place for pure noise too. So a task that the features do not predict must be
+        related to its cluster by its measurements.
+        """
+        graph, related = self.graph, self.refits.related
+        found = self.is_reliable[graph.clusters] & (graph.columns >= 0)
+        if related is None:
+            return found
+        fellows = (graph.clusters[:, None] == graph.clusters) & (
+            graph.columns[:, None] != graph.columns
+        )
+        is_tied = np.sum(related & fellows, axis=1) >= _LEAST_RELATED * fellows.sum(axis=1)
+        return found & (is_tied | self.refits.is_predicted)
 
     def _is_close(self, members: Mask) -> bool:
         strengths, clusters, n = self.graph.unshared, self.graph.clusters, members.sum()
         columns = self.graph.columns[members]
-        if (related := self.refits.related) is not None:
+        if self.refits.are_linked and (related := self.refits.related) is not None:
             ties = related[np.ix_(members, members)] & (columns[:, None] != columns)
             if not ties.any(axis=1).all():
                 return False
@@ -151,6 +174,12 @@ class Stability:
             f"{count(n_reliable, 'reliable cluster')} {'holds' if one else 'hold'} {held}. "
             f"{'It was' if one else 'They were'} {check}."
         )
+
+    def describe_with_names(self) -> Finding:
+        finding, sizes = self.describe(), self.graph.sizes * self.is_reliable
+        titles = [self.graph.titles[n] for n in np.argsort(-sizes, kind="stable") if sizes[n]]
+        named = f" {'They are' if titles[1:] else 'It is'} called {quote_names(titles)}."
+        return replace(finding, text=finding.text + named * bool(titles))
 
     def table(self) -> pd.DataFrame:
         clusters = self.graph.clusters
@@ -217,14 +246,16 @@ def refits_of(run: Fits, method: str | None = None) -> Refits:
         split = replace(split, validation=0)  # These learn from validation rows too.
     refitted = None if source in OF_MEASUREMENTS else procedure
     trees = _resampled(run.work, whole, run.study.tasks, split, refitted, source)
-    return Refits(trees, resampled_units(whole)[1], _related(run.work, fitted.experiment))
+    related, units = _related(run.work, fitted.experiment), resampled_units(whole)[1]
+    is_predicted = False if related is None or refitted is None else predicted_tasks(run)
+    return Refits(trees, units, related, is_predicted, whole.links is not None)
 
 
 @stage
 def _related(work: Work, experiment: Experiment) -> Mask | None:
-    if (links := experiment.dataset.links) is None or why_no_pairs(experiment.dataset):
+    if why_no_pairs(experiment.dataset):
         return None
-    return are_related(experiment.with_hidden().train, links)
+    return are_related(experiment.with_hidden().train, experiment.dataset.links)
 
 
 @stage
@@ -239,7 +270,7 @@ def _resampled(
     trees = []
     for draw in range(N_RESAMPLES):
         # A cache of its own, so that these fits push out nothing that a slider needs.
-        own = Work(progress=work.progress).part("Checking the clusters", draw, N_RESAMPLES)
+        own = Work(progress=work.progress).part("Refitting", draw, N_RESAMPLES)
         experiment = prepare(own, whole, replace(split, resample=draw + 1), tasks)
         with quiet_solvers():
             if procedure is None:

@@ -120,18 +120,25 @@ def why_measurements(run: Fits) -> str | None:
     usual = SplitSettings(seed=run.study.split.seed)
     for split in (usual, replace(usual, labels_per_task=_AMPLE_LABELS)):
         experiment = run.experiment(split)
-        if _has_useful_features(run.work, experiment):
+        margins = _skill_over_useful(run.work, experiment)
+        if np.sum(margins >= 0) >= _USEFUL_TASKS * np.isfinite(margins).sum():
             return None
         if not experiment.n_hidden or experiment.train.counts.max() >= _AMPLE_LABELS:
             break
     return f"The features predict too few of the outcomes on held-out rows, {instead}"
 
 
+def predicted_tasks(run: Fits) -> Mask:
+    """Those that the features predict usefully, by quick models on the usual split."""
+    return (
+        _skill_over_useful(run.work, run.experiment(SplitSettings(seed=run.study.split.seed))) >= 0
+    )
+
+
 @stage
-def _has_useful_features(work: Work, experiment: Experiment) -> bool:
+def _skill_over_useful(work: Work, experiment: Experiment) -> Floats:
     skill = _skill(fit_method(str(METHODS["fsic"].unshared), Settings(), experiment, work))
-    least = np.where(np.array(experiment.metrics) == "mse", _USEFUL_R2, _USEFUL_AUC_OR_TAU)
-    return bool(np.sum(skill >= least) >= _USEFUL_TASKS * np.isfinite(skill).sum())
+    return skill - np.where(np.array(experiment.metrics) == "mse", _USEFUL_R2, _USEFUL_AUC_OR_TAU)
 
 
 def describe_main_finding(dataset: Dataset, matrix: Floats, known: Mask, subject: str) -> str:

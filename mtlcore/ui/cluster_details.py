@@ -96,6 +96,8 @@ def _describe_task(shown: ClusterViews, task: int) -> str:
     neighbours = ", ".join(f"{names[n]} ({fixed(ties[n])})" for n in nearest[:_NEIGHBOURS])
     cluster = graph.clusters[task]
     where = f"the cluster “{graph.titles[cluster]}”" if graph.sizes[cluster] > 1 else "no cluster"
+    if (found := shown.stability) and found.is_reliable[cluster] and not found.reliable_tasks[task]:
+        where += ", but may be there by chance"
     learner = fit.learners[task].replace("_", " ") if fit.learners else fit.method.upper()
     score = "It has no held-out score." * views.is_scored
     if gains and not np.isnan(gains.before[task]):

@@ -224,7 +224,7 @@ def describe_labels(experiment: Experiment) -> str:
         )
     text = (
         f"{len(experiment.train):,} training labels, {len(experiment.validation):,} for validation "
-        f"and {len(experiment.test):,} for test. Held-out rows are unlabelled for every task."
+        f"and {len(experiment.test):,} for test. No task trains on a held-out row."
     )
     if n_untrained := int((experiment.train.counts == 0).sum()):
         text += f" Tasks with no training label, whose own models know nothing: {n_untrained}."

@@ -37,7 +37,7 @@ def test_clicks_open_a_pair_and_a_task_and_the_link_restores_them(page, address)
     settle(page)
     click_cell(page, "embedding", *folate)
     expect(
-        page.get_by_text(re.compile(r"folate_ug is in cluster.*Nearest.*Learner.*MSE"))
+        page.get_by_text(re.compile(r"folate_ug is in no cluster.*most similar.*model.*MSE"))
     ).to_be_visible()
 
 
@@ -63,10 +63,10 @@ def test_clusters_are_drawn_before_they_are_checked_and_a_task_is_found_by_name(
         }).observe(document, { subtree: true, attributeFilter: ["data-drawn"] });"""
     )
     page.goto(f"{address}/clusters?data=generated&gen_tasks=30&gen_labels=200")
-    expect(page.get_by_text("Reliable clusters: 3")).to_be_visible()
+    expect(page.get_by_text("3 reliable clusters")).to_be_visible()
     page.wait_for_function("window.symbols.has('circle')")
     assert page.evaluate("[...window.symbols]") == ["circle-open", "circle"]
     settle(page)
     page.locator(".st-key-task input").fill("t17")
     page.get_by_role("option", name="t17").click()
-    expect(page.get_by_text("t17 is in cluster 2")).to_be_visible()
+    expect(page.get_by_text("t17 is in the cluster")).to_be_visible()

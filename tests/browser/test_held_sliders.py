@@ -19,9 +19,10 @@ FETR = {"eta": (0, 8), "fetr_rho": (2, 12)}
     [
         ("/?data=voters", FSIC, ["fsic"]),
         ("/?data=voters", {"admm_rho": (0, 8)}, ["admm"]),
-        ("/clusters?data=generated", FSIC, ["embedding", "gains"]),
-        ("/clusters?data=generated&source=fetr", FETR, ["embedding", "gains"]),
+        ("/clusters?data=generated", FSIC, ["embedding"]),
+        ("/clusters?data=generated&source=fetr", FETR, ["embedding"]),
         ("/clusters?data=generated", {"n_clusters": (1, 5)}, ["embedding"]),
+        ("/clusters?data=generated", FSIC, ["tree"]),
         ("/covariance?data=voters", FETR, ["task_matrix", "feature_matrix"]),
     ],
 )
@@ -66,7 +67,9 @@ def blurred(png):
     ("path", "slider", "key"),
     [
         ("/", "lambda1", "fsic"),
-        ("/clusters", "lambda1", "gains"),
+        ("/clusters", "lambda1", "embedding"),
+        ("/clusters", "lambda1", "tree"),
+        ("/?data=flights&change=true", "lambda1", "fsic"),
         ("/covariance?matrix=covariance", "fetr_rho", "task_matrix"),
     ],
 )
@@ -74,6 +77,7 @@ def test_the_held_picture_is_the_one_that_plotly_then_draws(page, address, path,
     page.goto(address + path)
     ready(page, slider)
     settle(page)
+    chart(page, key).scroll_into_view_if_needed()
     before = blurred(picture(page, key))
     with held(page, slider) as drag_to:
         drag_to(13 if slider == "lambda1" else 5)
@@ -81,6 +85,7 @@ def test_the_held_picture_is_the_one_that_plotly_then_draws(page, address, path,
         assert chart(page, key).locator("> canvas").count()
     page.wait_for_url(f"**{slider}=*")
     settle(page)
+    chart(page, key).scroll_into_view_if_needed()
     drawn = blurred(picture(page, key))
     assert np.abs(painted - drawn).mean() < np.abs(before - drawn).mean() / 3
 
@@ -111,3 +116,13 @@ def test_steps_are_fetched_nearest_first(page, address):
     page.goto(f"{address}/covariance?data=voters")
     ready(page, "eta")
     assert list(dict.fromkeys(filter(None, steps))) == list("6574839210")
+
+
+def test_the_mark_on_the_colour_bar_follows_a_held_slider(page, address):
+    page.goto(f"{address}/?data=voters")
+    ready(page, "lambda1")
+    settle(page)
+    with held(page, "lambda1") as drag_to:
+        drag_to(14)
+        # The canvas paints the new mark in its place.
+        expect(chart(page, "fsic").get_by_text("pushed")).to_be_hidden()

@@ -45,10 +45,10 @@ def test_a_lesson_fits_a_projector(page, address, slug):
     expect(page.locator(".st-key-to_notice p")).to_be_in_viewport(ratio=1, timeout=5000)
 
 
-def test_on_a_phone_many_tasks_are_named_by_their_rows_alone(page, address):
+def test_on_a_phone_every_panel_of_many_tasks_has_its_bands(page, address):
     page.set_viewport_size({"width": 390, "height": 844})
     page.goto(f"{address}/?data=flights")
-    expect(chart(page, "fsic").locator(".y2tick")).to_have_count(65)
+    expect(chart(page, "fsic").get_by_text("In no cluster")).to_have_count(3)
     expect(chart(page, "fsic").locator(".x2tick")).to_have_count(0)
 
 

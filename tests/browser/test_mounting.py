@@ -45,7 +45,7 @@ def test_a_page_that_runs_again_while_a_script_loads_is_drawn_and_live(page, add
     page.route(f"**/{script}.js", lambda request: delayed.append(request))
     page.goto(f"{address}/clusters?data=generated&source=fetr&seed={seed}")
     # The clusters' check has ended, and has changed the embedding.
-    expect(page.get_by_role("heading", name="Is it real?")).to_be_attached()
+    expect(page.get_by_text("reliable clusters hold")).to_be_attached()
     wait_until(page, lambda: delayed)[0].continue_()
     ready(page, "eta")
     settle(page)

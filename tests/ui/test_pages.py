@@ -60,9 +60,12 @@ def test_a_bad_value_in_a_link_falls_back_to_the_default(open_page):
     assert (app.select_slider("lambda1").value, app.selectbox("data").value) == (0.3, "foods")
 
 
-def test_a_matrix_too_large_to_read_shows_its_strongest_rows(open_page):
-    app = open_page("covariance", data="generated", gen_tasks="100")
-    assert "70 most strongly related of 100 tasks" in page_text(app)
+def test_a_large_matrix_shows_all_its_rows_and_a_link_zooms_into_a_band(open_page):
+    for zoom, n_rows in (("", 100), ("0", 25)):
+        query = {"gen_tasks": "100", "gen_clusters": "4", "task_zoom": zoom}
+        layout = figures(open_page("covariance", data="generated", **query))[0]["layout"]
+        assert len(layout["meta"]["rows"]) == n_rows
+        assert layout["yaxis"]["showticklabels"] == bool(zoom)
 
 
 def press(app, label):

@@ -29,13 +29,13 @@ def test_the_measurements_stand_beside_phi(open_page):
 
 def test_clusters_are_checked_unasked_and_only_reliable_ones_filled(open_page):
     app = open_page("clusters", data="generated", gen_outliers="2", gen_tasks="14")
-    assert "Reliable clusters: 3, with 12 of the 14 tasks" in page_text(app)
+    assert "3 reliable clusters hold 12 of the 14 tasks" in page_text(app)
     symbols = figures(app)[0]["data"][-1]["marker"]["symbol"]
     assert [each.endswith("-open") for each in symbols] == [False] * 12 + [True] * 2
     app.selectbox("task").set_value(0).run()
-    assert "t1 is in cluster 1 (reliable" in page_text(app)
+    assert "t1 is in the cluster “Like t" in page_text(app)
     app.selectbox("task").set_value(None).run()
-    assert "is in cluster" not in page_text(app)
+    assert "is in the cluster" not in page_text(app)
 
 
 def test_pages_that_do_not_suit_the_data_offer_a_sample(open_page):

@@ -113,7 +113,7 @@ def correlate(labels: Labels, links: Links | None) -> tuple[Indices, dict[Aspect
     return n.astype(np.intp), found
 
 
-def are_related(labels: Labels, links: Links) -> Mask:
+def are_related(labels: Labels, links: Links | None) -> Mask:
     """The pairs whose labels are clearly related in any of those ways."""
     return np.logical_or.reduce([each.is_clear for each in correlate(labels, links)[1].values()])
 

@@ -97,7 +97,7 @@ export class Painter {
     const hidden = [".heatmaplayer", ".barlayer", ".scatterlayer", ".shapelayer"];
     for (const name of Object.keys(figure.layout).filter((name) => !same(this.old[name], this.layout[name]))) {
       if (/^[xy]axis/.test(name)) hidden.push(this.ticks(name.replace("axis", "")));
-      if (name === "coloraxis" && plot.querySelector(".coloraxis .cbfills")) hidden.push(this.colourTicks());
+      if (name === "coloraxis" && plot.querySelector(".cbcoloraxis .cbfills")) hidden.push(this.colourTicks());
     }
     const shapes = figure.layout.shapes ?? [];
     for (const shape of shapes) if (shape.layer === "below") this.shape(shape);
@@ -187,7 +187,7 @@ export class Painter {
 
   colourTicks() {
     if (!this.colourBar) {
-      const [bar, plot] = [this.plot.querySelector(".coloraxis .cbfills"), this.plot].map((node) => node.getBoundingClientRect());
+      const [bar, plot] = [this.plot.querySelector(".cbcoloraxis .cbfills"), this.plot].map((node) => node.getBoundingClientRect());
       this.colourBar = { right: bar.right - plot.left, bottom: bar.bottom - plot.top, height: bar.height };
     }
     const { right, bottom, height } = this.colourBar;
@@ -196,7 +196,7 @@ export class Painter {
       const label = colorbar.ticktext?.[number] ?? written(value);
       this.text(label, right + 3, bottom - (height * (value - cmin)) / (cmax - cmin), { size: 11, align: "left" });
     });
-    return ".coloraxis .cbaxis";
+    return ".cbcoloraxis .cbaxis";
   }
 
   // 256 colours, as four bytes each.

@@ -13,11 +13,18 @@ async function rehearse(Plotly) {
   plot.remove();
 }
 
+// On a phone the menu covers the page, and Streamlit leaves it open when a page is chosen.
+function closeMenu({ target }) {
+  if (!target.closest?.("[data-testid=stSidebarNavLink]") || innerWidth >= 768) return;
+  setTimeout(() => document.querySelector("[data-collapsed=false] [data-testid=stSidebarCollapseButton] button")?.click(), 100);
+}
+
 let isStarted = false;
 
 export default function () {
   if (isStarted) return;
   isStarted = true;
+  addEventListener("click", closeMenu, true);
   loadPlotly().then(rehearse).catch(() => {});
   for (const script of ["./chart.js", "./link.js", "./live.js"]) import(script).catch(() => {});
 }
