@@ -206,7 +206,7 @@ def test_a_deep_link_outlasts_a_reload_and_a_copied_one_serves_another_student(
     go_to(page, title)
     with changing(page, key):
         nudge(page, "lambda2")
-    view = chart_data(page, key)
+    view = final_data(page, key)
     page.get_by_role("button", name="Copy link").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     link = page.evaluate("navigator.clipboard.readText()")
@@ -215,9 +215,14 @@ def test_a_deep_link_outlasts_a_reload_and_a_copied_one_serves_another_student(
     with student() as other:
         other.goto(link)
         for each in (page, other):
-            chart(each, key).wait_for()
-            settle(each)
-            assert chart_data(each, key) == view
+            assert final_data(each, key) == view
+
+
+def final_data(page, key):
+    chart(page, key).wait_for()
+    expect(page.get_by_text("are not tested yet")).to_have_count(0)
+    settle(page)
+    return chart_data(page, key)
 
 
 def test_a_large_upload_stays_with_its_browser_and_comes_back_filled(page, student, site, tmp_path):
