@@ -202,7 +202,7 @@ def test_a_target_with_several_classes_works(flowers):
     assert found[0].filter(like="=").sum(axis=1).tolist() == pytest.approx([1] * 300)
     accuracies = [np.mean(each["kind"] == new["kind"]) for each in found]
     assert 0.65 < accuracies[0] < 0.8 < 0.9 < accuracies[1]
-    stated = re.search(r"of 'kind' was right .*?(\d+)% for new rows", cautions(run)[1].text)
+    stated = re.search(r"of 'kind' was right in (\d+)% of", cautions(run)[1].text)
     assert int(stated[1]) / 100 == pytest.approx(accuracies[0], abs=0.08)
 
 

@@ -25,11 +25,16 @@ def assert_frame_is_true(app, key, step):
     drawn = {
         each["name"]: json.loads(each["figure"]) for each in components(app) if "figure" in each
     }
+    # The page goes on to test the clusters. Only another level of the same tree is tested ahead.
+    is_untested = "clusters" in frame["readings"] and key != "n_clusters"
     for name, figure in frame["charts"].items():
-        # The page goes on to check the clusters, and fills the markers of those that hold.
-        for each in (figure, drawn[name]) if name == "embedding" else ():
-            del each["data"][-1]["marker"], each["data"][-1]["hovertext"]
+        for each in (figure, drawn[name]) if name == "embedding" and is_untested else ():
+            del each["data"][-1]["marker"]
+            each["layout"]["shapes"] = [shape["path"] for shape in each["layout"].get("shapes", ())]
+            each["layout"]["annotations"] = [n for n in each["layout"]["annotations"] if "ax" in n]
         assert figure == drawn[name]
+    if is_untested:
+        assert "not tested yet" in frame["readings"].pop("clusters")
     assert all(html in page_text(app) for html in frame["readings"].values())
 
 
@@ -37,7 +42,7 @@ def assert_frame_is_true(app, key, step):
     ("page", "query", "keys"),
     [
         ("dependence", {"test": "true"}, ["lambda1", "lambda2", "admm_rho"]),
-        ("clusters", {}, ["lambda1", "lambda2"]),
+        ("clusters", {"n_clusters": "2"}, ["lambda1", "lambda2", "n_clusters"]),
         ("clusters", {"source": "fetr", "dimensions": "3"}, ["eta", "fetr_rho"]),
         ("covariance", {"matrix": "precision"}, ["eta", "fetr_rho"]),
     ],

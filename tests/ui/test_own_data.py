@@ -89,7 +89,7 @@ def test_an_ambiguous_file_offers_its_override(open_page):
 def test_predictions_alone_reach_dependence_clusters_and_export(open_page):
     app = upload(open_page("data"), "models.csv", predictions_table().filter(like="pred"))
     assert len(figures(switch(app, "dependence"))) == 2
-    assert len(figures(switch(app, "clusters"))) == 3
+    assert len(figures(switch(app, "clusters"))) == 4
     assert "only predictions" in page_text(switch(app, "covariance"))
     assert list(switch(app, "export").dataframe[0].value) == ["row", "a_pred", "b_pred", "c_pred"]
 

@@ -16,14 +16,14 @@ PAGES = sorted(each.stem for each in (APP_ROOT / "pages").glob("*.py"))
 def test_every_page_draws_every_sample(open_page, data):
     app = open_page("dependence", data=data)
     for page, n_figures in [
-        ("dependence", 2 + (data != "flights")),
-        ("clusters", 3 + (data != "flights")),
+        ("dependence", 2 + (data != "flights") + (data == "foods")),  # It has curved pairs.
+        ("clusters", 4),
         ("covariance", 5),
     ]:
         shows_truth = data == "generated" and page == "covariance"
         assert len(figures(switch(app, page))) == n_figures + 2 * shows_truth
         assert "On the validation rows" in page_text(app)
-    assert "hidden on purpose" in page_text(switch(app, "data"))
+    assert "hidden on purpose" in page_text(switch(app, "dependence"))
 
 
 def test_settings_survive_page_switches_and_travel_in_the_link(open_page):

@@ -9,7 +9,7 @@ const GAP = 150;
 const NARROW = 500;
 const LINE = 14;
 // About what the rows' names and a colour bar take.
-const MARGINS = 190;
+const MARGINS = 220;
 
 const number = (name) => name.replace(/^[xy](axis)?/, "");
 
