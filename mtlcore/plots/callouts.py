@@ -16,12 +16,12 @@ _PLACES = _PLACES[np.argsort(np.hypot(_PLACES[:, 1], _PLACES[:, 2] * LINE_HEIGHT
 
 
 class Callout(NamedTuple):
-    """`pick` is what a click on it reports."""
+    """`pick` is what a click on it reports. A cluster's is bold, with a line in its `colour`."""
 
     point: Floats
     text: str
     pick: str
-    is_bold: bool = False
+    colour: str | None = None
 
 
 def place_callouts(
@@ -32,7 +32,7 @@ def place_callouts(
     centres = (points - ranges[0]) * scale
     halves, annotations = np.full_like(centres, _HALF_A_DOT), []
     for callout in callouts:
-        width = len(callout.text) * LETTER_WIDTH * (1 + 0.1 * callout.is_bold) + 4
+        width = len(callout.text) * LETTER_WIDTH * (1 + 0.1 * bool(callout.colour)) + 4
         half = np.array([width, LINE_HEIGHT - 0.1]) / 2
         offsets = np.column_stack([sides * (gaps + half[0]), lines * LINE_HEIGHT])
         places = (callout.point - ranges[0]) * scale + offsets
@@ -45,11 +45,11 @@ def place_callouts(
 
 
 def _annotation(callout: Callout, side: int, gap: int, line: int) -> Spec:
-    text = literal(callout.text)
+    text, is_bold = literal(callout.text), bool(callout.colour)
     return {
         "x": callout.point[0],
         "y": callout.point[1],
-        "text": f"<b>{text}</b>" if callout.is_bold else text,
+        "text": f"<b>{text}</b>" if is_bold else text,
         "name": callout.pick,
         "captureevents": True,
         "ax": side * gap,
@@ -57,8 +57,8 @@ def _annotation(callout: Callout, side: int, gap: int, line: int) -> Spec:
         "xanchor": "left" if side > 0 else "right",
         "borderpad": 0,
         "arrowhead": 0,
-        "arrowwidth": 0.6,
-        "arrowcolor": "rgba(128,128,128,0.5)",
+        "arrowwidth": 1.5 if is_bold else 0.6,
+        "arrowcolor": callout.colour or "rgba(128,128,128,0.5)",
         "standoff": 6,
-        "font": {"size": 11 + callout.is_bold},
+        "font": {"size": 11 + is_bold},
     }

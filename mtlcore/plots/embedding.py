@@ -231,9 +231,16 @@ def _callouts(shown: TaskMap, ranges: Floats) -> list[Callout]:
     points, labels = shown.points, short_names(shown.names)
     in_view = ((ranges[0] <= points) & (points <= ranges[1])).all(axis=1)
     clusters = [each for each in shown.largest_clusters()[:_MOST_LABELLED] if in_view[each].any()]
+    # The smallest of a large map are left to the legend, or their names would cover the others.
+    clusters = [each for each in clusters if len(each) >= in_view.sum() / 100]
     titles = shown.titles_of(clusters)
     of_clusters = [
-        Callout(np.median(points[members], axis=0), title, f"cluster {members[0]}", True)
+        Callout(
+            np.median(points[members], axis=0),
+            title,
+            f"cluster {members[0]}",
+            cluster_colour(shown.colours[members[0]]),
+        )
         for members, title in zip(clusters, titles, strict=True)
     ]
     # Outlying tasks first: they are the ones that a reader asks about.

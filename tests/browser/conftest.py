@@ -224,8 +224,7 @@ def open_link(page, title):
     if page.viewport_size["width"] < 768:
         page.get_by_test_id("stExpandSidebarButton").click()
         page.get_by_test_id("stSidebarNav").get_by_role("link", name=title, exact=True).click()
-        # Streamlit closes it by itself only if the user agent is a phone's.
-        page.get_by_role("button", name="Collapse sidebar").click()
+        expect(page.get_by_test_id("stExpandSidebarButton")).to_be_visible()
         return
     navigation = page.get_by_test_id("stTopNav")
     if group := next(group for group, names in GROUPS.items() if title.lower() in names):

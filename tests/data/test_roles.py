@@ -155,7 +155,7 @@ def test_awkward_data_works_and_is_explained(case):
         assert describe_split(fit := run.fit(method), "validation").text
         assert run.verdicts()[0].text
         assert all(finding.text for finding in fit.warnings())
-        assert np.isfinite(task_graph(fit, run.study.clusters).embedding).all()
+        assert np.isfinite(task_graph(fit, run.study.clusters).embedding()).all()
 
 
 @pytest.mark.parametrize("method", ["fsic", "fetr"])
