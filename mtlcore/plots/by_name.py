@@ -247,7 +247,10 @@ def study_figure(run: StudyRun, name: str, *, of: str | Sequence[str] | None = N
     method, moves, _ = _FIGURES[name]
     if name in ("race", "fetr_replay"):
         run = run.at({"model": "linear"})
-    return draw(Views.of(run, method or clustered_method(run), narrow=moves), *chosen)
+    method = method or clustered_method(run)
+    if name in ("embedding", "eigenvalues", "stability"):  # These show no gains.
+        return draw(Views(run, run.fit(method), None, ""), *chosen)
+    return draw(Views.of(run, method, narrow=moves), *chosen)
 
 
 def comparison_figure(comparison: Comparison, name: str) -> go.Figure:
