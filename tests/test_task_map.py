@@ -135,6 +135,8 @@ def test_a_map_stays_near_its_start_and_bad_input_is_explained():
     assert map_tasks([[1]]).shape == (1, 2)
     with pytest.raises(DataError, match="tasks × tasks"):
         map_tasks(np.ones((2, 3)))
+    with pytest.raises(DataError, match="start must have the shape"):
+        map_tasks(strengths, 3, start=start)
 
 
 def test_five_hundred_tasks_are_all_drawn_with_a_named_band_for_each_cluster():

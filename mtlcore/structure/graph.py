@@ -10,6 +10,16 @@ from mtlcore.base.arrays import Floats, Indices
 from mtlcore.base.errors import DataError, check_count, check_number, count
 
 
+def as_strengths(similarity: ArrayLike) -> Floats:
+    """Checked, symmetric and without signs."""
+    matrix = np.asarray(similarity, dtype=float)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
+        raise DataError(f"A similarity must be tasks × tasks, not of shape {matrix.shape}.")
+    if not np.isfinite(matrix).all():
+        raise DataError("The similarity holds NaN or infinity. Put 0 where it is unknown.")
+    return (np.abs(matrix) + np.abs(matrix.T)) / 2
+
+
 def affinity(similarity: ArrayLike, regularisation: float = 0.0) -> Floats:
     """The graph's edge weights, |similarity|³ with the diagonal kept.
 
@@ -17,12 +27,7 @@ def affinity(similarity: ArrayLike, regularisation: float = 0.0) -> Floats:
     outweigh the few strong ones. But the cube leaves some tasks almost without edges, so the
     regularised graph takes the square root instead, has no loops, and adds to every edge.
     """
-    matrix = np.asarray(similarity, dtype=float)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
-        raise DataError(f"A similarity must be tasks × tasks, not of shape {matrix.shape}.")
-    if not np.isfinite(matrix).all():
-        raise DataError("The similarity holds NaN or infinity. Put 0 where it is unknown.")
-    strength = (np.abs(matrix) + np.abs(matrix.T)) / 2
+    strength = as_strengths(similarity)
     if regularisation:
         weights = np.sqrt(strength - np.diag(np.diag(strength)))
         return weights + (regularisation * weights.mean() or 1)

@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from mtlcore.base.arrays import Floats
-from mtlcore.structure.graph import embed_tasks
+from mtlcore.base.errors import DataError
+from mtlcore.structure.graph import as_strengths, embed_tasks
 from mtlcore.structure.tree import Tree
 
 _POWER = 1.5
@@ -46,7 +47,7 @@ def map_tasks(
     Raises
     ------
     DataError
-        If the similarity is not square and finite.
+        If the similarity is not square and finite, or `start` has another shape.
 
     See Also
     --------
@@ -66,10 +67,10 @@ def map_tasks(
     >>> bool(np.linalg.norm(a - b) < 0.1 * np.linalg.norm(a - c))
     True
     """
-    eigenmap = embed_tasks(similarity, n_components) / 2
-    first = eigenmap if start is None else np.asarray(start, dtype=float)
-    strengths = np.minimum(np.abs(np.asarray(similarity, dtype=float)), 1)
-    strengths, n = (strengths + strengths.T) / 2, len(strengths)
+    strengths = np.minimum(as_strengths(similarity), 1)
+    first = embed_tasks(similarity, n_components) / 2 if start is None else np.array(start, float)
+    if first.shape != (n := len(strengths), n_components):
+        raise DataError(f"start must have the shape {(n, n_components)}, not {first.shape}.")
     # Edges that the tree agrees with count most, or a task would lie between two clusters.
     edges = (strengths * Tree.of(strengths).joined_at()) ** _POWER * (1 - np.eye(n))
     roots = np.sqrt(edges.sum(axis=1) + _LOOSENESS)
