@@ -206,7 +206,7 @@ def _described_dots(shown: TaskMap) -> Spec:
     trace, labels = dots(points, shown.names, shown.colours, is_filled), short_names(shown.names)
     for task in np.flatnonzero(shown.colours >= 0):
         trace["hovertext"][task] += f"<br>Cluster: {literal(shown.titles[shown.clusters[task]])}"
-    if points.shape[1] == 3:
+    if points.shape[1] == 3 and len(points) <= _MOST_BOLD:
         # Of the tasks on one spot only the first is named.
         is_crowded = np.tril(squareform(pdist(points)) < _LEAST_GAP_IN_3D, -1).any(axis=1)
         labels, trace["mode"] = np.where(is_crowded, "", labels).tolist(), "markers+text"
