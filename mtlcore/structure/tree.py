@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.cluster.hierarchy import cophenet, fcluster, leaves_list, linkage
+from scipy.cluster.hierarchy import cophenet, leaves_list, linkage
 from scipy.spatial.distance import squareform
 from sklearn.metrics import silhouette_score
 
@@ -59,11 +59,11 @@ class Tree:
 
     def cut(self, n_clusters: int) -> Indices:
         """Each task's cluster at the level that has so many."""
-        if n_clusters >= self.n_tasks:
-            return np.arange(self.n_tasks)
-        # By the merges' order, since tied heights would skip levels.
-        untied = np.column_stack([self.children, np.arange(len(self.merges)), self.merges[:, 3]])
-        return in_order_of_appearance(fcluster(untied, n_clusters, "maxclust"))
+        # SciPy's `fcluster` skips levels at tied heights, and its `cut_tree` is slow.
+        tops = np.arange(2 * self.n_tasks - 1)
+        for merge in reversed(range(self.n_tasks - n_clusters)):
+            tops[self.children[merge]] = tops[self.n_tasks + merge]
+        return in_order_of_appearance(tops[: self.n_tasks])
 
     def joined_at(self) -> Floats:
         """For each pair, the mean strength at which the tree joins them."""
